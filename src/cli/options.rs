@@ -1,0 +1,47 @@
+//! The options that every subcommand takes.
+
+use std::path::PathBuf;
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Options {
+    /// Read this LoopX runtime root instead of finding it as LoopX does (repeatable)
+    #[arg(long, global = true, value_name = "DIR")]
+    pub runtime_root: Vec<PathBuf>,
+
+    /// Read Codex's transcripts and hooks here [default: $CODEX_HOME or ~/.codex]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub codex_home: Option<PathBuf>,
+
+    /// Also list the captures in this directory (repeatable)
+    #[arg(long, global = true, value_name = "DIR")]
+    pub captures: Vec<PathBuf>,
+
+    /// Inspect DIR as the home directory, such as a copy from another machine
+    #[arg(long, global = true, value_name = "DIR")]
+    pub home: Option<PathBuf>,
+
+    /// The loopx program to consult [default: the one on PATH]
+    #[arg(long, global = true, value_name = "PATH")]
+    pub loopx: Option<PathBuf>,
+
+    /// Allow a first preference write when no loopx is there to check it
+    #[arg(long, global = true)]
+    pub unchecked: bool,
+
+    /// A built-in theme, or a theme file
+    #[arg(long, global = true, value_name = "NAME|FILE")]
+    pub theme: Option<String>,
+
+    /// Neither read nor write ctxscope's own history
+    #[arg(long, global = true)]
+    pub no_history: bool,
+
+    /// Look for changes on a timer instead of through the kernel, as network mounts need
+    #[arg(long, global = true)]
+    pub poll: bool,
+
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}

@@ -1,0 +1,162 @@
+//! Standard output, as JSON or as aligned text. Text passes through here to be made safe.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+use crate::text;
+
+/// Says something to the person, on standard error.
+pub fn tell(message: impl Display) {
+    // With standard error gone too, there is nobody left to tell.
+    let _ = writeln!(io::stderr(), "ctxscope: {}", text::visible_lines(&message.to_string()));
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Dim,
+    Heading,
+    Accent,
+    Good,
+    Warning,
+    Bad,
+}
+
+impl Tone {
+    /// `text` in this tone.
+    pub fn of(self, text: impl Display) -> Cell {
+        Cell { text: text::visible(&text.to_string()).into_owned(), tone: self, is_number: false }
+    }
+
+    fn style(self) -> Style {
+        match self {
+            Self::Plain => Style::new(),
+            Self::Dim => Style::new().dimmed(),
+            Self::Heading => Style::new().bold(),
+            Self::Accent => AnsiColor::Cyan.on_default(),
+            Self::Good => AnsiColor::Green.on_default(),
+            Self::Warning => AnsiColor::Yellow.on_default(),
+            Self::Bad => AnsiColor::Red.on_default(),
+        }
+    }
+}
+
+/// A piece of a line, with its control characters already made visible.
+#[derive(Clone, Debug, Default)]
+pub struct Cell {
+    text: String,
+    tone: Tone,
+    is_number: bool,
+}
+
+impl Cell {
+    /// Aligns the cell to the right of its column.
+    pub fn right(self) -> Self {
+        Self { is_number: true, ..self }
+    }
+}
+
+/// `text` in no tone.
+pub fn plain(text: impl Display) -> Cell {
+    Tone::Plain.of(text)
+}
+
+pub struct Output {
+    stream: BufWriter<Stdout>,
+    wants_json: bool,
+    is_terminal: bool,
+    has_colour: bool,
+}
+
+impl Output {
+    pub fn new(wants_json: bool) -> Self {
+        let is_terminal = io::stdout().is_terminal();
+        let has_colour = is_terminal && crate::config::wants_colour();
+        Self { stream: BufWriter::with_capacity(64 << 10, io::stdout()), wants_json, is_terminal, has_colour }
+    }
+
+    /// Whether `--json` was given.
+    pub fn wants_json(&self) -> bool {
+        self.wants_json
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        self.is_terminal
+    }
+
+    /// Prints `value` as one line of JSON.
+    pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
+        if self.is_terminal {
+            // JSON leaves C1 and direction characters raw; their escapes are JSON too.
+            return self.line([plain(serde_json::to_string(value)?)]);
+        }
+        serde_json::to_writer(&mut self.stream, value)?;
+        self.stream.write_all(b"\n")
+    }
+
+    /// Prints other people's text: byte for byte into a pipe or file, made safe on a terminal.
+    pub fn verbatim(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if !self.is_terminal {
+            return self.stream.write_all(bytes);
+        }
+        let lines = String::from_utf8_lossy(bytes).replace("\r\n", "\n");
+        self.stream.write_all(text::visible_lines(&lines).as_bytes())
+    }
+
+    /// Prints `cells` as one line, with nothing between them.
+    pub fn line(&mut self, cells: impl IntoIterator<Item = Cell>) -> io::Result<()> {
+        cells.into_iter().try_for_each(|cell| self.cell(&cell))?;
+        self.stream.write_all(b"\n")
+    }
+
+    /// Prints `rows` in aligned columns, under `heading` unless that is empty.
+    pub fn table(&mut self, heading: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> io::Result<()> {
+        let mut rows: Vec<_> = rows.into_iter().collect();
+        if let Some(first) = rows.first().filter(|_| !heading.is_empty()) {
+            let titles = heading
+                .iter()
+                .zip(first)
+                .map(|(title, below)| Cell { is_number: below.is_number, ..Tone::Dim.of(title) });
+            rows.insert(0, titles.collect());
+        }
+        let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
+        for row in &rows {
+            row.iter().zip(&mut widths).for_each(|(cell, width)| *width = text::width(&cell.text).max(*width));
+        }
+        for row in &rows {
+            let mut gap = 0;
+            for (cell, width) in row.iter().zip(&widths) {
+                let spare = width - text::width(&cell.text);
+                let (before, after) = if cell.is_number { (spare, 0) } else { (0, spare) };
+                gap += before;
+                if !cell.text.is_empty() {
+                    self.stream.write_all(" ".repeat(std::mem::take(&mut gap)).as_bytes())?;
+                    self.cell(cell)?;
+                }
+                gap += after + 2;
+            }
+            self.stream.write_all(b"\n")?;
+        }
+        Ok(())
+    }
+
+    fn cell(&mut self, cell: &Cell) -> io::Result<()> {
+        let style = if self.has_colour { cell.tone.style() } else { Style::new() };
+        write!(self.stream, "{style}{}{style:#}", cell.text)
+    }
+}
+
+/// For text of our own. Anything read from a file goes through the methods above.
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.stream.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.stream.flush()
+    }
+}

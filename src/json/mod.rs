@@ -1,0 +1,37 @@
+//! JSON as byte ranges of the original text, so spellings, key order and duplicates all survive.
+//!
+//! A [`Document`] is checked in one pass that also notes where its large values end. A [`Node`]
+//! is a range of it; children are found on demand. `serde_json::Value` is for small control files.
+
+pub mod canonical;
+mod document;
+mod error;
+mod index;
+mod node;
+mod pointer;
+mod scan;
+mod string;
+
+pub use document::{Document, Layout};
+pub use error::{ErrorKind, ParseError};
+pub use node::{Child, Children, Kind, Node};
+pub use pointer::{InvalidPointer, Miss, MissKind, Pointer};
+pub use string::{Str, write_string};
+
+/// The deepest nesting that whole-value work (digest, diff, delta) takes on.
+pub const DEPTH_LIMIT: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the value is nested deeper than the limit of 4,096 levels")]
+pub struct TooDeep;
+
+/// Runs one level of a recursion, growing the stack when it runs low.
+#[inline]
+pub fn recurse<T>(level: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(64 << 10, 1 << 20, level)
+}
+
+/// Reads a small control file into `T`, whatever its byte order mark.
+pub fn from_bytes<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {
+    serde_json::from_str(&crate::text::decode(bytes))
+}

@@ -1,0 +1,290 @@
+//! A value of a document, and the ways down from it.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+
+use super::index::Checkpoint;
+use super::scan::{skip_container, skip_scalar, skip_space, skip_string};
+use super::{Document, ParseError, Str};
+
+/// Stands for the start of a JSON Lines root, which shares its real start with its first record.
+pub(super) const LINES: usize = u32::MAX as usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Object,
+    Array,
+    String,
+    Number,
+    Boolean,
+    Null,
+    /// Text that is not JSON. Only [`Document::salvage`] and bad lines give these.
+    Broken,
+}
+
+impl Kind {
+    pub fn is_container(self) -> bool {
+        matches!(self, Self::Object | Self::Array)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Object => "object",
+            Self::Array => "array",
+            Self::String => "string",
+            Self::Number => "number",
+            Self::Boolean => "boolean",
+            Self::Null => "null",
+            Self::Broken => "unreadable text",
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    document: &'a Document,
+    start: u32,
+    end: u32,
+}
+
+/// A member of an object or an item of an array.
+#[derive(Clone, Copy, Debug)]
+pub struct Child<'a> {
+    pub index: usize,
+    /// Where the child's text begins: at its key, if it has one.
+    pub offset: usize,
+    pub key: Option<Str<'a>>,
+    pub value: Node<'a>,
+}
+
+impl<'a> Child<'a> {
+    /// The step that leads here: the decoded key, or the index.
+    pub fn token(&self) -> Cow<'a, str> {
+        self.key.map_or_else(|| self.index.to_string().into(), Str::decode)
+    }
+}
+
+impl<'a> Node<'a> {
+    pub(super) fn new(document: &'a Document, start: usize, end: usize) -> Self {
+        Self { document, start: start as u32, end: end as u32 }
+    }
+
+    /// The node that starts at `start`, which must be where a value of `document` starts.
+    #[inline]
+    pub(super) fn starting_at(document: &'a Document, start: usize) -> Self {
+        let (text, index) = (document.bytes(), &document.index);
+        let noted = || index.extent(start).map(|extent| extent.end as usize);
+        let end = match (index.broken(start), text.get(start)) {
+            (Some(broken), _) => broken.end as usize,
+            (_, Some(b'"')) => skip_string(text, start, start + index.threshold).or_else(noted).unwrap_or(text.len()),
+            (_, Some(b'{' | b'[')) => noted().unwrap_or_else(|| skip_container(text, start)),
+            _ => skip_scalar(text, start),
+        };
+        Self::new(document, start, end)
+    }
+
+    pub fn document(self) -> &'a Document {
+        self.document
+    }
+
+    /// Tells this node from every other of its document.
+    pub fn id(self) -> u32 {
+        self.start
+    }
+
+    fn is_lines(self) -> bool {
+        self.start as usize == LINES
+    }
+
+    /// Where the value stands in [`Document::bytes`].
+    #[inline]
+    pub fn range(self) -> Range<usize> {
+        (if self.is_lines() { self.document.start } else { self.start as usize })..self.end as usize
+    }
+
+    /// The value's exact source text.
+    #[inline]
+    pub fn raw(self) -> &'a [u8] {
+        &self.document.bytes()[self.range()]
+    }
+
+    /// [`raw`](Self::raw) as a string. Takes time in proportion to its length.
+    pub fn text(self) -> Cow<'a, str> {
+        encoding_rs::UTF_8.decode_without_bom_handling(self.raw()).0
+    }
+
+    /// Bytes of source text.
+    pub fn size(self) -> usize {
+        self.range().len()
+    }
+
+    #[inline]
+    pub fn kind(self) -> Kind {
+        if self.is_lines() {
+            return Kind::Array;
+        }
+        match self.raw().first() {
+            _ if self.error().is_some() => Kind::Broken,
+            Some(b'{') => Kind::Object,
+            Some(b'[') => Kind::Array,
+            Some(b'"') => Kind::String,
+            Some(b't' | b'f') => Kind::Boolean,
+            Some(b'n') => Kind::Null,
+            _ => Kind::Number,
+        }
+    }
+
+    /// Why this node is [broken](Kind::Broken).
+    #[inline]
+    pub fn error(self) -> Option<&'a ParseError> {
+        self.document.index.broken(self.start as usize).map(|broken| &broken.error)
+    }
+
+    /// Whether the readable part of a single value ends in this node, so that nothing follows it.
+    #[inline]
+    pub(super) fn holds_the_cut(self) -> bool {
+        self.end as usize == self.document.bytes().len()
+            && (self.error().is_some() || self.document.index.unclosed.binary_search(&self.start).is_ok())
+    }
+
+    #[inline]
+    pub fn as_str(self) -> Option<Str<'a>> {
+        (self.kind() == Kind::String).then(|| Str::from_quoted(self.raw()))
+    }
+
+    /// The decoded text of a string.
+    pub fn string(self) -> Option<Cow<'a, str>> {
+        self.as_str().map(Str::decode)
+    }
+
+    /// The spelling of a number.
+    pub fn number(self) -> Option<&'a str> {
+        str::from_utf8(Some(self).filter(|node| node.kind() == Kind::Number)?.raw()).ok()
+    }
+
+    /// A number written as plain digits.
+    pub fn as_u64(self) -> Option<u64> {
+        self.number()?.parse().ok()
+    }
+
+    pub fn as_bool(self) -> Option<bool> {
+        (self.kind() == Kind::Boolean).then(|| self.raw() == b"true")
+    }
+
+    /// Reads a small value into `T`.
+    pub fn deserialize<T: serde::Deserialize<'a>>(self) -> serde_json::Result<T> {
+        serde_json::from_slice(self.raw())
+    }
+
+    /// The children in file order, duplicate keys included. A scalar has none.
+    #[inline]
+    pub fn children(self) -> Children<'a> {
+        let kind = self.kind();
+        let at = kind.is_container().then(|| self.range().start + usize::from(!self.is_lines()));
+        Children { parent: self, has_keys: kind == Kind::Object, at, index: 0 }
+    }
+
+    /// An object's keys and values in file order, duplicates included.
+    pub fn members(self) -> impl Iterator<Item = (Str<'a>, Node<'a>)> + use<'a> {
+        let children = Some(self).filter(|node| node.kind() == Kind::Object).into_iter().flat_map(Self::children);
+        children.filter_map(|child| Some((child.key?, child.value)))
+    }
+
+    /// An array's values.
+    pub fn items(self) -> impl Iterator<Item = Node<'a>> + use<'a> {
+        let children = Some(self).filter(|node| node.kind() == Kind::Array).into_iter().flat_map(Self::children);
+        children.map(|child| child.value)
+    }
+
+    /// The number of children. Quick at any size.
+    pub fn count(self) -> usize {
+        match (self.document.records, self.document.index.extent(self.start as usize)) {
+            (Some(records), _) if self.is_lines() => records,
+            (_, Some(extent)) if self.kind().is_container() => extent.children as usize,
+            _ => self.children().count(),
+        }
+    }
+
+    fn children_from(self, is_early_enough: impl Fn(&Checkpoint) -> bool) -> Children<'a> {
+        let mut children = self.children();
+        if let (Some(at), Some(checkpoint)) =
+            (&mut children.at, self.document.index.checkpoint(self.start, is_early_enough))
+        {
+            *at = checkpoint.offset as usize;
+            children.index = checkpoint.child as usize;
+        }
+        children
+    }
+
+    /// Child number `index`. Quick at any size.
+    pub fn child(self, index: usize) -> Option<Child<'a>> {
+        self.children_from(|checkpoint| checkpoint.child as usize <= index).find(|child| child.index == index)
+    }
+
+    /// The children that end after `offset`: the one holding it, if any, comes first.
+    pub fn children_after(self, offset: usize) -> impl Iterator<Item = Child<'a>> + use<'a> {
+        let children = self.children_from(|checkpoint| checkpoint.offset as usize <= offset);
+        children.skip_while(move |child| child.value.range().end <= offset && child.offset < offset)
+    }
+
+    /// The member called `key`; of duplicates, the last.
+    pub fn member(self, key: &str) -> Option<Child<'a>> {
+        let object = Some(self).filter(|node| node.kind() == Kind::Object)?;
+        object.children().filter(|child| child.key.is_some_and(|name| name.is(key))).last()
+    }
+
+    /// The value of the member called `key`.
+    pub fn get(self, key: &str) -> Option<Node<'a>> {
+        self.member(key).map(|child| child.value)
+    }
+
+    /// The value reached through one member after another.
+    pub fn dig(self, keys: &[&str]) -> Option<Node<'a>> {
+        keys.iter().try_fold(self, |node, key| node.get(key))
+    }
+}
+
+impl fmt::Debug for Node<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} at {:?}", self.kind().name(), self.range())
+    }
+}
+
+#[derive(Clone)]
+pub struct Children<'a> {
+    parent: Node<'a>,
+    has_keys: bool,
+    /// Just after the previous child or the opening bracket; `None` once there are no more.
+    at: Option<usize>,
+    index: usize,
+}
+
+impl<'a> Iterator for Children<'a> {
+    type Item = Child<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Child<'a>> {
+        let document = self.parent.document;
+        let text = document.bytes();
+        let is_broken = |at| document.index.broken(at).is_some();
+        let mut offset = skip_space(text, self.at.take()?);
+        if text.get(offset) == Some(&b',') && !is_broken(offset) {
+            offset = skip_space(text, offset + 1);
+        }
+        let (key, value_start) = match text.get(offset) {
+            _ if is_broken(offset) => (None, offset),
+            None | Some(b'}' | b']') => return None,
+            _ if self.has_keys => {
+                let key_end = skip_string(text, offset, text.len())?;
+                (Some(Str::from_quoted(&text[offset..key_end])), skip_space(text, skip_space(text, key_end) + 1))
+            }
+            _ => (None, offset),
+        };
+        let value = Node::starting_at(document, value_start);
+        self.at = (!value.holds_the_cut()).then_some(value.end as usize);
+        self.index += 1;
+        Some(Child { index: self.index - 1, offset, key, value })
+    }
+}

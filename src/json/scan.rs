@@ -1,0 +1,285 @@
+//! The one pass that checks a text against the JSON grammar and fills the index, and the skips
+//! that move over text already checked. Nothing here recurses.
+
+use wide::u8x16;
+
+use super::error::{ErrorKind, Fault};
+use super::index::{CHECKPOINT_GAP, Checkpoint, Extent, Index};
+
+/// Bounds the scanner's own stack. Whole-value work stops far earlier.
+const OPEN_DEPTH_LIMIT: usize = 1 << 21;
+
+#[derive(Clone, Copy)]
+struct Open {
+    start: u32,
+    children: u32,
+    next_checkpoint: usize,
+    closer: u8,
+}
+
+/// A fault, and where the text that could not be read begins.
+pub(super) struct Stop {
+    pub fault: Fault,
+    pub rest: usize,
+}
+
+pub(super) struct Scanner {
+    pub index: Index,
+    open: Vec<Open>,
+    /// Whether Python's bare `NaN` and `Infinity` count as numbers.
+    non_finite: bool,
+}
+
+impl Scanner {
+    pub fn new(length: usize, non_finite: bool) -> Self {
+        Self { index: Index::for_length(length), open: Vec::new(), non_finite }
+    }
+
+    /// Checks the value that starts at `at`, and returns its end.
+    pub fn value(&mut self, text: &[u8], mut at: usize) -> Result<usize, Stop> {
+        self.open.clear();
+        loop {
+            let start = at;
+            let stop = |fault| Stop { fault, rest: start };
+            match text.get(at) {
+                Some(b'"') => {
+                    at = check_string(text, at).map_err(stop)?;
+                    self.note(start, at, 0);
+                }
+                Some(&opener @ (b'{' | b'[')) => {
+                    if self.open.len() == self.index.depth {
+                        if self.index.depth == OPEN_DEPTH_LIMIT {
+                            let cause = "nested deeper than the limit of 2,097,152 levels";
+                            return Err(stop(Fault { kind: ErrorKind::Limit, cause, byte: at }));
+                        }
+                        self.index.depth += 1;
+                    }
+                    let closer = opener + 2;
+                    at = skip_space(text, at + 1);
+                    if text.get(at) == Some(&closer) {
+                        at += 1;
+                    } else {
+                        let next_checkpoint = at + CHECKPOINT_GAP;
+                        self.open.push(Open { start: start as u32, children: 1, next_checkpoint, closer });
+                        if closer == b'}' {
+                            at = check_key(text, at)?;
+                        }
+                        continue;
+                    }
+                }
+                _ => {
+                    at = check_scalar(text, at, self.non_finite).map_err(stop)?;
+                    self.note(start, at, 0);
+                }
+            }
+            // Close containers until one of them has another child.
+            loop {
+                let Some(open) = self.open.last_mut() else { return Ok(at) };
+                at = skip_space(text, at);
+                match text.get(at) {
+                    Some(b',') => {
+                        at = skip_space(text, at + 1);
+                        if at >= open.next_checkpoint {
+                            open.next_checkpoint = at + CHECKPOINT_GAP;
+                            let checkpoint =
+                                Checkpoint { container: open.start, child: open.children, offset: at as u32 };
+                            self.index.checkpoints.push(checkpoint);
+                        }
+                        open.children += 1;
+                        if open.closer == b'}' {
+                            at = check_key(text, at)?;
+                        }
+                        break;
+                    }
+                    Some(&byte) if byte == open.closer => {
+                        at += 1;
+                        let Open { start, children, .. } = *open;
+                        self.open.pop();
+                        self.note(start as usize, at, children);
+                    }
+                    _ => {
+                        open.children += 1;
+                        let cause = if open.closer == b'}' { "expected ',' or '}'" } else { "expected ',' or ']'" };
+                        return Err(Stop { fault: unexpected(text, at, cause), rest: at });
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn note(&mut self, start: usize, end: usize, children: u32) {
+        if end - start >= self.index.threshold {
+            self.index.extents.push(Extent { start: start as u32, end: end as u32, children });
+        }
+    }
+
+    /// After a fault, ends every open container at `end`, so what came before stays readable.
+    pub fn close_all(&mut self, end: usize) {
+        self.index.unclosed = self.open.iter().map(|open| open.start).collect();
+        let closed =
+            self.open.drain(..).map(|open| Extent { start: open.start, end: end as u32, children: open.children });
+        self.index.extents.extend(closed);
+    }
+}
+
+#[cold]
+fn unexpected(text: &[u8], at: usize, cause: &'static str) -> Fault {
+    if at < text.len() {
+        Fault { kind: ErrorKind::Syntax, cause, byte: at }
+    } else {
+        Fault { kind: ErrorKind::Truncated, cause: "truncated: the text stops inside a value", byte: text.len() }
+    }
+}
+
+/// Checks `"key":` and returns where the value starts.
+#[inline(always)]
+fn check_key(text: &[u8], start: usize) -> Result<usize, Stop> {
+    let stop = |fault| Stop { fault, rest: start };
+    if text.get(start) != Some(&b'"') {
+        return Err(stop(unexpected(text, start, "expected a key in double quotes")));
+    }
+    let at = skip_space(text, check_string(text, start).map_err(stop)?);
+    if text.get(at) != Some(&b':') {
+        return Err(stop(unexpected(text, at, "expected ':'")));
+    }
+    Ok(skip_space(text, at + 1))
+}
+
+#[inline(always)]
+fn check_string(text: &[u8], start: usize) -> Result<usize, Fault> {
+    let mut at = start + 1;
+    loop {
+        at = next_special(text, at);
+        match text.get(at) {
+            Some(b'"') => return Ok(at + 1),
+            Some(b'\\') => match text.get(at + 1) {
+                Some(b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't') => at += 2,
+                _ => at = check_unicode_escape(text, at)?,
+            },
+            _ => return Err(unexpected(text, at, "a raw control character inside a string")),
+        }
+    }
+}
+
+fn check_unicode_escape(text: &[u8], at: usize) -> Result<usize, Fault> {
+    let escape = &text[at + 1..text.len().min(at + 6)];
+    let is_sound =
+        escape.split_first().is_none_or(|(&letter, digits)| letter == b'u' && digits.iter().all(u8::is_ascii_hexdigit));
+    match escape.len() {
+        _ if !is_sound => Err(Fault { kind: ErrorKind::Escape, cause: "an invalid escape", byte: at }),
+        5 => Ok(at + 6),
+        _ => Err(unexpected(text, text.len(), "")),
+    }
+}
+
+/// The first quote, backslash or control character from `at` on, or the end of the text.
+#[inline(always)]
+fn next_special(text: &[u8], mut at: usize) -> usize {
+    while let Some(block) = text.get(at..).and_then(<[u8]>::first_chunk::<16>) {
+        let block = u8x16::from_array(*block);
+        let is_control = block.min(u8x16::splat(0x1f)).simd_eq(block);
+        let found = (block.simd_eq(u8x16::splat(b'"')) | block.simd_eq(u8x16::splat(b'\\')) | is_control).to_bitmask();
+        if found != 0 {
+            return at + found.trailing_zeros() as usize;
+        }
+        at += 16;
+    }
+    while text.get(at).is_some_and(|&byte| byte != b'"' && byte != b'\\' && byte >= 0x20) {
+        at += 1;
+    }
+    at
+}
+
+#[inline(always)]
+fn check_scalar(text: &[u8], start: usize, non_finite: bool) -> Result<usize, Fault> {
+    let word = |word: &[u8]| match &text[start..] {
+        rest if rest.starts_with(word) => Ok(start + word.len()),
+        rest if word.starts_with(rest) => Err(text.len()),
+        _ => Err(start),
+    };
+    let end = match text.get(start) {
+        Some(b'-') if non_finite && text.get(start + 1) == Some(&b'I') => word(b"-Infinity"),
+        Some(b'-' | b'0'..=b'9') => check_number(text, start),
+        Some(b't') => word(b"true"),
+        Some(b'f') => word(b"false"),
+        Some(b'n') => word(b"null"),
+        Some(b'N') if non_finite => word(b"NaN"),
+        Some(b'I') if non_finite => word(b"Infinity"),
+        _ => Err(start),
+    };
+    // `01` and `nullx` are one bad token, not a good one followed by rubbish.
+    let whole = end.and_then(|end| if text.get(end).is_some_and(is_word_byte) { Err(start) } else { Ok(end) });
+    whole.map_err(|at| unexpected(text, at, "expected a value"))
+}
+
+/// The number's end, or the place to report.
+#[inline(always)]
+fn check_number(text: &[u8], start: usize) -> Result<usize, usize> {
+    let digits = |from: usize| match text[from..].iter().take_while(|byte| byte.is_ascii_digit()).count() {
+        0 if from == text.len() => Err(from),
+        0 => Err(start),
+        count => Ok(from + count),
+    };
+    let mut at = start + usize::from(text[start] == b'-');
+    at = if text.get(at) == Some(&b'0') { at + 1 } else { digits(at)? };
+    if text.get(at) == Some(&b'.') {
+        at = digits(at + 1)?;
+    }
+    if matches!(text.get(at), Some(b'e' | b'E')) {
+        at = digits(at + 1 + usize::from(matches!(text.get(at + 1), Some(b'+' | b'-'))))?;
+    }
+    Ok(at)
+}
+
+#[inline(always)]
+fn is_word_byte(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'+' | b'-')
+}
+
+#[inline(always)]
+pub(super) fn skip_space(text: &[u8], mut at: usize) -> usize {
+    while matches!(text.get(at), Some(b' ' | b'\n' | b'\r' | b'\t')) {
+        at += 1;
+    }
+    at
+}
+
+/// The end of the checked string that starts at `start`, if it ends before `limit`.
+#[inline(always)]
+pub(super) fn skip_string(text: &[u8], start: usize, limit: usize) -> Option<usize> {
+    let text = &text[..limit.min(text.len())];
+    let mut at = start + 1;
+    loop {
+        at = next_special(text, at);
+        if *text.get(at)? == b'"' {
+            return Some(at + 1);
+        }
+        at += 2;
+    }
+}
+
+/// The end of the checked number or literal that starts at `start`.
+#[inline]
+pub(super) fn skip_scalar(text: &[u8], start: usize) -> usize {
+    start + text[start..].iter().take_while(|byte| is_word_byte(byte)).count()
+}
+
+/// The end of the checked container that starts at `start`.
+pub(super) fn skip_container(text: &[u8], start: usize) -> usize {
+    let (mut at, mut depth) = (start, 0usize);
+    while let Some(&byte) = text.get(at) {
+        match byte {
+            b'"' => {
+                at = skip_string(text, at, text.len()).unwrap_or(text.len());
+                continue;
+            }
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' if depth == 1 => return at + 1,
+            b'}' | b']' => depth -= 1,
+            _ => {}
+        }
+        at += 1;
+    }
+    at
+}

@@ -1,0 +1,69 @@
+//! What both test suites share: running the real binary away from the user's own state.
+#![allow(dead_code, reason = "each suite uses a part")]
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A scratch directory that also serves as the binary's home, so no test sees real state.
+pub struct Sandbox {
+    directory: TempDir,
+}
+
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}\n{}\n{}", self.stdout, self.stderr))
+    }
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self { directory: tempfile::tempdir().unwrap() }
+    }
+
+    /// The real, absolute path of `name` inside the sandbox.
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.directory.path().canonicalize().unwrap().join(name).components().collect()
+    }
+
+    /// Writes a file, with its directories, and returns its path.
+    pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, contents).unwrap();
+        path
+    }
+
+    /// The whole environment of the binary. Its `PATH` has no `loopx`.
+    pub fn environment(&self) -> [(&'static str, PathBuf); 3] {
+        [("HOME", self.path("")), ("PATH", "/usr/bin:/bin".into()), ("TZ", "UTC".into())]
+    }
+
+    /// The binary, to be run inside the sandbox.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_ctxscope"));
+        command.env_clear().envs(self.environment()).current_dir(self.path(""));
+        command
+    }
+
+    pub fn run(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Ran {
+        finish(self.command().args(arguments))
+    }
+}
+
+pub fn finish(command: &mut Command) -> Ran {
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    let code = output.status.code().unwrap_or_else(|| panic!("{}: {}", output.status, text(&output.stderr)));
+    Ran { code, stdout: text(&output.stdout), stderr: text(&output.stderr) }
+}
