@@ -4,13 +4,19 @@
 //! `docs/architecture.md` has the map.
 
 pub mod cli;
-
+pub mod codex;
 pub mod config;
-
+pub mod context_mode;
+pub mod demo;
+pub mod diagnose;
 pub mod digest;
-
 pub mod fs;
-
+pub mod history;
+pub mod home;
 pub mod json;
-
+pub mod live;
+pub mod loopx;
+pub mod report;
+pub mod sections;
 pub mod text;
+pub mod timeline;

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 
 use super::output::{Tone, plain};
-use super::{Answer, Output};
+use super::{Answer, Options, Output};
 use crate::digest::FileDigest;
 use crate::fs;
 use crate::json::Document;
@@ -17,7 +17,7 @@ pub struct Digest {
 }
 
 impl Digest {
-    pub fn run(self, out: &mut Output) -> anyhow::Result<Answer> {
+    pub fn run(self, _: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         let name = || self.file.display().to_string();
         let bytes = fs::read_named(&self.file, fs::DOCUMENT_LIMIT).with_context(name)?;
         let file_sha256 = FileDigest::of(&*bytes);

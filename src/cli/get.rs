@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 
 use super::output::tell;
-use super::{Answer, Output};
+use super::{Answer, Options, Output};
 use crate::json::{Document, Pointer};
 
 /// Print the value at a JSON Pointer, exactly as the file spells it
@@ -19,7 +19,7 @@ pub struct Get {
 }
 
 impl Get {
-    pub fn run(self, out: &mut Output) -> anyhow::Result<Answer> {
+    pub fn run(self, _: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         let document = Document::read_named(&self.file)?;
         let record = self.pointer.tokens().next().and_then(|token| document.root().step(&token).ok());
         if let Some(error) = record.and_then(|record| record.value.error()) {

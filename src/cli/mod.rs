@@ -1,9 +1,27 @@
 //! The command line: one file per subcommand, each a thin layer over a library function.
 
+mod delta;
+mod demo;
+mod diff;
 mod digest;
+mod doctor;
 mod get;
+mod grep;
+mod history;
+mod metrics;
+mod open;
 mod options;
 mod output;
+mod pref;
+mod read;
+mod report;
+mod sections;
+mod sessions;
+mod sizes;
+mod stores;
+mod usage;
+mod verify;
+mod watch;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -25,8 +43,26 @@ pub struct Arguments {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Sessions(sessions::Sessions),
+    Doctor(doctor::Doctor),
+    Verify(verify::Verify),
+    Usage(usage::Usage),
+    Watch(watch::Watch),
+    Pref(pref::Pref),
     Get(get::Get),
+    Grep(grep::Grep),
+    Sizes(sizes::Sizes),
+    Diff(diff::Diff),
     Digest(digest::Digest),
+    Delta(delta::Delta),
+    Read(read::Read),
+    Open(open::Open),
+    Stores(stores::Stores),
+    Sections(sections::Sections),
+    Report(report::Report),
+    Metrics(metrics::Metrics),
+    History(history::History),
+    Demo(demo::Demo),
 }
 
 /// What a command that ran has to say. One that could not run returns an error instead.
@@ -58,10 +94,28 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(command: Command, _options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
+fn run(command: Command, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
     match command {
-        Command::Get(command) => command.run(out),
-        Command::Digest(command) => command.run(out),
+        Command::Sessions(command) => command.run(options, out),
+        Command::Doctor(command) => command.run(options, out),
+        Command::Verify(command) => command.run(options, out),
+        Command::Usage(command) => command.run(options, out),
+        Command::Watch(command) => command.run(options, out),
+        Command::Pref(command) => command.run(options, out),
+        Command::Get(command) => command.run(options, out),
+        Command::Grep(command) => command.run(options, out),
+        Command::Sizes(command) => command.run(options, out),
+        Command::Diff(command) => command.run(options, out),
+        Command::Digest(command) => command.run(options, out),
+        Command::Delta(command) => command.run(options, out),
+        Command::Read(command) => command.run(options, out),
+        Command::Open(command) => command.run(options, out),
+        Command::Stores(command) => command.run(options, out),
+        Command::Sections(command) => command.run(options, out),
+        Command::Report(command) => command.run(options, out),
+        Command::Metrics(command) => command.run(options, out),
+        Command::History(command) => command.run(options, out),
+        Command::Demo(command) => command.run(options, out),
     }
 }
 

@@ -4,12 +4,15 @@
 //! is a range of it; children are found on demand. `serde_json::Value` is for small control files.
 
 pub mod canonical;
+pub mod diff;
 mod document;
 mod error;
 mod index;
 mod node;
 mod pointer;
 mod scan;
+pub mod search;
+pub mod sizes;
 mod string;
 
 pub use document::{Document, Layout};

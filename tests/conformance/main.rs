@@ -6,7 +6,17 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod changes;
+mod codec;
+mod context_mode;
 mod json;
+mod live;
+mod preference;
+mod reader;
+mod rollout;
+mod runtime;
+mod sections;
+mod turns;
 
 use std::path::PathBuf;
 

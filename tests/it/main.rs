@@ -4,4 +4,16 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod changes;
+mod codex;
+mod delta;
+mod demo;
+mod doctor;
+mod history;
 mod json_index;
+mod live;
+mod preference;
+mod reader;
+mod report;
+mod sessions;
+mod sources;

@@ -3,6 +3,8 @@
 //! Any file of a damaged tree may be a FIFO, a device or a link, so files are opened without
 //! blocking and judged by their descriptor.
 
+pub mod write;
+
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::ops::Deref;

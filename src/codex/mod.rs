@@ -1,0 +1,1 @@
+//! Codex's transcripts and hook settings.

@@ -1,0 +1,1 @@
+//! context-mode's stores.

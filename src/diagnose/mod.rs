@@ -1,0 +1,1 @@
+//! Rules from facts to causes and findings.

@@ -1,0 +1,1 @@
+//! Locks, private directories and atomic writes.

@@ -1,0 +1,1 @@
+//! What ctxscope remembers after LoopX has forgotten it.

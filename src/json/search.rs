@@ -1,0 +1,1 @@
+//! Search over decoded keys and values.

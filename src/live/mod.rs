@@ -1,0 +1,1 @@
+//! File hints turned into settled events.

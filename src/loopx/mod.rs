@@ -1,0 +1,11 @@
+//! What LoopX leaves on disk. Knowledge of its formats stays in here.
+
+pub mod capture;
+pub mod delta;
+pub mod journal;
+pub mod paste;
+pub mod preference;
+pub mod reader;
+pub mod reference;
+pub mod root;
+pub mod turns;

@@ -1,0 +1,1 @@
+//! Pasted commands, references and responses.

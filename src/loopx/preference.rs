@@ -1,0 +1,1 @@
+//! The machine's `context_delivery` preference.

@@ -1,0 +1,1 @@
+//! References from one place in a capture to another.

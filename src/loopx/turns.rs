@@ -1,0 +1,1 @@
+//! What LoopX 2.1.1 records about goals and Turns.

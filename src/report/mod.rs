@@ -1,0 +1,1 @@
+//! What is safe to share: the redacted report and metrics.

@@ -1,0 +1,1 @@
+//! LifeOS section manifests and system sources.

@@ -1,0 +1,1 @@
+//! Sessions and deliveries, joined from every witness.
