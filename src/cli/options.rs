@@ -2,6 +2,11 @@
 
 use std::path::PathBuf;
 
+use anyhow::ensure;
+
+use crate::home::Home;
+use crate::loopx::root::{Places, Request};
+
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Options {
@@ -44,4 +49,33 @@ pub struct Options {
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
+}
+
+impl Options {
+    /// Where to look. A directory that was named but is not there is a mistake, not an empty answer.
+    pub fn places(&self) -> anyhow::Result<Places> {
+        let places = Places::find(&Request {
+            home: self.home.clone(),
+            runtime_roots: self.runtime_root.clone(),
+            codex_home: self.codex_home.clone(),
+            captures: self.captures.clone(),
+        });
+        let named = [
+            ("--home", self.home.as_slice()),
+            ("--runtime-root", &self.runtime_root),
+            ("--codex-home", self.codex_home.as_slice()),
+            ("--captures", &self.captures),
+        ];
+        for (flag, paths) in named {
+            for path in paths {
+                ensure!(places.home.expand(path).is_dir(), "{flag} {}: no such directory", path.display());
+            }
+        }
+        Ok(places)
+    }
+
+    /// The home under inspection, ready to rebase recorded paths.
+    pub fn home(&self) -> anyhow::Result<Home> {
+        Ok(self.places()?.home)
+    }
 }
