@@ -1,1 +1,0 @@
-//! The delta codec.

@@ -1,0 +1,145 @@
+//! Judging a delta against its base.
+
+use serde::Serialize;
+
+use super::apply::{Rebuilt, apply};
+use super::envelope::{Envelope, Mode, SCHEMA};
+use crate::digest::ValueDigest;
+use crate::json::canonical::{self, Dialect};
+use crate::json::{Kind, Node, TooDeep};
+
+/// The binding keys on which a delta's two sides must agree.
+const SCOPE_KEYS: [&str; 7] =
+    ["projection_version", "surface", "goal_id", "agent_id", "session_id", "context_epoch", "continuity_generation"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Ok,
+    BadEnvelope,
+    Incompatible,
+    BaseDigest,
+    BadNode,
+    BadReference,
+    TypeMismatch,
+    BadIndex,
+    TargetDigest,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::BadEnvelope => "bad_envelope",
+            Self::Incompatible => "incompatible",
+            Self::BaseDigest => "base_digest",
+            Self::BadNode => "bad_node",
+            Self::BadReference => "bad_reference",
+            Self::TypeMismatch => "type_mismatch",
+            Self::BadIndex => "bad_index",
+            Self::TargetDigest => "target_digest",
+        }
+    }
+
+    pub(super) fn because(self, detail: impl Into<String>) -> Stop {
+        Stop::Fault(self, detail.into())
+    }
+}
+
+/// Why a delta got no verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Limit {
+    #[error(transparent)]
+    TooDeep(#[from] TooDeep),
+    #[error("the delta would rebuild a value larger than the limit of 1 GiB")]
+    TooLarge,
+}
+
+/// What ends a check early.
+pub(super) enum Stop {
+    Fault(Verdict, String),
+    Limit(Limit),
+}
+
+impl<T: Into<Limit>> From<T> for Stop {
+    fn from(limit: T) -> Self {
+        Self::Limit(limit.into())
+    }
+}
+
+#[derive(Debug)]
+pub struct Checked {
+    pub verdict: Verdict,
+    /// The verdict as a sentence. It may quote keys of the delta.
+    pub detail: String,
+    /// The digest of what the tree gave, right or wrong.
+    pub context_digest: Option<ValueDigest>,
+    /// What the tree gave, if it could be applied.
+    pub rebuilt: Option<Rebuilt>,
+}
+
+/// Applies the delta envelope `delivery` to `base` and compares both context digests.
+///
+/// A caller that has the context digest of `base` already may pass it.
+pub fn check(base: Node<'_>, base_digest: Option<ValueDigest>, delivery: Node<'_>) -> Result<Checked, Limit> {
+    match judge(base, base_digest, &Envelope::read(delivery)) {
+        Ok(checked) => Ok(checked),
+        Err(Stop::Fault(verdict, detail)) => Ok(Checked { verdict, detail, context_digest: None, rebuilt: None }),
+        Err(Stop::Limit(limit)) => Err(limit),
+    }
+}
+
+fn judge(base: Node<'_>, known_digest: Option<ValueDigest>, envelope: &Envelope<'_>) -> Result<Checked, Stop> {
+    let [base_binding, target_binding, changes] = parts(envelope)?;
+    let spelling = |binding: Node<'_>, key| binding.get(key).map(|value| canonical::to_vec(value, Dialect::JavaScript));
+    if let Some(key) = SCOPE_KEYS.iter().find(|key| spelling(base_binding, key) != spelling(target_binding, key)) {
+        return Err(Verdict::Incompatible.because(format!("the base and the target differ in {key}")));
+    }
+    let base_digest = if known_digest.is_some() { known_digest } else { digest(base)? };
+    if !is_named_by(base_binding, base_digest) {
+        return Err(Verdict::BaseDigest.because("this is not the base that the delta was made against"));
+    }
+    let rebuilt = apply(base, changes)?;
+    let context_digest = digest(rebuilt.document.root())?;
+    let (verdict, detail) = if is_named_by(target_binding, context_digest) {
+        (Verdict::Ok, "the delta rebuilds its target")
+    } else {
+        (Verdict::TargetDigest, "the delta applies, but the result is not the target that it names")
+    };
+    Ok(Checked { verdict, detail: detail.into(), context_digest, rebuilt: Some(rebuilt) })
+}
+
+/// The base binding, the target binding and the change tree of a well-formed delta envelope.
+fn parts<'a>(envelope: &Envelope<'a>) -> Result<[Node<'a>; 3], Stop> {
+    let bad = |detail: &str| Verdict::BadEnvelope.because(detail);
+    if !envelope.is_supported() {
+        return Err(bad(&match envelope.schema_version.and_then(Node::string) {
+            Some(version) => format!("version {version} is unsupported: only {SCHEMA} can be checked"),
+            None => "there is no schema_version, so this is not a delivery envelope".into(),
+        }));
+    }
+    if envelope.mode() != Some(Mode::Delta) {
+        return Err(bad("the envelope's mode is not delta"));
+    }
+    if envelope.ancestry().is_none_or(|ancestry| ancestry == 0) {
+        return Err(bad("ancestry is not an integer from 1 to 32"));
+    }
+    let binding = |node: Option<Node<'a>>| node.filter(|node| node.kind() == Kind::Object);
+    Ok([
+        binding(envelope.base).ok_or_else(|| bad("the base binding is missing"))?,
+        binding(envelope.target).ok_or_else(|| bad("the target binding is missing"))?,
+        envelope.changes.ok_or_else(|| bad("changes is missing"))?,
+    ])
+}
+
+/// A value with no canonical form has no digest, and so matches none.
+fn digest(value: Node<'_>) -> Result<Option<ValueDigest>, TooDeep> {
+    match canonical::digest(value, Dialect::JavaScript) {
+        Err(canonical::Error::TooDeep(limit)) => Err(limit),
+        digest => Ok(digest.ok()),
+    }
+}
+
+fn is_named_by(binding: Node<'_>, digest: Option<ValueDigest>) -> bool {
+    digest.is_some() && digest == binding.get("context_digest").and_then(|named| named.deserialize().ok())
+}

@@ -1,0 +1,132 @@
+//! The envelope around a full value or a change tree.
+
+use serde::{Deserialize, Serialize};
+
+use super::whole_number;
+use crate::digest::ValueDigest;
+use crate::json::Node;
+
+pub const SCHEMA: &str = "context_delivery_v1";
+
+/// The most deltas that one chain may hold.
+const ANCESTRY_LIMIT: f64 = 32.0;
+
+/// Whose value this is, in which stretch of a conversation, and what it hashes to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Binding {
+    pub projection_version: String,
+    /// Such as `quota_packet`. Left open, since LoopX keeps adding them.
+    pub surface: String,
+    pub goal_id: String,
+    pub agent_id: String,
+    pub session_id: String,
+    pub context_epoch: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub continuity_generation: Option<String>,
+    /// Opaque. Under Codex, the file digest of `decision.json`.
+    pub capture_id: String,
+    pub context_digest: ValueDigest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Full,
+    Delta,
+}
+
+/// Why LoopX believed that the agent has a delta's base.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    /// The host saw the base in the model's input.
+    Confirmed,
+    /// The base was read to its end, and no reset was seen.
+    NativeHookAssumption,
+    /// The base file is intact. This says nothing about the model having read it.
+    CapturedFile,
+    #[serde(other)]
+    Unknown,
+}
+
+impl Basis {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Confirmed => "confirmed",
+            Self::NativeHookAssumption => "hook assumption",
+            Self::CapturedFile => "saved file",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+/// The members of an envelope, found in one pass. Any may be missing, and others are ignored.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Envelope<'a> {
+    pub schema_version: Option<Node<'a>>,
+    mode: Option<Node<'a>>,
+    pub(super) target: Option<Node<'a>>,
+    pub(super) base: Option<Node<'a>>,
+    ancestry: Option<Node<'a>>,
+    continuity_basis: Option<Node<'a>>,
+    /// Why a full envelope is full.
+    pub reason: Option<Node<'a>>,
+    /// The complete value of a full envelope.
+    pub context: Option<Node<'a>>,
+    pub changes: Option<Node<'a>>,
+    /// The reference to the current full file.
+    pub recovery: Option<Node<'a>>,
+    /// The reference to the base file.
+    pub baseline_reference: Option<Node<'a>>,
+}
+
+impl<'a> Envelope<'a> {
+    pub fn read(root: Node<'a>) -> Self {
+        let mut envelope = Self::default();
+        for (key, value) in root.members() {
+            let member = match &*key.decode() {
+                "schema_version" => &mut envelope.schema_version,
+                "mode" => &mut envelope.mode,
+                "target" => &mut envelope.target,
+                "base" => &mut envelope.base,
+                "ancestry" => &mut envelope.ancestry,
+                "continuity_basis" => &mut envelope.continuity_basis,
+                "reason" => &mut envelope.reason,
+                "context" => &mut envelope.context,
+                "changes" => &mut envelope.changes,
+                "recovery" => &mut envelope.recovery,
+                "baseline_reference" => &mut envelope.baseline_reference,
+                _ => continue,
+            };
+            *member = Some(value);
+        }
+        envelope
+    }
+
+    /// Whether this is the one version that we can read.
+    pub fn is_supported(&self) -> bool {
+        self.schema_version.and_then(Node::as_str).is_some_and(|version| version.is(SCHEMA))
+    }
+
+    pub fn mode(&self) -> Option<Mode> {
+        self.mode?.deserialize().ok()
+    }
+
+    pub fn target(&self) -> Option<Binding> {
+        self.target?.deserialize().ok()
+    }
+
+    pub fn base(&self) -> Option<Binding> {
+        self.base?.deserialize().ok()
+    }
+
+    /// How many deltas lie between the last full value and this one, if that is a possible number.
+    pub fn ancestry(&self) -> Option<u8> {
+        whole_number(self.ancestry?).filter(|count| (0.0..=ANCESTRY_LIMIT).contains(count)).map(|count| count as u8)
+    }
+
+    /// Meaningful for a delta only.
+    pub fn basis(&self) -> Basis {
+        self.continuity_basis.map_or(Basis::Confirmed, |basis| basis.deserialize().unwrap_or(Basis::Unknown))
+    }
+}

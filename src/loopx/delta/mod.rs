@@ -1,0 +1,25 @@
+//! The delta codec: LoopX's `context_delivery_v1` envelope and its change tree.
+//!
+//! LoopX validates a delta by encoding it again, which refuses correct trees from its other
+//! generations. We [`check`] one by applying it and comparing digests.
+
+mod apply;
+mod check;
+mod encode;
+mod envelope;
+mod guard;
+mod table;
+mod tree;
+
+pub use apply::{Mark, Origin, Rebuilt};
+pub use check::{Checked, Limit, Verdict, check};
+pub use encode::{Changes, make};
+pub use envelope::{Basis, Binding, Envelope, Mode, SCHEMA};
+pub use guard::{NumberGuard, number_guard};
+
+use crate::json::Node;
+
+/// The value of a number that has no fraction, however it is spelled: JavaScript's idea of an integer.
+fn whole_number(node: Node<'_>) -> Option<f64> {
+    node.number()?.parse().ok().filter(|value: &f64| value.fract() == 0.0)
+}

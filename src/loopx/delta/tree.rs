@@ -1,0 +1,104 @@
+//! The grammar of a change tree, read one node at a time.
+
+use std::borrow::Cow;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use super::check::{Stop, Verdict};
+use super::whole_number;
+use crate::json::{Kind, Node, Str};
+
+/// An object's members by decoded key. Of duplicates the last value wins, in the first one's place.
+pub(super) type Members<'a, T = Node<'a>> = IndexMap<Cow<'a, [u8]>, (Str<'a>, T), RandomState>;
+
+pub(super) fn members(object: Node<'_>) -> Members<'_> {
+    object.members().map(|(key, value)| (key.code_points(), (key, value))).collect()
+}
+
+pub(super) enum Change<'a> {
+    Literal(Node<'a>),
+    Copy { from: Node<'a>, edit: Option<Node<'a>> },
+    Array { slots: Members<'a, Slot<'a>>, length: Option<usize> },
+    Object { slots: Members<'a, Slot<'a>> },
+}
+
+/// What an edit does at one key or position.
+#[derive(Clone, Copy)]
+pub(super) enum Slot<'a> {
+    /// Applies a node of the tree.
+    Node(Node<'a>),
+    /// Sets a bare value.
+    Value(Node<'a>),
+    Removed,
+}
+
+impl<'a> Change<'a> {
+    pub fn read(node: Node<'a>) -> Result<Self, Stop> {
+        let mut fields = Fields(members(node));
+        if fields.0.is_empty() {
+            return Err(bad("a node must be an object that is not empty"));
+        }
+        let change = if let Some(value) = fields.take("value") {
+            Self::Literal(value)
+        } else if let Some(from) = fields.take_kind("from", Kind::Array)? {
+            Self::Copy { from, edit: fields.take("edit") }
+        } else if fields.0.contains_key(b"items".as_slice()) {
+            let length = fields.take("length").map(|length| position(length).ok_or("length must be an integer from 0"));
+            Self::Array { length: length.transpose().map_err(bad)?, slots: fields.slots("items")? }
+        } else {
+            let mut slots = fields.slots("changed")?;
+            for key in fields.take_kind("removed", Kind::Array)?.into_iter().flat_map(Node::items) {
+                list(&mut slots, key.as_str().ok_or_else(|| bad("removed must list strings"))?, Slot::Removed)?;
+            }
+            Self::Object { slots }
+        };
+        match fields.0.first() {
+            Some((_, (key, _))) => Err(bad(format!("{key:?} does not belong in this form of node"))),
+            None => Ok(change),
+        }
+    }
+}
+
+/// A length or an index. One too large for memory becomes the largest.
+pub(super) fn position(number: Node<'_>) -> Option<usize> {
+    whole_number(number).filter(|&value| value >= 0.0).map(|value| value as usize)
+}
+
+/// The members of a node that its form has not claimed yet.
+struct Fields<'a>(Members<'a>);
+
+impl<'a> Fields<'a> {
+    fn take(&mut self, name: &str) -> Option<Node<'a>> {
+        self.0.swap_remove(name.as_bytes()).map(|(_, value)| value)
+    }
+
+    fn take_kind(&mut self, name: &str, kind: Kind) -> Result<Option<Node<'a>>, Stop> {
+        match self.take(name) {
+            Some(value) if value.kind() != kind => Err(bad(format!("{name} must be an {}", kind.name()))),
+            value => Ok(value),
+        }
+    }
+
+    /// The nodes under `name` and the bare values under `values`.
+    fn slots(&mut self, name: &str) -> Result<Members<'a, Slot<'a>>, Stop> {
+        let mut slots = Members::default();
+        for (name, slot) in [(name, Slot::Node as fn(_) -> _), ("values", Slot::Value)] {
+            for (key, value) in self.take_kind(name, Kind::Object)?.map(members).unwrap_or_default().into_values() {
+                list(&mut slots, key, slot(value))?;
+            }
+        }
+        Ok(slots)
+    }
+}
+
+fn list<'a>(slots: &mut Members<'a, Slot<'a>>, key: Str<'a>, slot: Slot<'a>) -> Result<(), Stop> {
+    match slots.insert(key.code_points(), (key, slot)) {
+        Some(_) => Err(bad(format!("{key:?} is listed twice"))),
+        None => Ok(()),
+    }
+}
+
+fn bad(detail: impl Into<String>) -> Stop {
+    Verdict::BadNode.because(detail)
+}
