@@ -1,10 +1,78 @@
-use super::{Answer, Options, Output};
+use std::path::Path;
 
+use anyhow::Context;
+use serde_json::json;
+
+use super::output::{Tone, plain, tell};
+use super::{Answer, Options, Output};
+use crate::fs::{self, Problem};
+use crate::loopx::paste::{self, DigestStatus, Error, PASTE_LIMIT, Target};
+use crate::text;
+
+/// Open a pasted read command, cursor, reference or response at the right file and node
+///
+/// The text is only parsed, never run. Exits 1 if the digest differs, or the file or a pointer is missing.
 #[derive(Debug, clap::Args)]
-pub struct Open {}
+pub struct Open {
+    /// What was copied, in quotes; - reads it from standard input
+    #[arg(allow_hyphen_values = true)]
+    text: String,
+}
 
 impl Open {
-    pub fn run(self, _: &Options, _: &mut Output) -> anyhow::Result<Answer> {
-        anyhow::bail!("`open` is not built yet")
+    pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
+        let target = match paste::open(&self.pasted()?, &options.home()?) {
+            Err(ref error @ Error::File { ref path, problem: Problem::Missing }) => {
+                tell(error);
+                if out.wants_json() {
+                    out.json(&json!({"path": path.to_string_lossy(), "pointers": [], "digest_status": "missing"}))?;
+                }
+                return Ok(Answer::No);
+            }
+            opened => opened?,
+        };
+        if out.wants_json() {
+            print_json(&target, out)?;
+        } else {
+            print_text(&target, out)?;
+        }
+        Ok((target.digest_status() != DigestStatus::Differs && target.missing.is_empty()).into())
     }
+
+    fn pasted(self) -> anyhow::Result<String> {
+        if self.text != "-" {
+            return Ok(self.text);
+        }
+        let bytes = fs::read_named(Path::new("-"), PASTE_LIMIT).context("standard input")?;
+        Ok(text::decode(&bytes).into_owned())
+    }
+}
+
+fn print_json(target: &Target, out: &mut Output) -> std::io::Result<()> {
+    out.json(&json!({
+        "path": target.path.to_string_lossy(),
+        "pointers": target.pointers,
+        "digest_status": target.digest_status(),
+        "focus": target.focus,
+        "missing": target.missing,
+        "sha256": target.sha256,
+        "expected_sha256": target.expected,
+        "digest_belongs_to": target.digest_owner.as_deref().map(Path::to_string_lossy),
+        "notes": target.notes,
+    }))
+}
+
+fn print_text(target: &Target, out: &mut Output) -> std::io::Result<()> {
+    let verdict = match target.digest_status() {
+        DigestStatus::Matches => Tone::Good.of(format_args!("{}…  ✓ matches", target.sha256.short())),
+        DigestStatus::Differs => Tone::Bad.of(format_args!("{}…  ✗ differs", target.sha256.short())),
+        DigestStatus::NotRecorded => plain(format_args!("{}…  not recorded", target.sha256.short())),
+    };
+    let focus = Some(&target.focus).filter(|focus| !target.pointers.contains(focus));
+    let pointers = focus.into_iter().chain(&target.pointers);
+    let rows = [("file", plain(target.path.display())), ("digest", verdict)]
+        .into_iter()
+        .chain(pointers.map(|pointer| ("at", Tone::Accent.of(text::shell_word(pointer.as_str())))))
+        .chain(target.notes.iter().map(|note| ("note", plain(note))));
+    out.table(&[], rows.map(|(label, value)| vec![Tone::Dim.of(label), value]))
 }

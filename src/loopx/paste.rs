@@ -1,1 +1,0 @@
-//! Pasted commands, references and responses.

@@ -1,0 +1,136 @@
+//! Finding a read among the words of a shell command, which is never run.
+
+use std::path::PathBuf;
+
+use clap::{Args, FromArgMatches};
+
+use super::address::from_text;
+use super::{Address, Error, Source};
+use crate::digest::FileDigest;
+use crate::json::Node;
+use crate::loopx::reader::{Flags, Selection, Session};
+
+pub(super) const INITIAL_READ_NOTE: &str = "Only LoopX knows which fields --initial-read picks, so this is the root.";
+
+/// The address in the first command of `text` that reads a capture.
+pub(super) fn find(text: &str, layers: usize) -> Option<Result<Address, Error>> {
+    if !["context-read", "replan-view", "--capture-file", "--reference-file", "cat "].iter().any(|it| text.contains(it))
+    {
+        return None;
+    }
+    let text = text.replace("\\\n", "");
+    let read = |command: &str| of_words(&shlex::split(command.trim_start().trim_start_matches(['$', '#']))?, layers);
+    // Prose before a command may open a quote that nothing closes.
+    let after_prose = |line: &str| read(line[line.find("quota ")?..].split('`').next()?);
+    let in_lines = || text.lines().find_map(|line| read(line).or_else(|| after_prose(line)));
+    let found = if text.contains('`') { in_lines().or_else(|| read(&text)) } else { read(&text).or_else(in_lines) };
+    match found {
+        Some(Ok(_)) => found,
+        // A terminal wraps a long line wherever it ends, even inside the digest.
+        Some(Err(_)) => read(&text.replace('\n', "")).filter(Result::is_ok).or(found),
+        None => (text.contains("quota context-read") && shlex::split(&text).is_none())
+            .then(|| Err(Error::BadCommand("a quote is never closed".to_owned()))),
+    }
+}
+
+/// A command given as a JSON array of its words.
+pub(super) fn of_argv(array: Node<'_>, layers: usize) -> Option<Result<Address, Error>> {
+    let words: Vec<String> = array.items().map(|word| Some(word.string()?.into_owned())).collect::<Option<_>>()?;
+    of_words(&words, layers)
+}
+
+/// A path alone, or a path and then a pointer.
+pub(super) fn bare_path(text: &str) -> Option<Address> {
+    let is_path = |word: &str| !word.contains('\n') && (word.starts_with(['/', '~', '.']) || word.ends_with(".json"));
+    let is_phrase = |text: &str| text.contains(" -") || !text.ends_with(".json");
+    let (path, pointer) = match shlex::split(text).as_deref() {
+        Some([path]) => (path.clone(), None),
+        Some([path, pointer]) if pointer.is_empty() || pointer.starts_with('/') => {
+            (path.clone(), Some(pointer.clone()))
+        }
+        _ if text.starts_with(['/', '~']) && !is_phrase(text) => (text.to_owned(), None),
+        _ => return None,
+    };
+    let selection = pointer.as_deref().map(Selection::of);
+    is_path(&path).then(|| Address { selection, ..unhashed(&path) })
+}
+
+/// People copy digests from many places, so either case and a `sha256:` in front will do.
+pub(super) fn digest(text: &str) -> Result<FileDigest, Error> {
+    let digits = text.strip_prefix("sha256:").unwrap_or(text);
+    digits.to_ascii_lowercase().parse().map_err(|_| Error::BadDigest(digits.chars().count()))
+}
+
+fn unhashed(path: &str) -> Address {
+    Source::File { path: PathBuf::from(path), sha256: None }.into()
+}
+
+fn of_words(words: &[String], layers: usize) -> Option<Result<Address, Error>> {
+    let after = |first: &str, second: &str| {
+        let at = words.windows(2).position(|pair| pair[0] == first && pair[1].trim_end_matches(';') == second)?;
+        Some(&words[at + 2..])
+    };
+    let is_source = |word: &String| word.starts_with("--capture-file") || word.starts_with("--reference-file");
+    // Our own cursors, and flags copied without their program.
+    let flags = after("quota", "context-read").or_else(|| words.iter().any(is_source).then_some(words));
+    if let Some(flags) = flags {
+        return Some(parse_flags(flags).and_then(address));
+    }
+    if let Some(flags) = after("quota", "replan-view") {
+        // Its --source-hash is not a digest of the file's bytes.
+        return Some(value_of("--decision-file", flags).map(unhashed).ok_or(Error::NoSource));
+    }
+    match words {
+        [cat, dashes, path, ..] if cat == "cat" && dashes == "--" => Some(Ok(unhashed(path))),
+        [cat, path, ..] if cat == "cat" && !path.starts_with('-') => Some(Ok(unhashed(path))),
+        // A wrapper such as `bash -lc '…'` holds the command in one word.
+        _ => words.iter().filter(|word| word.contains(' ')).find_map(|word| from_text(word, layers)),
+    }
+}
+
+fn value_of<'a>(flag: &str, words: &'a [String]) -> Option<&'a str> {
+    let at = words.iter().position(|word| word.split('=').next() == Some(flag))?;
+    words[at].split_once('=').map(|(_, value)| value).or_else(|| words.get(at + 1).map(String::as_str))
+}
+
+/// Reads the flags we know, up to the end of the command. LoopX gains new ones weekly.
+fn parse_flags(words: &[String]) -> Result<Flags, Error> {
+    let parser = Flags::augment_args(clap::Command::new("context-read").no_binary_name(true));
+    let mut words = words.iter().take_while(|word| !word.starts_with(['|', '&', ';', '>']));
+    let mut known = Vec::new();
+    while let Some(word) = words.next() {
+        let name = word.strip_prefix("--").and_then(|rest| rest.split('=').next());
+        let Some(flag) = parser.get_arguments().find(|flag| flag.get_long() == name) else { continue };
+        let value = (flag.get_action().takes_values() && !word.contains('=')).then(|| words.next()).flatten();
+        known.push(value.map_or_else(|| word.clone(), |value| format!("{word}={value}")));
+    }
+    parser.try_get_matches_from(known).and_then(|matches| Flags::from_arg_matches(&matches)).map_err(|error| {
+        let message = error.to_string();
+        Error::BadCommand(message.lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned())
+    })
+}
+
+fn address(mut flags: Flags) -> Result<Address, Error> {
+    let mut notes = Vec::new();
+    if flags.initial_read {
+        notes.push(INITIAL_READ_NOTE.to_owned());
+    }
+    for placeholder in flags.select.extract_if(.., |pointer| pointer.starts_with('<') && pointer.contains('>')) {
+        notes.push(format!("{placeholder} is a placeholder: put a pointer in its place to go further."));
+    }
+    let source = match (&flags.reference_file, &flags.capture_file) {
+        (Some(path), _) => Source::Reference(path.clone()),
+        (None, Some(path)) => {
+            Source::File { path: path.clone(), sha256: flags.capture_sha256.as_deref().map(digest).transpose()? }
+        }
+        (None, None) => Source::Session(Session::of(&flags).ok_or(Error::NoSource)?),
+    };
+    Ok(Address {
+        source,
+        selection: flags.selection(),
+        selection_sha256: flags.selection_sha256.as_deref().map(digest).transpose()?,
+        // The offset of an initial read counts in a view that we cannot build.
+        offset: if flags.initial_read { 0 } else { flags.offset.try_into().unwrap_or(0) },
+        notes,
+    })
+}

@@ -1,1 +1,0 @@
-//! LoopX's capture reader.

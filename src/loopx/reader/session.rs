@@ -1,0 +1,92 @@
+//! Session lookup: the journal says which file is a session's current view.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::{Flags, SIZE_LIMIT, real_place};
+use crate::digest::FileDigest;
+use crate::fs::{self, Links};
+use crate::home::Home;
+use crate::json;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Session {
+    directory: PathBuf,
+    /// The directory holds session directories, rather than being one.
+    is_root: bool,
+    goal_id: Option<String>,
+    agent_id: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("no current view in {}: {cause}; `ctxscope sessions` lists the sessions and their captures", .directory.display())]
+pub struct SessionError {
+    directory: PathBuf,
+    cause: String,
+}
+
+#[derive(Deserialize)]
+struct Journal {
+    session_id: Option<String>,
+    recovery: Option<Recovery>,
+}
+
+#[derive(Deserialize)]
+struct Recovery {
+    path: PathBuf,
+    sha256: FileDigest,
+    goal_id: Option<String>,
+    agent_id: Option<String>,
+}
+
+impl Session {
+    pub fn of(flags: &Flags) -> Option<Self> {
+        Some(Self {
+            directory: flags.codex_context_dir.clone().or_else(|| flags.codex_context_root.clone())?,
+            is_root: flags.codex_context_dir.is_none(),
+            goal_id: flags.goal_id.clone(),
+            agent_id: flags.agent_id.clone(),
+        })
+    }
+
+    /// The recorded path and digest of the view. Outside Codex, a root must hold just one session that fits.
+    pub fn current_view(&self, home: &Home) -> Result<(PathBuf, FileDigest), SessionError> {
+        let fail = |cause: String| SessionError { directory: self.directory.clone(), cause };
+        let directory =
+            real_place(&self.directory, home).ok_or_else(|| fail("it lies outside the inspected home".to_owned()))?;
+        let thread = home.variable("CODEX_THREAD_ID").and_then(|id| id.into_string().ok());
+        match (self.is_root, thread.as_deref()) {
+            (false, thread) => self.view_in(&directory, thread),
+            (true, Some(id)) => self.view_in(&directory.join(FileDigest::of(id).hex()), Some(id)),
+            (true, None) => self.only_view_under(&directory),
+        }
+        .map_err(fail)
+    }
+
+    fn only_view_under(&self, root: &Path) -> Result<(PathBuf, FileDigest), String> {
+        let entries = std::fs::read_dir(root).map_err(|error| error.to_string())?.flatten();
+        let mut views = entries.filter_map(|entry| self.view_in(&entry.path(), None).ok());
+        match (views.next(), views.next()) {
+            (Some(view), None) => Ok(view),
+            (None, _) => Err("no session there has one for this goal and agent".to_owned()),
+            _ => Err("several sessions there fit, and CODEX_THREAD_ID does not say which".to_owned()),
+        }
+    }
+
+    fn view_in(&self, directory: &Path, thread: Option<&str>) -> Result<(PathBuf, FileDigest), String> {
+        let bytes = fs::read(&directory.join("session.json"), Links::Refuse, SIZE_LIMIT);
+        let journal = json::from_bytes::<Journal>(&bytes.map_err(|problem| format!("session.json: {problem}"))?);
+        let journal = journal.map_err(|error| format!("session.json: {error}"))?;
+        let view = journal.recovery.ok_or("the session has had no response yet")?;
+        let wanted = [
+            ("session", thread, &journal.session_id),
+            ("goal", self.goal_id.as_deref(), &view.goal_id),
+            ("agent", self.agent_id.as_deref(), &view.agent_id),
+        ];
+        match wanted.iter().find(|(_, wanted, found)| wanted.is_some() && *wanted != found.as_deref()) {
+            Some((what, ..)) => Err(format!("the journal is for another {what}")),
+            None => Ok((view.path, view.sha256)),
+        }
+    }
+}

@@ -1,1 +1,0 @@
-//! References from one place in a capture to another.
