@@ -167,7 +167,8 @@ pub fn open_pipe(path: &Path) -> io::Result<Option<Box<dyn Read + Send>>> {
     })
 }
 
-fn read_stream(stream: impl Read, expected: usize, limit: u64) -> Result<Bytes, Problem> {
+/// Reads a stream of at most `limit` bytes, with room made for `expected`.
+pub fn read_stream(stream: impl Read, expected: usize, limit: u64) -> Result<Bytes, Problem> {
     let mut bytes = Vec::with_capacity(expected + 1);
     stream.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {

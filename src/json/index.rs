@@ -38,6 +38,8 @@ pub(super) struct Index {
     pub threshold: usize,
     pub extents: Vec<Extent>,
     pub checkpoints: Vec<Checkpoint>,
+    /// The checkpoints' offsets in ascending order: places known to lie outside any string.
+    pub landmarks: Vec<u32>,
     pub broken: Vec<Broken>,
     /// Where the containers start that a fault left open, outermost first.
     pub unclosed: Vec<u32>,
@@ -51,6 +53,7 @@ impl Index {
 
     /// Entries arrive as values close; look-ups need them by where values start.
     pub fn sort(&mut self) {
+        self.landmarks = self.checkpoints.iter().map(|checkpoint| checkpoint.offset).collect();
         self.extents.sort_unstable_by_key(|extent| extent.start);
         self.checkpoints.sort_by_key(|checkpoint| checkpoint.container);
     }

@@ -9,17 +9,21 @@ mod document;
 mod error;
 mod index;
 mod node;
+pub mod outline;
 mod pointer;
+pub mod pretty;
 mod scan;
 pub mod search;
 pub mod sizes;
 mod string;
+mod trail;
 
 pub use document::{Document, Layout};
 pub use error::{ErrorKind, ParseError};
 pub use node::{Child, Children, Kind, Node};
 pub use pointer::{InvalidPointer, Miss, MissKind, Pointer};
 pub use string::{Str, write_string};
+pub use trail::Trail;
 
 /// The deepest nesting that whole-value work (digest, diff, delta) takes on.
 pub const DEPTH_LIMIT: usize = 4096;

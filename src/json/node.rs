@@ -94,7 +94,8 @@ impl<'a> Node<'a> {
         self.start
     }
 
-    fn is_lines(self) -> bool {
+    /// Whether this is the root of JSON Lines.
+    pub fn is_lines(self) -> bool {
         self.start as usize == LINES
     }
 
@@ -144,7 +145,7 @@ impl<'a> Node<'a> {
 
     /// Whether the readable part of a single value ends in this node, so that nothing follows it.
     #[inline]
-    pub(super) fn holds_the_cut(self) -> bool {
+    pub fn holds_the_cut(self) -> bool {
         self.end as usize == self.document.bytes().len()
             && (self.error().is_some() || self.document.index.unclosed.binary_search(&self.start).is_ok())
     }
@@ -198,6 +199,11 @@ impl<'a> Node<'a> {
         children.map(|child| child.value)
     }
 
+    pub fn has_children(self) -> bool {
+        let first = || skip_space(self.document.bytes(), self.start as usize + 1);
+        self.is_lines() || (self.kind().is_container() && (self.holds_the_cut() || first() + 1 < self.end as usize))
+    }
+
     /// The number of children. Quick at any size.
     pub fn count(self) -> usize {
         match (self.document.records, self.document.index.extent(self.start as usize)) {
@@ -227,6 +233,12 @@ impl<'a> Node<'a> {
     pub fn children_after(self, offset: usize) -> impl Iterator<Item = Child<'a>> + use<'a> {
         let children = self.children_from(|checkpoint| checkpoint.offset as usize <= offset);
         children.skip_while(move |child| child.value.range().end <= offset && child.offset < offset)
+    }
+
+    /// The children that come after `child`.
+    pub fn children_following(self, child: Child<'a>) -> Children<'a> {
+        let at = (!child.value.holds_the_cut()).then_some(child.value.end as usize);
+        Children { at, index: child.index + 1, ..self.children() }
     }
 
     /// The member called `key`; of duplicates, the last.

@@ -1,0 +1,447 @@
+//! A document as rows that fold, and a cursor on them.
+//!
+//! No list of rows exists: a row is the path that leads to it, and its neighbours are found from
+//! there. So every move costs the same in a document of any size.
+
+use std::collections::HashMap;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use foldhash::fast::FixedState;
+
+use super::{Child, DEPTH_LIMIT, Document, Miss, Node, Pointer, Str, Trail};
+
+/// How deep "everything" opens. Deeper rows open one at a time, down to the depth limit.
+pub const ALL_LEVELS: usize = 200;
+
+/// Rows kept in view beyond the cursor.
+const MARGIN: usize = 3;
+
+/// Opens a subtree down to a depth, overriding every older fold inside it.
+#[derive(Clone, Copy, Debug, Default)]
+struct Rule {
+    open_above: usize,
+    made: u64,
+}
+
+/// One level of a path: a child, detached from its document's lifetime.
+#[derive(Clone, Copy, Debug)]
+struct Step {
+    index: u32,
+    offset: u32,
+    key_end: u32,
+    start: u32,
+    end: u32,
+    /// Stands for the pointer, so that folds outlive a reload.
+    identity: u64,
+    inherited: Rule,
+}
+
+/// The root first, so never empty.
+type Path = Vec<Step>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Row<'a> {
+    pub depth: usize,
+    /// The root counts as child 0, with no key.
+    pub child: Child<'a>,
+    /// `None` if there is nothing to fold.
+    pub is_open: Option<bool>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Outline {
+    document: Arc<Document>,
+    cursor: Path,
+    /// How many rows are in view above the cursor.
+    above: usize,
+    height: usize,
+    toggles: HashMap<u64, (bool, u64)>,
+    rules: HashMap<u64, Rule>,
+    clock: u64,
+    /// The depth that sibling jumps try to come back to.
+    jump_depth: Option<usize>,
+}
+
+impl Outline {
+    /// Starts at the root, with `levels` levels open.
+    pub fn new(document: Arc<Document>, levels: usize) -> Self {
+        let cursor = vec![root_step(&document)];
+        let mut outline = Self {
+            document,
+            cursor,
+            above: 0,
+            height: 24,
+            toggles: HashMap::new(),
+            rules: HashMap::new(),
+            clock: 0,
+            jump_depth: None,
+        };
+        outline.unfold_below(levels);
+        outline
+    }
+
+    pub fn document(&self) -> &Arc<Document> {
+        &self.document
+    }
+
+    /// Shows another document, or another version of this one, keeping pointer, folds and scroll.
+    pub fn replace(&mut self, document: Arc<Document>) -> Result<(), Miss> {
+        let pointer = self.pointer();
+        self.cursor = vec![root_step(&document)];
+        self.document = document;
+        self.descend(&pointer)
+    }
+
+    pub fn selected(&self) -> Row<'_> {
+        self.row(&self.cursor)
+    }
+
+    pub fn pointer(&self) -> Pointer {
+        self.cursor[1..].iter().map(|&step| self.child(step).token()).collect()
+    }
+
+    /// The selected node's container; `None` at the root.
+    pub fn parent(&self) -> Option<Node<'_>> {
+        self.cursor.iter().nth_back(1).map(|&step| self.child(step).value)
+    }
+
+    /// Hands `visit` each row in a view `height` rows tall, with its pointer. Returns the cursor's row.
+    pub fn view<'a>(&'a mut self, height: usize, mut visit: impl FnMut(Row<'a>, &dyn Fn() -> Pointer)) -> usize {
+        let height = height.max(1);
+        self.height = height;
+        let margin = MARGIN.min((height - 1) / 2);
+        let below = self.walk(&mut self.cursor.clone(), height as isize - 1);
+        let wanted = self.above.clamp(margin, height - 1 - margin).max(height - 1 - below);
+        let mut path = self.cursor.clone();
+        self.above = self.walk(&mut path, -(wanted as isize));
+        for _ in 0..height {
+            visit(self.row(&path), &|| path[1..].iter().map(|&step| self.child(step).token()).collect());
+            if !self.next(&mut path) {
+                break;
+            }
+        }
+        self.above
+    }
+
+    /// Moves the cursor by `rows`. The extremes reach the first and last rows at once.
+    pub fn move_by(&mut self, rows: isize) {
+        let mut path = std::mem::take(&mut self.cursor);
+        if rows == isize::MIN || rows == isize::MAX {
+            path.truncate(1);
+            if rows > 0 {
+                self.sink(&mut path);
+            }
+        } else {
+            let moved = self.walk(&mut path, rows) as isize;
+            self.above = self.above.saturating_add_signed(moved * rows.signum());
+        }
+        (self.cursor, self.jump_depth) = (path, None);
+    }
+
+    /// Moves the view and the cursor together.
+    pub fn scroll_by(&mut self, rows: isize) {
+        let above = self.above;
+        self.move_by(rows);
+        self.above = above;
+    }
+
+    /// Puts the cursor on row number `row` of the view.
+    pub fn select_in_view(&mut self, row: usize) {
+        self.move_by(row as isize - self.above as isize);
+    }
+
+    /// Moves to the next or previous sibling. Past the last one it climbs, and comes down again
+    /// to the same depth when it can.
+    pub fn jump(&mut self, is_forward: bool) {
+        let depth = self.jump_depth.unwrap_or(self.cursor.len());
+        let mut path = self.cursor.clone();
+        if !is_forward {
+            self.previous(&mut path);
+            path.truncate(depth);
+        } else if path.len() < depth {
+            self.next(&mut path);
+        } else {
+            self.next_sibling(&mut path);
+        }
+        self.leap(path);
+        self.jump_depth = Some(depth);
+    }
+
+    /// Folds the selected row, or climbs to its parent.
+    pub fn left(&mut self) {
+        if self.selected().is_open == Some(true) {
+            self.toggle();
+        } else {
+            self.climb();
+        }
+    }
+
+    /// Unfolds the selected row, or steps into it.
+    pub fn right(&mut self) {
+        match self.selected().is_open {
+            Some(true) => self.move_by(1),
+            _ => self.toggle(),
+        }
+    }
+
+    pub fn climb(&mut self) {
+        self.leap(self.cursor[..(self.cursor.len() - 1).max(1)].to_vec());
+    }
+
+    pub fn toggle(&mut self) {
+        if let Some(is_open) = self.selected().is_open {
+            self.set_open(!is_open);
+        }
+    }
+
+    /// Opens `levels` levels from the selected row down, and folds what is deeper.
+    pub fn unfold_below(&mut self, levels: usize) {
+        self.clock += 1;
+        let rule = Rule { open_above: self.cursor.len() - 1 + levels, made: self.clock };
+        self.rules.insert(last(&self.cursor).identity, rule);
+    }
+
+    /// Opens `levels` levels of the whole document. A cursor that this would hide climbs.
+    pub fn unfold_all(&mut self, levels: usize) {
+        let offset = last(&self.cursor).offset as usize;
+        let depth = self.cursor.len().min(levels + 1);
+        self.cursor.truncate(1);
+        self.toggles.clear();
+        self.rules.clear();
+        self.unfold_below(levels);
+        self.descend_to(offset, depth - 1);
+    }
+
+    /// Goes to `pointer`, unfolding the way. If it is missing, goes to its nearest parent.
+    pub fn go_to(&mut self, pointer: &Pointer) -> Result<(), Miss> {
+        let from = self.cursor.split_off(1);
+        let outcome = self.descend(pointer);
+        self.arrive(from);
+        outcome
+    }
+
+    /// Goes to the node that holds `offset`, unfolding the way.
+    pub fn reveal(&mut self, offset: usize) {
+        let from = self.cursor.split_off(1);
+        self.descend_to(offset, DEPTH_LIMIT);
+        self.arrive(from);
+    }
+
+    fn descend(&mut self, pointer: &Pointer) -> Result<(), Miss> {
+        let document = self.document.clone();
+        let mut node = document.root();
+        for token in pointer.tokens().take(DEPTH_LIMIT) {
+            let child =
+                node.step(&token).map_err(|kind| Miss { reached: self.pointer(), token: token.into_owned(), kind })?;
+            self.enter(child);
+            node = child.value;
+        }
+        Ok(())
+    }
+
+    fn descend_to(&mut self, offset: usize, depth: usize) {
+        let document = self.document.clone();
+        Trail::new(document.root()).seek(offset).steps().iter().take(depth).for_each(|&child| self.enter(child));
+    }
+
+    fn enter(&mut self, child: Child<'_>) {
+        if !self.is_open(&self.cursor) {
+            self.set_open(true);
+        }
+        self.cursor.push(self.step(&self.cursor, child));
+    }
+
+    /// The cursor has been set outright; `from` is where it was, without the root.
+    fn arrive(&mut self, mut from: Path) {
+        from.insert(0, self.cursor[0]);
+        let to = std::mem::replace(&mut self.cursor, from);
+        self.leap(to);
+    }
+
+    /// Moves to `to`. If that is in view the view holds still; else it is shown in the middle.
+    fn leap(&mut self, to: Path) {
+        let direction = if last(&to).offset > last(&self.cursor).offset { 1 } else { -1 };
+        let mut path = std::mem::replace(&mut self.cursor, to);
+        let mut distance = 0;
+        while last(&path).start != last(&self.cursor).start && distance < self.height as isize {
+            self.walk(&mut path, direction);
+            distance += 1;
+        }
+        let row = self.above.checked_add_signed(distance * direction);
+        self.above = row.filter(|&row| row < self.height).unwrap_or(self.height / 2);
+        self.jump_depth = None;
+    }
+
+    fn set_open(&mut self, is_open: bool) {
+        self.clock += 1;
+        self.toggles.insert(last(&self.cursor).identity, (is_open, self.clock));
+    }
+
+    fn rule(&self, step: Step) -> Rule {
+        self.rules.get(&step.identity).copied().filter(|own| own.made > step.inherited.made).unwrap_or(step.inherited)
+    }
+
+    fn is_open(&self, path: &[Step]) -> bool {
+        let (step, depth) = (last(path), path.len() - 1);
+        let rule = self.rule(step);
+        let toggled = self.toggles.get(&step.identity).filter(|&&(_, made)| made > rule.made);
+        depth < DEPTH_LIMIT && toggled.map_or(depth < rule.open_above, |&(is_open, _)| is_open)
+    }
+
+    fn child(&self, step: Step) -> Child<'_> {
+        let (offset, key_end) = (step.offset as usize, step.key_end as usize);
+        let key = (key_end > offset).then(|| Str::from_quoted(&self.document.bytes()[offset..key_end]));
+        Child {
+            index: step.index as usize,
+            offset,
+            key,
+            value: Node::new(&self.document, step.start as usize, step.end as usize),
+        }
+    }
+
+    fn step(&self, parent: &[Step], child: Child<'_>) -> Step {
+        let parent = last(parent);
+        let token = child.key.map(|key| &key.raw()[..key.raw().len().min(256)]).ok_or(child.index);
+        Step {
+            index: child.index as u32,
+            offset: child.offset as u32,
+            key_end: (child.offset + child.key.map_or(0, |key| key.raw().len() + 2)) as u32,
+            start: child.value.id(),
+            end: child.value.range().end as u32,
+            identity: FixedState::default().hash_one((parent.identity, token)),
+            inherited: self.rule(parent),
+        }
+    }
+
+    fn row(&self, path: &[Step]) -> Row<'_> {
+        let child = self.child(last(path));
+        Row { depth: path.len() - 1, child, is_open: child.value.has_children().then(|| self.is_open(path)) }
+    }
+
+    /// Moves `path` by up to `rows`, and returns how far it got.
+    fn walk(&self, path: &mut Path, rows: isize) -> usize {
+        (0..rows.unsigned_abs()).take_while(|_| if rows > 0 { self.next(path) } else { self.previous(path) }).count()
+    }
+
+    fn next(&self, path: &mut Path) -> bool {
+        match Some(self.child(last(path)).value).filter(|_| self.is_open(path)).and_then(|node| node.children().next())
+        {
+            Some(first) => path.push(self.step(path, first)),
+            None => return self.next_sibling(path),
+        }
+        true
+    }
+
+    /// Moves to the next row that is not inside the one at `path`.
+    fn next_sibling(&self, path: &mut Path) -> bool {
+        for depth in (1..path.len()).rev() {
+            if let Some(sibling) = self.child(path[depth - 1]).value.children_following(self.child(path[depth])).next()
+            {
+                path.truncate(depth);
+                path.push(self.step(path, sibling));
+                return true;
+            }
+        }
+        false
+    }
+
+    fn previous(&self, path: &mut Path) -> bool {
+        if path.len() == 1 {
+            return false;
+        }
+        let earlier = path.pop().and_then(|step| step.index.checked_sub(1));
+        if let Some(sibling) = earlier.and_then(|index| self.child(last(path)).value.child(index as usize)) {
+            path.push(self.step(path, sibling));
+            self.sink(path);
+        }
+        true
+    }
+
+    /// Moves to the last row inside the one at `path`.
+    fn sink(&self, path: &mut Path) {
+        while self.is_open(path)
+            && let node = self.child(last(path)).value
+            && let Some(child) = node.count().checked_sub(1).and_then(|index| node.child(index))
+        {
+            path.push(self.step(path, child));
+        }
+    }
+}
+
+fn root_step(document: &Document) -> Step {
+    let (root, offset) = (document.root(), document.root().range().start as u32);
+    Step {
+        index: 0,
+        offset,
+        key_end: offset,
+        start: root.id(),
+        end: root.range().end as u32,
+        identity: 0,
+        inherited: Rule::default(),
+    }
+}
+
+fn last(path: &[Step]) -> Step {
+    path[path.len() - 1]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TEXT: &str = r#"{"a": {"x": 1, "y": [2, 3]}, "b": {"x": 4}, "c": []}"#;
+
+    fn outline(text: &str, levels: usize) -> Outline {
+        Outline::new(Arc::new(Document::parse(text).unwrap()), levels)
+    }
+
+    fn rows(outline: &mut Outline, height: usize) -> String {
+        let mut rows = Vec::new();
+        let cursor = outline.view(height, |_, pointer| rows.push(pointer().to_string()));
+        rows[cursor].push('*');
+        rows.join(" ")
+    }
+
+    #[test]
+    fn folding_hides_and_shows_rows() {
+        let mut outline = outline(TEXT, 1);
+        assert_eq!(rows(&mut outline, 20), "* /a /b /c");
+        outline.go_to(&"/a/y/1".parse().unwrap()).unwrap();
+        assert_eq!(rows(&mut outline, 20), " /a /a/x /a/y /a/y/0 /a/y/1* /b /c");
+        outline.unfold_all(2);
+        assert_eq!(rows(&mut outline, 20), " /a /a/x /a/y* /b /b/x /c");
+        outline.left();
+        outline.unfold_below(ALL_LEVELS);
+        assert_eq!(rows(&mut outline, 20), " /a* /a/x /a/y /a/y/0 /a/y/1 /b /b/x /c");
+    }
+
+    #[test]
+    fn the_view_follows_the_cursor_to_the_last_row() {
+        let mut outline = outline(TEXT, ALL_LEVELS);
+        outline.move_by(isize::MAX);
+        assert_eq!(rows(&mut outline, 4), "/a/y/1 /b /b/x /c*");
+        outline.move_by(-3);
+        assert_eq!(rows(&mut outline, 4), "/a/y/0 /a/y/1* /b /b/x");
+    }
+
+    #[test]
+    fn sibling_jumps_return_to_their_depth() {
+        let mut outline = outline(TEXT, ALL_LEVELS);
+        outline.go_to(&"/a/x".parse().unwrap()).unwrap();
+        let stops = [true, true, true, false, false].map(|is_forward| {
+            outline.jump(is_forward);
+            outline.pointer().to_string()
+        });
+        assert_eq!(stops, ["/a/y", "/b", "/b/x", "/b", "/a/y"]);
+    }
+
+    #[test]
+    fn a_new_version_keeps_the_pointer_and_folds() {
+        let mut outline = outline(TEXT, 1);
+        outline.go_to(&"/b/x".parse().unwrap()).unwrap();
+        outline.replace(Arc::new(Document::parse(r#"{"new": [0], "b": {"w": 0, "x": 5}}"#).unwrap())).unwrap();
+        assert_eq!(rows(&mut outline, 20), " /new /b /b/w /b/x*");
+        assert_eq!(outline.go_to(&"/new/7".parse().unwrap()).unwrap_err().reached.as_str(), "/new");
+    }
+}
