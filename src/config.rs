@@ -1,8 +1,14 @@
 //! Where ctxscope keeps its own files, and what the user has set there.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use directories::ProjectDirs;
+use serde::Deserialize;
+
+use crate::fs::{self, Links};
+use crate::text;
 
 fn directories() -> Option<ProjectDirs> {
     ProjectDirs::from("", "", "ctxscope")
@@ -16,4 +22,40 @@ pub fn data_directory() -> Option<PathBuf> {
 /// False when `NO_COLOR` is set.
 pub fn wants_colour() -> bool {
     std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// Reads a settings or theme file.
+pub fn read_text(path: &Path) -> anyhow::Result<String> {
+    let bytes = fs::read(path, Links::Follow, 1 << 20).with_context(|| path.display().to_string())?;
+    Ok(text::decode(&bytes).into_owned())
+}
+
+/// `settings.toml`. Everything in it is a patch over the defaults.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub theme: Option<String>,
+    pub ascii: bool,
+    pub mouse: bool,
+    /// Role → style.
+    pub colors: BTreeMap<String, String>,
+    /// Screen → action → keys.
+    pub keys: BTreeMap<String, BTreeMap<String, Vec<String>>>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { theme: None, ascii: false, mouse: true, colors: BTreeMap::new(), keys: BTreeMap::new() }
+    }
+}
+
+impl Settings {
+    pub fn path() -> Option<PathBuf> {
+        Some(directories()?.config_dir().join("settings.toml"))
+    }
+
+    pub fn load() -> anyhow::Result<Self> {
+        let Some(path) = Self::path().filter(|path| path.exists()) else { return Ok(Self::default()) };
+        toml::from_str(&read_text(&path)?).with_context(|| path.display().to_string())
+    }
 }

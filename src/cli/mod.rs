@@ -1,5 +1,6 @@
 //! The command line: one file per subcommand, each a thin layer over a library function.
 
+mod browse;
 mod delta;
 mod demo;
 mod diff;
@@ -8,6 +9,7 @@ mod doctor;
 mod get;
 mod grep;
 mod history;
+mod manual;
 mod metrics;
 mod open;
 mod options;
@@ -31,14 +33,20 @@ use clap::{Parser, Subcommand};
 use options::Options;
 use output::Output;
 
+const USAGE: &str = "ctxscope                   the UI on this machine's LoopX state
+       ctxscope FILE [POINTER]    the UI on a JSON or JSON Lines file, or a capture directory
+       ctxscope COMMAND …";
+
 /// See what context a coding agent was handed, verify it, and learn why it was not smaller.
 #[derive(Debug, Parser)]
-#[command(version, max_term_width = 100)]
+#[command(version, max_term_width = 100, subcommand_precedence_over_arg = true, override_usage = USAGE)]
 pub struct Arguments {
+    #[command(flatten)]
+    browse: browse::Browse,
     #[command(flatten)]
     options: Options,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Debug, Subcommand)]
@@ -63,6 +71,8 @@ enum Command {
     Metrics(metrics::Metrics),
     History(history::History),
     Demo(demo::Demo),
+    Completions(manual::Completions),
+    Man(manual::Man),
 }
 
 /// What a command that ran has to say. One that could not run returns an error instead.
@@ -80,10 +90,13 @@ impl From<bool> for Answer {
 }
 
 pub fn main() -> ExitCode {
-    let Arguments { options, command } = Arguments::parse();
+    let Arguments { browse, options, command } = Arguments::parse();
     let mut out = Output::new(options.json);
-    let answer = run(command, &options, &mut out).and_then(|answer| Ok(out.flush().map(|()| answer)?));
-    match answer {
+    let answer = match command {
+        Some(command) => run(command, &options, &mut out),
+        None => browse.run(&options, &mut out),
+    };
+    match answer.and_then(|answer| Ok(out.flush().map(|()| answer)?)) {
         Ok(Answer::Yes) => ExitCode::SUCCESS,
         Ok(Answer::No) => ExitCode::from(1),
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
@@ -116,6 +129,8 @@ fn run(command: Command, options: &Options, out: &mut Output) -> anyhow::Result<
         Command::Metrics(command) => command.run(options, out),
         Command::History(command) => command.run(options, out),
         Command::Demo(command) => command.run(options, out),
+        Command::Completions(command) => command.run(out),
+        Command::Man(command) => command.run(out),
     }
 }
 

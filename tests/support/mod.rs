@@ -1,6 +1,8 @@
 //! What both test suites share: running the real binary away from the user's own state.
 #![allow(dead_code, reason = "each suite uses a part")]
 
+pub mod terminal;
+
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,0 +1,55 @@
+//! `ctxscope` with no subcommand, and the way into the UI for the commands that end there.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use clap::Parser;
+
+use super::{Answer, Arguments, Options, Output};
+use crate::config::Settings;
+use crate::fs;
+use crate::json::Pointer;
+use crate::ui::{self, Launch, Opening, Start};
+
+#[derive(Debug, clap::Args)]
+pub struct Browse {
+    /// A JSON or JSON Lines file, or a capture directory; - is standard input
+    #[arg(value_hint = clap::ValueHint::AnyPath)]
+    file: Option<PathBuf>,
+    /// The JSON Pointer to start at
+    pointer: Option<Pointer>,
+}
+
+impl Browse {
+    pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
+        let Some(file) = self.file else {
+            return match Arguments::parse_from(["ctxscope", "sessions"]).command {
+                Some(sessions) if !out.is_terminal() || out.wants_json() => super::run(sessions, options, out),
+                _ => show(Start::Sessions, options),
+            };
+        };
+        if file != Path::new("-") {
+            let is_neither =
+                || format!("{}: no such file or command; `ctxscope --help` lists the commands", file.display());
+            file.metadata().ok().with_context(is_neither)?;
+        }
+        if !fs::is_pipe(&file) && !file.is_dir() {
+            fs::open(&file, fs::Links::Follow).with_context(|| file.display().to_string())?;
+        }
+        let opening = self.pointer.into_iter().fold(Opening::named(file), Opening::at);
+        show(Start::File(opening), options)
+    }
+}
+
+/// Runs the UI until the user quits.
+pub fn show(start: Start, options: &Options) -> anyhow::Result<Answer> {
+    ui::run(Launch {
+        start,
+        places: options.places()?,
+        settings: Settings::load()?,
+        theme: options.theme.clone(),
+        loopx: options.loopx.clone(),
+        unchecked: options.unchecked,
+    })?;
+    Ok(Answer::Yes)
+}

@@ -1,0 +1,53 @@
+//! Shell completions and the man page, both made from the definition of the command line.
+
+use std::io::Write;
+
+use clap::CommandFactory;
+use clap_mangen::Man as Page;
+
+use super::{Answer, Arguments, Output};
+
+/// Print a completion script for a shell
+#[derive(Debug, clap::Args)]
+pub struct Completions {
+    shell: clap_complete::Shell,
+}
+
+impl Completions {
+    pub fn run(self, out: &mut Output) -> anyhow::Result<Answer> {
+        // The generator panics on a closed pipe, so it writes to memory.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Arguments::command(), "ctxscope", &mut script);
+        out.write_all(&script)?;
+        Ok(Answer::Yes)
+    }
+}
+
+/// Print the man page
+#[derive(Debug, clap::Args)]
+pub struct Man {}
+
+impl Man {
+    pub fn run(self, out: &mut Output) -> anyhow::Result<Answer> {
+        let program = Arguments::command();
+        let page = Page::new(program.clone());
+        page.render_title(out)?;
+        page.render_name_section(out)?;
+        page.render_synopsis_section(out)?;
+        page.render_options_section(out)?;
+        writeln!(out, ".SH COMMANDS")?;
+        program.get_subcommands().try_for_each(|command| describe(command, "ctxscope", out))?;
+        writeln!(out, ".SH EXIT STATUS\n0: fine. 1: the answer is no. 2: the command could not run.")?;
+        Ok(Answer::Yes)
+    }
+}
+
+/// One page holds every command, so `man ctxscope` is all there is to install.
+fn describe(command: &clap::Command, parent: &str, out: &mut Output) -> std::io::Result<()> {
+    let name = format!("{parent} {}", command.get_name());
+    let help = command.clone().bin_name(&name).disable_help_flag(true).term_width(72).render_long_help().to_string();
+    let mut section = clap_mangen::roff::Roff::new();
+    section.control("SS", [name.as_str()]).control("nf", []).text([clap_mangen::roff::roman(help)]).control("fi", []);
+    out.write_all(section.to_roff().as_bytes())?;
+    command.get_subcommands().try_for_each(|inner| describe(inner, &name, out))
+}

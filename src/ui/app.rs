@@ -1,0 +1,282 @@
+//! All of the UI's state, and the routing of input to the part it is meant for.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::sync::mpsc::Sender;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use crossterm::event::{Event, KeyEvent, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
+use itertools::Itertools;
+use ratatui::layout::{Position, Rect};
+
+use super::commands::{COMMANDS, Command};
+use super::event_loop::Message;
+use super::jobs::Callback;
+use super::keys::{Key, Keymap};
+use super::overlay::Typed;
+use super::screen::{AnyScreen, Erased, Gesture, Mouse, Screen, Tab};
+use super::screens;
+use super::shell::Shell;
+use super::theme::{Role, Theme};
+use super::widgets::Page;
+use super::world::{Launch, Start, World};
+use crate::config::Settings;
+
+const DOUBLE_CLICK: Duration = Duration::from_millis(400);
+const WHEEL_ROWS: isize = 3;
+
+pub struct App {
+    pub(super) shell: Shell,
+    /// In the order of [`Tab`], as are `keymaps`.
+    pub(super) screens: Vec<Box<dyn AnyScreen>>,
+    pub(super) keymaps: Vec<Keymap>,
+    pub(super) shared_keys: Keymap,
+    pub(super) settings: Settings,
+    pub(super) tab: Tab,
+    /// The screens that Esc goes back to, latest last.
+    pub(super) trail: Vec<Tab>,
+    pub(super) help: Option<Page>,
+    /// Where the last frame drew tabs and footer hints, and the key that each stands for.
+    pub(super) buttons: Vec<(Rect, Key)>,
+    held: VecDeque<Event>,
+    last_click: Option<(Instant, Position)>,
+}
+
+impl App {
+    pub(super) fn new(launch: Launch, sender: Sender<Message>) -> anyhow::Result<Self> {
+        let settings = launch.settings.clone();
+        let saved_theme = settings.theme.as_deref().filter(|_| crate::config::wants_colour());
+        let theme =
+            Theme::load(launch.theme.as_deref().or(saved_theme).unwrap_or(Theme::default_name()), &settings.colors)?;
+        let screens = screens::all();
+        let (world, start) = World::new(launch, sender.clone());
+        let mut app = Self {
+            shell: Shell::new(world, theme, sender),
+            keymaps: screens.iter().map(|screen| screen.keymap()).collect(),
+            screens,
+            shared_keys: Keymap::new("everywhere", COMMANDS),
+            settings,
+            tab: Tab::Sessions,
+            trail: Vec::new(),
+            help: None,
+            buttons: Vec::new(),
+            held: VecDeque::new(),
+            last_click: None,
+        };
+        app.patch_keys()?;
+        match start {
+            Start::File(opening) => app.shell.open(opening),
+            Start::Sessions => app.show(Tab::Sessions),
+        }
+        app.settle();
+        app.trail.clear();
+        Ok(app)
+    }
+
+    fn patch_keys(&mut self) -> anyhow::Result<()> {
+        let mut keymaps = self.keymaps.iter_mut().chain([&mut self.shared_keys]).collect_vec();
+        for (scope, changes) in &self.settings.keys {
+            let Some(found) = keymaps.iter().position(|keymap| keymap.scope == scope) else {
+                bail!(
+                    "the settings have [keys.{scope}], but the tables are {}",
+                    keymaps.iter().map(|keymap| keymap.scope).join(", ")
+                );
+            };
+            keymaps[found].patch(changes).with_context(|| format!("[keys.{scope}] in the settings"))?;
+        }
+        Ok(())
+    }
+
+    /// Lends out one screen together with the shell.
+    pub(super) fn with<S: Screen>(&mut self, work: impl FnOnce(&mut S, &mut Shell)) {
+        let screen: &mut dyn Any = self.screens[S::TAB as usize].as_mut();
+        if let Some(Erased(screen)) = screen.downcast_mut() {
+            work(screen, &mut self.shell);
+        }
+    }
+
+    pub(super) fn keymap(&self) -> &Keymap {
+        &self.keymaps[self.tab as usize]
+    }
+
+    /// The rows of the current screen's key table that apply now.
+    pub(super) fn offered(&self) -> impl Iterator<Item = usize> {
+        (0..self.keymap().rows.len()).filter(|&row| self.screens[self.tab as usize].offers(row))
+    }
+
+    pub(super) fn act(&mut self, row: usize) {
+        let screen = &mut self.screens[self.tab as usize];
+        if screen.offers(row) {
+            screen.act(row, &mut self.shell);
+        }
+    }
+
+    pub(super) fn is_busy(&self) -> bool {
+        self.shell.jobs.is_busy(self.tab)
+    }
+
+    /// Shows `tab`, remembering the way back.
+    pub(super) fn enter(&mut self, tab: Tab) {
+        if tab != self.tab {
+            self.trail.retain(|&earlier| earlier != self.tab && earlier != tab);
+            self.trail.extend(Some(self.tab).filter(|&left| left != Tab::Reader));
+        }
+        self.show(tab);
+    }
+
+    fn show(&mut self, tab: Tab) {
+        self.tab = tab;
+        if !matches!(tab, Tab::Capture | Tab::Reader) {
+            self.shell.world.watch();
+        }
+        self.refresh();
+    }
+
+    pub(super) fn refresh(&mut self) {
+        self.screens[self.tab as usize].refresh(&mut self.shell);
+    }
+
+    pub(super) fn back(&mut self) {
+        self.held.clear();
+        let was_cancelled = self.shell.jobs.cancel_shown(self.tab);
+        let screen = &mut self.screens[self.tab as usize];
+        if was_cancelled {
+            self.shell.say(Role::Dim, "Cancelled");
+        }
+        // A screen that was waiting for the cancelled job has to hear of it.
+        if (!was_cancelled || screen.holds_keys()) && !screen.back(&mut self.shell) {
+            self.leave();
+        }
+    }
+
+    pub(super) fn leave(&mut self) {
+        if let Some(tab) = self.trail.pop() {
+            self.show(tab);
+        }
+    }
+
+    pub(super) fn call(&mut self, callback: Callback) {
+        callback(self);
+        self.settle();
+    }
+
+    pub(super) fn input(&mut self, event: Event) {
+        let is_urgent = matches!(event, Event::Key(key) if self.interrupts(key.into()));
+        if is_urgent {
+            self.dispatch(event);
+        } else if !matches!(event, Event::Resize(..)) {
+            self.held.push_back(event);
+        }
+        self.settle();
+    }
+
+    /// Whether `key` has to get past keys that wait for a slow screen.
+    fn interrupts(&self, key: Key) -> bool {
+        let command = self.shared_keys.rows_for(key).next().map(|row| COMMANDS[row].action);
+        let is_slow = self.holds_keys() && (self.held.is_empty() || self.shell.jobs.progress(self.tab).is_some());
+        is_slow && matches!(command, Some(Command::Back | Command::Quit | Command::Suspend))
+    }
+
+    fn holds_keys(&self) -> bool {
+        self.shell.overlay.is_none() && self.screens[self.tab as usize].holds_keys()
+    }
+
+    /// Runs what screens have asked for, then the keys that no longer have to wait.
+    fn settle(&mut self) {
+        loop {
+            if let Some(callback) = self.shell.later.pop_front() {
+                callback(self);
+            } else if !self.holds_keys()
+                && let Some(event) = self.held.pop_front()
+            {
+                self.dispatch(event);
+            } else {
+                return;
+            }
+        }
+    }
+
+    fn dispatch(&mut self, event: Event) {
+        match event {
+            Event::Key(key) if key.kind != KeyEventKind::Release => self.key(key),
+            Event::Mouse(mouse) => self.mouse(mouse),
+            Event::Paste(text) => match &mut self.shell.overlay {
+                Some(overlay) => {
+                    let typed = overlay.paste(&text);
+                    self.answer(typed);
+                }
+                None => self.shell.open(screens::capture::Opening::pasted(text)),
+            },
+            _ => {}
+        }
+    }
+
+    fn key(&mut self, event: KeyEvent) {
+        self.shell.notice = None;
+        match &mut self.shell.overlay {
+            Some(overlay) => {
+                let typed = overlay.key(event);
+                self.answer(typed);
+            }
+            None => self.press(event.into()),
+        }
+    }
+
+    fn press(&mut self, key: Key) {
+        let shared = self.shared_keys.rows_for(key).next().map(|row| COMMANDS[row].action);
+        let own = self.keymap().rows_for(key).find(|&row| self.screens[self.tab as usize].offers(row));
+        match (&mut self.help, own, shared) {
+            (Some(page), _, Some(Command::Move(motion))) => page.motion(motion),
+            (Some(_), ..) => self.help = None,
+            (_, Some(row), _) => self.act(row),
+            (_, _, Some(command)) => self.command(command),
+            _ => {}
+        }
+    }
+
+    /// Tells whoever asked the open question what was typed.
+    fn answer(&mut self, typed: Option<Typed>) {
+        let Some(typed) = typed else { return };
+        let Some(mut handler) = self.shell.overlay.as_mut().and_then(|overlay| overlay.handler.take()) else { return };
+        if typed.is_final() {
+            self.shell.overlay = None;
+        }
+        handler(self, typed);
+        if let Some(overlay) = &mut self.shell.overlay {
+            overlay.handler.get_or_insert(handler);
+        }
+    }
+
+    fn mouse(&mut self, event: MouseEvent) {
+        let at = Position::new(event.column, event.row);
+        let gesture = match event.kind {
+            MouseEventKind::ScrollUp => Gesture::Wheel(-WHEEL_ROWS),
+            MouseEventKind::ScrollDown => Gesture::Wheel(WHEEL_ROWS),
+            MouseEventKind::Down(MouseButton::Left) => self.click(at),
+            _ => return,
+        };
+        let mouse = Mouse { gesture, at };
+        let is_wheel = matches!(gesture, Gesture::Wheel(_));
+        let button = self.buttons.iter().find(|(area, _)| area.contains(at) && !is_wheel).map(|&(_, key)| key);
+        self.shell.notice = None;
+        match (&mut self.shell.overlay, &mut self.help, button) {
+            (Some(overlay), ..) => {
+                let typed = overlay.mouse(mouse);
+                self.answer(typed);
+            }
+            (_, Some(page), _) if is_wheel => drop(page.mouse(mouse)),
+            (_, Some(_), _) => self.help = None,
+            (.., Some(key)) => self.press(key),
+            _ => self.screens[self.tab as usize].mouse(mouse, &mut self.shell),
+        }
+    }
+
+    fn click(&mut self, at: Position) -> Gesture {
+        if self.last_click.take().is_some_and(|(when, place)| place == at && when.elapsed() < DOUBLE_CLICK) {
+            return Gesture::DoubleClick;
+        }
+        self.last_click = Some((Instant::now(), at));
+        Gesture::Click
+    }
+}

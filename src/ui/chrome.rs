@@ -1,0 +1,186 @@
+//! What surrounds every screen: the tabs, the footer and the help.
+
+use itertools::Itertools;
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::text::{Line, Span};
+
+use super::app::App;
+use super::canvas::{self, Canvas};
+use super::commands::{COMMANDS, Command};
+use super::keys::{Bound, Key};
+use super::screen::Tab;
+use super::theme::{Role, Theme};
+use super::widgets::{pad, spread, wrap_line};
+use crate::text;
+
+/// Something to click, and the key that a click presses.
+type Button = (Vec<Span<'static>>, Option<Key>);
+
+fn width(buttons: &[Button]) -> usize {
+    buttons.iter().flat_map(|(spans, _)| spans).map(Span::width).sum()
+}
+
+impl App {
+    pub(super) fn draw(&mut self, frame: &mut Frame) {
+        let area = frame.area();
+        let [header, body, footer] =
+            Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]).areas(area);
+        let (tabs, status) = self.header(header.width.into());
+        let hints = self.hints(footer.width.into());
+        let message = self.message();
+        let help = self.help.is_some().then(|| self.help_lines(body.width.min(132).saturating_sub(4).into()));
+
+        let mut canvas = Canvas { buffer: frame.buffer_mut(), theme: &self.shell.theme, world: &self.shell.world };
+        canvas.buffer.set_style(area, self.shell.theme.style(Role::Base));
+        self.screens[self.tab as usize].draw(&mut canvas, body);
+        canvas.line(header, spread("", status, header.width.into()));
+        self.buttons = draw_buttons(&mut canvas, header, tabs);
+
+        let is_asking = self.shell.overlay.as_ref().is_some_and(|overlay| overlay.takes_the_footer());
+        match message {
+            _ if is_asking => {}
+            Some(message) => draw_message(&mut canvas, area, message),
+            None => self.buttons.extend(draw_buttons(&mut canvas, footer, hints)),
+        }
+        if let (Some(page), Some(lines)) = (&mut self.help, help) {
+            let place = body.centered(Constraint::Max(132), Constraint::Max(lines.len() as u16 + 2));
+            let inner = canvas.popup(place, "Keys");
+            page.draw(&mut canvas, inner, lines);
+            canvas.caption(place, self.shell.theme.span(Role::Dim, "j k scroll · any other key closes"), true);
+        }
+        let cursor = self.shell.overlay.as_mut().and_then(|overlay| overlay.draw(&mut canvas, body, footer));
+        canvas::finish(frame.buffer_mut(), self.settings.ascii);
+        if let Some(cursor) = cursor {
+            frame.set_cursor_position(cursor);
+        }
+    }
+
+    fn key_for(&self, command: Command) -> Option<Key> {
+        let row = COMMANDS.iter().position(|binding| binding.action == command)?;
+        self.shared_keys.rows[row].keys.first().copied()
+    }
+
+    /// The tabs and the status: as much of both as fits, and always the root in use.
+    fn header(&self, cells: usize) -> (Vec<Button>, Line<'static>) {
+        let status = self.shell.world.status();
+        let status_line = |parts: usize| {
+            let spans = status.iter().take(parts).map(|(role, text)| self.shell.theme.span(*role, text));
+            Itertools::intersperse(spans, self.shell.theme.span(Role::Dim, " · ")).chain([" ".into()]).collect::<Line>()
+        };
+        for (has_name, letters, parts) in
+            [(true, 10, 9), (false, 10, 9), (false, 10, 2), (false, 4, 9), (false, 10, 1), (false, 4, 1)]
+        {
+            let (tabs, status) = (self.tabs(has_name, letters), status_line(parts));
+            if width(&tabs) + status.width() < cells {
+                return (tabs, status);
+            }
+        }
+        let tabs = self.tabs(false, 0);
+        let room = cells.saturating_sub(width(&tabs) + 2);
+        let root = status
+            .first()
+            .map(|(role, root)| self.shell.theme.span(*role, format!("{} ", text::clip_start(root, room))));
+        (tabs, root.unwrap_or_default().into())
+    }
+
+    /// Other screens' titles are cut to `letters`.
+    fn tabs(&self, has_name: bool, letters: usize) -> Vec<Button> {
+        let theme = &self.shell.theme;
+        let current = if self.tab == Tab::Reader { self.trail.last().copied() } else { Some(self.tab) };
+        let name = has_name.then(|| (vec![theme.span(Role::Heading, " ctxscope ")], None));
+        let tabs = Tab::NUMBERED.into_iter().map(|tab| {
+            let key = self.key_for(Command::Show(tab));
+            let number = key.map(|key| format!(" {key}")).unwrap_or_default();
+            let mut spans = match &tab.title()[..letters.min(tab.title().len())] {
+                _ if Some(tab) == current => vec![theme.span(Role::Tab, format!("{number} {} ", tab.title()))],
+                "" => vec![theme.span(Role::Accent, number + " ")],
+                title => vec![theme.span(Role::Accent, number), theme.span(Role::Dim, format!(" {title} "))],
+            };
+            if let Some(count) = self.shell.world.badge(tab) {
+                spans.push(theme.span(Role::Warning, format!("●{count} ")));
+            }
+            (spans, key)
+        });
+        name.into_iter().chain(tabs).collect()
+    }
+
+    /// The screen's own hints as far as they fit, then the ones that work everywhere.
+    fn hints(&self, cells: usize) -> Vec<Button> {
+        let hint = |row: &Bound| {
+            let key = *row.keys.first().filter(|_| !row.hint.is_empty())?;
+            Some((
+                vec![
+                    self.shell.theme.span(Role::Accent, format!(" {key}")),
+                    self.shell.theme.span(Role::Dim, format!(" {} ", row.hint)),
+                ],
+                Some(key),
+            ))
+        };
+        let mut own = self.offered().filter_map(|row| hint(&self.keymap().rows[row])).collect_vec();
+        let mut shared = self.shared_keys.rows.iter().filter_map(hint).collect_vec();
+        while width(&own) + width(&shared) > cells && !own.is_empty() {
+            if shared.len() > 1 { drop(shared.remove(0)) } else { drop(own.pop()) }
+        }
+        own.extend(shared);
+        own
+    }
+
+    /// What takes the footer's place for a while: a notice, or a slow job.
+    fn message(&self) -> Option<Line<'static>> {
+        if let Some((role, notice)) = &self.shell.notice {
+            return Some(self.shell.theme.span(*role, format!(" {notice}")).into());
+        }
+        let (label, age, is_cancellable) = self.shell.jobs.progress(self.tab)?;
+        let spinner = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'][(age.as_millis() / 100 % 10) as usize];
+        let advice = format!("  {:.1} s{}", age.as_secs_f32(), if is_cancellable { " · esc cancels" } else { "" });
+        Some(
+            vec![
+                self.shell.theme.span(Role::Accent, format!(" {spinner} {label}…")),
+                self.shell.theme.span(Role::Dim, advice),
+            ]
+            .into(),
+        )
+    }
+
+    fn help_lines(&self, cells: usize) -> Vec<Line<'static>> {
+        let own = help_column(&self.shell.theme, self.tab.title(), &self.keymap().rows);
+        let shared = help_column(&self.shell.theme, "Everywhere", &self.shared_keys.rows);
+        let left = own.iter().map(Line::width).max().unwrap_or(0) + 3;
+        if left + shared.iter().map(Line::width).max().unwrap_or(0) > cells {
+            return own.into_iter().chain([Line::default()]).chain(shared).collect();
+        }
+        let pairs = own.into_iter().zip_longest(shared).map(|pair| pair.or_default());
+        pairs.map(|(own, shared)| spread(own, "", left).spans.into_iter().chain(shared.spans).collect()).collect()
+    }
+}
+
+fn help_column(theme: &Theme, title: &str, rows: &[Bound]) -> Vec<Line<'static>> {
+    let keys = |row: &Bound| if row.keys.is_empty() { "(palette)".to_owned() } else { row.keys.iter().join(" ") };
+    let cells = rows.iter().map(|row| text::width(&keys(row))).max().unwrap_or(0) + 2;
+    let lines = rows
+        .iter()
+        .map(|row| vec![theme.span(Role::Accent, pad(&keys(row), cells)), theme.span(Role::Text, row.help)].into());
+    std::iter::once(theme.span(Role::Heading, title).into()).chain(lines).collect()
+}
+
+fn draw_buttons(canvas: &mut Canvas, mut area: Rect, buttons: Vec<Button>) -> Vec<(Rect, Key)> {
+    let mut places = Vec::new();
+    for (spans, key) in buttons {
+        let line = Line::from(spans);
+        let place = Rect { width: area.width.min(line.width() as u16), ..area };
+        canvas.line(place, line);
+        places.extend(key.map(|key| (place, key)));
+        area = Rect { x: place.right(), width: area.width - place.width, ..area };
+    }
+    places
+}
+
+/// A long message grows upwards rather than lose its end, which is usually the advice.
+fn draw_message(canvas: &mut Canvas, screen: Rect, message: Line<'static>) {
+    let rows = wrap_line(message, screen.width.into());
+    let height = (rows.len().min(4) as u16).min(screen.height);
+    let area = Rect { y: screen.bottom() - height, height, ..screen };
+    canvas.clear(area);
+    canvas.lines(area, rows);
+}

@@ -1,0 +1,154 @@
+//! Waits for one message, drains the rest, and draws once if anything changed.
+
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossterm::event::Event;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use signal_hook::iterator::Signals;
+
+use super::app::App;
+use super::jobs::{Callback, Slot};
+use super::screen::Tab;
+use super::shell::Request;
+use super::terminal::Terminal;
+use super::world::Launch;
+
+/// How long the first frame waits for something to show, rather than flash an empty screen.
+const FIRST_CONTENT: Duration = Duration::from_millis(40);
+/// A steady flow of messages still gets a frame this often.
+const FRAME: Duration = Duration::from_millis(16);
+const SPINNER_STEP: Duration = Duration::from_millis(100);
+
+pub(super) enum Message {
+    /// The input thread reads on once this is handled, so it never takes keys from a pager.
+    Input(Event),
+    Call(Callback),
+    Finished(Tab, Slot),
+    Signal(i32),
+    HungUp,
+}
+
+/// Runs the UI until the user quits.
+pub fn run(launch: Launch) -> anyhow::Result<()> {
+    let (sender, messages) = mpsc::channel();
+    let app = App::new(launch, sender.clone())?;
+    forward_signals(sender.clone())?;
+    let terminal = Terminal::open(app.settings.mouse)?;
+    let read_on = forward_input(sender);
+    let mut session = Session { terminal, app, messages, read_on, is_dirty: true, is_over: false, signal: None };
+    let outcome = session.run();
+    let signal = session.close();
+    if let Some(signal) = signal {
+        signal_hook::low_level::emulate_default_handler(signal)?;
+    }
+    outcome
+}
+
+struct Session {
+    terminal: Terminal,
+    app: App,
+    messages: Receiver<Message>,
+    read_on: Sender<()>,
+    is_dirty: bool,
+    is_over: bool,
+    /// The signal that ended the session, to die of once everything is tidied.
+    signal: Option<i32>,
+}
+
+impl Session {
+    fn run(&mut self) -> anyhow::Result<()> {
+        if let Ok(message) = self.messages.recv_timeout(FIRST_CONTENT) {
+            self.handle(message)?;
+        }
+        while !self.is_over {
+            if std::mem::take(&mut self.is_dirty) {
+                self.terminal.draw(|frame| self.app.draw(frame))?;
+            }
+            let patience = if self.app.is_busy() { SPINNER_STEP } else { Duration::MAX };
+            match self.messages.recv_timeout(patience) {
+                Ok(message) => self.handle(message)?,
+                Err(RecvTimeoutError::Timeout) => self.is_dirty = true,
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+            let began = Instant::now();
+            while !self.is_over
+                && began.elapsed() < FRAME
+                && let Ok(message) = self.messages.try_recv()
+            {
+                self.handle(message)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn handle(&mut self, message: Message) -> anyhow::Result<()> {
+        let was_input = matches!(message, Message::Input(_));
+        self.is_dirty |= !matches!(message, Message::Finished(..));
+        match message {
+            Message::Input(event) => self.app.input(event),
+            Message::Call(callback) => self.app.call(callback),
+            Message::Finished(tab, slot) => self.is_dirty |= self.app.shell.jobs.finish(tab, slot),
+            Message::Signal(SIGTSTP) => self.terminal.suspend()?,
+            Message::Signal(signal) => (self.is_over, self.signal) = (true, Some(signal)),
+            Message::HungUp => self.is_over = true,
+        }
+        for request in std::mem::take(&mut self.app.shell.requests) {
+            self.serve(request)?;
+        }
+        if was_input && !self.is_over {
+            self.read_on.send(())?;
+        }
+        Ok(())
+    }
+
+    fn serve(&mut self, request: Request) -> anyhow::Result<()> {
+        match request {
+            Request::Copy(text) => self.terminal.copy(&text)?,
+            Request::Run { mut command, input, pauses, guard: _guard } => {
+                if let Err(error) = self.terminal.lend(&mut command, input, pauses)? {
+                    self.app.shell.fail(error);
+                }
+                // Ctrl-C in the program reached us too, and was not meant for us.
+                let waiting: Vec<_> =
+                    self.messages.try_iter().filter(|message| !matches!(message, Message::Signal(SIGINT))).collect();
+                waiting.into_iter().try_for_each(|message| self.handle(message))?;
+            }
+            Request::Suspend => self.terminal.suspend()?,
+            Request::Repaint => self.terminal.repaint()?,
+            Request::Quit => self.is_over = true,
+        }
+        Ok(())
+    }
+
+    /// Gives the terminal back, then lets any write finish.
+    fn close(self) -> Option<i32> {
+        let Self { terminal, mut app, messages, signal, .. } = self;
+        drop(terminal);
+        while app.shell.jobs.is_writing()
+            && let Ok(message) = messages.recv()
+        {
+            if let Message::Finished(tab, slot) = message {
+                app.shell.jobs.finish(tab, slot);
+            }
+        }
+        signal
+    }
+}
+
+fn forward_signals(sender: Sender<Message>) -> std::io::Result<()> {
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP])?;
+    thread::spawn(move || signals.forever().try_for_each(|signal| sender.send(Message::Signal(signal)).ok()));
+    Ok(())
+}
+
+fn forward_input(sender: Sender<Message>) -> Sender<()> {
+    let (read_on, permission) = mpsc::channel();
+    thread::spawn(move || {
+        while sender.send(crossterm::event::read().map_or(Message::HungUp, Message::Input)).is_ok()
+            && permission.recv().is_ok()
+        {}
+    });
+    read_on
+}

@@ -1,0 +1,25 @@
+//! The terminal UI, and the only user of ratatui and crossterm.
+//!
+//! A key becomes an action, an action changes a screen's state, and drawing only reads state.
+//! The UI thread does no I/O: that is for [jobs].
+
+mod app;
+mod canvas;
+mod chrome;
+mod commands;
+mod event_loop;
+mod export;
+mod jobs;
+mod keys;
+mod overlay;
+mod screen;
+mod screens;
+mod shell;
+mod terminal;
+mod theme;
+mod widgets;
+mod world;
+
+pub use event_loop::run;
+pub use screens::capture::Opening;
+pub use world::{Launch, Start};

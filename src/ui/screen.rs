@@ -1,0 +1,153 @@
+//! What a screen is to the rest of the UI.
+
+use std::any::Any;
+
+use ratatui::layout::{Position, Rect};
+
+use super::canvas::Canvas;
+use super::keys::{Binding, Keymap, Motion};
+use super::shell::Shell;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Tab {
+    Sessions,
+    Capture,
+    Changes,
+    Doctor,
+    Live,
+    Preference,
+    Sources,
+    /// Opened over another screen, so it has no number.
+    Reader,
+}
+
+impl Tab {
+    pub const NUMBERED: [Self; 7] =
+        [Self::Sessions, Self::Capture, Self::Changes, Self::Doctor, Self::Live, Self::Preference, Self::Sources];
+
+    pub fn title(self) -> &'static str {
+        self.names().0
+    }
+
+    /// The name of the screen's key table in the settings file.
+    pub fn scope(self) -> &'static str {
+        self.names().1
+    }
+
+    fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Sessions => ("Sessions", "sessions"),
+            Self::Capture => ("Capture", "capture"),
+            Self::Changes => ("Changes", "changes"),
+            Self::Doctor => ("Doctor", "doctor"),
+            Self::Live => ("Live", "live"),
+            Self::Preference => ("Preference", "preference"),
+            Self::Sources => ("Sources", "sources"),
+            Self::Reader => ("Reader", "reader"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gesture {
+    Click,
+    DoubleClick,
+    /// Rows to scroll; negative is up.
+    Wheel(isize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Mouse {
+    pub gesture: Gesture,
+    pub at: Position,
+}
+
+pub trait Screen: Default + 'static {
+    type Action: Copy + 'static;
+
+    const TAB: Tab;
+    /// In the order the footer lists them.
+    const BINDINGS: &[Binding<Self::Action>];
+
+    /// Whether `action` applies now. Others get no key, and stay out of footer and palette.
+    fn offers(&self, _action: Self::Action) -> bool {
+        true
+    }
+
+    fn act(&mut self, action: Self::Action, shell: &mut Shell);
+
+    fn motion(&mut self, motion: Motion, shell: &mut Shell);
+
+    fn mouse(&mut self, mouse: Mouse, shell: &mut Shell);
+
+    /// Esc: leaves one level of the screen's own, or returns false to go back to the last screen.
+    fn back(&mut self, _shell: &mut Shell) -> bool {
+        false
+    }
+
+    /// The screen has come into view, or the world has changed while it is in view.
+    fn refresh(&mut self, _shell: &mut Shell) {}
+
+    /// While true, typed keys wait, so that they act on what is about to appear. Esc gets through.
+    fn holds_keys(&self) -> bool {
+        false
+    }
+
+    /// Draws from state alone. `&mut` is for remembering the layout, for the mouse and page sizes.
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect);
+}
+
+/// A [`Screen`] with its actions named by their row in its key table.
+pub(super) trait AnyScreen: Any {
+    fn keymap(&self) -> Keymap;
+    fn offers(&self, row: usize) -> bool;
+    fn act(&mut self, row: usize, shell: &mut Shell);
+    fn motion(&mut self, motion: Motion, shell: &mut Shell);
+    fn mouse(&mut self, mouse: Mouse, shell: &mut Shell);
+    fn back(&mut self, shell: &mut Shell) -> bool;
+    fn refresh(&mut self, shell: &mut Shell);
+    fn holds_keys(&self) -> bool;
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect);
+}
+
+/// Keeps [`AnyScreen`]'s methods from shadowing a screen's own.
+#[derive(Default)]
+pub(super) struct Erased<S>(pub S);
+
+impl<S: Screen> AnyScreen for Erased<S> {
+    fn keymap(&self) -> Keymap {
+        Keymap::new(S::TAB.scope(), S::BINDINGS)
+    }
+
+    fn offers(&self, row: usize) -> bool {
+        self.0.offers(S::BINDINGS[row].action)
+    }
+
+    fn act(&mut self, row: usize, shell: &mut Shell) {
+        self.0.act(S::BINDINGS[row].action, shell);
+    }
+
+    fn motion(&mut self, motion: Motion, shell: &mut Shell) {
+        self.0.motion(motion, shell);
+    }
+
+    fn mouse(&mut self, mouse: Mouse, shell: &mut Shell) {
+        self.0.mouse(mouse, shell);
+    }
+
+    fn back(&mut self, shell: &mut Shell) -> bool {
+        self.0.back(shell)
+    }
+
+    fn refresh(&mut self, shell: &mut Shell) {
+        self.0.refresh(shell);
+    }
+
+    fn holds_keys(&self) -> bool {
+        self.0.holds_keys()
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
+        self.0.draw(canvas, area);
+    }
+}

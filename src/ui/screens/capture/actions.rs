@@ -1,0 +1,265 @@
+//! The Capture screen's keys, and what they do.
+
+use super::{Capture, Listing, Opening, View};
+use crate::json::outline::ALL_LEVELS;
+use crate::json::search::Syntax;
+use crate::json::{Kind, Node, Pointer, pretty};
+use crate::text;
+use crate::ui::export::Export;
+use crate::ui::jobs::Slot;
+use crate::ui::keys::{Binding, bind};
+use crate::ui::overlay::Choice;
+use crate::ui::screens::reader::{Reading, looks_like_markdown};
+use crate::ui::shell::Shell;
+use crate::ui::widgets::List;
+
+const DECODE: Slot = Slot::shown("Decoding");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// The actions on Enter. One of them applies at a time.
+    Enter(Entry),
+    Fold,
+    Search(Syntax),
+    SearchKey,
+    NextMatch(bool),
+    Matches,
+    GoTo,
+    NextFile(bool),
+    Copy,
+    Read,
+    Sibling(bool),
+    Parent,
+    UnfoldBelow(usize),
+    UnfoldAll(usize),
+    FoldToDepth,
+    History(bool),
+    Detail,
+    Follow,
+    Save,
+    Pipe,
+    Open,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entry {
+    Fold,
+    Read,
+    Embedded,
+    Row,
+}
+
+pub(super) const BINDINGS: &[Binding<Action>] = &[
+    bind(Action::Enter(Entry::Fold), "enter-container", "enter", "fold", "Fold or unfold a container"),
+    bind(Action::Enter(Entry::Read), "enter-value", "enter", "read", "Read a string full-screen"),
+    bind(Action::Enter(Entry::Embedded), "enter-json", "enter", "unfold JSON", "Unfold the JSON inside a string"),
+    bind(Action::Enter(Entry::Row), "enter-row", "enter", "show", "Show a listed row in the tree"),
+    bind(Action::NextMatch(true), "next-match", "n", "next", "Next match"),
+    bind(Action::NextMatch(false), "previous-match", "N", "", "Previous match"),
+    bind(Action::Matches, "matches", "m", "matches", "List only the matches"),
+    bind(Action::Search(Syntax::Literal), "search", "/", "search", "Search keys and values"),
+    bind(Action::Search(Syntax::Regex), "search-regex", "\\", "", "Search by regex"),
+    bind(Action::SearchKey, "search-key", "*", "", "Search for the selected key"),
+    bind(Action::GoTo, "go-to", "p .", "pointer", "Go to a pointer"),
+    bind(Action::NextFile(true), "next-file", "tab", "file", "The capture's next file, same pointer"),
+    bind(Action::NextFile(false), "previous-file", "shift-tab", "", "The capture's previous file"),
+    bind(Action::Copy, "copy", "y", "copy", "Copy pointer, value, key or path"),
+    bind(Action::Read, "read", "r", "", "Read any value full-screen"),
+    bind(Action::Fold, "fold", "space", "", "Fold or unfold"),
+    bind(Action::Sibling(true), "next-sibling", "J", "", "Next sibling"),
+    bind(Action::Sibling(false), "previous-sibling", "K", "", "Previous sibling"),
+    bind(Action::Parent, "parent", "H", "", "Parent"),
+    bind(Action::UnfoldBelow(ALL_LEVELS), "unfold-below", "e", "", "Unfold everything below"),
+    bind(Action::UnfoldBelow(0), "fold-below", "c", "", "Fold everything below"),
+    bind(Action::UnfoldAll(ALL_LEVELS), "unfold-all", "E", "", "Unfold the whole document"),
+    bind(Action::UnfoldAll(1), "fold-all", "C", "", "Fold to the top level"),
+    bind(Action::FoldToDepth, "fold-to-depth", "z", "depth", "Fold to a depth"),
+    bind(Action::History(false), "go-back", "[ ctrl-o", "", "Back to the previous place"),
+    bind(Action::History(true), "go-forward", "]", "", "Forward again"),
+    bind(Action::Detail, "detail", "v", "", "Show or hide the value pane"),
+    bind(Action::Follow, "follow", "F", "", "Follow the end of a growing file"),
+    bind(Action::Save, "save", "S", "", "Save the value to a file"),
+    bind(Action::Pipe, "pipe", "|", "", "Send to a command, pager or editor"),
+    bind(Action::Open, "open", "o", "open", "Open a path, command or reference"),
+];
+
+impl Capture {
+    /// What Enter does on the selected row.
+    pub(super) fn primary_action(&self) -> Action {
+        let selected = self.view.as_ref().map(|view| view.outline.selected());
+        Action::Enter(match selected {
+            _ if !matches!(self.listing, Listing::Tree) => Entry::Row,
+            Some(row) if row.is_open.is_some() => Entry::Fold,
+            Some(row) if holds_json(row.child.value) => Entry::Embedded,
+            _ => Entry::Read,
+        })
+    }
+
+    pub(super) fn can(&self, action: Action) -> bool {
+        let Some(view) = &self.view else {
+            return action == Action::Open || (action == Action::History(false) && self.history.can_go(false));
+        };
+        match action {
+            Action::Enter(_) => action == self.primary_action(),
+            Action::NextMatch(_) | Action::Matches => !self.search.matches.is_empty(),
+            Action::SearchKey => view.outline.selected().child.key.is_some(),
+            Action::NextFile(_) => view.siblings.len() > 1,
+            Action::History(is_forward) => self.history.can_go(is_forward),
+            _ => true,
+        }
+    }
+
+    pub(super) fn perform(&mut self, action: Action, shell: &mut Shell) {
+        match action {
+            Action::Open => return Self::ask_what_to_open(shell),
+            Action::History(is_forward) => {
+                return self.history.go(is_forward, &mut self.view).into_iter().for_each(|view| self.show(view, shell));
+            }
+            Action::Copy | Action::Read | Action::Save | Action::Pipe | Action::Detail | Action::Matches => {}
+            _ => self.listing = Listing::Tree,
+        }
+        let Some(view) = &mut self.view else { return };
+        match action {
+            Action::Fold | Action::Enter(Entry::Fold) => view.outline.toggle(),
+            Action::Read | Action::Enter(Entry::Read) => self.read(shell),
+            Action::Enter(Entry::Embedded) => self.unfold_string(shell),
+            Action::Search(syntax) => self.ask_what_to_find(syntax, shell),
+            Action::SearchKey => self.find_selected_key(shell),
+            Action::NextMatch(is_forward) => self.search.step(is_forward, &mut view.outline),
+            Action::Matches => self.toggle_matches(),
+            Action::GoTo => self.ask_for_pointer(shell),
+            Action::NextFile(is_forward) => self.switch_file(is_forward, shell),
+            Action::Copy => offer_copies(view, shell),
+            Action::Sibling(is_forward) => view.outline.jump(is_forward),
+            Action::Parent => view.outline.climb(),
+            Action::UnfoldBelow(levels) => view.outline.unfold_below(levels),
+            Action::UnfoldAll(levels) => view.outline.unfold_all(levels),
+            Action::FoldToDepth => ask_for_depth(shell),
+            Action::Detail => self.hides_detail = !self.hides_detail,
+            Action::Follow => {
+                self.is_following = !self.is_following;
+                view.outline.move_by(if self.is_following { isize::MAX } else { 0 });
+            }
+            Action::Save => export(view).save::<Self>(shell),
+            Action::Pipe => export(view).pipe::<Self>(shell),
+            Action::Enter(Entry::Row) | Action::Open | Action::History(_) => {}
+        }
+    }
+
+    fn toggle_matches(&mut self) {
+        let Some(view) = &mut self.view else { return };
+        if matches!(std::mem::take(&mut self.listing), Listing::Matches(_)) {
+            return;
+        }
+        let mut list = List::default();
+        list.set_len(self.search.matches.len());
+        list.select(self.search.number_from(view.outline.selected().child.offset));
+        self.search.show(list.selected(), &mut view.outline);
+        self.listing = Listing::Matches(list);
+    }
+
+    /// Hands `then` the selected value as text, decoded off the UI thread since it may be huge.
+    fn with_text(&mut self, shell: &mut Shell, then: impl FnOnce(&mut Self, String, &mut Shell) + Send + 'static) {
+        let Some(outline) = self.view.as_ref().map(|view| view.outline.clone()) else { return };
+        self.is_loading = true;
+        shell.spawn(
+            DECODE,
+            move |_| readable(outline.selected().child.value),
+            |capture: &mut Self, text, shell| {
+                capture.is_loading = false;
+                then(capture, text, shell);
+            },
+        );
+    }
+
+    fn read(&mut self, shell: &mut Shell) {
+        let Some(view) = &self.view else { return };
+        let (title, file_name) = (place_name(view), file_name(view));
+        let is_string = view.outline.selected().child.value.kind() == Kind::String;
+        self.with_text(shell, move |capture, text, shell| {
+            let is_markdown = is_string && looks_like_markdown(&text);
+            shell.read(Reading { title, text, file_name, is_markdown, query: capture.search.query.clone() });
+        });
+    }
+
+    fn unfold_string(&mut self, shell: &mut Shell) {
+        let Some(name) = self.view.as_ref().map(|view| format!("JSON inside {}", place_name(view))) else { return };
+        self.with_text(shell, |capture, text, shell| capture.step_into(Opening::text(name, text), shell));
+    }
+}
+
+/// Whether a string is worth opening as a document. Only a short one is parsed to be sure.
+pub(super) fn holds_json(node: Node<'_>) -> bool {
+    let Some(string) = node.as_str() else { return false };
+    let start = string.split_near(64).0.decode();
+    let mut significant = start.chars().filter(|c| !c.is_whitespace());
+    let starts_well = matches!(
+        (significant.next(), significant.next()),
+        (Some('{'), Some('"')) | (Some('['), Some('"' | '{' | '[' | '-' | '0'..='9'))
+    );
+    starts_well && (node.size() > 4096 || crate::json::Document::parse(string.decode().into_owned()).is_ok())
+}
+
+/// A string decoded, anything else indented.
+fn readable(node: Node<'_>) -> String {
+    node.string().map_or_else(|| String::from_utf8_lossy(&pretty::indented(node)).into_owned(), Into::into)
+}
+
+fn place_name(view: &View) -> String {
+    Some(view.outline.pointer())
+        .filter(|pointer| !pointer.is_root())
+        .map_or(view.name.clone(), |pointer| pointer.to_string())
+}
+
+fn file_name(view: &View) -> String {
+    let row = view.outline.selected();
+    let stem = row.child.key.map_or("value".into(), |key| key.split_near(60).0.decode());
+    format!("{stem}.{}", if row.child.value.kind() == Kind::String { "txt" } else { "json" })
+}
+
+/// A string decoded, anything else exactly as the file has it.
+fn export(view: &View) -> Export {
+    let outline = view.outline.clone();
+    Export::new(&file_name(view), move || {
+        let value = outline.selected().child.value;
+        value.string().map_or_else(|| [value.raw(), b"\n"].concat(), |text| text.into_owned().into_bytes())
+    })
+}
+
+fn offer_copies(view: &View, shell: &mut Shell) {
+    let (row, pointer) = (view.outline.selected(), view.outline.pointer());
+    let value = row.child.value;
+    let mut items = vec![('p', "pointer", pointer.to_string())];
+    // Longer values do not fit the clipboard; the start is enough to be told so.
+    let fits = value.size() <= Shell::CLIPBOARD_LIMIT;
+    items.push((
+        'v',
+        "exact value",
+        String::from_utf8_lossy(&value.raw()[..value.size().min(Shell::CLIPBOARD_LIMIT + 1)]).into_owned(),
+    ));
+    items.extend(Some(row.child).filter(|_| row.depth > 0).map(|child| ('k', "key", child.token().into_owned())));
+    if fits && value.kind() == Kind::String {
+        items.push(('s', "decoded string", readable(value)));
+    } else if fits && value.has_children() {
+        items.push(('y', "value, indented", readable(value)));
+        items.push(('l', "value on one line", String::from_utf8_lossy(&pretty::compact(value)).into_owned()));
+    }
+    if let Some((path, _)) = view.file.as_ref().filter(|_| view.version.stamp.is_some()) {
+        items.push(('f', "file's path", path.display().to_string()));
+        items.extend(view.version.digest.map(|digest| ('d', "file's digest", digest.to_string())));
+        items.push(('c', "command", get_command(path, &pointer)));
+    }
+    shell.copy_menu(items);
+}
+
+fn get_command(path: &std::path::Path, pointer: &Pointer) -> String {
+    text::shell_command(["ctxscope", "get", &path.to_string_lossy(), pointer.as_str()])
+}
+
+fn ask_for_depth(shell: &mut Shell) {
+    let choices =
+        ('1'..='9').zip(1..).map(|(key, levels)| Choice::new(text::counted(levels, "level"), "").on(key)).collect();
+    shell.menu("Fold to depth", choices, |capture: &mut Capture, chosen, shell| {
+        capture.perform(Action::UnfoldAll(chosen + 1), shell)
+    });
+}

@@ -1,0 +1,187 @@
+//! The Capture screen's layout: the tree, the selected value beside it, and its pointer below.
+
+use std::sync::Arc;
+
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::text::Line;
+
+use super::opening::Extent;
+use super::rows::{Painter, summary};
+use super::{Capture, Listing, View};
+use crate::json::outline::Row;
+use crate::json::{ErrorKind, Node, Trail};
+use crate::text::{self, Size};
+use crate::ui::canvas::Canvas;
+use crate::ui::theme::{Role, Theme};
+use crate::ui::widgets::{Styled, paint_rows, paint_scrollbar, spread};
+
+/// The value pane decodes this much of a string; the reader has the rest.
+const DETAIL_BYTES: usize = 32 << 10;
+
+impl Capture {
+    pub(super) fn draw_panes(&mut self, canvas: &mut Canvas, area: Rect) {
+        let Some(mut view) = self.view.take() else { return self.draw_nothing(canvas, area) };
+        let [panes, pointer_line] = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(area);
+        let [main, detail] = match panes {
+            _ if self.hides_detail || panes.height < 12 => [panes, Rect::ZERO],
+            Rect { width: 110.., .. } => Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]).areas(panes),
+            _ => Layout::vertical([Constraint::Fill(1), Constraint::Length((panes.height / 4).max(5))]).areas(panes),
+        };
+        self.draw_main(&mut view, canvas, main);
+        self.draw_detail(&view, canvas, detail);
+        self.draw_pointer(&view, canvas, pointer_line);
+        self.view = Some(view);
+    }
+
+    fn draw_nothing(&self, canvas: &mut Canvas, area: Rect) {
+        let inner = canvas.panel(area, "Capture", true);
+        let how = "Press o to open a path, or paste a recovery command, a reference or a whole response here.";
+        match &self.failure {
+            _ if self.is_loading => canvas.empty(inner, "Reading…", [""; 0]),
+            Some(failure) => canvas.empty(inner, "✗ That did not open", [failure, "", how]),
+            None => {
+                canvas.empty(inner, "Nothing is open yet", ["Press 1, choose a response and press Enter.", "", how])
+            }
+        }
+    }
+
+    fn draw_main(&mut self, view: &mut View, canvas: &mut Canvas, area: Rect) {
+        let theme = canvas.theme;
+        let title = view.label.as_ref().map_or(view.name.clone(), |label| format!("{label} · {}", view.name));
+        self.tree_area = canvas.panel(area, text::clip_start(&title, usize::from(area.width).saturating_sub(6)), true);
+        canvas.corner(area, digest_status(theme, view));
+        canvas.caption(area, self.condition(theme, view, area.width.into()), false);
+        let painter = Painter { theme, query: self.search.query.as_ref(), is_whole: view.is_whole() };
+        let (area, document) = (self.tree_area, view.outline.document().clone());
+        if document.error().is_some_and(|error| error.kind == ErrorKind::Empty) {
+            return canvas.empty(area, "There is nothing in it", ["The file is empty, or holds only white space."]);
+        }
+        if let Listing::Matches(list) = &mut self.listing {
+            let mut trail = Trail::new(document.root());
+            list.set_len(self.search.matches.len());
+            return list.draw(canvas, area, true, |number, cells| {
+                trail.seek(self.search.matches[number] as usize);
+                let place = format!("{}  ", text::clip_start(trail.pointer().as_str(), cells / 2));
+                let mut spans = vec![theme.span(Role::Key, &place)];
+                spans.extend(painter.value(trail.node(), cells.saturating_sub(text::width(&place) + 8)));
+                painter.with_size(spans, trail.node(), cells)
+            });
+        }
+        let (mut rows, mut span) = (Vec::new(), (usize::MAX, 0));
+        let selected = view.outline.view(area.height.into(), |row, _| {
+            let end = if row.is_open == Some(true) { row.child.offset } else { row.child.value.range().end };
+            span = (span.0.min(row.child.offset), end);
+            rows.push(painter.row(row, None, usize::from(area.width).saturating_sub(2)));
+        });
+        let (total, in_view) = (document.root().size() as f64, span.1.saturating_sub(span.0) as f64);
+        if rows.len() == usize::from(area.height) && in_view < total {
+            paint_scrollbar(canvas, area, span.0 as f64 / (total - in_view), (in_view / total).min(0.9));
+        }
+        paint_rows(canvas, area, rows.into_iter(), selected, true);
+    }
+
+    /// What is wrong with the text or happening to it; else the capture's files.
+    fn condition(&self, theme: &Theme, view: &View, cells: usize) -> Line<'static> {
+        let document = view.outline.document();
+        match (view.version.extent, document.error(), document.broken().next()) {
+            (Extent::FirstRows, ..) => theme.span(Role::Dim, "reading the rest…").into(),
+            _ if self.is_following => theme.span(Role::Accent, "● following the end").into(),
+            (Extent::SoFar, ..) => theme.span(Role::Dim, "the pipe is still open · F follows its end").into(),
+            (_, Some(error), _) => theme.span(Role::Bad, format!("✗ {error}")).into(),
+            (_, _, Some(first)) => theme
+                .span(Role::Bad, format!("✗ {}: {first}", text::counted(document.broken().len(), "bad line")))
+                .into(),
+            _ => file_tabs(theme, view, cells),
+        }
+    }
+
+    fn draw_detail(&mut self, view: &View, canvas: &mut Canvas, area: Rect) {
+        if area.is_empty() {
+            self.detail_of = Default::default();
+            return self.detail = Default::default();
+        }
+        let (theme, row) = (canvas.theme, view.outline.selected());
+        let (node, query) = (row.child.value, self.search.query.as_ref());
+        let name = row.child.key.map(|key| key.split_near(200).0.decode());
+        let name = name.unwrap_or_else(|| if row.depth == 0 { "root".into() } else { row.child.token() });
+        let inner = canvas.panel(area, text::clip(&name, usize::from(area.width / 2).saturating_sub(3)), false);
+        if view.is_whole() {
+            canvas.corner(area, theme.span(Role::Dim, format!("{} · {}", summary(node), Size(node.size() as u64))));
+        }
+        if node.has_children() {
+            let (painter, inner) =
+                (Painter { theme, query, is_whole: view.is_whole() }, inner.inner(Margin::new(1, 0)));
+            for (child, place) in node.children().zip(inner.rows()) {
+                let mut spans = painter.key(child, usize::from(inner.width / 2));
+                spans.extend(painter.value(child.value, inner.width.into()));
+                canvas.line(place, spans);
+            }
+            return;
+        }
+        let identity = (Arc::as_ptr(view.outline.document()) as usize, node.id());
+        if std::mem::replace(&mut self.detail_of, identity) != identity {
+            self.detail.show(Styled::from(detail_text(node)));
+        }
+        if self.detail.draw(canvas, inner, query) < self.detail.content().text.len() {
+            canvas.caption(area, theme.span(Role::Dim, "r reads it all"), true);
+        }
+    }
+
+    fn draw_pointer(&self, view: &View, canvas: &mut Canvas, area: Rect) {
+        let theme = canvas.theme;
+        let Row { child, depth, .. } = view.outline.selected();
+        let position = view.outline.parent().filter(|_| view.is_whole()).map(|parent| {
+            (
+                Role::Dim,
+                format!("{} of {}", text::grouped(child.index as u64 + 1), text::grouped(parent.count() as u64)),
+            )
+        });
+        let status = self
+            .search
+            .status(&view.outline)
+            .or(position)
+            .map(|(role, status)| theme.span(role, status + " "))
+            .unwrap_or_default();
+        let room = usize::from(area.width).saturating_sub(status.width() + 3);
+        let pointer = match depth {
+            0 => theme.span(Role::Dim, " '' (the root)"),
+            _ => theme.span(
+                Role::Heading,
+                format!(" {}", text::clip_start(&text::visible(view.outline.pointer().as_str()), room)),
+            ),
+        };
+        canvas.line(area, spread(pointer, status, area.width.into()));
+    }
+}
+
+fn detail_text(node: Node<'_>) -> String {
+    let raw = || String::from_utf8_lossy(&node.raw()[..node.size().min(DETAIL_BYTES)]);
+    match (node.as_str(), node.error()) {
+        (Some(string), _) => string.split_near(DETAIL_BYTES).0.decode().into_owned(),
+        (_, Some(error)) => format!("✗ {error}\n{}", raw()),
+        _ => raw().into_owned(),
+    }
+}
+
+fn digest_status(theme: &Theme, view: &View) -> Line<'static> {
+    let Some(digest) = view.version.digest else { return Line::default() };
+    let verdict = match view.recorded {
+        Some(recorded) if recorded == digest => theme.span(Role::Good, " ✓ matches"),
+        Some(_) => theme.span(Role::Bad, " ✗ differs"),
+        None => Default::default(),
+    };
+    vec![theme.span(Role::Dim, format!("sha256 {}", digest.short())), verdict].into()
+}
+
+fn file_tabs(theme: &Theme, view: &View, cells: usize) -> Line<'static> {
+    let tab = |file: &std::path::PathBuf| {
+        let is_open = view.file.as_ref().is_some_and(|(open, _)| open == file);
+        theme.span(
+            if is_open { Role::Tab } else { Role::Dim },
+            format!(" {} ", file.file_stem().unwrap_or_default().display()),
+        )
+    };
+    Some(view.siblings.iter().map(tab).collect::<Line>())
+        .filter(|tabs| view.siblings.len() > 1 && tabs.width() + 4 <= cells)
+        .unwrap_or_default()
+}

@@ -1,0 +1,189 @@
+//! Putting documents on the screen as their jobs deliver them.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+use super::opening::{self, Extent, Opening, Source, Version};
+use super::{Capture, Listing, View};
+use crate::fs::{self, Links, Problem};
+use crate::json::Layout;
+use crate::json::outline::{ALL_LEVELS, Outline};
+use crate::ui::jobs::{Job, Slot};
+use crate::ui::shell::Shell;
+use crate::ui::theme::Role;
+
+pub(super) const LOAD: Slot = Slot::shown("Reading");
+/// A pipe cannot be read twice, so opening something else leaves it running.
+const PIPE: Slot = Slot::quiet("pipe");
+const FOLLOW: Slot = Slot::quiet("follow");
+
+/// Everything about an opening but the bytes.
+#[derive(Clone)]
+struct Arrival {
+    opening: Opening,
+    name: String,
+    file: Option<(PathBuf, Links)>,
+    siblings: Vec<PathBuf>,
+    /// The place to carry over from another file of the same capture.
+    carried: Option<Outline>,
+}
+
+impl Capture {
+    /// Opens something that has nothing to do with what is on show.
+    pub fn open(&mut self, opening: Opening, shell: &mut Shell) {
+        if let Source::Pasted(text) = &opening.source {
+            return self.open_pasted(text, shell);
+        }
+        self.history.start_over();
+        self.search.clear(shell);
+        if let Some(left) = self.view.take() {
+            self.history.leave(&left);
+        }
+        self.load(opening, None, shell);
+    }
+
+    /// Opens something that the selected node leads to. Esc comes back.
+    pub(super) fn step_into(&mut self, opening: Opening, shell: &mut Shell) {
+        self.load(opening, None, shell);
+    }
+
+    /// Shows the capture's next or previous file, at the same pointer.
+    pub(super) fn switch_file(&mut self, is_forward: bool, shell: &mut Shell) {
+        let Some(View { file: Some((path, _)), siblings, label, outline, .. }) = &self.view else { return };
+        let current = siblings.iter().position(|sibling| sibling == path).unwrap_or(0);
+        let next = &siblings[(current + if is_forward { 1 } else { siblings.len() - 1 }) % siblings.len()];
+        // A file that lacks the pointer must not lose it for the file after.
+        let pointer = self
+            .wanted
+            .take()
+            .filter(|wanted| wanted.is_within(&outline.pointer()))
+            .unwrap_or_else(|| outline.pointer());
+        self.wanted = Some(pointer.clone());
+        self.load(Opening { label: label.clone(), ..Opening::file(next).at(pointer) }, Some(outline.clone()), shell);
+    }
+
+    fn load(&mut self, opening: Opening, carried: Option<Outline>, shell: &mut Shell) {
+        (self.is_loading, self.is_following, self.failure) = (true, false, None);
+        let slot = match &opening.source {
+            Source::File(path, Links::Follow) if fs::is_pipe(path) => PIPE,
+            _ => LOAD,
+        };
+        shell.spawn(slot, move |job| fetch(job, opening, carried), Self::finish_loading);
+    }
+
+    pub(super) fn finish_loading(&mut self, outcome: anyhow::Result<()>, shell: &mut Shell) {
+        if let Err(error) = outcome {
+            self.is_loading = false;
+            match self.view {
+                Some(_) => shell.fail(error),
+                None => self.failure = Some(format!("{error:#}")),
+            }
+        }
+    }
+
+    pub(super) fn stop_loading(&mut self, shell: &mut Shell) {
+        shell.cancel::<Self>(LOAD);
+        self.is_loading = false;
+        self.view.take_if(|view| view.version.extent == Extent::FirstRows);
+    }
+
+    fn arrive(&mut self, arrival: Arrival, version: Version, shell: &mut Shell) {
+        let Arrival { opening, name, file, siblings, carried } = arrival;
+        if let Some(left) =
+            self.view.as_ref().filter(|left| left.version.extent != Extent::FirstRows && carried.is_none())
+        {
+            self.history.leave(left);
+            self.history.step_in(left);
+        }
+        let document = version.document.clone();
+        let levels = if matches!(opening.source, Source::File(_, Links::Refuse)) { 1 } else { ALL_LEVELS };
+        let mut outline = carried.unwrap_or_else(|| Outline::new(document.clone(), levels));
+        let arrived = outline.replace(document).and(Ok(()));
+        let arrived = opening.pointer.as_ref().map_or(arrived, |pointer| outline.go_to(pointer));
+        if let (Err(miss), Extent::Whole) = (arrived, version.extent) {
+            shell.say(Role::Warning, format_args!("! In {name}, {miss}"));
+        }
+        if opening.query.is_some() {
+            self.search.query = opening.query;
+        }
+        self.is_loading = version.extent == Extent::FirstRows;
+        self.show(
+            View { name, label: opening.label, file, siblings, recorded: opening.recorded, version, outline },
+            shell,
+        );
+    }
+
+    pub(super) fn show(&mut self, view: View, shell: &mut Shell) {
+        match (view.file.clone(), view.version.clone()) {
+            (Some((path, links)), version) if version.stamp.is_some() => {
+                shell.spawn(FOLLOW, move |job| opening::follow(job, &path, links, version), |_: &mut Self, (), _| {});
+            }
+            _ => shell.cancel::<Self>(FOLLOW),
+        }
+        self.search.run(&view, None, shell);
+        (self.view, self.listing) = (Some(view), Listing::Tree);
+    }
+
+    /// A file has changed, or a pipe has given more.
+    pub(super) fn reloaded(&mut self, path: &Path, version: Result<Version, Problem>, shell: &mut Shell) {
+        let version = match version {
+            Ok(version) => version,
+            Err(problem) => {
+                return shell.say(
+                    Role::Warning,
+                    format_args!("! {}: {problem}. Showing what was read before.", path.display()),
+                );
+            }
+        };
+        let is_affected = |view: &&mut View| view.file.as_ref().is_some_and(|(file, _)| file == path);
+        for view in self.view.iter_mut().chain(self.history.places()).filter(is_affected) {
+            // A pointer that is gone leaves the cursor on its nearest parent.
+            let _ = view.outline.replace(version.document.clone());
+            view.version = version.clone();
+        }
+        if let Some(view) = self.view.as_mut().filter(is_affected) {
+            if self.is_following {
+                view.outline.move_by(isize::MAX);
+            }
+            self.search.run(view, None, shell);
+        }
+    }
+}
+
+/// Reads what `opening` names, sending each stage to the screen.
+fn fetch(job: &Job, mut opening: Opening, carried: Option<Outline>) -> anyhow::Result<()> {
+    let deliver = |arrival: &Arrival, version| {
+        let arrival = arrival.clone();
+        job.send(move |capture: &mut Capture, shell| capture.arrive(arrival, version, shell));
+    };
+    let (path, links) = match &mut opening.source {
+        Source::File(path, links) => (path.clone(), *links),
+        Source::Text { name, text } => {
+            let (name, version) = (name.clone(), Version::of(std::mem::take(text), Layout::Either, Extent::Whole));
+            deliver(&Arrival { opening, name, file: None, siblings: Vec::new(), carried }, version);
+            return Ok(());
+        }
+        Source::Pasted(_) => return Ok(()),
+    };
+    let named = |path: &Path| path.display().to_string();
+    if links == Links::Follow && fs::is_pipe(&path) {
+        let name = if path == Path::new("-") { "standard input".to_owned() } else { named(&path) };
+        let mut first =
+            Some(Arrival { opening, name, file: Some((path.clone(), links)), siblings: Vec::new(), carried });
+        let mut show = |version| match (first.take(), path.clone()) {
+            (Some(arrival), _) => deliver(&arrival, version),
+            (None, path) => job.send(move |capture: &mut Capture, shell| capture.reloaded(&path, Ok(version), shell)),
+        };
+        let whole = opening::drain(&path, &mut show).with_context(|| named(&path))?;
+        show(whole);
+        return Ok(());
+    }
+    let (path, siblings) = opening::locate(&path)?;
+    let name = path.file_name().unwrap_or_default().display().to_string();
+    let (must_hash, starts_at_top) = (opening.recorded.is_some(), opening.pointer.is_none());
+    let arrival = Arrival { opening, name, file: Some((path.clone(), links)), siblings, carried };
+    let show_early = |version| starts_at_top.then(|| deliver(&arrival, version)).unwrap_or_default();
+    deliver(&arrival, opening::read(&path, links, must_hash, show_early).with_context(|| named(&path))?);
+    Ok(())
+}

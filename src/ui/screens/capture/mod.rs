@@ -1,0 +1,158 @@
+//! The Capture screen: any JSON document as a folding tree.
+
+mod actions;
+mod draw;
+mod goto;
+mod history;
+mod loading;
+mod opening;
+mod rows;
+mod search;
+
+use std::path::PathBuf;
+
+use ratatui::layout::Rect;
+
+use actions::Action;
+use history::History;
+pub use opening::Opening;
+use opening::{Extent, Version};
+use search::Search;
+
+use crate::digest::FileDigest;
+use crate::fs::Links;
+use crate::json::outline::Outline;
+use crate::ui::canvas::Canvas;
+use crate::ui::keys::{Binding, Motion};
+use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
+use crate::ui::shell::Shell;
+use crate::ui::widgets::{List, TextView};
+
+/// A document, and the place in it.
+#[derive(Clone, Debug)]
+struct View {
+    /// The file's name, or what the text was taken from.
+    name: String,
+    label: Option<String>,
+    file: Option<(PathBuf, Links)>,
+    /// The files of the same capture, this one included.
+    siblings: Vec<PathBuf>,
+    recorded: Option<FileDigest>,
+    version: Version,
+    outline: Outline,
+}
+
+/// What the main pane lists.
+#[derive(Default)]
+enum Listing {
+    #[default]
+    Tree,
+    Matches(List),
+}
+
+#[derive(Default)]
+pub struct Capture {
+    view: Option<View>,
+    /// Why the last thing asked for did not open, when there is nothing else to show.
+    failure: Option<String>,
+    is_loading: bool,
+    history: History,
+    listing: Listing,
+    search: Search,
+    /// The pointer that switching files tries to keep.
+    wanted: Option<crate::json::Pointer>,
+    is_following: bool,
+    hides_detail: bool,
+    tree_area: Rect,
+    detail: TextView,
+    /// The document and node that `detail` was made from.
+    detail_of: (usize, u32),
+}
+
+impl Screen for Capture {
+    type Action = Action;
+
+    const TAB: Tab = Tab::Capture;
+    const BINDINGS: &[Binding<Action>] = actions::BINDINGS;
+
+    fn offers(&self, action: Action) -> bool {
+        self.can(action)
+    }
+
+    fn act(&mut self, action: Action, shell: &mut Shell) {
+        self.perform(action, shell);
+    }
+
+    fn motion(&mut self, motion: Motion, _: &mut Shell) {
+        let Some(View { outline, .. }) = &mut self.view else { return };
+        self.is_following &= motion == Motion::Last;
+        match (&mut self.listing, motion.rows(self.tree_area.height.into())) {
+            (Listing::Matches(list), _) => {
+                list.motion(motion);
+                self.search.show(list.selected(), outline);
+            }
+            (_, Some(rows @ (-1 | 1))) => outline.move_by(rows),
+            (_, Some(rows)) => outline.scroll_by(rows),
+            _ if motion == Motion::Left => outline.left(),
+            _ => outline.right(),
+        }
+    }
+
+    fn mouse(&mut self, mouse: Mouse, shell: &mut Shell) {
+        let Some(View { outline, .. }) = &mut self.view else { return };
+        if !self.tree_area.contains(mouse.at) {
+            self.detail.mouse(mouse);
+            return;
+        }
+        self.is_following = false;
+        match (&mut self.listing, mouse.gesture) {
+            (Listing::Matches(list), _) => {
+                list.mouse(mouse);
+                self.search.show(list.selected(), outline);
+            }
+            (_, Gesture::Wheel(rows)) => outline.scroll_by(rows),
+            (_, Gesture::Click) => {
+                outline.select_in_view(usize::from(mouse.at.y - self.tree_area.y));
+                let arrow =
+                    1 + rows::indent(outline.selected().depth, usize::from(self.tree_area.width).saturating_sub(2));
+                if (arrow..arrow + 2).contains(&usize::from(mouse.at.x - self.tree_area.x)) {
+                    outline.toggle();
+                }
+            }
+            _ => {}
+        }
+        if mouse.gesture == Gesture::DoubleClick {
+            self.perform(self.primary_action(), shell);
+        }
+    }
+
+    fn back(&mut self, shell: &mut Shell) -> bool {
+        if self.is_loading {
+            self.stop_loading(shell);
+            return false;
+        } else if !matches!(self.listing, Listing::Tree) {
+            self.listing = Listing::Tree;
+        } else if self.search.is_active() {
+            self.search.clear(shell);
+        } else if let Some(view) = self.history.step_out(&mut self.view) {
+            self.show(view, shell);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    fn holds_keys(&self) -> bool {
+        self.is_loading || self.search.is_pending
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
+        self.draw_panes(canvas, area);
+    }
+}
+
+impl View {
+    fn is_whole(&self) -> bool {
+        self.version.extent == Extent::Whole
+    }
+}

@@ -1,0 +1,155 @@
+//! Search as you type, and stepping through what it found.
+
+use std::sync::Arc;
+
+use super::{Capture, View};
+use crate::json::Document;
+use crate::json::outline::Outline;
+use crate::json::search::{Case, Query, Syntax};
+use crate::text;
+use crate::ui::jobs::{Job, Slot};
+use crate::ui::overlay::Typed;
+use crate::ui::shell::Shell;
+use crate::ui::theme::Role;
+
+const SEARCH: Slot = Slot::shown("Searching");
+
+#[derive(Default)]
+pub(super) struct Search {
+    pub query: Option<Query>,
+    /// The same text as a regex, tried when it is nowhere to be found as it stands.
+    fallback: Option<Query>,
+    is_regex: bool,
+    /// Where the matching keys and values start.
+    pub matches: Vec<u32>,
+    pub is_pending: bool,
+}
+
+impl Search {
+    pub fn is_active(&self) -> bool {
+        self.query.is_some()
+    }
+
+    pub fn clear(&mut self, shell: &mut Shell) {
+        shell.cancel::<Capture>(SEARCH);
+        *self = Self::default();
+    }
+
+    fn set(&mut self, text: &str, syntax: Syntax, shell: &mut Shell) {
+        self.clear(shell);
+        let query = |syntax| Query::new(text, syntax, Case::Smart).ok().filter(|_| !text.is_empty());
+        (self.query, self.is_regex) = (query(syntax), syntax == Syntax::Regex);
+        if !self.is_regex && text.contains(['|', '*', '+', '^', '$', '\\', '[', '?']) {
+            self.fallback = query(Syntax::Regex);
+        }
+    }
+
+    /// Finds the query in `view`. With `from`, moves to the first match at or after that offset.
+    pub fn run(&mut self, view: &View, from: Option<usize>, shell: &mut Shell) {
+        self.matches.clear();
+        let Some(query) = self.query.clone() else { return };
+        let (document, fallback) = (view.outline.document().clone(), self.fallback.clone());
+        self.is_pending = true;
+        shell.spawn(
+            SEARCH,
+            move |job| find(job, &document, &query, fallback),
+            move |capture: &mut Capture, (matches, regex), _| {
+                let search = &mut capture.search;
+                (search.matches, search.is_pending) = (matches, false);
+                if regex.is_some() {
+                    (search.query, search.is_regex) = (regex, true);
+                }
+                if let (Some(view), Some(from)) = (&mut capture.view, from) {
+                    search.show(search.number_from(from).checked_rem(search.matches.len()), &mut view.outline);
+                }
+            },
+        );
+    }
+
+    /// The number of the first match at or after `offset`; past the last, their count.
+    pub fn number_from(&self, offset: usize) -> usize {
+        self.matches.partition_point(|&start| (start as usize) < offset)
+    }
+
+    /// The number of the match on the selected row.
+    pub fn current(&self, outline: &Outline) -> Option<usize> {
+        let row = outline.selected().child;
+        let number = self.number_from(row.offset);
+        self.matches.get(number).is_some_and(|&start| start as usize <= row.value.range().start).then_some(number)
+    }
+
+    pub fn show(&self, number: Option<usize>, outline: &mut Outline) {
+        if let Some(&start) = number.and_then(|number| self.matches.get(number)) {
+            outline.reveal(start as usize);
+        }
+    }
+
+    pub fn step(&self, is_forward: bool, outline: &mut Outline) {
+        let here = self.number_from(outline.selected().child.offset);
+        let number = if is_forward {
+            here + usize::from(self.current(outline).is_some())
+        } else {
+            (here + self.matches.len()).saturating_sub(1)
+        };
+        self.show(number.checked_rem(self.matches.len()), outline);
+    }
+
+    pub fn status(&self, outline: &Outline) -> Option<(Role, String)> {
+        self.query.as_ref().filter(|_| !self.is_pending)?;
+        let kind = if self.is_regex { "regex match" } else { "match" };
+        Some(match (self.matches.len(), self.current(outline)) {
+            (0, _) => (Role::Warning, format!("no {kind}")),
+            (count, Some(number)) => (
+                Role::Accent,
+                format!("{kind} {} of {}", text::grouped(number as u64 + 1), text::grouped(count as u64)),
+            ),
+            (count, None) => (Role::Accent, text::counted(count, kind)),
+        })
+    }
+}
+
+/// The matches, and the fallback if it was the one that found them.
+fn find(job: &Job, document: &Arc<Document>, query: &Query, fallback: Option<Query>) -> (Vec<u32>, Option<Query>) {
+    let matches = query.find(document, || job.is_cancelled());
+    let by_regex =
+        fallback.filter(|_| matches.is_empty()).map(|regex| (regex.find(document, || job.is_cancelled()), Some(regex)));
+    by_regex.filter(|(matches, _)| !matches.is_empty()).unwrap_or((matches, None))
+}
+
+impl Capture {
+    pub(super) fn ask_what_to_find(&mut self, syntax: Syntax, shell: &mut Shell) {
+        let Some(origin) = self.view.clone() else { return };
+        self.listing = super::Listing::Tree;
+        let label = if syntax == Syntax::Regex { "Regex /" } else { "/" };
+        shell.ask(label, "", move |capture: &mut Self, typed, shell| {
+            if let Typed::Submitted(text) = typed {
+                capture.history.leave(&origin);
+                return Query::new(&text, syntax, Case::Smart)
+                    .err()
+                    .into_iter()
+                    .for_each(|error| shell.fail(regex_error(&error)));
+            }
+            // Each try starts from the same place, so that earlier tries leave nothing unfolded.
+            let Some(view) = &mut capture.view else { return };
+            view.outline = origin.outline.clone();
+            let _ = view.outline.replace(view.version.document.clone());
+            capture.search.set(&typed.into_text(), syntax, shell);
+            capture.search.run(view, Some(view.outline.selected().child.offset), shell);
+        });
+    }
+
+    pub(super) fn find_selected_key(&mut self, shell: &mut Shell) {
+        let Some(view) = &self.view else { return };
+        let row = view.outline.selected().child;
+        self.search.set(&row.token(), Syntax::Literal, shell);
+        self.search.run(view, Some(row.value.range().start + 1), shell);
+    }
+}
+
+/// The last line of the regex crate's message, which is the one in words.
+fn regex_error(error: &regex::Error) -> anyhow::Error {
+    anyhow::anyhow!(
+        "not a regex: {}",
+        error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ")
+    )
+}

@@ -1,0 +1,43 @@
+//! A few dozen lines of prose, wrapped and scrolled.
+
+use ratatui::layout::{Margin, Rect};
+use ratatui::text::Line;
+
+use super::{paint_scrollbar, wrap_line};
+use crate::ui::canvas::Canvas;
+use crate::ui::keys::Motion;
+use crate::ui::screen::{Gesture, Mouse};
+
+#[derive(Clone, Debug, Default)]
+pub struct Page {
+    top: usize,
+    area: Rect,
+}
+
+impl Page {
+    pub fn motion(&mut self, motion: Motion) {
+        self.top = self.top.saturating_add_signed(motion.rows(self.area.height.into()).unwrap_or(0));
+    }
+
+    /// Returns whether the mouse was on this page.
+    pub fn mouse(&mut self, mouse: Mouse) -> bool {
+        let is_here = self.area.contains(mouse.at);
+        if is_here && let Gesture::Wheel(rows) = mouse.gesture {
+            self.top = self.top.saturating_add_signed(rows);
+        }
+        is_here
+    }
+
+    /// Draws one cell in from each side.
+    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, lines: impl IntoIterator<Item = Line<'static>>) {
+        self.area = area;
+        let inner = area.inner(Margin::new(1, 0));
+        let rows: Vec<_> = lines.into_iter().flat_map(|line| wrap_line(line, inner.width.into())).collect();
+        let hidden = rows.len().saturating_sub(inner.height.into());
+        self.top = self.top.min(hidden);
+        if hidden > 0 {
+            paint_scrollbar(canvas, area, self.top as f64 / hidden as f64, f64::from(inner.height) / rows.len() as f64);
+        }
+        canvas.lines(inner, rows.into_iter().skip(self.top));
+    }
+}
