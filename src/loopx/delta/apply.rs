@@ -7,9 +7,10 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use super::check::{Limit, Stop, Verdict};
-use super::tree::{Change, Members, Slot, members, position};
+use super::tree::{Change, Slot, position};
 use crate::fs::DOCUMENT_LIMIT;
 use crate::json::canonical::index_key;
+use crate::json::diff::{Members, members};
 use crate::json::{DEPTH_LIMIT, Document, Kind, Node, Pointer, Str, TooDeep, recurse};
 
 /// How a value of a rebuilt document got there.
@@ -26,24 +27,54 @@ pub enum Origin {
     Edited,
 }
 
+impl Origin {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sent => "sent",
+            Self::Copied => "copied",
+            Self::Inherited => "inherited",
+            Self::Edited => "edited",
+        }
+    }
+}
+
 /// A value of the rebuilt document that a node of the tree made.
 #[derive(Clone, Debug)]
-pub struct Mark {
-    pub range: Range<usize>,
-    pub origin: Origin,
-    /// The text of the delta that made it.
-    pub source: Range<usize>,
+struct Mark {
+    range: Range<usize>,
+    origin: Origin,
+    /// The bytes of the delta that made it.
+    cost: usize,
+    /// The mark around this one.
+    parent: Option<usize>,
 }
 
 #[derive(Debug)]
 pub struct Rebuilt {
     pub document: Document,
     /// In order of their start. A copy that was then edited has two.
-    pub marks: Vec<Mark>,
+    marks: Vec<Mark>,
+}
+
+impl Rebuilt {
+    /// How a value of the document got there, and the bytes of the delta that it took.
+    pub fn origin(&self, node: Node<'_>) -> (Origin, usize) {
+        let start = node.range().start;
+        let nearest = self.marks.partition_point(|mark| mark.range.start <= start).checked_sub(1);
+        let mut around = std::iter::successors(nearest, |&at| self.marks[at].parent).map(|at| &self.marks[at]);
+        let own = around.clone().take_while(|mark| mark.range.start == start).map(|mark| (mark.origin, mark.cost));
+        own.reduce(|(origin, edit), (_, copy)| (origin, edit + copy)).unwrap_or_else(|| {
+            match around.find(|mark| mark.range.contains(&start) && mark.origin != Origin::Edited) {
+                Some(mark) if mark.origin == Origin::Sent => (Origin::Sent, node.size()),
+                mark => (mark.map_or(Origin::Inherited, |mark| mark.origin), 0),
+            }
+        })
+    }
 }
 
 pub(super) fn apply<'a>(base: Node<'a>, changes: Node<'a>) -> Result<Rebuilt, Stop> {
-    let mut builder = Builder { base, objects: HashMap::default(), path: vec![], text: vec![], marks: vec![] };
+    let mut builder =
+        Builder { base, objects: HashMap::default(), path: vec![], text: vec![], marks: vec![], open: None };
     if changes.kind() == Kind::Null {
         builder.text.extend_from_slice(base.raw());
     } else {
@@ -67,6 +98,8 @@ struct Builder<'a> {
     path: Vec<Str<'a>>,
     text: Vec<u8>,
     marks: Vec<Mark>,
+    /// The mark being written.
+    open: Option<usize>,
 }
 
 impl<'a> Builder<'a> {
@@ -149,8 +182,10 @@ impl<'a> Builder<'a> {
         write: impl FnOnce(&mut Self) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let mark = self.marks.len();
-        self.marks.push(Mark { range: self.text.len()..self.text.len(), origin, source: source.range() });
+        let parent = self.open.replace(mark);
+        self.marks.push(Mark { range: self.text.len()..self.text.len(), origin, cost: source.size(), parent });
         write(self)?;
+        self.open = parent;
         self.marks[mark].range.end = self.text.len();
         Ok(())
     }

@@ -4,6 +4,7 @@
 //! generations. We [`check`] one by applying it and comparing digests.
 
 mod apply;
+mod bytes;
 mod check;
 mod encode;
 mod envelope;
@@ -11,7 +12,8 @@ mod guard;
 mod table;
 mod tree;
 
-pub use apply::{Mark, Origin, Rebuilt};
+pub use apply::{Origin, Rebuilt};
+pub use bytes::{Breakdown, Cost, Share};
 pub use check::{Checked, Limit, Verdict, check};
 pub use encode::{Changes, make};
 pub use envelope::{Basis, Binding, Envelope, Mode, SCHEMA};

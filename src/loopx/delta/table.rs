@@ -9,9 +9,9 @@ use std::ops::Range;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::tree::members;
 use super::whole_number;
 use crate::json::canonical::{self, Dialect, Error, index_key};
+use crate::json::diff::members;
 use crate::json::{DEPTH_LIMIT, Kind, Node, Str, TooDeep, recurse, write_string};
 
 /// Values are in one class if they are equal apart from key order. `1` and `1.0` are not.

@@ -1,20 +1,9 @@
 //! The grammar of a change tree, read one node at a time.
 
-use std::borrow::Cow;
-
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
-
 use super::check::{Stop, Verdict};
 use super::whole_number;
+use crate::json::diff::{Members, members};
 use crate::json::{Kind, Node, Str};
-
-/// An object's members by decoded key. Of duplicates the last value wins, in the first one's place.
-pub(super) type Members<'a, T = Node<'a>> = IndexMap<Cow<'a, [u8]>, (Str<'a>, T), RandomState>;
-
-pub(super) fn members(object: Node<'_>) -> Members<'_> {
-    object.members().map(|(key, value)| (key.code_points(), (key, value))).collect()
-}
 
 pub(super) enum Change<'a> {
     Literal(Node<'a>),
