@@ -96,10 +96,11 @@ pub(super) fn from_text(text: &str, layers: usize) -> Option<Result<Address, Err
         let mut starts = text.match_indices('\n').map(|(at, _)| text[at..].trim_start_matches(['\n', ' ', '\t']));
         starts.by_ref().take(1 << 10).filter(|rest| rest.starts_with('{')).take(OBJECT_LIMIT).find_map(from_json)
     };
-    // The inside of a JSON string, copied without its quotes.
+    // The inside of a JSON string, copied without its quotes. Within single quotes, `\"` may be the shell's own.
+    let is_escaped = text.split_once("\\\"").is_some_and(|(before, _)| before.matches('\'').count() % 2 == 0);
     let escaped = || from_text(&serde_json::from_str::<String>(&format!("\"{text}\"")).ok()?, layers);
     (text.starts_with('"').then(quoted).flatten())
-        .or_else(|| text.contains("\\\"").then(escaped).flatten())
+        .or_else(|| is_escaped.then(escaped).flatten())
         .or_else(embedded)
         .or_else(|| command::find(text, layers))
 }

@@ -12,25 +12,54 @@ use crate::loopx::reader::{Flags, Selection, Session};
 
 pub(super) const INITIAL_READ_NOTE: &str = "Only LoopX knows which fields --initial-read picks, so this is the root.";
 
+/// Every command that reads a capture has one of these.
+const TELLTALES: [&str; 5] = ["context-read", "replan-view", "--capture-file", "--reference-file", "cat "];
+
 /// The address in the first command of `text` that reads a capture.
 pub(super) fn find(text: &str, layers: usize) -> Option<Result<Address, Error>> {
-    if !["context-read", "replan-view", "--capture-file", "--reference-file", "cat "].iter().any(|it| text.contains(it))
-    {
+    let may_read = |text: &str| TELLTALES.iter().any(|telltale| text.contains(telltale));
+    if !may_read(text) {
         return None;
     }
-    let text = text.replace("\\\n", "");
-    let read = |command: &str| of_words(&shlex::split(command.trim_start().trim_start_matches(['$', '#']))?, layers);
+    let read = |script: &str| {
+        let mut commands = commands(script).into_iter().filter(|command| may_read(command));
+        commands.find_map(|it| of_words(&shlex::split(it.trim_start().trim_start_matches(['$', '#']))?, layers))
+    };
     // Prose before a command may open a quote that nothing closes.
-    let after_prose = |line: &str| read(line[line.find("quota ")?..].split('`').next()?);
-    let in_lines = || text.lines().find_map(|line| read(line).or_else(|| after_prose(line)));
-    let found = if text.contains('`') { in_lines().or_else(|| read(&text)) } else { read(&text).or_else(in_lines) };
-    match found {
-        Some(Ok(_)) => found,
+    let after_prose = || read(&text[text.find("quota context-read")?..]);
+    match read(text).or_else(after_prose) {
         // A terminal wraps a long line wherever it ends, even inside the digest.
-        Some(Err(_)) => read(&text.replace('\n', "")).filter(Result::is_ok).or(found),
-        None => (text.contains("quota context-read") && shlex::split(&text).is_none())
-            .then(|| Err(Error::BadCommand("a quote is never closed".to_owned()))),
+        Some(Err(error)) => read(&text.replace('\n', "")).filter(Result::is_ok).or(Some(Err(error))),
+        None if text.contains("quota context-read") && shlex::split(text).is_none() => {
+            Some(Err(Error::BadCommand("a quote is never closed".to_owned())))
+        }
+        found => found,
     }
+}
+
+/// Splits a script where a shell would, which `shlex` does not. A line that starts with a flag continues the last.
+fn commands(script: &str) -> Vec<String> {
+    let (mut finished, mut command, mut quote) = (Vec::new(), String::new(), None);
+    let mut rest = script.chars();
+    while let Some(c) = rest.next() {
+        match (c, quote) {
+            ('\\', None | Some('"')) => {
+                command.extend(rest.next().filter(|&c| c != '\n').into_iter().flat_map(|c| ['\\', c]))
+            }
+            ('\n', None) if rest.as_str().trim_start_matches([' ', '\t']).starts_with("--") => command.push(' '),
+            (';' | '|' | '&' | '`' | '(' | ')' | '\n', None) => finished.push(std::mem::take(&mut command)),
+            _ => {
+                command.push(c);
+                if quote == Some(c) {
+                    quote = None;
+                } else if quote.is_none() && matches!(c, '\'' | '"') {
+                    quote = Some(c);
+                }
+            }
+        }
+    }
+    finished.push(command);
+    finished
 }
 
 /// A command given as a JSON array of its words.
@@ -67,7 +96,7 @@ fn unhashed(path: &str) -> Address {
 
 fn of_words(words: &[String], layers: usize) -> Option<Result<Address, Error>> {
     let after = |first: &str, second: &str| {
-        let at = words.windows(2).position(|pair| pair[0] == first && pair[1].trim_end_matches(';') == second)?;
+        let at = words.windows(2).position(|pair| pair[0] == first && pair[1] == second)?;
         Some(&words[at + 2..])
     };
     let is_source = |word: &String| word.starts_with("--capture-file") || word.starts_with("--reference-file");
@@ -93,10 +122,10 @@ fn value_of<'a>(flag: &str, words: &'a [String]) -> Option<&'a str> {
     words[at].split_once('=').map(|(_, value)| value).or_else(|| words.get(at + 1).map(String::as_str))
 }
 
-/// Reads the flags we know, up to the end of the command. LoopX gains new ones weekly.
+/// Reads the flags we know and passes over the rest, since LoopX gains new ones weekly.
 fn parse_flags(words: &[String]) -> Result<Flags, Error> {
     let parser = Flags::augment_args(clap::Command::new("context-read").no_binary_name(true));
-    let mut words = words.iter().take_while(|word| !word.starts_with(['|', '&', ';', '>']));
+    let mut words = words.iter();
     let mut known = Vec::new();
     while let Some(word) = words.next() {
         let name = word.strip_prefix("--").and_then(|rest| rest.split('=').next());
