@@ -8,10 +8,12 @@ use super::{Answer, Options, Output};
 use crate::fs::{self, Problem};
 use crate::loopx::paste::{self, DigestStatus, Error, PASTE_LIMIT, Target};
 use crate::text;
+use crate::ui::{Opening, Start};
 
 /// Open a pasted read command, cursor, reference or response at the right file and node
 ///
-/// The text is only parsed, never run. Exits 1 if the digest differs, or the file or a pointer is missing.
+/// The text is only parsed, never run. With --json or into a pipe, prints where it leads, and exits 1
+/// if the digest differs, or the file or a pointer is missing.
 #[derive(Debug, clap::Args)]
 pub struct Open {
     /// What was copied, in quotes; - reads it from standard input
@@ -21,7 +23,8 @@ pub struct Open {
 
 impl Open {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
-        let target = match paste::open(&self.pasted()?, &options.home()?) {
+        let pasted = self.pasted()?;
+        let target = match paste::open(&pasted, &options.home()?) {
             Err(ref error @ Error::File { ref path, problem: Problem::Missing }) => {
                 tell(error);
                 if out.wants_json() {
@@ -33,6 +36,9 @@ impl Open {
         };
         if out.wants_json() {
             print_json(&target, out)?;
+        } else if out.is_terminal() {
+            drop(target);
+            return super::browse::show(Start::File(Opening::pasted(pasted)), options);
         } else {
             print_text(&target, out)?;
         }

@@ -8,7 +8,7 @@ use super::{Address, Error, Origin, Source};
 use crate::digest::FileDigest;
 use crate::fs::{self, Links};
 use crate::home::Home;
-use crate::json::{DEPTH_LIMIT, Document, Layout, Node, Pointer};
+use crate::json::{Document, Layout, Node, Pointer, Trail};
 use crate::loopx::reader::{InvalidSidecar, SIZE_LIMIT, Selection, Shape, Sidecar};
 use crate::loopx::reference;
 use crate::text::grouped;
@@ -142,7 +142,7 @@ impl Target {
         let root = self.document.root();
         let Some(selection) = &address.selection else {
             let counts_in_file = address.selection_sha256.is_none() && address.offset <= self.document.bytes().len();
-            return counts_in_file.then(|| tokens_at(root, address.offset).collect());
+            return counts_in_file.then(|| Trail::new(root).seek(address.offset).pointer());
         };
         let sorted = Selection { is_in_row_order: false, ..selection.clone() };
         let mut views = [selection, &sorted].into_iter().filter_map(|selection| selection.view(root).ok());
@@ -162,19 +162,8 @@ fn place_in_view(view: Node<'_>, shape: Shape, offset: usize) -> Option<Pointer>
     if shape != Shape::Values {
         return pointer_of(item_at(row.get("fields")?, offset).unwrap_or(row));
     }
-    let mut pointer = pointer_of(row)?;
-    tokens_at(row.get("value")?, offset).for_each(|token| pointer.push(&token));
-    Some(pointer)
-}
-
-/// The steps down to the innermost value that holds `offset`, or that comes next.
-fn tokens_at(top: Node<'_>, offset: usize) -> impl Iterator<Item = String> {
-    let step = move |node: Node<'_>| node.range().contains(&offset);
-    let first = Some(top).filter(|&node| step(node)).and_then(|node| node.children_after(offset).next());
-    let below = std::iter::successors(first, move |child| {
-        Some(child.value).filter(|&node| step(node))?.children_after(offset).next()
-    });
-    below.take(DEPTH_LIMIT).map(|child| child.token().into_owned())
+    let below = Trail::new(row.get("value")?).seek(offset).pointer();
+    Some(pointer_of(row)?.tokens().chain(below.tokens()).collect())
 }
 
 fn sibling_with(digest: FileDigest, path: &Path) -> Option<PathBuf> {
