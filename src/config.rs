@@ -58,4 +58,17 @@ impl Settings {
         let Some(path) = Self::path().filter(|path| path.exists()) else { return Ok(Self::default()) };
         toml::from_str(&read_text(&path)?).with_context(|| path.display().to_string())
     }
+
+    /// Sets `theme` in the file, leaving the rest as the user wrote it. Returns the file's path.
+    pub fn save_theme(name: &str) -> anyhow::Result<PathBuf> {
+        let path = Self::path().context("there is no home directory")?;
+        // Settings are often a link into a repository of dotfiles.
+        let path = path.canonicalize().unwrap_or(path);
+        let mut settings: toml_edit::DocumentMut =
+            if path.exists() { read_text(&path)? } else { String::new() }.parse()?;
+        settings["theme"] = toml_edit::value(name);
+        std::fs::create_dir_all(path.parent().unwrap_or(&path))?;
+        std::fs::write(&path, settings.to_string())?;
+        Ok(path)
+    }
 }

@@ -1,10 +1,101 @@
-use super::{Answer, Options, Output};
+use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::output::{Tone, plain, tell};
+use super::{Answer, Options, Output};
+use crate::fs::Problem;
+use crate::home;
+use crate::json::Pointer;
+use crate::json::grep::{self, Found};
+use crate::json::search::{Case, Query, Syntax};
+
+/// Find text in decoded keys and values, in files or in every capture
 #[derive(Debug, clap::Args)]
-pub struct Grep {}
+pub struct Grep {
+    /// The text to find. Case matters only if it has a capital
+    text: String,
+    /// Files or capture directories; - is standard input [default: every capture]
+    files: Vec<PathBuf>,
+    /// Take TEXT as a regular expression
+    #[arg(long, short = 'e')]
+    regex: bool,
+    /// Ignore case even if TEXT has a capital
+    #[arg(long, short, conflicts_with = "case_sensitive")]
+    ignore_case: bool,
+    /// Mind case even if TEXT has no capital
+    #[arg(long, short = 's')]
+    case_sensitive: bool,
+}
+
+#[derive(Serialize)]
+struct Match<'a> {
+    #[serde(serialize_with = "home::lossy")]
+    path: &'a Path,
+    pointer: &'a Pointer,
+    excerpt: &'a str,
+}
+
+#[derive(Serialize)]
+struct Matches<'a> {
+    matches: Vec<Match<'a>>,
+}
 
 impl Grep {
-    pub fn run(self, _: &Options, _: &mut Output) -> anyhow::Result<Answer> {
-        anyhow::bail!("`grep` is not built yet")
+    pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
+        let query = Query::new(&self.text, if self.regex { Syntax::Regex } else { Syntax::Literal }, self.case())?;
+        let results = self.search(&query, options)?;
+        let mut matches = Vec::new();
+        let mut troubles = 0;
+        for (path, found) in &results {
+            let trouble = found.as_ref().map_or_else(
+                |problem| Some(problem.to_string()),
+                |found| found.error.as_ref().map(ToString::to_string),
+            );
+            troubles +=
+                usize::from(trouble.inspect(|trouble| tell(format_args!("{}: {trouble}", path.display()))).is_some());
+            let hits = found.iter().flat_map(|found| &found.hits);
+            matches.extend(hits.map(|hit| Match { path, pointer: &hit.pointer, excerpt: &hit.excerpt }));
+        }
+        let answer = Answer::from(!matches.is_empty());
+        print(Matches { matches }, results.len() > 1, out)?;
+        anyhow::ensure!(
+            troubles == 0 || self.files.is_empty(),
+            "not everything could be read, so matches may be missing"
+        );
+        Ok(answer)
     }
+
+    fn case(&self) -> Case {
+        match (self.ignore_case, self.case_sensitive) {
+            (true, _) => Case::Ignored,
+            (_, true) => Case::Exact,
+            _ => Case::Smart,
+        }
+    }
+
+    fn search(&self, query: &Query, _options: &Options) -> anyhow::Result<Vec<(PathBuf, Result<Found, Problem>)>> {
+        Ok(self.files.par_iter().map(|path| (home::real(path), grep::in_named(path, query, usize::MAX))).collect())
+    }
+}
+
+fn print(found: Matches, names_files: bool, out: &mut Output) -> std::io::Result<()> {
+    if out.wants_json() {
+        return out.json(&found);
+    }
+    for in_file in found.matches.chunk_by(|a, b| a.path == b.path) {
+        if names_files {
+            out.line([Tone::Heading.of(in_file[0].path.display())])?;
+        }
+        for found in in_file {
+            out.line([
+                plain(if names_files { "  " } else { "" }),
+                Tone::Accent.of(found.pointer),
+                plain("  "),
+                plain(found.excerpt),
+            ])?;
+        }
+    }
+    Ok(())
 }

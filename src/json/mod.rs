@@ -7,6 +7,7 @@ pub mod canonical;
 pub mod diff;
 mod document;
 mod error;
+pub mod grep;
 mod index;
 mod node;
 pub mod outline;

@@ -1,12 +1,15 @@
 //! The actions that work on every screen, with the palette and the theme picker.
 
 use super::app::App;
+use super::jobs::Slot;
 use super::keys::{Binding, Motion, bind};
 use super::overlay::{Choice, Overlay, Typed};
 use super::screen::Tab;
+use super::screens::reader::Reader;
 use super::shell::Request;
 use super::theme::{BUILT_IN, Role, Theme};
 use super::widgets::Page;
+use crate::config::Settings;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Command {
@@ -107,6 +110,16 @@ impl App {
     }
 
     fn keep_theme(&mut self) {
-        self.shell.say(Role::Good, format!("Theme: {}", self.shell.theme.name));
+        let name = self.shell.theme.name.clone();
+        self.shell.spawn(
+            Slot::write("Saving the theme"),
+            move |_| Settings::save_theme(&name),
+            |_: &mut Reader, saved, shell| match saved {
+                Ok(path) => {
+                    shell.say(Role::Good, format!("✓ Theme saved in {}", shell.world.places.home.abbreviate(&path)))
+                }
+                Err(error) => shell.fail(error.context("the theme is set, but not saved")),
+            },
+        );
     }
 }

@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod browsing;
 mod changes;
 mod codex;
 mod delta;
@@ -15,5 +16,7 @@ mod live;
 mod preference;
 mod reader;
 mod report;
+mod search;
 mod sessions;
 mod sources;
+mod terminal;

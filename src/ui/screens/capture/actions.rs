@@ -24,6 +24,7 @@ pub enum Action {
     SearchKey,
     NextMatch(bool),
     Matches,
+    Sizes,
     GoTo,
     NextFile(bool),
     Copy,
@@ -46,6 +47,7 @@ pub enum Entry {
     Fold,
     Read,
     Embedded,
+    Link,
     Row,
 }
 
@@ -53,6 +55,7 @@ pub(super) const BINDINGS: &[Binding<Action>] = &[
     bind(Action::Enter(Entry::Fold), "enter-container", "enter", "fold", "Fold or unfold a container"),
     bind(Action::Enter(Entry::Read), "enter-value", "enter", "read", "Read a string full-screen"),
     bind(Action::Enter(Entry::Embedded), "enter-json", "enter", "unfold JSON", "Unfold the JSON inside a string"),
+    bind(Action::Enter(Entry::Link), "enter-reference", "enter", "follow", "Follow a reference"),
     bind(Action::Enter(Entry::Row), "enter-row", "enter", "show", "Show a listed row in the tree"),
     bind(Action::NextMatch(true), "next-match", "n", "next", "Next match"),
     bind(Action::NextMatch(false), "previous-match", "N", "", "Previous match"),
@@ -64,6 +67,7 @@ pub(super) const BINDINGS: &[Binding<Action>] = &[
     bind(Action::NextFile(true), "next-file", "tab", "file", "The capture's next file, same pointer"),
     bind(Action::NextFile(false), "previous-file", "shift-tab", "", "The capture's previous file"),
     bind(Action::Copy, "copy", "y", "copy", "Copy pointer, value, key or path"),
+    bind(Action::Sizes, "sizes", "s", "sizes", "Sort by size, with repeats marked"),
     bind(Action::Read, "read", "r", "", "Read any value full-screen"),
     bind(Action::Fold, "fold", "space", "", "Fold or unfold"),
     bind(Action::Sibling(true), "next-sibling", "J", "", "Next sibling"),
@@ -90,6 +94,7 @@ impl Capture {
         Action::Enter(match selected {
             _ if !matches!(self.listing, Listing::Tree) => Entry::Row,
             Some(row) if row.is_open.is_some() => Entry::Fold,
+            _ if self.view.as_ref().and_then(View::link).is_some() => Entry::Link,
             Some(row) if holds_json(row.child.value) => Entry::Embedded,
             _ => Entry::Read,
         })
@@ -115,7 +120,13 @@ impl Capture {
             Action::History(is_forward) => {
                 return self.history.go(is_forward, &mut self.view).into_iter().for_each(|view| self.show(view, shell));
             }
-            Action::Copy | Action::Read | Action::Save | Action::Pipe | Action::Detail | Action::Matches => {}
+            Action::Copy
+            | Action::Read
+            | Action::Save
+            | Action::Pipe
+            | Action::Detail
+            | Action::Matches
+            | Action::Sizes => {}
             _ => self.listing = Listing::Tree,
         }
         let Some(view) = &mut self.view else { return };
@@ -123,6 +134,8 @@ impl Capture {
             Action::Fold | Action::Enter(Entry::Fold) => view.outline.toggle(),
             Action::Read | Action::Enter(Entry::Read) => self.read(shell),
             Action::Enter(Entry::Embedded) => self.unfold_string(shell),
+            Action::Enter(Entry::Link) => self.follow_link(shell),
+            Action::Sizes => self.toggle_sizes(shell),
             Action::Search(syntax) => self.ask_what_to_find(syntax, shell),
             Action::SearchKey => self.find_selected_key(shell),
             Action::NextMatch(is_forward) => self.search.step(is_forward, &mut view.outline),

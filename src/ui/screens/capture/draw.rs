@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 
+use super::actions::holds_json;
 use super::opening::Extent;
 use super::rows::{Painter, summary};
 use super::{Capture, Listing, View};
-use crate::json::outline::Row;
-use crate::json::{ErrorKind, Node, Trail};
+use crate::json::outline::{ALL_LEVELS, Row};
+use crate::json::{ErrorKind, Kind, Node, Pointer, Trail};
+use crate::loopx::reference::{self, Link};
 use crate::text::{self, Size};
 use crate::ui::canvas::Canvas;
 use crate::ui::theme::{Role, Theme};
@@ -67,11 +69,14 @@ impl Capture {
                 painter.with_size(spans, trail.node(), cells)
             });
         }
+        if let Listing::Sizes(sizes) = &mut self.listing {
+            return sizes.draw(canvas, area, &painter);
+        }
         let (mut rows, mut span) = (Vec::new(), (usize::MAX, 0));
-        let selected = view.outline.view(area.height.into(), |row, _| {
+        let selected = view.outline.view(area.height.into(), |row, pointer| {
             let end = if row.is_open == Some(true) { row.child.offset } else { row.child.value.range().end };
             span = (span.0.min(row.child.offset), end);
-            rows.push(painter.row(row, None, usize::from(area.width).saturating_sub(2)));
+            rows.push(painter.row(row, mark(theme, row, pointer), usize::from(area.width).saturating_sub(2)));
         });
         let (total, in_view) = (document.root().size() as f64, span.1.saturating_sub(span.0) as f64);
         if rows.len() == usize::from(area.height) && in_view < total {
@@ -118,6 +123,9 @@ impl Capture {
             }
             return;
         }
+        if let Some(link) = view.link() {
+            canvas.caption(area, theme.span(Role::Accent, format!("→ enter goes to {}", link.hint())), false);
+        }
         let identity = (Arc::as_ptr(view.outline.document()) as usize, node.id());
         if std::mem::replace(&mut self.detail_of, identity) != identity {
             self.detail.show(Styled::from(detail_text(node)));
@@ -151,6 +159,18 @@ impl Capture {
             ),
         };
         canvas.line(area, spread(pointer, status, area.width.into()));
+    }
+}
+
+/// What the screen knows about a row beyond its text: that it leads somewhere, or lacks something.
+fn mark(theme: &Theme, row: Row<'_>, pointer: &dyn Fn() -> Pointer) -> Option<Span<'static>> {
+    let node = row.child.value;
+    if reference::has_deferred(node) {
+        Some(theme.span(Role::Warning, "◌ part deferred "))
+    } else if node.kind() == Kind::String && row.depth <= ALL_LEVELS && Link::at(node, &pointer()).is_some() {
+        Some(theme.span(Role::Accent, "→ "))
+    } else {
+        holds_json(node).then(|| theme.span(Role::Accent, "JSON "))
     }
 }
 

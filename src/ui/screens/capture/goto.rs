@@ -1,7 +1,13 @@
-//! Going somewhere that is typed or pasted.
+//! Going somewhere that is typed, pasted or referred to.
 
+use std::path::Path;
+
+use super::loading::LOAD;
 use super::{Capture, Listing, Opening};
+use crate::home::Home;
 use crate::json::{Node, Pointer};
+use crate::loopx::paste::{self, Target};
+use crate::loopx::reference::{self, Destination};
 use crate::ui::overlay::{Choice, Typed};
 use crate::ui::shell::Shell;
 use crate::ui::theme::Role;
@@ -14,10 +20,7 @@ impl Capture {
     pub(super) fn ask_for_pointer(&mut self, shell: &mut Shell) {
         shell.ask("Go to pointer", "", |capture: &mut Self, typed, shell| match typed {
             Typed::Changed(text) => capture.complete(&text, shell),
-            Typed::Submitted(text) => match with_slash(text.trim_matches('\'')).parse() {
-                Ok(pointer) => capture.go_to(&pointer, shell),
-                Err(error) => shell.fail(error),
-            },
+            Typed::Submitted(text) => capture.go_to_written(&with_slash(text.trim_matches('\'')), shell),
             _ => {}
         });
         self.complete("", shell);
@@ -28,13 +31,19 @@ impl Capture {
         shell.suggest(root.and_then(|root| completions(root, &with_slash(typed))).unwrap_or_default());
     }
 
-    pub(super) fn go_to(&mut self, pointer: &Pointer, shell: &mut Shell) {
+    /// Goes to `/a/0`, `#/a/0` or `$.a[0]`, or else to its nearest parent.
+    fn go_to_written(&mut self, written: &str, shell: &mut Shell) {
+        let Some(view) = &self.view else { return };
+        let (pointer, note) = reference::land(view.outline.document().root(), written);
+        self.go_to(&pointer, shell);
+        tell(note.as_slice(), shell);
+    }
+
+    fn go_to(&mut self, pointer: &Pointer, shell: &mut Shell) {
         let Some(view) = &mut self.view else { return };
         self.history.leave(view);
         self.listing = Listing::Tree;
-        if let Err(miss) = view.outline.go_to(pointer) {
-            shell.say(Role::Warning, format_args!("! {miss}"));
-        }
+        view.outline.go_to(pointer).unwrap_or_else(|miss| shell.fail(miss));
     }
 
     pub(super) fn ask_what_to_open(shell: &mut Shell) {
@@ -46,13 +55,91 @@ impl Capture {
     }
 
     pub(super) fn open_pasted(&mut self, text: &str, shell: &mut Shell) {
-        self.open(Opening::named(text.trim()), shell);
+        let text = text.trim().to_owned();
+        let root = self.view.as_ref().map(|view| view.outline.document().root());
+        let is_here =
+            |place: &Pointer| root.zip(place.tokens().next()).is_some_and(|(root, first)| root.step(&first).is_ok());
+        if reference::parse_place(&text).is_some_and(|place| is_here(&place)) {
+            return self.go_to_written(&text, shell);
+        }
+        let home = shell.world.places.home.clone();
+        self.is_loading = true;
+        shell.spawn(
+            LOAD,
+            move |_| resolve(text, &home),
+            |capture: &mut Self, resolved, shell| match resolved {
+                Ok((opening, notes)) => {
+                    capture.open(opening, shell);
+                    tell(&notes, shell);
+                }
+                Err(error) => capture.finish_loading(Err(error.into()), shell),
+            },
+        );
+    }
+
+    /// Follows the reference that the selected node holds.
+    pub(super) fn follow_link(&mut self, shell: &mut Shell) {
+        let Some((view, link)) = self.view.as_ref().and_then(|view| Some((view, view.link()?))) else { return };
+        let (document, from) = (view.outline.document().clone(), view.outline.pointer());
+        let path = view.file.as_ref().map(|(path, _)| path.clone()).unwrap_or_default();
+        let home = shell.world.places.home.clone();
+        self.is_loading = true;
+        shell.spawn(
+            LOAD,
+            move |_| link.follow(&document, &from, &path, &home),
+            |capture: &mut Self, destination, shell| {
+                capture.is_loading = false;
+                match destination {
+                    Ok(Destination::Here { pointer, note }) => {
+                        capture.view.iter().for_each(|view| capture.history.step_in(view));
+                        capture.go_to(&pointer, shell);
+                        tell(note.as_slice(), shell);
+                    }
+                    Ok(Destination::Elsewhere(target)) => {
+                        capture.step_into(opening_for(&target), shell);
+                        tell(&target.notes, shell);
+                    }
+                    Err(error) => shell.fail(error),
+                }
+            },
+        );
+    }
+}
+
+fn tell(notes: &[String], shell: &mut Shell) {
+    if !notes.is_empty() {
+        shell.say(Role::Warning, format_args!("! {}", notes.join(" ")));
+    }
+}
+
+fn opening_for(target: &Target) -> Opening {
+    Opening::file(&target.path).at(target.focus.clone()).recorded(target.expected)
+}
+
+/// What pasted text stands for, and what to say about it. Text that names no capture may still be
+/// a path, or JSON to look at.
+fn resolve(text: String, home: &Home) -> Result<(Opening, Vec<String>), paste::Error> {
+    let error = match paste::open(&text, home) {
+        Ok(target) => return Ok((opening_for(&target), target.notes)),
+        Err(error) => error,
+    };
+    let path = home.expand(Path::new(&text));
+    if path.is_dir() || path.is_file() {
+        Ok((Opening::named(path), Vec::new()))
+    } else if error == paste::Error::NotARead && text.starts_with(['{', '[']) {
+        Ok((Opening::text("pasted JSON", text), Vec::new()))
+    } else {
+        Err(error)
     }
 }
 
 /// The first slash may be left out.
 fn with_slash(typed: &str) -> String {
-    if typed.is_empty() || typed.starts_with('/') { typed.to_owned() } else { format!("/{typed}") }
+    if typed.is_empty() || ["/", "#/", "$.", "$["].iter().any(|start| typed.starts_with(start)) {
+        typed.to_owned()
+    } else {
+        format!("/{typed}")
+    }
 }
 
 /// The children of the pointer's parent that its last token could be the start of, or a part of.

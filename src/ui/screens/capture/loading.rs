@@ -147,6 +147,10 @@ impl Capture {
                 view.outline.move_by(isize::MAX);
             }
             self.search.run(view, None, shell);
+            if matches!(self.listing, Listing::Sizes(_)) {
+                self.listing = Listing::Tree;
+                self.weigh(shell);
+            }
         }
     }
 }

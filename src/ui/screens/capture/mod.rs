@@ -8,6 +8,7 @@ mod loading;
 mod opening;
 mod rows;
 mod search;
+mod sizes;
 
 use std::path::PathBuf;
 
@@ -18,10 +19,13 @@ use history::History;
 pub use opening::Opening;
 use opening::{Extent, Version};
 use search::Search;
+use sizes::Sizes;
 
 use crate::digest::FileDigest;
 use crate::fs::Links;
+use crate::json::Pointer;
 use crate::json::outline::Outline;
+use crate::loopx::reference::Link;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::{Binding, Motion};
 use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
@@ -48,6 +52,7 @@ enum Listing {
     #[default]
     Tree,
     Matches(List),
+    Sizes(Box<Sizes>),
 }
 
 #[derive(Default)]
@@ -60,7 +65,7 @@ pub struct Capture {
     listing: Listing,
     search: Search,
     /// The pointer that switching files tries to keep.
-    wanted: Option<crate::json::Pointer>,
+    wanted: Option<Pointer>,
     is_following: bool,
     hides_detail: bool,
     tree_area: Rect,
@@ -83,7 +88,7 @@ impl Screen for Capture {
         self.perform(action, shell);
     }
 
-    fn motion(&mut self, motion: Motion, _: &mut Shell) {
+    fn motion(&mut self, motion: Motion, shell: &mut Shell) {
         let Some(View { outline, .. }) = &mut self.view else { return };
         self.is_following &= motion == Motion::Last;
         match (&mut self.listing, motion.rows(self.tree_area.height.into())) {
@@ -91,6 +96,7 @@ impl Screen for Capture {
                 list.motion(motion);
                 self.search.show(list.selected(), outline);
             }
+            (Listing::Sizes(_), _) => self.move_in_sizes(motion, shell),
             (_, Some(rows @ (-1 | 1))) => outline.move_by(rows),
             (_, Some(rows)) => outline.scroll_by(rows),
             _ if motion == Motion::Left => outline.left(),
@@ -110,6 +116,7 @@ impl Screen for Capture {
                 list.mouse(mouse);
                 self.search.show(list.selected(), outline);
             }
+            (Listing::Sizes(sizes), _) => sizes.mouse(mouse, outline),
             (_, Gesture::Wheel(rows)) => outline.scroll_by(rows),
             (_, Gesture::Click) => {
                 outline.select_in_view(usize::from(mouse.at.y - self.tree_area.y));
@@ -152,6 +159,11 @@ impl Screen for Capture {
 }
 
 impl View {
+    /// The reference that the selected node holds.
+    fn link(&self) -> Option<Link> {
+        Link::at(self.outline.selected().child.value, &self.outline.pointer())
+    }
+
     fn is_whole(&self) -> bool {
         self.version.extent == Extent::Whole
     }

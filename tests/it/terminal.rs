@@ -1,0 +1,116 @@
+//! The terminal is given back whatever happens, and settings change how the UI looks and listens.
+
+use std::process::Command;
+
+use portable_pty::CommandBuilder;
+
+use crate::support::Sandbox;
+use crate::support::terminal::Terminal;
+
+fn open(sandbox: &Sandbox) -> Terminal {
+    sandbox.write("a.json", r#"{"rows": [{"name": "宽字"}], "last": true}"#);
+    let mut terminal = sandbox.terminal(80, 24, ["a.json"]);
+    terminal.wait_for("last: true").wait_for("? help");
+    terminal
+}
+
+fn signal(terminal: &Terminal, name: &str) {
+    assert!(
+        Command::new("sh").args(["-c", &format!("kill -{name} {}", terminal.process_id())]).status().unwrap().success()
+    );
+}
+
+fn with_settings(settings: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write(settings_file(), settings);
+    sandbox
+}
+
+fn settings_file() -> &'static str {
+    if cfg!(target_os = "macos") {
+        "Library/Application Support/ctxscope/settings.toml"
+    } else {
+        ".config/ctxscope/settings.toml"
+    }
+}
+
+#[test]
+fn quitting_and_signals_restore_the_terminal() {
+    let sandbox = Sandbox::new();
+    let mut terminal = open(&sandbox);
+    assert!(!terminal.is_restored());
+    assert_eq!(terminal.send("q").finish(), 0);
+    assert!(terminal.is_restored());
+    for name in ["TERM", "INT", "HUP"] {
+        let mut terminal = open(&sandbox);
+        signal(&terminal, name);
+        assert_ne!(terminal.finish(), 0);
+        assert!(terminal.is_restored(), "{name}");
+    }
+}
+
+#[test]
+fn ctrl_z_restores_the_terminal_and_continuing_takes_it_again() {
+    let mut terminal = open(&Sandbox::new());
+    terminal.send("\x1a").wait_until("the main screen", Terminal::is_restored);
+    // The stop follows the restore by a moment, and a continue that comes before it is lost.
+    while terminal.is_restored() {
+        signal(&terminal, "CONT");
+        terminal.read(std::time::Duration::from_millis(50));
+    }
+    assert_eq!(terminal.wait_for("last: true").send("q").finish(), 0);
+}
+
+#[test]
+fn piped_input_leaves_the_keyboard_working() {
+    let mut script = CommandBuilder::new("sh");
+    script.args(["-c", "echo '[\"piped\"]' | \"$0\" - > unused", env!("CARGO_BIN_EXE_ctxscope")]);
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.terminal_running(80, 24, script).wait_for("\"piped\"").send("q").finish(), 0);
+    assert_eq!(std::fs::read(sandbox.path("unused")).unwrap(), b"");
+}
+
+#[test]
+fn settings_rebind_keys_and_draw_in_ascii() {
+    let sandbox = with_settings("\u{feff}ascii = true\r\n[keys.capture]\r\ngo-to = [\"x\"]\r\n");
+    let mut terminal = open(&sandbox);
+    terminal.wait_for("x pointer").send("x").wait_for("Go to pointer");
+    assert!(terminal.text().replace(['宽', '字'], "").is_ascii(), "{}", terminal.text());
+}
+
+#[test]
+fn mistakes_in_the_settings_are_named() {
+    for (settings, message) in [
+        ("them = \"dark\"", "unknown field `them`"),
+        ("theme = \"drak\"", "the themes are terminal, dark"),
+        ("[keys.capture]\nserch = []", "no action called \"serch\""),
+        ("[keys.captures]\nsearch = []", "the tables are sessions, capture"),
+        ("[keys.capture]\nsearch = [\"ctrl+f\"]", "\"ctrl+f\" is not a key"),
+    ] {
+        let sandbox = with_settings(settings);
+        let ran = sandbox.run([sandbox.write("a.json", "1")]);
+        assert!(ran.code == 2 && ran.stderr.contains(message), "{}", ran.stderr);
+    }
+}
+
+#[test]
+fn the_palette_reaches_the_theme_picker_which_previews_and_saves() {
+    let sandbox = with_settings("# mine\nmouse = false\n");
+    let mut terminal = open(&sandbox);
+    let is_painted = |terminal: &Terminal| terminal.screen().cell(0, 79).unwrap().bgcolor() != vt100::Color::Default;
+    terminal.send(":theme\rlight").wait_until("the preview", is_painted);
+    terminal.send("\x1b").wait_until("the old theme", |terminal| !is_painted(terminal));
+    terminal.send("Tember\r").wait_for("Theme saved");
+    assert_eq!(
+        std::fs::read_to_string(sandbox.path(settings_file())).unwrap(),
+        "# mine\nmouse = false\ntheme = \"ember\"\n"
+    );
+}
+
+#[test]
+fn the_mouse_selects_folds_and_switches_tabs() {
+    let sandbox = Sandbox::new();
+    let click = |column: u16, row: u16| format!("\x1b[<0;{column};{row}M\x1b[<0;{column};{row}m");
+    let mut terminal = open(&sandbox);
+    terminal.send(&click(3, 4)).wait_for("▸ rows").send(&click(3, 1)).wait_for_no("rows");
+}
