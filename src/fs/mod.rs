@@ -12,6 +12,7 @@ use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::path::Path;
 
 use memmap2::MmapMut;
+use rustix::buffer::spare_capacity;
 use rustix::fs::{Mode, OFlags};
 
 use crate::text::Size;
@@ -140,13 +141,21 @@ pub fn read_opened(file: &File, metadata: &Metadata, limit: u64) -> Result<Bytes
     if size >= HUGE_READ {
         return Ok(read_into_pages(file, size)?);
     }
-    read_stream(file, size, limit)
+    // The size is known, so one call usually does it, with no second one to find the end.
+    let mut bytes = Vec::with_capacity(size);
+    while bytes.len() < size {
+        let offset = bytes.len() as u64;
+        if rustix::io::pread(file, spare_capacity(&mut bytes), offset).map_err(io::Error::from)? == 0 {
+            break;
+        }
+    }
+    Ok(Bytes::Heap(bytes))
 }
 
 /// Reads what the user named: a file, a pipe, or standard input for `-`.
 pub fn read_named(path: &Path, limit: u64) -> Result<Bytes, Problem> {
     match open_pipe(path)? {
-        Some(pipe) => read_stream(pipe, 0, limit),
+        Some(pipe) => read_stream(pipe, limit),
         None => read(path, Links::Follow, limit),
     }
 }
@@ -167,9 +176,9 @@ pub fn open_pipe(path: &Path) -> io::Result<Option<Box<dyn Read + Send>>> {
     })
 }
 
-/// Reads a stream of at most `limit` bytes, with room made for `expected`.
-pub fn read_stream(stream: impl Read, expected: usize, limit: u64) -> Result<Bytes, Problem> {
-    let mut bytes = Vec::with_capacity(expected + 1);
+/// Reads a stream of at most `limit` bytes.
+pub fn read_stream(stream: impl Read, limit: u64) -> Result<Bytes, Problem> {
+    let mut bytes = Vec::new();
     stream.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
         return Err(Problem::TooLarge { limit });

@@ -117,9 +117,7 @@ impl Capture {
             let (painter, inner) =
                 (Painter { theme, query, is_whole: view.is_whole() }, inner.inner(Margin::new(1, 0)));
             for (child, place) in node.children().zip(inner.rows()) {
-                let mut spans = painter.key(child, usize::from(inner.width / 2));
-                spans.extend(painter.value(child.value, inner.width.into()));
-                canvas.line(place, spans);
+                canvas.line(place, painter.entry(child, inner.width.into()));
             }
             return;
         }

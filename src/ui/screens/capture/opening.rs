@@ -1,6 +1,6 @@
 //! What to open, and reading it off the UI thread: in stages, from a pipe, and again when it changes.
 
-use std::io::{Read, Seek};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -136,14 +136,13 @@ pub(super) fn read(
 ) -> Result<Version, Problem> {
     let (mut file, metadata) = fs::open(path, links)?;
     if path.extension().is_some_and(|extension| extension == "zst") {
-        let bytes = fs::read_stream(zstd::Decoder::new(file)?, 0, fs::DOCUMENT_LIMIT)?;
+        let bytes = fs::read_stream(zstd::Decoder::new(file)?, fs::DOCUMENT_LIMIT)?;
         return Ok(Version::of(bytes, Layout::for_path(&path.with_extension("")), Extent::Whole));
     }
     let layout = Layout::for_path(path);
     if (LARGE..=layout.size_limit()).contains(&metadata.len()) {
         let mut start = vec![0; FIRST_ROWS];
         file.read_exact(&mut start)?;
-        file.rewind()?;
         show_early(Version::of(start, layout, Extent::FirstRows));
     }
     let bytes = fs::read_opened(&file, &metadata, layout.size_limit())?;

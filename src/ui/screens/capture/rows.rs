@@ -61,7 +61,18 @@ impl Painter<'_> {
         self.with_size(spans, row.child.value, cells)
     }
 
-    /// Adds the node's bytes on the right, unless they are too few to matter.
+    /// A child in a table of contents: a container is counted, not previewed.
+    pub fn entry(&self, child: Child<'_>, cells: usize) -> Line<'static> {
+        let mut spans = self.key(child, cells / 2);
+        if child.value.has_children() {
+            spans.push(self.theme.span(Role::Dim, self.outline(child.value)));
+        } else {
+            spans.extend(self.value(child.value, cells));
+        }
+        self.with_size(spans, child.value, cells)
+    }
+
+    /// Adds the node's bytes on the right.
     pub fn with_size(&self, spans: Vec<Span<'static>>, node: Node<'_>, cells: usize) -> Line<'static> {
         let size = match node.size() as u64 {
             _ if cells < 24 || !self.is_measured(node) => String::new(),
