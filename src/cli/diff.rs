@@ -1,10 +1,152 @@
-use super::{Answer, Options, Output};
+use std::io;
+use std::path::PathBuf;
 
+use serde::Serialize;
+
+use super::output::{Cell, Tone, plain};
+use super::{Answer, Options, Output};
+use crate::json::Pointer;
+use crate::json::diff::{ChangeKind, Piece, Side};
+use crate::loopx::delta::news::{Entry, Group, News, Pair, Source, Topic};
+use crate::text::{self, counted};
+
+/// The most cells that one piece of a change takes, unless `--all` is given.
+const PIECE_WIDTH: usize = 100;
+
+/// Show what changed between two captures or JSON files, requirements first
 #[derive(Debug, clap::Args)]
-pub struct Diff {}
+pub struct Diff {
+    /// The earlier JSON file or capture directory; - is standard input
+    a: PathBuf,
+    /// The later one
+    b: PathBuf,
+    /// Also list the ids, times and counters, and every repeat of a requirement
+    #[arg(long, short)]
+    all: bool,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    a: std::borrow::Cow<'a, str>,
+    b: std::borrow::Cow<'a, str>,
+    changes: Vec<Row<'a>>,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    pointer: &'a Pointer,
+    kind: ChangeKind,
+    volatile: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    from: Option<&'a Pointer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    requirement: Option<&'a str>,
+}
+
+impl<'a> Row<'a> {
+    fn new(group: &'a Group, entry: &'a Entry) -> Self {
+        let pointer = &entry.place.pointer;
+        Self {
+            pointer,
+            kind: entry.kind,
+            volatile: group.topic == Topic::Volatile,
+            from: entry.old().map(|old| &old.pointer).filter(|old| *old != pointer || entry.kind == ChangeKind::Moved),
+            id: entry.row.as_deref(),
+            requirement: (group.topic == Topic::Requirement).then_some(&group.title),
+        }
+    }
+}
 
 impl Diff {
-    pub fn run(self, _: &Options, _: &mut Output) -> anyhow::Result<Answer> {
-        anyhow::bail!("`diff` is not built yet")
+    pub fn run(self, _: &Options, out: &mut Output) -> anyhow::Result<Answer> {
+        let pair = Pair::locate(&Source::Named(self.a.clone()), &Source::Named(self.b.clone()))?;
+        let news = pair.compare()?;
+        let [a, b] = [&pair.old, &pair.new].map(|source| source.path().to_string_lossy());
+        if out.wants_json() {
+            let rows = news.groups.iter().flat_map(|group| group.entries.iter().map(|entry| Row::new(group, entry)));
+            out.json(&Report { a, b, changes: rows.collect() })?;
+        } else {
+            if pair.old.path() != self.a || pair.new.path() != self.b {
+                out.table(&[], [("-", a), ("+", b)].map(|(sign, path)| vec![Tone::Dim.of(format!("{sign} {path}"))]))?;
+            }
+            self.print(&news, out)?;
+        }
+        Ok(news.groups.is_empty().into())
     }
+
+    fn print(&self, news: &News, out: &mut Output) -> io::Result<()> {
+        for group in &news.groups {
+            match group.topic {
+                Topic::Requirement => self.requirement(news, group, out)?,
+                Topic::Content => self.container(news, group, out)?,
+                Topic::Volatile if self.all => {
+                    out.line([Tone::Heading.of("ids, times and counters")])?;
+                    for entry in &group.entries {
+                        self.change(news, entry, [plain("  "), sign(entry), plain(&entry.place.pointer)], out)?;
+                    }
+                }
+                Topic::Volatile => {}
+            }
+        }
+        if news.groups.iter().any(|group| self.all || group.topic != Topic::Volatile) {
+            out.line([])?;
+        }
+        let is_folded = !self.all && news.count(Topic::Volatile) > 0;
+        out.line([plain(news.summary()), Tone::Dim.of(if is_folded { " (--all lists them)" } else { "" })])?;
+        if news.defers_material() {
+            out.line([Tone::Dim.of("These are required views. To see what they defer, compare their directories.")])?;
+        }
+        Ok(())
+    }
+
+    fn requirement(&self, news: &News, group: &Group, out: &mut Output) -> io::Result<()> {
+        let (shown, rest) = group.entries.split_at(if self.all { group.entries.len() } else { 1 });
+        self.change(news, &shown[0], [sign(&shown[0]), plain("requirement "), Tone::Heading.of(&group.title)], out)?;
+        for entry in shown {
+            out.line([Tone::Dim.of(format!("    {}", entry.place.pointer))])?;
+        }
+        if !rest.is_empty() {
+            out.line([Tone::Dim.of(format!("    and {}", counted(rest.len(), "more place")))])?;
+        }
+        Ok(())
+    }
+
+    fn container(&self, news: &News, group: &Group, out: &mut Output) -> io::Result<()> {
+        out.line([Tone::Accent.of(group.heading())])?;
+        let width = group.name_width();
+        group.entries.iter().try_for_each(|entry| {
+            let name = entry.name();
+            let padding = " ".repeat(width.saturating_sub(text::width(&name)));
+            self.change(news, entry, [plain("  "), sign(entry), plain(name + &padding)], out)
+        })
+    }
+
+    /// Words are marked as `git diff --word-diff` marks them, so that no colour is needed.
+    fn change(&self, news: &News, entry: &Entry, label: [Cell; 3], out: &mut Output) -> io::Result<()> {
+        let excerpt = news.excerpt(entry);
+        let is_inline = excerpt.len() > 1 && excerpt.iter().all(|piece| piece.side != Side::Arrow);
+        let cell = |Piece { side, text }: &Piece| {
+            let text = text::clip(text, if self.all { usize::MAX } else { PIECE_WIDTH });
+            match side {
+                Side::Old if is_inline => Tone::Bad.of(format!("[-{text}-]")),
+                Side::New if is_inline => Tone::Good.of(format!("{{+{text}+}}")),
+                Side::Old => Tone::Bad.of(text),
+                Side::New => Tone::Good.of(text),
+                Side::Both => plain(text),
+                Side::Omitted | Side::Arrow => Tone::Dim.of(text),
+            }
+        };
+        out.line(label.into_iter().chain([plain("  ")]).chain(excerpt.iter().map(cell)))
+    }
+}
+
+fn sign(entry: &Entry) -> Cell {
+    let tone = match entry.kind {
+        ChangeKind::Added => Tone::Good,
+        ChangeKind::Removed => Tone::Bad,
+        ChangeKind::Changed | ChangeKind::Moved => Tone::Warning,
+    };
+    tone.of(format!("{} ", entry.kind.sign()))
 }

@@ -19,6 +19,8 @@ pub enum Side {
     New,
     /// Stands for text that is left out.
     Omitted,
+    /// Stands between a whole old value and the new one.
+    Arrow,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -24,14 +24,18 @@ pub enum Share {
 }
 
 impl Share {
-    pub fn label(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Changed => "changed",
-            Self::Resent => "resent unchanged",
+            Self::Resent => "resent",
             Self::Copies => "copies",
             Self::Structure => "structure",
             Self::Envelope => "envelope",
         }
+    }
+
+    pub fn label(self) -> &'static str {
+        if self == Self::Resent { "resent unchanged" } else { self.name() }
     }
 }
 

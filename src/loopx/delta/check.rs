@@ -78,6 +78,13 @@ pub struct Checked {
     pub rebuilt: Option<Rebuilt>,
 }
 
+impl Checked {
+    /// The rebuilt value, if it is the one that the delta names.
+    pub fn target(&self) -> Option<&Rebuilt> {
+        self.rebuilt.as_ref().filter(|_| self.verdict == Verdict::Ok)
+    }
+}
+
 /// Applies the delta envelope `delivery` to `base` and compares both context digests.
 ///
 /// A caller that has the context digest of `base` already may pass it.

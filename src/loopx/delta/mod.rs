@@ -9,6 +9,7 @@ mod check;
 mod encode;
 mod envelope;
 mod guard;
+pub mod news;
 mod table;
 mod tree;
 

@@ -1,0 +1,244 @@
+//! What is new in one capture against another: requirements first, and what changes every turn last.
+
+mod pair;
+mod requirement;
+mod volatile;
+
+use std::sync::OnceLock;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use crate::json::diff::{Change, ChangeKind, Piece, Placed, Side, diff, word_changes};
+use crate::json::{Document, Node, Pointer, TooDeep, Trail};
+use crate::text::{self, counted};
+pub use pair::{Pair, Source};
+use requirement::Requirements;
+use volatile::Volatile;
+
+/// The members that tell one row of a LoopX list from another.
+const ID_KEYS: [&str; 3] = ["id", "todo_id", "source_id"];
+
+/// Strings up to this length are shown whole, old and new. Longer ones show the words that changed.
+const SHORT_STRING: usize = 40;
+/// Bytes of unchanged text shown on each side of changed words.
+const CONTEXT: usize = 32;
+/// Bytes shown of a value that came or went.
+const PREVIEW: usize = 600;
+/// From this size on an excerpt may take longer than a frame.
+const SLOW_EXCERPT: usize = 1 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Topic {
+    /// One change to one requirement, in every place where the packet repeats it.
+    Requirement,
+    /// The changes to the children of one container.
+    Content,
+    /// Ids, times and counters.
+    Volatile,
+}
+
+#[derive(Debug)]
+pub struct Group {
+    pub topic: Topic,
+    /// The requirement's id or the container's pointer.
+    pub title: String,
+    /// Never empty. Of a requirement's, the first stands for all.
+    pub entries: Vec<Entry>,
+}
+
+impl Group {
+    /// A container's pointer, with the id of the row that it lies in.
+    pub fn heading(&self) -> String {
+        let title = if self.title.is_empty() { "(root)" } else { &self.title };
+        let is_member = |entry: &&Entry| entry.name().parse::<usize>().is_err();
+        match self.entries.first().filter(is_member).and_then(|entry| entry.row.as_ref()) {
+            Some(row) => format!("{title} ({row})"),
+            None => title.to_owned(),
+        }
+    }
+
+    /// Cells for a column of the entries' names. The longest may stick out.
+    pub fn name_width(&self) -> usize {
+        self.entries.iter().take(100).map(|entry| text::width(&entry.name())).max().unwrap_or(0).min(32)
+    }
+}
+
+/// Where one side has a value.
+#[derive(Debug)]
+pub struct Place {
+    pub pointer: Pointer,
+    offset: usize,
+}
+
+impl Place {
+    pub fn node<'a>(&self, document: &'a Document) -> Node<'a> {
+        if self.pointer.is_root() { document.root() } else { Trail::new(document.root()).seek(self.offset).node() }
+    }
+}
+
+#[derive(Debug)]
+pub struct Entry {
+    pub kind: ChangeKind,
+    /// In the new document; for what was removed, in the old.
+    pub place: Place,
+    /// The old place of a value that both have.
+    was: Option<Place>,
+    /// The id of the nearest row that holds the change, or is it.
+    pub row: Option<String>,
+    is_large: bool,
+    excerpt: OnceLock<Vec<Piece>>,
+}
+
+impl Entry {
+    fn of(change: Change<'_>) -> Option<Self> {
+        let is_large = change.old.iter().chain(&change.new).any(|side| side.node.size() > SLOW_EXCERPT);
+        let mut places = change.new.into_iter().chain(change.old);
+        let mut next = || places.next().map(|Placed { pointer, node }| Place { pointer, offset: node.range().start });
+        let (place, was, row) = (next()?, next(), change.row.map(spelled));
+        Some(Self { kind: change.kind, place, was, row, is_large, excerpt: OnceLock::new() })
+    }
+
+    pub fn old(&self) -> Option<&Place> {
+        if self.kind == ChangeKind::Removed { Some(&self.place) } else { self.was.as_ref() }
+    }
+
+    pub fn new_place(&self) -> Option<&Place> {
+        (self.kind != ChangeKind::Removed).then_some(&self.place)
+    }
+
+    /// The value's key or position in its container.
+    pub fn name(&self) -> String {
+        self.place.pointer.tokens().last().map_or_else(|| "the root".into(), Into::into)
+    }
+}
+
+#[derive(Debug)]
+pub struct News {
+    pub old: Document,
+    pub new: Document,
+    /// By topic.
+    pub groups: Vec<Group>,
+}
+
+impl News {
+    pub fn between(old: Document, new: Document) -> Result<Self, TooDeep> {
+        let roots = [old.root(), new.root()];
+        let changes = diff(roots[0], roots[1], &ID_KEYS)?;
+        let volatile = Volatile::learn(roots, &changes);
+        let (noise, changes): (Vec<_>, Vec<_>) = changes.into_iter().partition(|change| volatile.covers(change));
+        let (requirements, content) = Requirements::new(roots).sort_out(changes);
+
+        let group = |topic, (title, changes): (String, Vec<Change<'_>>)| Group {
+            topic,
+            title,
+            entries: changes.into_iter().filter_map(Entry::of).collect(),
+        };
+        let mut groups = Vec::from_iter(requirements.into_iter().map(|found| group(Topic::Requirement, found)));
+        groups.extend(by_container(content).into_iter().map(|found| group(Topic::Content, found)));
+        groups.extend((!noise.is_empty()).then(|| group(Topic::Volatile, (String::new(), noise))));
+        Ok(Self { old, new, groups })
+    }
+
+    /// How many changes there are on `topic`. A requirement's repeats count once.
+    pub fn count(&self, topic: Topic) -> usize {
+        let groups = self.groups.iter().filter(|group| group.topic == topic);
+        if topic == Topic::Requirement { groups.count() } else { groups.map(|group| group.entries.len()).sum() }
+    }
+
+    /// Such as `1 requirement change, 12 other changes; 46 in ids, times and counters`.
+    pub fn summary(&self) -> String {
+        let real = match [Topic::Requirement, Topic::Content].map(|topic| self.count(topic)) {
+            _ if self.groups.is_empty() => return "No differences".to_owned(),
+            [0, 0] => "No real change".to_owned(),
+            [0, others] => counted(others, "change"),
+            [requirements, 0] => counted(requirements, "requirement change"),
+            [requirements, others] => {
+                format!("{}, {}", counted(requirements, "requirement change"), counted(others, "other change"))
+            }
+        };
+        match self.count(Topic::Volatile) {
+            0 => real,
+            volatile => format!("{real}; {} in ids, times and counters", text::grouped(volatile as u64)),
+        }
+    }
+
+    /// Whether the sides are required views, whose deferred material may differ unseen.
+    pub fn defers_material(&self) -> bool {
+        let is_digest = |entry: &Entry| entry.place.pointer.as_str() == "/context_details/sha256";
+        self.groups.last().is_some_and(|group| group.entries.iter().any(is_digest))
+    }
+
+    /// The change in a line or so.
+    pub fn excerpt<'e>(&self, entry: &'e Entry) -> &'e [Piece] {
+        entry.excerpt.get_or_init(|| {
+            let old = entry.old().map(|place| place.node(&self.old));
+            let new = entry.new_place().map(|place| place.node(&self.new));
+            match (old.zip(new), &entry.was) {
+                (_, Some(was)) if entry.kind == ChangeKind::Moved => {
+                    let from = format!("from position {}: ", was.pointer.tokens().last().unwrap_or_default());
+                    vec![Piece::new(Side::Both, from + &new.map(preview).unwrap_or_default())]
+                }
+                (Some((old, new)), _) => changed(old, new),
+                _ => [(Side::Old, old), (Side::New, new)]
+                    .into_iter()
+                    .filter_map(|(side, node)| Some(Piece::new(side, preview(node?))))
+                    .collect(),
+            }
+        })
+    }
+
+    /// Works out the excerpts that would be slow, so that any [`excerpt`](Self::excerpt) is then quick.
+    pub fn prepare_excerpts(&self, is_cancelled: impl Fn() -> bool) {
+        let large = self.groups.iter().flat_map(|group| &group.entries).filter(|entry| entry.is_large);
+        for entry in large.take_while(|_| !is_cancelled()) {
+            self.excerpt(entry);
+        }
+    }
+}
+
+/// The side of a change that its pointer is given for.
+fn latest<'c, 'a>(change: &'c Change<'a>) -> Option<&'c Placed<'a>> {
+    change.new.as_ref().or(change.old.as_ref())
+}
+
+fn by_container(changes: Vec<Change<'_>>) -> IndexMap<String, Vec<Change<'_>>, RandomState> {
+    let mut groups = IndexMap::<_, Vec<_>, _>::default();
+    for change in changes {
+        let pointer = latest(&change).map_or("", |side| side.pointer.as_str());
+        let container = pointer.rsplit_once('/').map_or("", |(container, _)| container).to_owned();
+        groups.entry(container).or_default().push(change);
+    }
+    groups
+}
+
+fn changed(old: Node<'_>, new: Node<'_>) -> Vec<Piece> {
+    match old.string().zip(new.string()) {
+        Some((old, new)) if old.len().max(new.len()) > SHORT_STRING => word_changes(&old, &new, CONTEXT),
+        _ => vec![
+            Piece::new(Side::Old, preview(old)),
+            Piece::new(Side::Arrow, " → "),
+            Piece::new(Side::New, preview(new)),
+        ],
+    }
+}
+
+/// The start of a value on one line. A row with a text of its own is known by that.
+fn preview(node: Node<'_>) -> String {
+    let is_row = ID_KEYS.iter().any(|key| node.get(key).is_some());
+    let text = ["description", "text", "title"].into_iter().filter(|_| is_row).find_map(|key| node.get(key)?.as_str());
+    if let Some(string) = node.as_str().or(text) {
+        let (start, rest) = string.split_near(PREVIEW);
+        let quote = if text.is_some() { "" } else { "\"" };
+        return format!("{quote}{}{}{quote}", start.decode(), if rest.raw().is_empty() { "" } else { "…" });
+    }
+    let start = String::from_utf8_lossy(&node.raw()[..node.size().min(PREVIEW)]);
+    let line = start.trim_end_matches('\u{fffd}').lines().map(str::trim).join(" ");
+    if node.size() > PREVIEW { line + "…" } else { line }
+}
+
+/// An id as people write it: a string without its quotes.
+fn spelled(id: Node<'_>) -> String {
+    id.string().unwrap_or_else(|| id.text()).into_owned()
+}

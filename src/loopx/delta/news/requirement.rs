@@ -1,0 +1,118 @@
+//! Changes to a goal's requirements. A packet states each requirement many times over, so one
+//! change to it is many changes to the JSON.
+
+use std::cell::OnceCell;
+
+use foldhash::fast::RandomState;
+use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
+
+use super::{latest, spelled};
+use crate::json::diff::{Change, ChangeKind};
+use crate::json::{Node, Pointer, recurse};
+
+/// The lists whose rows are requirements.
+const LISTS: [&str; 2] = ["criteria", "requirements"];
+
+type Ids = IndexSet<String, RandomState>;
+
+/// What makes two changes the same news.
+#[derive(PartialEq, Eq, Hash)]
+struct Subject<'a> {
+    id: String,
+    kind: ChangeKind,
+    /// The changed part of the requirement, with its old and new text. `None` for the whole.
+    field: Option<(String, [Option<&'a [u8]>; 2])>,
+}
+
+impl Subject<'_> {
+    /// What is asked for comes before how far it has got, and order comes last.
+    fn rank(&self) -> u8 {
+        match &self.field {
+            _ if self.kind == ChangeKind::Moved => 2,
+            Some((field, _)) if field != "description" => 1,
+            _ => 0,
+        }
+    }
+
+    fn title(self) -> String {
+        match self.field {
+            Some((field, _)) => format!("{} · {field}", self.id),
+            None => self.id,
+        }
+    }
+}
+
+pub(super) struct Requirements<'a> {
+    roots: [Node<'a>; 2],
+    /// Every requirement of each side. Finding them reads the whole document, so it waits until needed.
+    ids: [OnceCell<Ids>; 2],
+}
+
+impl<'a> Requirements<'a> {
+    pub fn new(roots: [Node<'a>; 2]) -> Self {
+        Self { roots, ids: Default::default() }
+    }
+
+    /// Splits `changes` into titled groups about requirements, and the rest.
+    pub fn sort_out(&self, mut changes: Vec<Change<'a>>) -> (Vec<(String, Vec<Change<'a>>)>, Vec<Change<'a>>) {
+        let mut groups = IndexMap::<_, Vec<_>, RandomState>::default();
+        // In this order, so that a group starts with the requirement itself.
+        for find in [Self::stated, Self::contained] {
+            changes.retain(|change| {
+                find(self, change).map(|subject| groups.entry(subject).or_default().push(change.clone())).is_none()
+            });
+        }
+        changes.retain(|change| {
+            let group = cited(change).and_then(|subject| groups.get_mut(&subject));
+            group.map(|group| group.push(change.clone())).is_none()
+        });
+        let groups = groups.into_iter().sorted_by_key(|(subject, _)| subject.rank());
+        (groups.map(|(subject, group)| (subject.title(), group)).collect(), changes)
+    }
+
+    /// The change is to a row of a requirement list, or inside one.
+    fn stated(&self, change: &Change<'a>) -> Option<Subject<'a>> {
+        let path: Vec<_> = latest(change)?.pointer.tokens().collect();
+        let row_end = path.windows(2).rposition(|steps| LISTS.contains(&&*steps[0]))? + 2;
+        let root = self.roots[usize::from(change.new.is_some())];
+        let id = spelled(root.select(&Pointer::from_iter(&path[..row_end])).ok()?.get("id")?);
+        let texts = [&change.old, &change.new].map(|side| side.as_ref().map(|side| side.node.raw()));
+        let field = (row_end < path.len()).then(|| (path[row_end..].join("/"), texts));
+        Some(Subject { id, kind: change.kind, field })
+    }
+
+    /// A whole section came or went, with requirements that the other side has nowhere.
+    fn contained(&self, change: &Change<'a>) -> Option<Subject<'a>> {
+        [(&change.new, 0, ChangeKind::Added), (&change.old, 1, ChangeKind::Removed)].into_iter().find_map(
+            |(side, other, kind)| {
+                let side = side.as_ref().filter(|_| change.kind != ChangeKind::Moved)?;
+                let is_list = side.pointer.tokens().last().is_some_and(|key| LISTS.contains(&&*key));
+                let mut ids = ids_in(side.node, is_list);
+                ids.retain(|id| !self.ids[other].get_or_init(|| ids_in(self.roots[other], false)).contains(id));
+                (!ids.is_empty()).then(|| Subject { id: ids.iter().join(", "), kind, field: None })
+            },
+        )
+    }
+}
+
+/// The change is to a Todo's list of the requirements that it serves.
+fn cited<'a>(change: &Change<'a>) -> Option<Subject<'a>> {
+    let side = latest(change)?;
+    let (list, _) = side.pointer.as_str().rsplit_once('/')?;
+    let kind = if change.kind == ChangeKind::Changed { ChangeKind::Added } else { change.kind };
+    list.ends_with("/criterion_ids").then(|| Subject { id: spelled(side.node), kind, field: None })
+}
+
+fn ids_in(node: Node<'_>, is_list: bool) -> Ids {
+    fn collect(node: Node<'_>, is_list: bool, ids: &mut Ids) {
+        for child in node.children() {
+            ids.extend(is_list.then(|| child.value.get("id")).flatten().map(spelled));
+            let is_list = child.key.is_some_and(|key| LISTS.iter().any(|list| key.is(list)));
+            recurse(|| collect(child.value, is_list, ids));
+        }
+    }
+    let mut ids = Ids::default();
+    collect(node, is_list, &mut ids);
+    ids
+}
