@@ -1,1 +1,0 @@
-//! The machine's `context_delivery` preference.

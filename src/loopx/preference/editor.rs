@@ -1,0 +1,287 @@
+//! The one way to change the preference: plan, let LoopX judge, write, and let it judge again.
+
+use std::fmt;
+
+use serde_json::{Map, Value, json};
+
+use super::configuration::{Configuration, NAMESPACE};
+use super::effect::Support;
+use super::error::Error;
+use super::ledger::TransactionId;
+use super::plan::Plan;
+use super::referee::{Candidate, Installed, Probe, Referee};
+use super::store::Store;
+use super::transaction::{Receipt, Step};
+use super::value::{ANTIGRAVITY_KEY, DELTA_KEY, Generation, MODE_KEY, Wish};
+use crate::json::Node;
+use crate::loopx::root::Places;
+
+/// How often an emergency revert is planned again when other writers get in first.
+const REVERT_ATTEMPTS: usize = 5;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    Set(Wish),
+    Remove,
+    Rollback(TransactionId),
+}
+
+/// On what grounds a plan may be applied.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Clearance {
+    /// It writes nothing, or only takes the entry out.
+    NotNeeded,
+    Confirmed(Installed),
+    /// No LoopX was found, and the plan does not add the entry.
+    Unconfirmed,
+    /// No LoopX was found, and `--unchecked` was given.
+    Unchecked,
+}
+
+/// A plan that the rules allow.
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    pub plan: Plan,
+    pub clearance: Clearance,
+}
+
+#[derive(Clone, Debug)]
+pub struct Editor {
+    pub store: Store,
+    pub referee: Referee,
+    /// Why nothing can be applied here.
+    pub read_only: Option<String>,
+    /// Allows a first entry when no LoopX is found.
+    pub unchecked: bool,
+    /// The `loopx` that Codex's hooks call, as a shell word, to suggest when none is found.
+    pub hook_program: Option<String>,
+}
+
+impl Editor {
+    /// Edits the root of `places`. With no root there is nothing to edit: we never create one.
+    pub fn new(places: &Places, referee: Referee) -> Result<Self, Error> {
+        let store = Store::of(places.root().ok_or_else(|| no_root(places))?);
+        Ok(Self { read_only: store.read_only(places), store, referee, unchecked: false, hook_program: None })
+    }
+
+    /// Plans `change` and has it judged. Writes nothing, but may run `loopx`.
+    pub fn preview(&self, change: &Change) -> Result<Proposal, Error> {
+        let current = self.store.read()?;
+        match change {
+            Change::Set(wish) => self.preview_set(current, *wish),
+            Change::Remove => {
+                let desired = current.without_entry()?;
+                Ok(Proposal { plan: Plan::update(current, desired)?, clearance: Clearance::NotNeeded })
+            }
+            Change::Rollback(id) => {
+                let plan = Plan::rollback(current, self.store.transaction(id)?)?;
+                Ok(Proposal { clearance: self.clear_rollback(&plan)?, plan })
+            }
+        }
+    }
+
+    /// Why no value at all can be set over `current`, as far as the probe tells.
+    pub fn obstacle(&self, current: &Configuration) -> Option<Error> {
+        self.generation(current).err()
+    }
+
+    /// The generation to write for, or `None` if a write may go ahead with no LoopX.
+    fn generation(&self, current: &Configuration) -> Result<Option<(Generation, &Installed)>, Error> {
+        if let Some(shape) = current.foreign_shape() {
+            return Err(Error::Refused(format!("the store is unsupported, since {shape}. Repair it by hand")));
+        }
+        let Some(installed) = self.installed()? else { return self.clear_unjudged(current).map(|_| None) };
+        match installed.support {
+            Support::Known(generation) => Ok(Some((generation, installed))),
+            Support::Lacking => Err(Error::Refused(format!(
+                "{installed} does not know `{NAMESPACE}`, and with that entry in its store it stops every agent. \
+                 Upgrade LoopX first"
+            ))),
+            Support::Unknown => Err(Error::Refused(format!(
+                "{installed} takes only schemas that this ctxscope does not know. Use `loopx machine-config`"
+            ))),
+        }
+    }
+
+    fn installed(&self) -> Result<Option<&Installed>, Error> {
+        match self.referee.probe() {
+            failed @ Probe::Failed { .. } => Err(Error::Refused(format!(
+                "LoopX must check this write, but {failed}. Repair it, or name another with --loopx"
+            ))),
+            probe => Ok(probe.installed()),
+        }
+    }
+
+    fn preview_set(&self, current: Configuration, wish: Wish) -> Result<Proposal, Error> {
+        let Some((generation, installed)) = self.generation(&current)? else {
+            let clearance = self.clear_unjudged(&current)?;
+            let desired = current.with_entry(&keeping_keys(current.entry(), wish)?.to_string())?;
+            return Ok(Proposal { plan: Plan::update(current, desired)?, clearance });
+        };
+        if let Some(key) = wish.lacking(|key| generation.has(key)) {
+            return Err(Error::Refused(format!("{installed} has no `{key}` switch. Set the mode alone")));
+        }
+        let desired = current.with_entry(&json!(generation.grant(wish, current.entry())).to_string())?;
+        let plan = Plan::update(current, desired)?.shown_by(generation)?;
+        let candidate = plan.desired.entry().map_or(Candidate::Whole(&plan.desired), Candidate::Entry);
+        Ok(Proposal { clearance: self.confirm(installed, &plan, candidate)?, plan })
+    }
+
+    fn clear_rollback(&self, plan: &Plan) -> Result<Clearance, Error> {
+        let restores_entry = plan.desired.entry().is_some();
+        let only_removes = !restores_entry && plan.changed_namespaces() == [NAMESPACE];
+        if !plan.action.writes() || plan.desired.root().is_none() || only_removes {
+            return Ok(Clearance::NotNeeded);
+        }
+        let Some(installed) = self.installed()? else {
+            return if restores_entry { self.clear_unjudged(&plan.current) } else { Ok(Clearance::Unconfirmed) };
+        };
+        if let Some(name) = installed.unknown_namespaces(&plan.desired).first() {
+            return Err(Error::Refused(format!(
+                "the rollback would restore `{name}`, which {installed} does not know, and so stop every agent"
+            )));
+        }
+        if restores_entry {
+            return self.confirm(installed, plan, Candidate::Whole(&plan.desired));
+        }
+        Ok(Clearance::Confirmed(installed.clone()))
+    }
+
+    /// With no LoopX to ask, an entry may change but not appear.
+    fn clear_unjudged(&self, current: &Configuration) -> Result<Clearance, Error> {
+        match current.entry() {
+            Some(_) => Ok(Clearance::Unconfirmed),
+            None if self.unchecked => Ok(Clearance::Unchecked),
+            None => Err(Error::NoReferee(self.hook_program.clone())),
+        }
+    }
+
+    fn confirm(&self, installed: &Installed, plan: &Plan, candidate: Candidate<'_>) -> Result<Clearance, Error> {
+        let ours = plan.current.revision();
+        match self.referee.preview(&self.store, candidate) {
+            Ok(theirs) if theirs == ours => Ok(Clearance::Confirmed(installed.clone())),
+            Ok(_) if self.store.read()?.revision() != ours => Err(Error::Stale),
+            Ok(theirs) => Err(Error::Refused(format!(
+                "{installed} finds revision {theirs} where we find {ours}, so it does not read this store as we \
+                 do. Use `loopx machine-config`"
+            ))),
+            Err(error) => {
+                let is_ours = plan.current.entry().is_some() && error.contains(NAMESPACE);
+                let advice = if is_ours { ". If the stored entry is at fault, remove it first" } else { "" };
+                Err(Error::Refused(format!("{installed} did not accept the change: {error}{advice}")))
+            }
+        }
+    }
+
+    /// Carries out `proposal`. If LoopX worked before and does not after, the write is undone.
+    pub fn apply(&self, proposal: &Proposal, announce: &mut dyn FnMut(Step)) -> Result<Receipt, Error> {
+        let plan = &proposal.plan;
+        if let Some(reason) = self.read_only.as_ref().filter(|_| plan.action.writes()) {
+            return Err(Error::Refused(format!("the preference is read-only here: {reason}")));
+        }
+        let judge = match &proposal.clearance {
+            Clearance::Confirmed(installed) if plan.action.writes() => {
+                announce(Step::InspectBefore);
+                self.referee.inspect(&self.store).is_ok().then_some(installed)
+            }
+            _ => None,
+        };
+        let receipt = self.store.execute(plan, announce)?;
+        let Some(installed) = judge else { return Ok(receipt) };
+        announce(Step::InspectAfter);
+        let Err(error) = self.referee.inspect(&self.store) else { return Ok(receipt) };
+        let recovery = self.undo(plan, &receipt).map_or_else(
+            |error| format!("The write could NOT be undone ({error}); `ctxscope pref remove` takes the entry out"),
+            String::from,
+        );
+        Err(Error::Undone { failure: format!("{installed} can no longer inspect its store ({error})"), recovery })
+    }
+
+    /// Takes back a write without losing what others have written since.
+    fn undo(&self, done: &Plan, receipt: &Receipt) -> Result<&'static str, Error> {
+        let attempt = || {
+            let current = self.store.read()?;
+            let (plan, outcome) = if current.revision() == done.desired.revision() {
+                let plan = match &receipt.transaction {
+                    Some(id) => Plan::rollback(current, self.store.transaction(id)?),
+                    None => Plan::update(current, done.current.clone()),
+                };
+                (plan?, "The write was rolled back")
+            } else if current.changed_namespaces(&done.desired).iter().any(|name| name == NAMESPACE) {
+                return Ok("Someone else has changed the entry since, so it was left alone");
+            } else {
+                let prior = done.current.entry().map(Node::text);
+                let desired = prior.map_or_else(|| current.without_entry(), |entry| current.with_entry(&entry))?;
+                (Plan::update(current, desired)?, "The store had changed again, so our entry alone was reverted")
+            };
+            self.store.execute(&plan, &mut |_| {}).map(|_| outcome)
+        };
+        let mut attempts = std::iter::repeat_with(attempt).take(REVERT_ATTEMPTS);
+        attempts.find(|outcome| *outcome != Err(Error::Stale)).unwrap_or(Err(Error::Stale))
+    }
+}
+
+/// The `stored` entry with its switches moved and no key added, since only those keys are known to be safe.
+fn keeping_keys(stored: Option<Node<'_>>, wish: Wish) -> Result<Value, Error> {
+    let entry = match stored {
+        Some(entry) => entry.deserialize().ok(),
+        None => json!(Generation::OptIn.grant(wish, None)).as_object().cloned(),
+    };
+    let refusal = |cause: &str| Error::Refused(format!("{cause}, and no loopx was found to ask. Name it with --loopx"));
+    let mut entry: Map<_, _> = entry.ok_or_else(|| refusal("the stored entry is not an object"))?;
+    if !entry.contains_key(MODE_KEY) {
+        return Err(refusal("the stored entry has no `mode`"));
+    }
+    if let Some(key) = wish.lacking(|key| entry.contains_key(key)) {
+        return Err(refusal(&format!("adding `{key}` stops a LoopX that does not know it")));
+    }
+    entry[MODE_KEY] = json!(wish.mode);
+    entry.entry(DELTA_KEY).and_modify(|delta| *delta = json!(wish.delta_or_mode()));
+    if let Some(switch) = wish.antigravity {
+        entry[ANTIGRAVITY_KEY] = json!(switch);
+    }
+    Ok(entry.into())
+}
+
+fn no_root(places: &Places) -> Error {
+    let looked: Vec<_> = places.looked.iter().map(|path| path.display().to_string()).collect();
+    let place =
+        if looked.is_empty() { "without a home directory".into() } else { format!("at {}", looked.join(" or ")) };
+    Error::Refused(format!(
+        "there is no LoopX runtime root {place}, and ctxscope never creates one. Run LoopX once, or name its root \
+         with --runtime-root"
+    ))
+}
+
+impl Proposal {
+    /// What applying it costs, if it writes at all.
+    pub fn cost(&self) -> Option<&'static str> {
+        self.plan.action.writes().then_some("every live session gets one full response")
+    }
+}
+
+impl Clearance {
+    pub fn is_doubtful(&self) -> bool {
+        matches!(self, Self::Unconfirmed | Self::Unchecked)
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::NotNeeded => "not_needed",
+            Self::Confirmed(_) => "confirmed",
+            Self::Unconfirmed => "unconfirmed",
+            Self::Unchecked => "unchecked",
+        }
+    }
+}
+
+impl fmt::Display for Clearance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotNeeded => f.write_str("not needed: nothing is added to the store"),
+            Self::Confirmed(installed) => write!(f, "accepted by {installed}"),
+            Self::Unconfirmed => f.write_str("not confirmed: no loopx was found to ask"),
+            Self::Unchecked => f.write_str("not confirmed: a LoopX that does not know the entry will stop every agent"),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Why a change did not happen.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use super::spelling::Record;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The write might stop LoopX, or cannot be made here.
+    #[error("{0}")]
+    Refused(String),
+    #[error(
+        "no loopx was found to check this write, and an entry that the installed LoopX does not know stops every \
+         agent. Name it with --loopx {}, or pass --unchecked to write without asking",
+        .0.as_deref().map_or("PATH".into(), |program| format!("{program} (the program that your hooks call)"))
+    )]
+    NoReferee(Option<String>),
+    #[error("the plan is stale: the store is not as it was when the plan was made. Nothing was written; preview again")]
+    Stale,
+    #[error(
+        "the rollback is blocked by a newer revision of the store. Roll back the later changes first, or set the \
+         value you want"
+    )]
+    Blocked,
+    #[error(
+        "lock acquisition timed out: {} is held by {holder}. Nothing was written. Try again when that process is \
+         done, and do not delete the lock file",
+        .path.display()
+    )]
+    LockHeld { path: PathBuf, holder: String },
+    /// LoopX stopped working after the write.
+    #[error("{failure}, though it worked before the write. {recovery}")]
+    Undone { failure: String, recovery: String },
+    #[error("{}: {cause}. It is never overwritten: repair it by hand, or move it away", .path.display())]
+    UnreadableStore { path: PathBuf, cause: String },
+    #[error("cannot roll back {id}: {cause}. `ctxscope pref history` lists the transactions")]
+    BadTransaction { id: String, cause: String },
+    #[error("{0}")]
+    Write(String),
+}
+
+impl Error {
+    pub(super) fn unwritable(cause: impl Display) -> Self {
+        Self::Write(format!("the new configuration cannot be spelled as JSON: {cause}"))
+    }
+
+    pub(super) fn writing(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |cause| Self::Write(format!("cannot write {}: {cause}", path.display()))
+    }
+
+    /// Whether the answer is no, as opposed to the input being unusable.
+    pub fn is_refusal(&self) -> bool {
+        !matches!(self, Self::UnreadableStore { .. } | Self::BadTransaction { .. } | Self::Write(_))
+    }
+
+    /// LoopX's error object, with a `code` to tell the causes apart.
+    pub fn record(&self) -> Record {
+        let code = match self {
+            Self::Refused(_) => "refused",
+            Self::NoReferee(_) => "no_loopx",
+            Self::Stale => "stale_plan",
+            Self::Blocked => "blocked",
+            Self::LockHeld { .. } => "lock_timeout",
+            Self::Undone { .. } => "undone",
+            Self::UnreadableStore { .. } => "unreadable_store",
+            Self::BadTransaction { .. } => "bad_transaction",
+            Self::Write(_) => "write_failed",
+        };
+        Record::of(serde_json::json!({
+            "ok": false,
+            "schema_version": "machine_configuration_error_v0",
+            "status": "invalid_request",
+            "error": self.to_string(),
+            "code": code,
+        }))
+    }
+}

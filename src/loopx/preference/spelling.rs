@@ -1,0 +1,110 @@
+//! Writing JSON in LoopX's layout while other people's values keep their spellings.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::error::Error;
+use crate::digest::ValueDigest;
+use crate::json::canonical::{self, Dialect};
+use crate::json::{Document, Kind, Node};
+
+/// Deeper values are copied as they stand, so that indentation cannot multiply a file's size.
+const INDENTED_LEVELS: usize = 24;
+
+/// A JSON object on one line. Unlike `serde_json::Value` it can carry any number that LoopX can.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Record {
+    members: Vec<String>,
+}
+
+impl Record {
+    /// The fields of a struct or map.
+    pub fn of(fields: impl Serialize) -> Self {
+        let fields = serde_json::json!(fields);
+        fields.as_object().into_iter().flatten().fold(Self::default(), |record, (key, value)| record.with(key, value))
+    }
+
+    pub fn with(self, key: &str, value: impl Serialize) -> Self {
+        self.with_source(key, &serde_json::json!(value).to_string())
+    }
+
+    /// Adds a value as it is spelled, or null.
+    pub fn with_node(self, key: &str, value: Option<Node<'_>>) -> Self {
+        self.with_source(key, &value.map_or("null".into(), Node::text))
+    }
+
+    /// Adds a value given as JSON text. No string holds a raw line break, so joining lines is safe.
+    pub fn with_source(mut self, key: &str, source: &str) -> Self {
+        let one_line: String = source.split(['\n', '\r']).map(str::trim_ascii).collect();
+        self.members.push(format!("{}:{one_line}", serde_json::json!(key)));
+        self
+    }
+
+    pub fn digest(&self) -> Result<ValueDigest, Error> {
+        canonical::digest(self.parse()?.root(), Dialect::Python).map_err(Error::unwritable)
+    }
+
+    /// The text of a file that holds this record.
+    pub fn file_text(&self) -> Result<String, Error> {
+        Ok(file_text(self.parse()?.root()))
+    }
+
+    fn parse(&self) -> Result<Document, Error> {
+        Document::parse_python(self.to_string()).map_err(Error::unwritable)
+    }
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{{{}}}", self.members.join(","))
+    }
+}
+
+/// `node` indented by two spaces, with a final newline.
+pub fn file_text(node: Node<'_>) -> String {
+    let mut text = String::new();
+    indent(node, 0, &mut text);
+    text + "\n"
+}
+
+fn indent(node: Node<'_>, level: usize, out: &mut String) {
+    let (open, close) = match node.kind() {
+        Kind::Object if level < INDENTED_LEVELS => ('{', '}'),
+        Kind::Array if level < INDENTED_LEVELS => ('[', ']'),
+        _ => return out.push_str(&node.text()),
+    };
+    let new_line = |level, out: &mut String| out.extend(["\n"].into_iter().chain(std::iter::repeat_n("  ", level)));
+    out.push(open);
+    for child in node.children() {
+        out.extend((child.index > 0).then_some(','));
+        new_line(level + 1, out);
+        if let Some(key) = child.key {
+            out.extend(["\"", &String::from_utf8_lossy(key.raw()), "\": "]);
+        }
+        indent(child.value, level + 1, out);
+    }
+    if node.children().next().is_some() {
+        new_line(level, out);
+    }
+    out.push(close);
+}
+
+/// The present, as LoopX spells it: to the microsecond, without a fraction of zero.
+pub fn now() -> String {
+    format!("{:.6}", jiff::Timestamp::now()).replace(".000000", "")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn layout_changes_and_spellings_do_not() {
+        let source = "{\"\\u00e9\" :[1.10,\r\n NaN, \" a \\/\"], \"none\": { }}";
+        let text = Record::default().with("ok", true).with_source("kept", source).file_text().unwrap();
+        let expected = "{\n  \"ok\": true,\n  \"kept\": {\n    \"\\u00e9\": [\n      1.10,\n      NaN,\n      \
+                        \" a \\/\"\n    ],\n    \"none\": {}\n  }\n}\n";
+        assert_eq!(text, expected);
+    }
+}
