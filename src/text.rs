@@ -155,6 +155,14 @@ impl fmt::Display for Size {
     }
 }
 
+/// A bar `cells` wide, filled to `part` of `whole` in eighths. Anything above zero shows.
+pub fn bar(part: u64, whole: u64, cells: usize) -> String {
+    let eighths = (part.min(whole) as f64 / whole.max(1) as f64 * 8.0 * cells as f64).round() as usize;
+    let eighths = eighths.max(usize::from(part > 0));
+    let filled = "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8];
+    format!("{filled:cells$.cells$}")
+}
+
 /// How long ago, in its largest unit: `40s`, `2m`, `3h`, `5d`.
 pub fn age(then: jiff::Timestamp, now: jiff::Timestamp) -> String {
     match (now.as_second() - then.as_second()).max(0) {
@@ -207,6 +215,11 @@ mod tests {
     fn commands_split_back_into_their_words() {
         let words = ["cat", "it's a $(file)", "", "/a/b-c"];
         assert_eq!(shlex::split(&shell_command(words)).unwrap(), words);
+    }
+
+    #[test]
+    fn bars_fill_by_eighths_and_never_hide_a_part() {
+        assert_eq!([bar(1, 4, 10), bar(1, 9999, 2), bar(0, 0, 1)], ["██▌       ", "▏ ", " "]);
     }
 
     #[test]

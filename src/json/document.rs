@@ -79,6 +79,12 @@ impl Document {
         Self::salvage(bytes, layout).sound().with_context(name)
     }
 
+    /// Like [`read_named`](Self::read_named), for work that needs exactly one value.
+    pub fn read_named_single(path: &Path) -> anyhow::Result<Self> {
+        let name = || path.display().to_string();
+        Self::parse(fs::read_named(path, fs::DOCUMENT_LIMIT).with_context(name)?).with_context(name)
+    }
+
     fn sound(mut self) -> Result<Self, ParseError> {
         self.error.take().map_or(Ok(self), Err)
     }

@@ -16,13 +16,6 @@ pub fn pad(text: &str, cells: usize) -> String {
     format!("{clipped}{}", " ".repeat(cells.saturating_sub(text::width(&clipped))))
 }
 
-/// A bar `cells` wide, filled to `part` of `whole` in eighths. Anything above zero shows.
-pub fn bar(part: u64, whole: u64, cells: usize) -> String {
-    let eighths = (part.min(whole) as f64 / whole.max(1) as f64 * 8.0 * cells as f64).round() as usize;
-    let eighths = eighths.max(usize::from(part > 0));
-    pad(&("█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]), cells)
-}
-
 /// A dim `label` in a column `cells` wide, then `value`. Wrapped, the value keeps to its column.
 pub fn field(
     theme: &Theme,
@@ -150,6 +143,5 @@ mod tests {
     #[test]
     fn spreading_keeps_the_right_side_whole() {
         assert_eq!(spread("宽字符宽字符", "12 B", 11).to_string(), "宽字…  12 B");
-        assert_eq!(bar(1, 4, 10), "██▌       ");
     }
 }

@@ -2,12 +2,17 @@
 
 mod lines;
 mod list;
+mod outline_pane;
 mod page;
+mod painter;
 mod text_view;
 mod tree;
 
-pub use lines::{bar, clip_line, field, highlighted, pad, spread, wrap_line};
+pub use crate::text::bar;
+pub use lines::{clip_line, field, highlighted, pad, spread, wrap_line};
 pub use list::{List, paint_rows, paint_scrollbar};
+pub use outline_pane::OutlinePane;
 pub use page::Page;
+pub use painter::{Painter, summary};
 pub use text_view::{Styled, TextView};
 pub use tree::{Branch, Tree};

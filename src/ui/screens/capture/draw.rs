@@ -7,7 +7,6 @@ use ratatui::text::{Line, Span};
 
 use super::actions::holds_json;
 use super::opening::Extent;
-use super::rows::{Painter, summary};
 use super::{Capture, Listing, View};
 use crate::json::outline::{ALL_LEVELS, Row};
 use crate::json::{ErrorKind, Kind, Node, Pointer, Trail};
@@ -15,7 +14,7 @@ use crate::loopx::reference::{self, Link};
 use crate::text::{self, Size};
 use crate::ui::canvas::Canvas;
 use crate::ui::theme::{Role, Theme};
-use crate::ui::widgets::{Styled, paint_rows, paint_scrollbar, spread};
+use crate::ui::widgets::{Painter, Styled, spread, summary};
 
 /// The value pane decodes this much of a string; the reader has the rest.
 const DETAIL_BYTES: usize = 32 << 10;
@@ -50,11 +49,11 @@ impl Capture {
     fn draw_main(&mut self, view: &mut View, canvas: &mut Canvas, area: Rect) {
         let theme = canvas.theme;
         let title = view.label.as_ref().map_or(view.name.clone(), |label| format!("{label} · {}", view.name));
-        self.tree_area = canvas.panel(area, text::clip_start(&title, usize::from(area.width).saturating_sub(6)), true);
+        self.main_area = canvas.panel(area, text::clip_start(&title, usize::from(area.width).saturating_sub(6)), true);
         canvas.corner(area, digest_status(theme, view));
         canvas.caption(area, self.condition(theme, view, area.width.into()), false);
         let painter = Painter { theme, query: self.search.query.as_ref(), is_whole: view.is_whole() };
-        let (area, document) = (self.tree_area, view.outline.document().clone());
+        let (area, document) = (self.main_area, view.outline.document().clone());
         if document.error().is_some_and(|error| error.kind == ErrorKind::Empty) {
             return canvas.empty(area, "There is nothing in it", ["The file is empty, or holds only white space."]);
         }
@@ -72,17 +71,9 @@ impl Capture {
         if let Listing::Sizes(sizes) = &mut self.listing {
             return sizes.draw(canvas, area, &painter);
         }
-        let (mut rows, mut span) = (Vec::new(), (usize::MAX, 0));
-        let selected = view.outline.view(area.height.into(), |row, pointer| {
-            let end = if row.is_open == Some(true) { row.child.offset } else { row.child.value.range().end };
-            span = (span.0.min(row.child.offset), end);
-            rows.push(painter.row(row, mark(theme, row, pointer), usize::from(area.width).saturating_sub(2)));
+        self.tree.draw(canvas, area, &mut view.outline, |row, pointer, cells| {
+            painter.row(row, mark(theme, row, pointer), cells)
         });
-        let (total, in_view) = (document.root().size() as f64, span.1.saturating_sub(span.0) as f64);
-        if rows.len() == usize::from(area.height) && in_view < total {
-            paint_scrollbar(canvas, area, span.0 as f64 / (total - in_view), (in_view / total).min(0.9));
-        }
-        paint_rows(canvas, area, rows.into_iter(), selected, true);
     }
 
     /// What is wrong with the text or happening to it; else the capture's files.

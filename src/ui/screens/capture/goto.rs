@@ -11,6 +11,7 @@ use crate::loopx::reference::{self, Destination};
 use crate::ui::overlay::{Choice, Typed};
 use crate::ui::shell::Shell;
 use crate::ui::theme::Role;
+use crate::ui::widgets::summary;
 
 /// Completion looks at this many children, so that a key stays within a frame.
 const CHILDREN_TRIED: usize = 20_000;
@@ -153,7 +154,7 @@ fn completions(root: Node<'_>, typed: &str) -> Option<Vec<Choice>> {
     Some(
         fitting
             .iter()
-            .map(|(_, child)| Choice::new(parent.join(&child.token()).as_str(), super::rows::summary(child.value)))
+            .map(|(_, child)| Choice::new(parent.join(&child.token()).as_str(), summary(child.value)))
             .collect(),
     )
 }

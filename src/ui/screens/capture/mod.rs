@@ -6,7 +6,6 @@ mod goto;
 mod history;
 mod loading;
 mod opening;
-mod rows;
 mod search;
 mod sizes;
 
@@ -30,7 +29,7 @@ use crate::ui::canvas::Canvas;
 use crate::ui::keys::{Binding, Motion};
 use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
 use crate::ui::shell::Shell;
-use crate::ui::widgets::{List, TextView};
+use crate::ui::widgets::{List, OutlinePane, TextView};
 
 /// A document, and the place in it.
 #[derive(Clone, Debug)]
@@ -68,7 +67,8 @@ pub struct Capture {
     wanted: Option<Pointer>,
     is_following: bool,
     hides_detail: bool,
-    tree_area: Rect,
+    main_area: Rect,
+    tree: OutlinePane,
     detail: TextView,
     /// The document and node that `detail` was made from.
     detail_of: (usize, u32),
@@ -91,42 +91,30 @@ impl Screen for Capture {
     fn motion(&mut self, motion: Motion, shell: &mut Shell) {
         let Some(View { outline, .. }) = &mut self.view else { return };
         self.is_following &= motion == Motion::Last;
-        match (&mut self.listing, motion.rows(self.tree_area.height.into())) {
-            (Listing::Matches(list), _) => {
+        match &mut self.listing {
+            Listing::Matches(list) => {
                 list.motion(motion);
                 self.search.show(list.selected(), outline);
             }
-            (Listing::Sizes(_), _) => self.move_in_sizes(motion, shell),
-            (_, Some(rows @ (-1 | 1))) => outline.move_by(rows),
-            (_, Some(rows)) => outline.scroll_by(rows),
-            _ if motion == Motion::Left => outline.left(),
-            _ => outline.right(),
+            Listing::Sizes(_) => self.move_in_sizes(motion, shell),
+            Listing::Tree => self.tree.motion(motion, outline),
         }
     }
 
     fn mouse(&mut self, mouse: Mouse, shell: &mut Shell) {
         let Some(View { outline, .. }) = &mut self.view else { return };
-        if !self.tree_area.contains(mouse.at) {
+        if !self.main_area.contains(mouse.at) {
             self.detail.mouse(mouse);
             return;
         }
         self.is_following = false;
-        match (&mut self.listing, mouse.gesture) {
-            (Listing::Matches(list), _) => {
+        match &mut self.listing {
+            Listing::Matches(list) => {
                 list.mouse(mouse);
                 self.search.show(list.selected(), outline);
             }
-            (Listing::Sizes(sizes), _) => sizes.mouse(mouse, outline),
-            (_, Gesture::Wheel(rows)) => outline.scroll_by(rows),
-            (_, Gesture::Click) => {
-                outline.select_in_view(usize::from(mouse.at.y - self.tree_area.y));
-                let arrow =
-                    1 + rows::indent(outline.selected().depth, usize::from(self.tree_area.width).saturating_sub(2));
-                if (arrow..arrow + 2).contains(&usize::from(mouse.at.x - self.tree_area.x)) {
-                    outline.toggle();
-                }
-            }
-            _ => {}
+            Listing::Sizes(sizes) => sizes.mouse(mouse, outline),
+            Listing::Tree => drop(self.tree.mouse(mouse, outline)),
         }
         if mouse.gesture == Gesture::DoubleClick {
             self.perform(self.primary_action(), shell);

@@ -5,19 +5,18 @@ use std::sync::Arc;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::Line;
 
-use super::rows::Painter;
 use super::{Capture, Listing};
 use crate::json::outline::Outline;
 use crate::json::sizes::{Repeats, largest_first};
 use crate::json::{Document, Node};
-use crate::text::Size;
+use crate::text::{Size, bar};
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::Slot;
 use crate::ui::keys::Motion;
 use crate::ui::screen::Mouse;
 use crate::ui::shell::Shell;
 use crate::ui::theme::Role;
-use crate::ui::widgets::{List, bar, spread};
+use crate::ui::widgets::{List, Painter, spread};
 
 const WEIGH: Slot = Slot::shown("Weighing");
 

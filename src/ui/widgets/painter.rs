@@ -4,12 +4,12 @@ use std::borrow::Cow;
 
 use ratatui::text::{Line, Span};
 
+use super::{highlighted, spread};
 use crate::json::outline::Row;
 use crate::json::search::Query;
 use crate::json::{Child, Kind, Node, Str};
 use crate::text::{self, Size};
 use crate::ui::theme::{Role, Theme};
-use crate::ui::widgets::{highlighted, spread};
 
 /// The most source bytes that one cell can take: an escaped surrogate pair fills two with twelve.
 const BYTES_PER_CELL: usize = 6;
@@ -22,7 +22,7 @@ pub(super) fn indent(depth: usize, cells: usize) -> usize {
 }
 
 /// `3 keys`, `1,204 items`, or a scalar's type.
-pub(super) fn summary(node: Node<'_>) -> String {
+pub fn summary(node: Node<'_>) -> String {
     match node.kind() {
         Kind::Object => text::counted(node.count(), "key"),
         Kind::Array if node.is_lines() => text::counted(node.count(), "line"),
@@ -35,7 +35,7 @@ fn start_of(string: Str<'_>, cells: usize) -> Cow<'_, str> {
     string.split_near((cells + 1) * BYTES_PER_CELL).0.decode()
 }
 
-pub(super) struct Painter<'a> {
+pub struct Painter<'a> {
     pub theme: &'a Theme,
     pub query: Option<&'a Query>,
     /// False while only the start of the text is there, so that open containers have no size yet.
