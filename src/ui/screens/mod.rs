@@ -24,3 +24,47 @@ pub(super) fn all() -> Vec<Box<dyn AnyScreen>> {
         Box::<Erased<reader::Reader>>::default(),
     ]
 }
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+    use crate::ui::commands::COMMANDS;
+    use crate::ui::keys::Keymap;
+
+    fn table(title: &str, keymap: &Keymap) -> String {
+        let rows = keymap.rows.iter().map(|row| {
+            let keys = row.keys.iter().map(|key| format!("`{key}`").replace('|', "\\|")).join(" ");
+            format!("| {keys} | {} | `{}` |\n", row.help, row.name)
+        });
+        format!("\n## {title}\n\n| Keys | Action | In `[keys.{}]` |\n|---|---|---|\n{}", keymap.scope, rows.format(""))
+    }
+
+    /// `UPDATE_DOCS=1 cargo test` rewrites the tables.
+    #[test]
+    fn the_key_reference_lists_every_binding() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/keys.md");
+        let page = std::fs::read_to_string(path).unwrap();
+        let mut expected =
+            page.split("\n## ").next().unwrap().to_owned() + &table("Everywhere", &Keymap::new("everywhere", COMMANDS));
+        for keymap in all().iter().map(|screen| screen.keymap()) {
+            expected += &table(&(keymap.scope[..1].to_uppercase() + &keymap.scope[1..]), &keymap);
+        }
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            return std::fs::write(path, expected).unwrap();
+        }
+        assert!(page == expected, "docs/keys.md is out of date; run `UPDATE_DOCS=1 cargo test`");
+    }
+
+    #[test]
+    fn no_screen_repeats_a_name_or_hides_a_shared_key() {
+        let shared = Keymap::new("everywhere", COMMANDS);
+        for keymap in all().iter().map(|screen| screen.keymap()) {
+            assert!(keymap.rows.iter().map(|row| row.name).all_unique(), "{}", keymap.scope);
+            for key in keymap.rows.iter().flat_map(|row| &row.keys) {
+                assert_eq!(shared.rows_for(*key).next(), None, "{} takes {key}", keymap.scope);
+            }
+        }
+    }
+}
