@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use ctxscope::digest::FileDigest;
 use ctxscope::text::Size;
 
@@ -31,6 +31,7 @@ struct Viewing {
 fn view(viewer: &Program) -> Result<Viewing> {
     let mut terminal = Terminal::start(viewer)?;
     let first_frame = terminal.time_to(FIRST)?;
+    ensure!(!terminal.shows(LAST), "the last row is in the first frame");
     terminal.send("G")?;
     let last_row = terminal.time_to(LAST)?;
     let memory = terminal.peak_memory()?;
@@ -38,6 +39,7 @@ fn view(viewer: &Program) -> Result<Viewing> {
     terminal.wait_for(FIRST)?;
     terminal.send("/")?;
     terminal.settle(Duration::from_millis(30))?;
+    ensure!(!terminal.shows(LAST), "the last row is still shown");
     // We search as the word is typed and jless on Enter, so the clock covers both.
     let typed = terminal.send(&format!("{NEEDLE}\r"))?;
     Ok(Viewing { first_frame, last_row, memory, search: terminal.wait_for(LAST)? - typed })

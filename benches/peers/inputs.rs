@@ -90,7 +90,9 @@ fn document(bench: &Bench, file: &str, name: String, body: impl FnOnce(&mut Out)
     let write = |out: &mut Out| {
         write!(out, "{{\n  \"first\": \"{FIRST}\",\n  \"body\": ")?;
         body(out)?;
-        Ok(writeln!(out, ",\n  \"last\": {{\n    \"word\": \"{NEEDLE}\",\n    \"mark\": \"{LAST}\"\n  }}\n}}")?)
+        // The filler keeps the mark out of any preview of its parent.
+        let last = json!({"filler": "-".repeat(200), "rows": vec![0; 8], "word": NEEDLE, "mark": LAST});
+        Ok(writeln!(out, ",\n  \"last\": {}\n}}", format!("{last:#}").replace('\n', "\n  "))?)
     };
     Ok(Input { path: bench.cached(file, |path| write_file(path, write))?, name })
 }

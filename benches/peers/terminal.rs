@@ -81,10 +81,14 @@ impl Terminal {
         Ok(now)
     }
 
+    pub fn shows(&self, text: &str) -> bool {
+        self.parser.screen().contents().contains(text)
+    }
+
     /// Returns when `text` reached the screen.
     pub fn wait_for(&mut self, text: &str) -> Result<Instant> {
         let deadline = Instant::now() + PATIENCE;
-        while !self.parser.screen().contents().contains(text) {
+        while !self.shows(text) {
             let has_more = self.read(deadline.saturating_duration_since(Instant::now()))?;
             ensure!(has_more, "waited for {text:?}, and saw:\n{}", self.parser.screen().contents());
         }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use ctxscope::digest::FileDigest;
 use ctxscope::home::Home;
+use ctxscope::json::canonical::{self, Dialect};
 use ctxscope::json::{Document, Pointer};
 use ctxscope::loopx::paste::{self, Address, DigestStatus, Error, Source, Target};
 use ctxscope::loopx::reader::{self, Flags};
@@ -190,6 +191,20 @@ fn a_wrong_digest_is_traced_to_its_sibling() {
     let ran = sandbox.run(["open", "--json", &mixed.command("")]);
     assert_eq!((ran.code, &ran.json()["digest_status"]), (1, &json!("differs")));
     assert_eq!(ran.json()["digest_belongs_to"], json!(sibling.path));
+
+    let value = canonical::digest(Document::read(&mixed.path).unwrap().root(), Dialect::JavaScript).unwrap();
+    let target = open(&json!({"path": mixed.path, "sha256": value}).to_string());
+    assert!(target.digest_status() == DigestStatus::Differs && target.notes[0].contains("context digest"));
+}
+
+#[test]
+fn in_a_terminal_open_shows_the_node_and_enter_follows_it() {
+    let sandbox = Sandbox::new();
+    let (_, view) = required_view(&sandbox, &sandbox.path("decision-a1"));
+    let mut terminal =
+        sandbox.terminal(120, 30, ["open", &view.command("--select /outcome/supporting_material_pointer")]);
+    terminal.wait_for("/outcome/supporting_material_pointer").send("\r").wait_for("deferred 2 fields");
+    assert_eq!(terminal.wait_for("memo").send("q").finish(), 0);
 }
 
 #[test]

@@ -29,7 +29,9 @@ pub(super) fn find(text: &str, layers: usize) -> Option<Result<Address, Error>> 
     let after_prose = || read(&text[text.find("quota context-read")?..]);
     match read(text).or_else(after_prose) {
         // A terminal wraps a long line wherever it ends, even inside the digest.
-        Some(Err(error)) => read(&text.replace('\n', "")).filter(Result::is_ok).or(Some(Err(error))),
+        Some(Err(error)) if text.contains('\n') => {
+            read(&text.replace('\n', "")).filter(Result::is_ok).or(Some(Err(error)))
+        }
         None if text.contains("quota context-read") && shlex::split(text).is_none() => {
             Some(Err(Error::BadCommand("a quote is never closed".to_owned())))
         }

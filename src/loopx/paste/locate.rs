@@ -24,7 +24,8 @@ impl Origin<'_> {
             return real_place(written, home).ok_or_else(outside);
         };
         let owner = real(owner);
-        let directory = owner.parent().ok_or_else(outside)?;
+        // A document from a pipe has no neighbours.
+        let directory = owner.parent().unwrap_or(Path::new(""));
         let written = directory.join(home.expand(written));
         let path = in_same_tree(&written, directory).and_then(|path| real_place(&path, &Home::default()));
         let path = path.or_else(|| real_place(&written, home)).ok_or_else(outside)?;

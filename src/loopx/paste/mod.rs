@@ -54,6 +54,7 @@ pub enum Error {
 fn advice(problem: &Problem) -> &'static str {
     match problem {
         Problem::Missing => "; LoopX prunes old captures, and one from another machine needs --home with its copy",
+        Problem::NotRegular("directory") => "; `ctxscope DIR` opens a capture directory",
         _ => "",
     }
 }

@@ -8,6 +8,7 @@ use super::{Address, Error, Origin, Source};
 use crate::digest::FileDigest;
 use crate::fs::{self, Links};
 use crate::home::Home;
+use crate::json::canonical::{self, Dialect};
 use crate::json::{Document, Layout, Node, Pointer, Trail};
 use crate::loopx::reader::{InvalidSidecar, SIZE_LIMIT, Selection, Shape, Sidecar};
 use crate::loopx::reference;
@@ -84,10 +85,7 @@ impl Target {
         let digest_owner = differing.and_then(|expected| sibling_with(expected, &path));
         let document = Document::salvage(bytes, layout);
         let mut notes = Vec::new();
-        notes.extend(differing.map(|_| match digest_owner.as_deref().and_then(Path::file_name) {
-            Some(name) => format!("The digest is that of {}, beside this file.", name.display()),
-            None => "The file has changed since the digest was taken, or the digest is another file's.".to_owned(),
-        }));
+        notes.extend(differing.map(|expected| explain_difference(expected, digest_owner.as_deref(), &document)));
         notes.extend(document.error().map(|error| format!("Only part of the file is JSON: {error}.")));
         let (pointers, focus, missing) = Default::default();
         Ok(Self { path, document, pointers, focus, missing, sha256, expected, digest_owner, notes })
@@ -164,6 +162,15 @@ fn place_in_view(view: Node<'_>, shape: Shape, offset: usize) -> Option<Pointer>
     }
     let below = Trail::new(row.get("value")?).seek(offset).pointer();
     Some(pointer_of(row)?.tokens().chain(below.tokens()).collect())
+}
+
+fn explain_difference(expected: FileDigest, owner: Option<&Path>, document: &Document) -> String {
+    let is_of_value = || canonical::digest(document.root(), Dialect::JavaScript).is_ok_and(|it| it.0 == expected.0);
+    match owner.and_then(Path::file_name) {
+        Some(name) => format!("The digest is that of {}, beside this file.", name.display()),
+        None if is_of_value() => "That is this file's context digest; a read takes the digest of its bytes.".to_owned(),
+        None => "The file has changed since the digest was taken, or the digest is another file's.".to_owned(),
+    }
 }
 
 fn sibling_with(digest: FileDigest, path: &Path) -> Option<PathBuf> {
