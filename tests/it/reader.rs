@@ -300,7 +300,7 @@ fn deferred_material_is_found_in_the_original_even_in_a_copy() {
         ("/context_details", "", &[][..]),
         ("/context_details/sha256", "", &[]),
         ("/context_details/unread_context_index/pointers/0", "/outcome/sources", &["/outcome/sources"]),
-        ("/outcome/supporting_material_pointer", "/outcome", &deferred),
+        ("/outcome/supporting_material_pointer", "/outcome/sources", &deferred),
     ] {
         let target = view.follow_away(from);
         assert_eq!((&target.path, target.digest_status()), (&original.path, DigestStatus::Matches), "{from}");

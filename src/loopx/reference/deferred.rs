@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use crate::json::{DEPTH_LIMIT, Kind, Node, Pointer, recurse};
 use crate::loopx::paste::Target;
-use crate::text::counted;
+use crate::text::{clip, counted};
 
 /// An outcome has a handful of members; counting them first keeps a wide object cheap.
 const OUTCOME_MEMBER_LIMIT: usize = 64;
@@ -50,8 +52,9 @@ fn collect(view: Node<'_>, original: Node<'_>, at: &mut Pointer, levels: usize, 
 pub(super) fn point_out(target: &mut Target, view: Node<'_>, place: &Pointer) {
     let (Ok(kept), Ok(whole)) = (view.select(place), target.document.root().select(place)) else { return };
     let fields = deferred(kept, whole, place);
-    if !fields.is_empty() {
-        target.notes.push(format!("The required view deferred {} of this value.", counted(fields.len(), "field")));
-        target.pointers = fields;
-    }
+    let Some(first) = fields.first() else { return };
+    let names = fields.iter().map(|field| &field.as_str()[place.as_str().len() + 1..]).join(", ");
+    target.notes.push(format!("The required view deferred {}: {}.", counted(fields.len(), "field"), clip(&names, 200)));
+    target.focus = first.clone();
+    target.pointers = fields;
 }
