@@ -6,14 +6,14 @@
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Home {
     directory: Option<PathBuf>,
     /// Named with `--home`: this process's environment says nothing about it.
     is_named: bool,
     /// Where the home stood when its files were written, if that is known.
     recorded: Option<PathBuf>,
-    /// Directories copied on their own, as (where they were, where they are).
+    /// Directories copied on their own, as (where they were, where they are). The first that fits wins.
     moves: Vec<(PathBuf, PathBuf)>,
 }
 
@@ -36,7 +36,7 @@ impl Home {
 
     /// This home, where what files call `recorded` now stands at `actual`.
     pub fn with_move(mut self, recorded: &Path, actual: &Path) -> Self {
-        self.moves.push((recorded.to_owned(), actual.to_owned()));
+        self.moves.insert(0, (recorded.to_owned(), actual.to_owned()));
         self
     }
 
@@ -78,18 +78,19 @@ impl Home {
     pub fn rebase(&self, recorded: impl AsRef<Path>) -> Option<PathBuf> {
         let path = normal(&self.expand(recorded.as_ref()));
         let moved = |from: &Path, to: &Path| Some(normal(&to.join(path.strip_prefix(from).ok()?)));
-        if let Some(found) = self.moves.iter().find_map(|(from, to)| moved(to, to).or_else(|| moved(from, to))) {
+        // One of the two may lie inside the other, so the longer prefix is tried first.
+        let either = |from: &Path, to: &Path| {
+            let (first, second) = if from.as_os_str().len() > to.as_os_str().len() { (from, to) } else { (to, from) };
+            moved(first, to).or_else(|| moved(second, to))
+        };
+        if let Some(found) = self.moves.iter().find_map(|(from, to)| either(from, to)) {
             return Some(found);
         }
         if !self.is_named && !self.is_copy() {
             return path.is_absolute().then_some(path);
         }
         let here = self.directory()?;
-        let origin = self.recorded.as_deref().or_else(|| usual_home_of(&path));
-        // One of the two may lie inside the other, so the longer prefix is tried first.
-        let mut prefixes = [Some(here), origin];
-        prefixes.sort_by_key(|prefix| std::cmp::Reverse(prefix.map(|prefix| prefix.as_os_str().len())));
-        prefixes.into_iter().flatten().find_map(|prefix| moved(prefix, here))
+        either(self.recorded.as_deref().or_else(|| usual_home_of(&path)).unwrap_or(here), here)
     }
 
     /// `path` for people to read, with `~` for the home. Not for commands to copy.

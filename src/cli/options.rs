@@ -1,11 +1,14 @@
 //! The options that every subcommand takes.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::ensure;
 
+use crate::diagnose;
 use crate::home::Home;
 use crate::loopx::root::{Places, Request};
+use crate::timeline::{Scanner, Timeline};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -72,6 +75,16 @@ impl Options {
             }
         }
         Ok(places)
+    }
+
+    /// A scanner of `places` that has read nothing yet.
+    pub fn scanner_of(&self, places: Places) -> Scanner {
+        diagnose::scanner(places)
+    }
+
+    /// Every session and response, with their causes.
+    pub fn timeline(&self) -> anyhow::Result<Arc<Timeline>> {
+        Ok(self.scanner_of(self.places()?).load())
     }
 
     /// The home under inspection, ready to rebase recorded paths.

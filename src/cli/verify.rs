@@ -1,10 +1,107 @@
-use super::{Answer, Options, Output};
+use std::io;
+use std::path::{Path, PathBuf};
 
+use anyhow::ensure;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::output::{Cell, Tone, plain};
+use super::{Answer, Options, Output};
+use crate::home::{Home, real};
+use crate::text::{counted, grouped};
+use crate::timeline::verify::{Check, Status};
+
+/// Check files against their recorded digests, and each delta against its target
 #[derive(Debug, clap::Args)]
-pub struct Verify {}
+pub struct Verify {
+    /// Captures, their files, or directories that hold them [default: everything]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// List the checks that passed too
+    #[arg(long, short)]
+    all: bool,
+}
+
+#[derive(Serialize)]
+struct Verified<'a> {
+    checks: &'a [Check],
+}
 
 impl Verify {
-    pub fn run(self, _: &Options, _: &mut Output) -> anyhow::Result<Answer> {
-        anyhow::bail!("`verify` is not built yet")
+    pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
+        for path in &self.paths {
+            ensure!(path.symlink_metadata().is_ok(), "{}: no such file or directory", path.display());
+        }
+        let paths: Vec<_> = self.paths.iter().map(|path| place_of(path)).collect();
+        let mut scanner = options.scanner_of(options.places()?.including(&paths));
+        let timeline = scanner.load();
+        let is_within = |path: &Path| paths.is_empty() || paths.iter().any(|named| path.starts_with(named));
+        let mut checks =
+            scanner.verify(&timeline, |path| is_within(path) || paths.iter().any(|named| named.starts_with(path)));
+        // A named file stands for itself; a named directory also for the baselines that its deltas need.
+        if !paths.is_empty() && paths.iter().all(|path| !path.is_dir()) {
+            checks.retain(|check| is_within(&check.path));
+        }
+        ensure!(
+            paths.is_empty() || !checks.is_empty(),
+            "found no capture, journal or recorded digest there; `ctxscope digest FILE` prints any file's digests"
+        );
+        if out.wants_json() {
+            out.json(&Verified { checks: &checks })?;
+        } else if timeline.is_empty() {
+            super::sessions::print_nothing_found(scanner.places(), out)?;
+        } else {
+            print(&checks, self.all || !paths.is_empty(), &scanner.places().home, out)?;
+        }
+        Ok(checks.iter().all(|check| !check.is_failure()).into())
     }
+}
+
+/// The real path, but for a link in a file's own place, which is a finding and not a way through.
+fn place_of(path: &Path) -> PathBuf {
+    match path.parent().zip(path.file_name()).filter(|_| !path.is_dir()) {
+        Some((parent, name)) => real(&Path::new(".").join(parent)).join(name),
+        None => real(path),
+    }
+}
+
+fn print(checks: &[Check], shows_all: bool, home: &Home, out: &mut Output) -> io::Result<()> {
+    let shown = checks.iter().filter(|check| shows_all || check.is_failure());
+    out.table(&[], shown.map(|check| cells(check, home)))?;
+    let count = |test: &dyn Fn(&Check) -> bool| checks.iter().filter(|check| test(check)).count();
+    let failed = count(&Check::is_failure);
+    let parts = [
+        (count(&|check| check.status == Status::Matches), "match"),
+        (failed, "failed"),
+        (count(&|check| check.status == Status::NotRecorded), "with no recorded digest"),
+        (count(&|check| check.excused), "pruned or outside this home"),
+    ];
+    let summary = parts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{} {what}", grouped(*count as u64)))
+        .join(", ");
+    match (checks.len(), failed) {
+        (0, _) => out.line([plain("Nothing to check: LoopX has saved no captures here.")]),
+        (total, 0) => out.line([Tone::Good.of("✓ "), plain(format_args!("{}: {summary}", counted(total, "check")))]),
+        (total, _) => out.line([Tone::Bad.of("✗ "), plain(format_args!("{}: {summary}", counted(total, "check")))]),
+    }
+}
+
+fn cells(check: &Check, home: &Home) -> Vec<Cell> {
+    let (tone, mark) = match check.status {
+        Status::Matches => (Tone::Good, '✓'),
+        _ if check.is_failure() => (Tone::Bad, '✗'),
+        _ => (Tone::Dim, '·'),
+    };
+    let digests = check.expected.map(|expected| match check.found {
+        Some(found) => format!("recorded {}, found {}", expected.short(), found.short()),
+        None => expected.short(),
+    });
+    vec![
+        tone.of(format_args!("{mark} {}", check.status.code().replace('_', " "))),
+        plain(check.kind),
+        plain(home.abbreviate(&check.path)),
+        Tone::Dim.of(check.detail.clone().or(digests).unwrap_or_default()),
+    ]
 }

@@ -18,7 +18,7 @@ const CONTROL_FILE_LIMIT: u64 = 16 << 20;
 const ORIGIN_SAMPLE: usize = 32;
 
 /// What the user said about where to look.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Request {
     pub home: Option<PathBuf>,
     pub runtime_roots: Vec<PathBuf>,
@@ -27,7 +27,7 @@ pub struct Request {
 }
 
 /// Everywhere that one inspection looks.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Places {
     pub home: Home,
     /// The roots that exist. Under a [`Conflict::Both`] these are the two.
@@ -40,6 +40,7 @@ pub struct Places {
     pub codex_home: Option<PathBuf>,
     /// Directories named with `--captures`.
     pub captures: Vec<PathBuf>,
+    request: Request,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -86,6 +87,11 @@ impl Root {
         self.path.join("context-delivery")
     }
 
+    /// Whether LoopX deletes old captures here, as its newest builds do.
+    pub fn has_retention(&self) -> bool {
+        self.context_delivery().join(".retention-sweep").exists()
+    }
+
     /// The saved machine configuration. It may not exist.
     pub fn configuration(&self) -> PathBuf {
         self.path.join("machine/configuration.json")
@@ -108,6 +114,7 @@ impl Places {
                 .or_else(|| home.join(".codex")),
             captures: request.captures.iter().map(named).collect(),
             home: home.clone(),
+            request: request.clone(),
             ..Self::default()
         };
         if request.runtime_roots.is_empty() {
@@ -116,6 +123,36 @@ impl Places {
         request.runtime_roots.iter().for_each(|path| places.add(named(path), Route::Flag));
         places.share_moves();
         places
+    }
+
+    /// The same search, made again: a root may have appeared or gone.
+    pub fn find_again(&self) -> Self {
+        Self::find(&self.request)
+    }
+
+    /// These places, widened to take in `paths`: homes, roots, or captures and their files.
+    pub fn including(self, paths: &[PathBuf]) -> Self {
+        let mut request = self.request.clone();
+        let is_root = |path: &Path| ["context-delivery", GLOBAL_REGISTRY].iter().any(|name| path.join(name).exists());
+        let is_home = |path: &Path| [DEFAULT_ROOT, LEGACY_ROOT].iter().any(|place| is_root(&path.join(place)));
+        for path in paths {
+            let root = path.ancestors().find(|ancestor| is_root(ancestor));
+            let home =
+                root.and_then(|root| root.ancestors().take(3).find(|it| is_home(it))).or(is_home(path).then_some(path));
+            let directory = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
+            match (root, home) {
+                (Some(root), _) if self.roots.iter().any(|known| known.path == root) => {}
+                (_, Some(home)) if request == Request::default() && self.home.directory() != Some(home) => {
+                    request.home = Some(home.to_owned());
+                }
+                (Some(root), _) => request.runtime_roots.push(root.to_owned()),
+                (None, Some(home)) => {
+                    request.runtime_roots.extend(Self::of_home(home).roots.into_iter().map(|it| it.path))
+                }
+                (None, None) => request.captures.push(directory.to_owned()),
+            }
+        }
+        if request == self.request { self } else { Self::find(&request) }
     }
 
     /// The root whose preference and hooks are in question: the first.

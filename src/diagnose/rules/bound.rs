@@ -1,0 +1,263 @@
+//! Full responses in which the journal took part. LoopX gives most of them one and the same
+//! internal reason, and stores none.
+
+use super::{Rule, shown_by, turn};
+use crate::loopx::delta::Binding;
+use crate::loopx::journal::Flaw;
+use crate::text::{Size, date_time};
+use crate::timeline::Confidence::{Inferred, Recorded, Verified};
+use crate::timeline::{
+    BaselineState, Cause, Comparison, Delivery, Evidence, FileRef, Mark, MarkKind, Mode, Step, Trigger, Why,
+};
+
+pub const RULES: &[Rule] = &[
+    no_previous_target,
+    new_session,
+    cold_start,
+    epoch_changed,
+    scope_changed,
+    config_changed,
+    damaged_baseline,
+    full_refresh_due,
+    not_read,
+    encoded,
+    reset_seen,
+];
+
+/// The most deltas that early builds chain.
+const CHAIN_LIMIT: u64 = 32;
+
+/// A first response comes soon after a session's first contact.
+const FIRST_RESPONSE_SECONDS: i64 = 600;
+
+/// What a delta costs beyond its file: a longer reference, and the paging of a second file.
+const DELTA_OVERHEAD_BYTES: u64 = 1000;
+
+/// Without both bindings the encoder is asked only about views this small, where size can decide.
+const SMALL_VIEW_BYTES: u64 = 8000;
+
+fn no_previous_target(step: &Step<'_>) -> Option<Why> {
+    let unbound = step.first_unbound()?;
+    let evidence = shown_by(unbound, format!("{} was unbound, so it left no baseline", turn(unbound)));
+    Some(Why::new(Cause::NoPreviousTarget, Recorded, evidence))
+}
+
+fn new_session(step: &Step<'_>) -> Option<Why> {
+    let before = step.short_predecessor.filter(|_| step.previous().is_none())?;
+    let text = format!("{} of this goal and agent had a session to itself, and so has this turn", turn(before));
+    Some(Why::new(Cause::NewSession, Inferred, shown_by(before, text)).or(&[Cause::ColdStart]))
+}
+
+fn cold_start(step: &Step<'_>) -> Option<Why> {
+    let waited = step.delivery.at.as_second() - step.session?.started.as_second();
+    (step.previous().is_none() && (step.is_witnessed() || waited <= FIRST_RESPONSE_SECONDS)).then(|| {
+        Why::new(Cause::ColdStart, Recorded, shown_by(step.delivery, "the first native response of its session"))
+    })
+}
+
+/// The nearest known bindings on either side. Where this response's own is lost, the journal's stands in.
+fn bindings<'a>(step: &Step<'a>) -> Option<(&'a Binding, &'a Binding)> {
+    let ours = step.delivery.binding.as_deref().or_else(|| step.session?.journal()?.target());
+    step.anchor()?.binding.as_deref().zip(ours)
+}
+
+fn has_both_bindings(step: &Step<'_>) -> bool {
+    step.delivery.binding.is_some() && step.previous().is_some_and(|previous| previous.binding.is_some())
+}
+
+/// A cause that shows as a difference between two bindings.
+fn rebound(step: &Step<'_>, cause: Cause, text: String) -> Why {
+    Why::new(cause, if has_both_bindings(step) { Recorded } else { Inferred }, shown_by(step.delivery, text))
+}
+
+/// Adds what the transcript says drew the new epoch.
+fn with_trigger(step: &Step<'_>, mut why: Why) -> Why {
+    let Some((mark, transcript)) = Mark::reset_among(&step.marks()).zip(step.transcript()) else {
+        return if step.is_witnessed() { why } else { why.or(&[Cause::WorkspaceChanged]) };
+    };
+    if mark.kind == MarkKind::Moved {
+        why.cause = Some(Cause::WorkspaceChanged);
+    }
+    why.evidence.insert(0, mark.evidence(transcript));
+    why.by(mark.trigger())
+}
+
+fn epoch_changed(step: &Step<'_>) -> Option<Why> {
+    let (theirs, ours) = bindings(step).filter(|(theirs, ours)| theirs.context_epoch != ours.context_epoch)?;
+    let short = |binding: &Binding| crate::text::fit(&binding.context_epoch, 8).to_owned();
+    let text = format!("the epoch went from {} to {}", short(theirs), short(ours));
+    Some(with_trigger(step, rebound(step, Cause::EpochChanged, text)))
+}
+
+fn scope_changed(step: &Step<'_>) -> Option<Why> {
+    let (theirs, ours) = bindings(step)?;
+    let parts = [
+        (Trigger::Goal, &theirs.goal_id, &ours.goal_id),
+        (Trigger::Agent, &theirs.agent_id, &ours.agent_id),
+        (Trigger::Surface, &theirs.surface, &ours.surface),
+    ];
+    let (trigger, before, now) = parts.into_iter().find(|(_, before, now)| before != now)?;
+    Some(rebound(step, Cause::ScopeChanged, format!("the {trigger} went from {before} to {now}")).by(trigger))
+}
+
+fn config_changed(step: &Step<'_>) -> Option<Why> {
+    bindings(step).filter(|(theirs, ours)| theirs.continuity_generation != ours.continuity_generation)?;
+    let why =
+        rebound(step, Cause::ConfigChanged, "the binding names another generation of the machine configuration".into());
+    let (preference, since) = (&step.setting.preference, step.anchor()?.at);
+    let written = preference.written.filter(|written| (since..=step.delivery.at).contains(written));
+    Some(why.and(written.map(|written| preference.evidence(format!("it was written at {}", date_time(written))))))
+}
+
+fn damaged_baseline(step: &Step<'_>) -> Option<Why> {
+    let previous = step.previous()?;
+    let view = previous.recovery.as_ref()?;
+    let state = step.baseline_state(view);
+    let why = bad_baseline(view, &state)?;
+    // Damage done after this response cannot have caused it.
+    let is_in_time = match state {
+        BaselineState::Changed { at } => at <= step.delivery.at,
+        BaselineState::Missing if previous.is_pruned && step.setting.has_retention => return None,
+        BaselineState::Missing => !previous.is_pruned,
+        _ => true,
+    };
+    Some(if is_in_time && has_both_bindings(step) { why } else { why.at_most(Inferred) })
+}
+
+/// Why LoopX would not take `view` as a baseline.
+pub fn bad_baseline(view: &FileRef, state: &BaselineState) -> Option<Why> {
+    let at_view = |cause, text: String| Some(Why::new(cause, Verified, Evidence::file(&view.path, text)));
+    match state {
+        BaselineState::Missing => at_view(Cause::BaselineMissing, "the baseline is gone".into()),
+        BaselineState::Changed { at } => at_view(
+            Cause::BaselineTampered,
+            format!("the baseline differs from its recorded digest; written {}", date_time(*at)),
+        ),
+        BaselineState::Refused(refusal) if refusal.flaw == Flaw::TooLarge => {
+            Some(Why::refused(Cause::BaselineTooLarge, Verified, refusal))
+        }
+        BaselineState::Refused(refusal) => Some(Why::refused(Cause::BaselineUnsafe, Verified, refusal)),
+        BaselineState::Intact | BaselineState::NotRecorded | BaselineState::Unreadable => None,
+    }
+}
+
+fn full_refresh_due(step: &Step<'_>) -> Option<Why> {
+    let previous = step.previous().filter(|previous| previous.ancestry >= Some(CHAIN_LIMIT))?;
+    let evidence = Evidence::field(
+        &previous.sent.as_ref()?.path,
+        "ancestry",
+        format!("{} was the 32nd delta in a row", turn(previous)),
+    );
+    Some(Why::new(Cause::FullRefreshDue, Recorded, evidence))
+}
+
+fn not_read(step: &Step<'_>) -> Option<Why> {
+    let previous = step.previous().filter(|_| step.is_early_build() == Some(true) && step.is_witnessed())?;
+    let files = [&previous.sent, &previous.recovery].map(|file| file.as_ref().and_then(|file| file.sha256));
+    let was_read =
+        step.marks().iter().any(|mark| matches!(mark.kind, MarkKind::ReadToEnd(file) if files.contains(&Some(file))));
+    let text = || format!("the transcript shows no read of {} to its end", turn(previous));
+    (!was_read).then(|| Why::new(Cause::NotRead, Inferred, shown_by(previous, text())))
+}
+
+fn is_small(row: &Delivery) -> bool {
+    row.full_bytes().is_some_and(|bytes| bytes <= SMALL_VIEW_BYTES)
+}
+
+/// Encodes the delta that LoopX did not save, and applies its tests to it.
+fn encoded(step: &Step<'_>) -> Option<Why> {
+    let previous = step.previous().filter(|_| step.delivery.binding.is_some() || is_small(step.delivery))?;
+    let comparison = step.compare_with(previous)?;
+    let rules = [numeric_guard, source_not_reusable, delta_not_smaller, full_cheaper];
+    let why = rules.into_iter().find_map(|rule| rule(step, &comparison))?;
+    Some(if has_both_bindings(step) { why } else { why.at_most(Inferred) })
+}
+
+fn numeric_guard(step: &Step<'_>, comparison: &Comparison) -> Option<Why> {
+    let (pointer, text) = match (&comparison.unsafe_integer, &comparison.whole_float) {
+        (Some(pointer), _) => (pointer, "an integer is beyond ±(2^53−1)"),
+        (_, Some(pointer)) => (pointer, "a whole number spelled as a float differs from the baseline"),
+        (None, None) => return None,
+    };
+    let mut location = step.delivery.location()?;
+    location.pointer = pointer.parse().unwrap_or_default();
+    let why = Why::new(Cause::NumericGuard, Verified, Evidence::at(location, format!("{text}, at {pointer}")));
+    (step.is_early_build() != Some(true)).then_some(why)
+}
+
+fn source_not_reusable(step: &Step<'_>, comparison: &Comparison) -> Option<Why> {
+    (comparison.has_unusable_source && step.is_early_build() == Some(true)).then(|| {
+        let text = "the work context of this packet or the one before is incomplete, or repeats a source";
+        Why::new(Cause::SourceNotReusable, Verified, Evidence { text: text.into(), location: step.delivery.location() })
+    })
+}
+
+fn weights(step: &Step<'_>, comparison: &Comparison) -> Evidence {
+    let (delta, full) = (Size(comparison.delta_bytes), Size(comparison.full_bytes));
+    Evidence {
+        text: format!("a delta would weigh about {delta}, and the full view weighs {full}"),
+        location: step.delivery.location(),
+    }
+}
+
+fn delta_not_smaller(step: &Step<'_>, comparison: &Comparison) -> Option<Why> {
+    (!comparison.is_smaller).then(|| Why::new(Cause::DeltaNotSmaller, Verified, weights(step, comparison)))
+}
+
+/// The price depends on paths and page sizes, so only a near tie, or the journal's word, allows this.
+fn full_cheaper(step: &Step<'_>, comparison: &Comparison) -> Option<Why> {
+    let journal = step.session.and_then(|session| session.journal());
+    let is_ours = |journal: &&crate::loopx::journal::Journal| journal.target() == step.delivery.binding.as_deref();
+    let was_made = journal.filter(is_ours).is_some_and(|journal| journal.compared.is_some());
+    let is_near = comparison.delta_bytes + DELTA_OVERHEAD_BYTES >= comparison.full_bytes * 9 / 10;
+    let why = Why::new(Cause::FullCheaper, if was_made { Recorded } else { Inferred }, weights(step, comparison));
+    match step.is_early_build() {
+        Some(true) => is_near.then(|| Why { cause: Some(Cause::DeltaNotSmaller), ..why }),
+        _ => (was_made || is_near).then_some(why),
+    }
+}
+
+/// With a binding lost, a reset seen in the transcript or the journal is the best evidence left.
+fn reset_seen(step: &Step<'_>) -> Option<Why> {
+    let session = step.session.filter(|_| !has_both_bindings(step) && step.previous().is_some())?;
+    let is_marked = Mark::reset_among(&step.marks()).is_some_and(|mark| mark.kind != MarkKind::Resume);
+    let evidence =
+        match session.directory.as_ref().filter(|_| session.journal().is_some_and(|journal| journal.is_reset())) {
+            _ if is_marked => shown_by(step.delivery, "its binding is lost with its capture"),
+            Some(directory) if bindings(step).is_none() => Evidence::field(
+                &directory.journal_path(),
+                "context_epoch",
+                "the epoch was reset again after the session's latest response",
+            ),
+            _ => return None,
+        };
+    Some(with_trigger(step, Why::new(Cause::EpochChanged, Inferred, evidence)))
+}
+
+/// Lists what is left, rather than settle on "full was cheaper".
+pub fn unexplained(step: &Step<'_>) -> Why {
+    use Cause::*;
+    let row = step.delivery;
+    let mut candidates = match step.previous() {
+        None => vec![ColdStart, NewSession, EpochChanged, WorkspaceChanged, ScopeChanged, ConfigChanged],
+        Some(_) if has_both_bindings(step) => Vec::new(),
+        Some(_) => vec![EpochChanged, WorkspaceChanged, ScopeChanged, ConfigChanged],
+    };
+    candidates.extend([BaselineMissing, BaselineTampered, BaselineUnsafe]);
+    candidates.extend((step.is_early_build() != Some(false)).then_some(NotRead));
+    candidates.extend((row.call.is_none() && row.mode == Mode::Full).then_some(OutputLimit));
+    if !has_both_bindings(step) {
+        return Why::unknown(
+            &candidates,
+            shown_by(row, "its binding, or that of the response before, is recorded nowhere"),
+        );
+    }
+    let comparison = step.previous().and_then(|previous| step.compare_with(previous));
+    candidates.extend(if comparison.is_some() {
+        &[ReconstructionFailed][..]
+    } else {
+        &[NumericGuard, DeltaNotSmaller, FullCheaper]
+    });
+    Why::unknown(&candidates, shown_by(row, "the bindings agree, and no fault of the baseline shows now"))
+        .and(comparison.map(|comparison| weights(step, &comparison)))
+}

@@ -1,0 +1,131 @@
+//! Full responses in which no journal took part. They repeat until the cause is removed.
+
+use super::{Rule, shown_by, turn};
+use crate::loopx::capture::{Payload, Role};
+use crate::loopx::journal::{Flaw, Refusal};
+use crate::timeline::Confidence::{Inferred, Recorded};
+use crate::timeline::{Cause, Evidence, Step, Trigger, Why};
+
+pub const RULES: &[Rule] = &[sessionless_view, encoder_failed, foreign_journal, cwd_mismatch, journal_discarded];
+
+/// Later builds give a view with no binding to callers that cannot have deltas.
+fn sessionless_view(step: &Step<'_>) -> Option<Why> {
+    let row = step.delivery;
+    row.sent.as_ref().filter(|sent| !sent.path.ends_with(Role::Delivery.file_name()))?;
+    let off = |text| Some(Why::new(Cause::DeltaOff, Recorded, shown_by(row, text)));
+    let preference = &step.setting.preference;
+    match row.invocation() {
+        Some(flags) if flags.drops_thread_id => {
+            Some(Why::new(Cause::NoThreadId, Recorded, shown_by(row, "the guard ran with CODEX_THREAD_ID unset")))
+        }
+        Some(flags) if flags.delta_off => {
+            off("the guard ran with --delta-delivery off").map(|why| why.by(Trigger::Flag))
+        }
+        Some(flags) if !flags.has_turn => off("the guard ran with no turn id"),
+        _ if preference.is_delta_off => {
+            let why = Why::new(Cause::DeltaOff, Recorded, preference.evidence("the saved preference turns deltas off"));
+            Some(if preference.written.is_some_and(|at| at <= row.at) { why } else { why.at_most(Inferred) })
+        }
+        Some(flags) if !flags.declares_supported_host => {
+            off("the guard declared no host that gets deltas").map(|why| why.at_most(Inferred))
+        }
+        Some(_) if preference.written.is_none_or(|at| at <= row.at) => {
+            let evidence = shown_by(row, "the view has no binding, though the call asked for deltas");
+            Some(Why::new(Cause::NoThreadId, Inferred, evidence).or(&[Cause::DeltaOff]))
+        }
+        _ => {
+            Some(Why::new(Cause::DeltaOff, Inferred, shown_by(row, "the view has no binding")).or(&[Cause::NoThreadId]))
+        }
+    }
+}
+
+fn encoder_failed(step: &Step<'_>) -> Option<Why> {
+    let row = step.delivery;
+    let contents = &row.files.as_ref()?.contents;
+    (contents.payload == Payload::Bare && contents.view.is_some()).then(|| {
+        let text = "a view was prepared for the journal, and then the bare packet was sent instead";
+        Why::new(Cause::EncoderFailed, Recorded, Evidence { text: text.into(), location: row.location() })
+    })
+}
+
+fn foreign_journal(step: &Step<'_>) -> Option<Why> {
+    let directory = step.session.and_then(|session| session.directory.as_ref());
+    let named = directory.and_then(|directory| Some((directory, directory.journal.as_ref()?.session_id.as_ref()?)));
+    if let Some((directory, other)) = named.filter(|(directory, _)| directory.session_id().is_none()) {
+        let evidence =
+            Evidence::field(&directory.journal_path(), "session_id", format!("the journal belongs to session {other}"));
+        return Some(Why::new(Cause::ForeignJournal, Recorded, evidence));
+    }
+    let is_flagged = step.delivery.invocation().is_some_and(|flags| flags.shares_directory);
+    let flagged =
+        is_flagged.then(|| shown_by(step.delivery, "the guard ran with --codex-context-dir, which sessions share"));
+    let evidence =
+        step.setting.shared_journal().or(flagged).filter(|_| step.setting.hook_fault(step.session).is_none())?;
+    Some(Why::new(Cause::ForeignJournal, Inferred, evidence).or(&[Cause::HooksMissing, Cause::JournalDiscarded]))
+}
+
+/// Early builds delete the journal when the guard runs outside the session's workspace.
+fn cwd_mismatch(step: &Step<'_>) -> Option<Why> {
+    let first = step.first_unbound().unwrap_or(step.delivery);
+    let elsewhere = first.call()?.ran_elsewhere.as_ref()?;
+    let had_journal = step.previous().is_some() || step.setting.hook_fault(step.session).is_none();
+    let why = Why::new(
+        Cause::CwdMismatch,
+        Recorded,
+        shown_by(first, format!("the guard of {} ran in {elsewhere}", turn(first))),
+    );
+    match step.is_early_build() {
+        Some(true) => Some(why),
+        None if had_journal => Some(why.or(&[Cause::JournalDiscarded])),
+        _ => None,
+    }
+}
+
+fn journal_discarded(step: &Step<'_>) -> Option<Why> {
+    let directory = step.session?.directory.as_ref();
+    if let Some(refusal) = directory.and_then(|directory| directory.journal_refusal.as_ref()) {
+        return Some(bad_journal(refusal).at_most(Inferred));
+    }
+    let previous = step.previous()?;
+    let evidence =
+        shown_by(previous, format!("{} was bound to this session's journal, and this response is not", turn(previous)));
+    let why = Why::new(Cause::JournalDiscarded, Recorded, evidence);
+    let may_have_strayed = step.is_early_build() != Some(false) && step.delivery.call.is_none();
+    let why = if may_have_strayed { why.or(&[Cause::CwdMismatch]) } else { why };
+    Some(why.by(step.session?.discarded_for.map(journal_trigger)))
+}
+
+/// A journal that LoopX will not use, and deletes at its next hook.
+pub fn bad_journal(refusal: &Refusal) -> Why {
+    Why::refused(Cause::JournalDiscarded, crate::timeline::Confidence::Verified, refusal)
+        .by(journal_trigger(refusal.flaw))
+}
+
+fn journal_trigger(flaw: Flaw) -> Trigger {
+    match flaw {
+        Flaw::Loose { .. } | Flaw::OtherOwner | Flaw::Symlink => Trigger::JournalMode,
+        Flaw::WrongKind | Flaw::TooLarge | Flaw::Corrupt => Trigger::JournalCorrupt,
+    }
+}
+
+pub fn hooks_missing(step: &Step<'_>) -> Why {
+    let unbound = shown_by(
+        step.delivery,
+        "the whole packet was sent with no binding, as every response of this session has been",
+    );
+    let why = Why::new(Cause::HooksMissing, Recorded, unbound);
+    let mut elsewhere = step.session.iter().flat_map(|session| &session.other_directories);
+    if let Some(other) = elsewhere.find(|directory| directory.usable_journal().is_some()) {
+        let evidence = Evidence::file(&other.journal_path(), "the hooks keep this session's journal in another place");
+        return why.and([evidence]).by(Trigger::OtherRoot);
+    }
+    match step.setting.hook_fault(step.session) {
+        Some(fault) => why.and([fault.evidence]).by(fault.trigger),
+        None => {
+            let sound = Evidence::note(
+                "the hooks look sound now, so they may have been added or trusted after the thread began",
+            );
+            why.and([sound]).or(&[Cause::JournalDiscarded])
+        }
+    }
+}

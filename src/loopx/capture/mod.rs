@@ -1,0 +1,142 @@
+//! A capture directory: the files of one guard call, in any generation of LoopX.
+//!
+//! Looking at one has two steps, so that the second can be cached: a [`Listing`] takes only
+//! `lstat`, and [`Contents`] are read from the files.
+
+mod contents;
+pub mod guard;
+mod packet;
+mod problem;
+pub(super) mod record;
+
+use std::hash::BuildHasher;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use contents::{Contents, Payload};
+pub use packet::{Packet, is_reusable};
+pub use problem::{Damage, Problem, parse_object, read_object};
+pub use record::{FileRef, Mode, Name, Record};
+
+use crate::fs::{self, Stamp};
+
+/// The most that LoopX lets a journal or a baseline weigh.
+pub const PRIVATE_FILE_LIMIT: u64 = 2 << 20;
+
+/// The files that a capture can hold, in the order they are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Role {
+    Decision,
+    Projection,
+    Required,
+    Delivery,
+    /// A host's own continuity request; that route has no journal.
+    Handoff,
+    Failure,
+}
+
+impl Role {
+    pub const ALL: [Self; 6] =
+        [Self::Decision, Self::Projection, Self::Required, Self::Delivery, Self::Handoff, Self::Failure];
+
+    pub fn file_name(self) -> &'static str {
+        match self {
+            Self::Decision => "decision.json",
+            Self::Projection => "projection.json",
+            Self::Required => "required-context.json",
+            Self::Delivery => "delivery.json",
+            Self::Handoff => "delivery-request.json",
+            Self::Failure => "failure.json",
+        }
+    }
+}
+
+/// Whether a directory of this name holds a response, unlike `recovery-…` and `settlement-…`.
+pub fn is_capture_name(name: &str) -> bool {
+    name.starts_with("decision-")
+        || name.strip_prefix("context-").is_some_and(|rest| rest.len() == 8 && rest != "delivery")
+}
+
+#[derive(Clone, Debug)]
+pub struct Listing {
+    pub directory: Arc<Path>,
+    files: [Option<Stamp>; Role::ALL.len()],
+    sidecars: Vec<String>,
+    /// Changes whenever one of the files does.
+    pub fingerprint: u64,
+    pub problems: Vec<Problem>,
+}
+
+impl Listing {
+    /// `None` if nothing stands at `directory`. The caller has made sure that it is no link.
+    pub fn read(directory: Arc<Path>) -> Option<Self> {
+        let entries = match std::fs::read_dir(&directory).map_err(fs::Problem::from) {
+            Ok(entries) => entries,
+            Err(fs::Problem::Missing) => return None,
+            Err(problem) => return Some(Self::damaged(directory, problem.into())),
+        };
+        let mut listing = Self::empty(directory);
+        entries.flatten().for_each(|entry| listing.add(&entry));
+        listing.sidecars.sort_unstable();
+        Some(listing)
+    }
+
+    /// Something that has a capture's name but cannot be listed.
+    pub fn damaged(directory: Arc<Path>, damage: Damage) -> Self {
+        Self { problems: vec![damage.at(&directory)], ..Self::empty(directory) }
+    }
+
+    fn empty(directory: Arc<Path>) -> Self {
+        Self { directory, files: Default::default(), sidecars: Vec::new(), fingerprint: 0, problems: Vec::new() }
+    }
+
+    fn add(&mut self, entry: &std::fs::DirEntry) {
+        let Ok(name) = entry.file_name().into_string() else { return };
+        let role = Role::ALL.into_iter().find(|role| role.file_name() == name);
+        if role.is_none() && !name.contains(".reader.json") {
+            return;
+        }
+        let Ok(metadata) = entry.metadata() else { return };
+        let stamp = Stamp::of(&metadata);
+        let hash = foldhash::quality::FixedState::default().hash_one((&name, stamp));
+        self.fingerprint = self.fingerprint.wrapping_add(hash);
+        if let Err(problem) = fs::require_regular(&metadata) {
+            self.problems.push(Damage::from(problem).at(&entry.path()));
+        }
+        match role {
+            Some(role) => self.files[role as usize] = Some(stamp),
+            None => self.sidecars.push(name),
+        }
+    }
+
+    pub fn stamp(&self, role: Role) -> Option<Stamp> {
+        self.files[role as usize]
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        self.stamp(role).is_some()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.problems.is_empty() && self.files.iter().all(Option::is_none)
+    }
+
+    pub fn path(&self, role: Role) -> PathBuf {
+        self.directory.join(role.file_name())
+    }
+
+    pub fn file(&self, role: Role) -> Option<FileRef> {
+        self.stamp(role).map(|stamp| FileRef::found(&self.path(role), Some(stamp.size)))
+    }
+
+    /// The file that holds the current full view, going by names alone.
+    pub fn view(&self) -> Option<Role> {
+        [Role::Required, Role::Projection].into_iter().find(|role| self.has(*role))
+    }
+
+    /// The role of `path`, if it names a file of this directory.
+    pub fn role_of(&self, path: &Path) -> Option<Role> {
+        let rest = path.as_os_str().as_encoded_bytes().strip_prefix(self.directory.as_os_str().as_encoded_bytes())?;
+        Role::ALL.into_iter().find(|role| rest.strip_prefix(b"/") == Some(role.file_name().as_bytes()))
+    }
+}

@@ -1,0 +1,59 @@
+//! What is wrong with one file. It costs that file's row and nothing more.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::fs::{self, Bytes};
+use crate::json::{Document, Kind};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub path: Arc<Path>,
+    pub damage: Damage,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Damage {
+    #[error(transparent)]
+    Unreadable(#[from] fs::Problem),
+    /// With the line, column and byte.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("does not hold {0}")]
+    Foreign(&'static str),
+    #[error("has the unsupported schema version {0}")]
+    Unsupported(Arc<str>),
+    #[error("is not a directory")]
+    NotADirectory,
+    #[error("has {found} bytes, but {recorded} were recorded")]
+    Resized { found: u64, recorded: u64 },
+    #[error("lies outside the inspected home")]
+    Outside,
+}
+
+impl Damage {
+    pub fn at(self, path: &Path) -> Problem {
+        Problem { path: path.into(), damage: self }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.path.file_name().unwrap_or_default().display(), self.damage)
+    }
+}
+
+/// Parses what must be one JSON object, as every file of LoopX's is.
+pub fn parse_object(bytes: Bytes) -> Result<Document, Damage> {
+    let document = Document::parse_python(bytes).map_err(|error| Damage::Invalid(error.to_string()))?;
+    match document.root().kind() {
+        Kind::Object => Ok(document),
+        _ => Err(Damage::Foreign("a JSON object")),
+    }
+}
+
+/// Reads such a file.
+pub fn read_object(path: &Path, limit: u64) -> Result<Document, Damage> {
+    parse_object(fs::read(path, fs::Links::Refuse, limit)?)
+}

@@ -1,0 +1,357 @@
+//! Reads the places, and afterwards only what changes in them.
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use itertools::{Either, Itertools};
+use rayon::prelude::*;
+
+use super::areas::{Area, Item};
+use super::chain::{Explain, Surroundings};
+use super::entry::Site;
+use super::ledger::{Ledger, id_of};
+use super::roster::Roster;
+use super::shelf::{Memo, Shelf};
+use super::transcript::Transcripts;
+use super::turns::Turns;
+use super::verify::{self, Check};
+use super::{Capture, Delivery, Problem, Progress, SessionKey, Setting, Timeline};
+use crate::fs::{self, Stamp};
+use crate::home::Home;
+use crate::loopx::capture::{Contents, Damage, Listing};
+use crate::loopx::journal::SessionDirectory;
+use crate::loopx::root::Places;
+
+/// The first picture of a large home holds this many captures, and each next one eight times more.
+const FIRST_BATCH: usize = 128;
+
+pub struct Scanner {
+    setting: Arc<Setting>,
+    explain: Explain,
+    shelf: Shelf,
+    memo: Memo,
+    ledger: Ledger,
+    roster: Roster,
+    directories: HashMap<Arc<Path>, Arc<SessionDirectory>>,
+    transcripts: Transcripts,
+    turns: Turns,
+    problems: Vec<Problem>,
+    journal_changes: Vec<JournalChange>,
+}
+
+/// What one refresh found.
+#[derive(Clone, Debug)]
+pub struct Update {
+    pub timeline: Arc<Timeline>,
+    /// Rows that are new or read differently now, oldest first.
+    pub changed: Vec<Arc<Delivery>>,
+    pub journals: Vec<JournalChange>,
+    /// The roots, the preference or the hooks changed.
+    pub is_setting_changed: bool,
+}
+
+/// A session's directory, as it was and as it is.
+#[derive(Clone, Debug)]
+pub struct JournalChange {
+    pub session: SessionKey,
+    pub before: Option<Arc<SessionDirectory>>,
+    pub after: Option<Arc<SessionDirectory>>,
+}
+
+/// A capture directory that is due for a look.
+struct Visit {
+    path: Arc<Path>,
+    holder: Option<SessionKey>,
+    is_directory: bool,
+    /// Its index among the areas. `None` for one that only a record names.
+    area: Option<usize>,
+}
+
+/// What a look found, if anything had changed.
+enum Found {
+    Nothing,
+    Cached(Capture),
+    Read(Capture),
+}
+
+type Items = Vec<(usize, Item)>;
+
+impl Scanner {
+    /// Reads nothing large: call [`load`](Self::load) next.
+    pub fn new(places: Places, explain: Explain) -> Self {
+        Self {
+            setting: Setting::read(places).into(),
+            explain,
+            shelf: Shelf::default(),
+            memo: Memo::default(),
+            ledger: Ledger::default(),
+            roster: Roster::default(),
+            directories: HashMap::default(),
+            transcripts: Transcripts::default(),
+            turns: Turns::default(),
+            problems: Vec::new(),
+            journal_changes: Vec::new(),
+        }
+    }
+
+    pub fn places(&self) -> &Places {
+        &self.setting.places
+    }
+
+    /// The directories whose changes matter, each to be watched recursively. Some may not exist.
+    pub fn watched(&self) -> Vec<PathBuf> {
+        let roots = self.places().roots.iter().flat_map(|root| [root.path.join("goals"), root.path.join("machine")]);
+        let areas = self.setting.areas.iter().map(|area| area.path.clone());
+        areas.chain(roots).chain(self.places().codex_home.iter().map(|home| home.join("sessions"))).collect()
+    }
+
+    /// Reads everything.
+    pub fn load(&mut self) -> Arc<Timeline> {
+        let items = self.survey();
+        self.read_everything(items).timeline
+    }
+
+    /// Like [`load`](Self::load), but shows the newest captures first. `show` may give up on the rest.
+    pub fn load_gradually(&mut self, mut show: impl FnMut(Arc<Timeline>) -> ControlFlow<()>) -> Option<Arc<Timeline>> {
+        let (mut captures, sessions): (Items, Items) =
+            self.survey().into_iter().partition(|(_, item)| matches!(item, Item::Capture { .. }));
+        let (total, mut batch) = (captures.len(), FIRST_BATCH);
+        if total > batch {
+            captures.par_sort_by_cached_key(|(_, item)| {
+                item.path().symlink_metadata().map_or(0, |it| Stamp::of(&it).modified_ns)
+            });
+            self.read_items(sessions.clone());
+        }
+        while captures.len() > batch {
+            self.read_items(captures.split_off(captures.len() - batch));
+            let progress = Progress { read: total - captures.len(), captures: total };
+            show(self.settle(Some(progress)).timeline).continue_value()?;
+            batch *= 8;
+        }
+        self.roster.restate(|_| true);
+        captures.extend(sessions);
+        Some(self.read_everything(captures).timeline)
+    }
+
+    /// Looks again at what `paths` may have changed. Its work depends on them, not on the home's size.
+    pub fn refresh(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Update {
+        let paths: Vec<_> = paths.into_iter().collect();
+        let paths: Vec<&Path> = paths.iter().map(AsRef::as_ref).collect();
+        let whole = self.watched();
+        if paths
+            .iter()
+            .any(|path| whole.iter().any(|watched| watched.starts_with(path) && !watched.ends_with("machine")))
+        {
+            return self.rescan();
+        }
+        let mut items = Items::new();
+        let mut elsewhere = Vec::new();
+        for path in paths {
+            let inside = self.setting.areas.iter().enumerate().filter(|(_, area)| path.starts_with(&area.path));
+            match inside.max_by_key(|(_, area)| area.path.as_os_str().len()) {
+                Some((at, area)) => items.extend(area.items_at(path).into_iter().map(|item| (at, item))),
+                None => elsewhere.push(path),
+            }
+        }
+        self.read_items(items.into_iter().unique().collect());
+        elsewhere.retain(|path| !self.turns.refresh(path, &self.setting, &mut self.ledger));
+        elsewhere.retain(|path| !self.transcripts.note(path, &self.setting));
+        self.transcripts.read_due(&self.setting, &mut self.shelf, &mut self.ledger, &mut self.roster);
+        let setting = (!elsewhere.is_empty()).then(|| Setting::read(self.places().find_again()));
+        match setting.filter(|setting| *setting != *self.setting) {
+            Some(setting) if setting.areas != self.setting.areas || setting.places != *self.places() => self.rescan(),
+            Some(setting) => {
+                self.adopt(setting);
+                Update { is_setting_changed: true, ..self.settle(None) }
+            }
+            None => self.settle(None),
+        }
+    }
+
+    /// Looks at everything again, as after lost events. Unchanged files cost one `lstat` each.
+    pub fn rescan(&mut self) -> Update {
+        let setting = Setting::read(self.places().find_again());
+        let is_setting_changed = setting != *self.setting;
+        if setting.identities != self.setting.identities {
+            // Another root at the same path has nothing to do with what we knew.
+            let shelf = std::mem::take(&mut self.shelf);
+            *self = Self { shelf: shelf.reopened(&setting), ..Self::new(setting.places, self.explain) };
+        } else if is_setting_changed {
+            self.adopt(setting);
+        }
+        let mut items = self.survey();
+        let area_of = |path: &Path| self.setting.areas.iter().position(|area| path.starts_with(&area.path));
+        let sessions = self.directories.keys().filter_map(|path| Some((area_of(path)?, Item::Session(path.clone()))));
+        items.extend(sessions.filter(|(_, item)| item.path().symlink_metadata().is_err()));
+        Update { is_setting_changed, ..self.read_everything(items) }
+    }
+
+    /// Checks every digest of the responses and journals whose paths pass `wanted`.
+    pub fn verify(&mut self, timeline: &Timeline, wanted: impl Fn(&Path) -> bool + Sync) -> Vec<Check> {
+        let proofs = self.shelf.proofs();
+        let checks = verify::everything(timeline, &proofs, &wanted);
+        self.shelf.save_proofs(&proofs);
+        checks
+    }
+
+    fn adopt(&mut self, setting: Setting) {
+        self.setting = setting.into();
+        // A bound response is explained by its neighbours, not by today's settings.
+        self.roster.restate(|row| !row.bound);
+    }
+
+    fn survey(&mut self) -> Items {
+        let surveys = self.setting.areas.iter().enumerate().map(|(at, area)| Ok((at, area.survey()?)));
+        let (found, problems): (Vec<_>, _) = surveys.partition_result();
+        self.problems = problems;
+        found
+            .into_iter()
+            .flat_map(|(at, items)| items.into_iter().map(move |item| (at, item)))
+            .unique_by(|(_, it)| id_of(it.path()))
+            .collect()
+    }
+
+    fn read_everything(&mut self, items: Items) -> Update {
+        let surveyed: foldhash::HashSet<_> = items.iter().map(|(_, item)| item.path().as_os_str().to_owned()).collect();
+        let known = self.ledger.directories().filter(|path| !surveyed.contains(path.as_os_str())).cloned().collect();
+        self.read_items(items);
+        self.visit_named(known);
+        for (path, capture, memory) in self.shelf.take_unclaimed() {
+            self.ledger.set_capture(&path, Site::Unvisited, Some(capture), None);
+            memory.into_iter().for_each(|record| self.ledger.remember(&path, record));
+        }
+        self.turns.read_all(&self.setting, &mut self.shelf, &mut self.ledger);
+        self.transcripts.note_all(&self.setting);
+        self.transcripts.read_due(&self.setting, &mut self.shelf, &mut self.ledger, &mut self.roster);
+        let update = self.settle(None);
+        self.transcripts.save(&mut self.shelf);
+        self.turns.save(&mut self.shelf);
+        update
+    }
+
+    fn read_items(&mut self, items: Items) {
+        let (visits, sessions): (Vec<_>, Vec<_>) = items.into_iter().partition_map(|(area, item)| match item {
+            Item::Capture { path, holder, is_directory } => {
+                Either::Left(Visit { path, holder, is_directory, area: Some(area) })
+            }
+            Item::Session(path) => Either::Right((area, path)),
+        });
+        self.visit(visits);
+        let read = |(area, path): (usize, Arc<Path>)| {
+            let Area { home, owner, .. } = &self.setting.areas[area];
+            let directory = SessionDirectory::read(&path, home, *owner);
+            (path, directory.map(Arc::new))
+        };
+        let directories: Vec<_> = sessions.into_par_iter().map(read).collect();
+        directories.into_iter().for_each(|(path, directory)| self.set_directory(path, directory));
+    }
+
+    fn set_directory(&mut self, path: Arc<Path>, after: Option<Arc<SessionDirectory>>) {
+        if self.directories.get(&path) == after.as_ref() {
+            return;
+        }
+        let before = self.directories.remove(&path);
+        let Some(session) = after.as_ref().or(before.as_ref()).map(|directory| directory.digest()) else { return };
+        // A directory that sessions share passes from one to the next.
+        if let Some(former) = before.as_ref().map(|directory| directory.digest()).filter(|former| *former != session) {
+            self.roster.set_directory(former, &path, None);
+        }
+        self.roster.set_directory(session, &path, after.clone());
+        if let Some(directory) = &after {
+            self.ledger.hear_journal(directory);
+            self.transcripts.note_session(session);
+            self.directories.insert(path, directory.clone());
+        }
+        self.journal_changes.push(JournalChange { session, before, after });
+    }
+
+    fn visit_named(&mut self, paths: Vec<Arc<Path>>) {
+        let area = |path: &Path| self.setting.areas.iter().position(|area| path.parent() == Some(&area.path));
+        let visits = paths.into_iter().map(|path| Visit { area: area(&path), path, holder: None, is_directory: false });
+        self.visit(visits.collect());
+    }
+
+    fn visit(&mut self, visits: Vec<Visit>) {
+        let area = |visit: &Visit| visit.area.map(|at| &self.setting.areas[at]);
+        let look = |visit: Visit| {
+            let found = self.look(&visit, area(&visit).map_or(&self.setting.places.home, |area| &area.home))?;
+            Some((area(&visit).map_or(Site::Chosen, |area| area.site), visit, found))
+        };
+        let changes: Vec<_> = visits.into_par_iter().filter_map(look).collect();
+        for (site, Visit { path, holder, .. }, found) in changes {
+            let (capture, is_new) = match found {
+                Found::Nothing => (None, false),
+                Found::Cached(capture) => (Some(capture), false),
+                Found::Read(capture) => (Some(capture), true),
+            };
+            if capture.is_some() {
+                self.shelf.claim(&path).into_iter().for_each(|record| self.ledger.remember(&path, record));
+            }
+            self.ledger.set_capture(&path, site, capture, holder);
+            if is_new {
+                self.ledger.mark_unsaved(&path);
+            }
+        }
+    }
+
+    /// `None` if the directory is as we last saw it.
+    fn look(&self, visit: &Visit, home: &Home) -> Option<Found> {
+        let entry = self.ledger.get(&visit.path.to_string_lossy()).filter(|entry| entry.site != Site::Unvisited);
+        let known = entry.and_then(|entry| entry.listing());
+        let Some(listing) = list(visit).filter(|listing| !listing.is_empty()) else {
+            return (entry.is_none() || known.is_some()).then_some(Found::Nothing);
+        };
+        if known.is_some_and(|known| known.fingerprint == listing.fingerprint && known.problems == listing.problems) {
+            return None;
+        }
+        if let Some(contents) = self.shelf.contents(&listing) {
+            return Some(Found::Cached(Capture { listing: Some(listing), contents, problems: Vec::new() }));
+        }
+        let (mut contents, problems) = Contents::read(&listing, home);
+        contents.at = contents.at.or_else(|| Some(Stamp::of(&visit.path.symlink_metadata().ok()?).modified()));
+        Some(Found::Read(Capture { listing: Some(listing), contents, problems }))
+    }
+
+    /// Turns what was read into rows and sessions.
+    fn settle(&mut self, progress: Option<Progress>) -> Update {
+        while let Some(named) = Some(self.ledger.unvisited()).filter(|named| progress.is_none() && !named.is_empty()) {
+            self.visit_named(named);
+        }
+        self.ledger.link_unnamed_bases();
+        let explain = progress.is_none().then_some(self.explain);
+        let around = Surroundings { explain, setting: &self.setting, memo: &self.memo };
+        let mut changed = self.roster.settle(self.ledger.take_rows(), around);
+        changed.sort_by_key(|row| (row.at, row.written_ns));
+        if progress.is_none() {
+            self.shelf.save(self.ledger.take_unsaved(), &self.memo);
+        }
+        let timeline = Timeline {
+            setting: self.setting.clone(),
+            sessions: self.roster.sessions(),
+            unattributed: self.roster.unattributed(),
+            progress,
+            problems: self.problems.iter().chain(self.turns.problems()).cloned().collect(),
+        };
+        Update {
+            timeline: timeline.into(),
+            changed,
+            journals: std::mem::take(&mut self.journal_changes),
+            is_setting_changed: false,
+        }
+    }
+}
+
+/// Lists a capture without following a link that stands in its place.
+fn list(visit: &Visit) -> Option<Listing> {
+    let path = visit.path.clone();
+    let damage = match (!visit.is_directory).then(|| path.symlink_metadata()) {
+        None => return Listing::read(path),
+        Some(Ok(metadata)) if metadata.is_dir() => return Listing::read(path),
+        Some(Ok(metadata)) if metadata.is_symlink() => Damage::Unreadable(fs::Problem::Symlink),
+        Some(Ok(_)) => Damage::NotADirectory,
+        Some(Err(_)) => return None,
+    };
+    Some(Listing::damaged(path, damage))
+}
