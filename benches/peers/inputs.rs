@@ -32,23 +32,23 @@ pub struct Input {
     pub name: String,
 }
 
-struct Prose {
+pub struct Prose {
     rng: Rng,
     words: Vec<&'static str>,
     cjk: Vec<&'static str>,
 }
 
 impl Prose {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self { rng: Rng::with_seed(7), words: WORDS.split(' ').collect(), cjk: CJK.split(' ').collect() }
     }
 
-    fn sentence(&mut self) -> String {
+    pub fn sentence(&mut self) -> String {
         let (words, gap) = if self.rng.u8(..6) == 0 { (&self.cjk, "") } else { (&self.words, " ") };
         (0..self.rng.usize(5..18)).map(|_| words[self.rng.usize(..words.len())]).collect::<Vec<_>>().join(gap)
     }
 
-    fn markdown(&mut self, bytes: usize) -> String {
+    pub fn markdown(&mut self, bytes: usize) -> String {
         let mut text = String::new();
         while text.len() < bytes {
             text += ["\n\n## ", "\n- ", "\n- [ ] ", "\n\n", ". ", ". ", ". "][self.rng.usize(..7)];

@@ -15,6 +15,7 @@ mod homes;
 mod inputs;
 mod live;
 mod process;
+mod stores;
 mod table;
 mod terminal;
 
@@ -24,7 +25,7 @@ use bench::{Bench, Unavailable};
 
 type Case = fn(&Bench) -> anyhow::Result<()>;
 
-const CASES: [(&str, Case); 15] = [
+const CASES: [(&str, Case); 16] = [
     ("viewer", documents::viewer),
     ("get", documents::get),
     ("read", documents::read),
@@ -40,6 +41,7 @@ const CASES: [(&str, Case); 15] = [
     ("home-scaling", homes::scaling),
     ("live", live::latency),
     ("idle", live::idle),
+    ("store", stores::first_screen),
 ];
 
 fn main() -> anyhow::Result<ExitCode> {

@@ -13,7 +13,7 @@ use crate::process::{self, Program};
 
 const ROWS: NonZeroU16 = NonZeroU16::new(40).unwrap();
 const COLUMNS: NonZeroU16 = NonZeroU16::new(120).unwrap();
-const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_secs(60);
 /// A key that has drawn nothing for this long changed nothing.
 const KEY_PATIENCE: Duration = Duration::from_millis(150);
 
