@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use ctxscope::digest::FileDigest;
+use ctxscope::loopx::journal;
 use ctxscope::text::Size;
 use serde_json::json;
 
@@ -32,14 +32,14 @@ impl Started {
     fn new(home: &Input) -> Result<Self> {
         let mark = format!("{:08x}", fastrand::u32(..));
         let id = format!("{mark}-0000-7000-8000-0000{mark}");
-        let directory = homes::captures_directory(home).join(FileDigest::of(&id).hex());
+        let directory = homes::captures_directory(home).join(journal::directory_digest(&id).hex());
         std::fs::DirBuilder::new().mode(0o700).create(&directory)?;
         let draft = directory.join(".decision-draft");
         let journal = json!({"session_id": id, "cwd": home.path, "context_epoch": mark.repeat(4)});
         std::fs::write(&draft, format!("{journal}\n"))?;
         std::fs::set_permissions(&draft, std::fs::Permissions::from_mode(0o600))?;
         let at = Instant::now();
-        std::fs::rename(draft, directory.join("session.json"))?;
+        std::fs::rename(draft, directory.join(journal::JOURNAL))?;
         Ok(Self { directory, mark, at })
     }
 }

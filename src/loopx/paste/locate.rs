@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Error;
 use crate::home::{Home, real};
+use crate::loopx::capture::is_capture_name;
 use crate::loopx::reader::real_place;
 
 /// Who wrote a path.
@@ -48,6 +49,5 @@ fn delivery_tree(path: &Path) -> Option<&Path> {
 }
 
 fn is_capture_directory(directory: &Path) -> bool {
-    let kind = directory.file_name().and_then(|name| name.to_str()?.split_once('-'));
-    kind.is_some_and(|(kind, _)| matches!(kind, "decision" | "context" | "recovery" | "settlement"))
+    directory.file_name().and_then(|name| name.to_str()).is_some_and(is_capture_name)
 }

@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Flags, SIZE_LIMIT, real_place};
+use super::{Flags, real_place};
 use crate::digest::FileDigest;
-use crate::fs::{self, Links};
+
 use crate::home::Home;
-use crate::json;
+use crate::json::Node;
+use crate::loopx::capture::{PRIVATE_FILE_LIMIT, read_object};
+use crate::loopx::journal::{JOURNAL, directory_digest};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Session {
@@ -26,12 +28,7 @@ pub struct SessionError {
     cause: String,
 }
 
-#[derive(Deserialize)]
-struct Journal {
-    session_id: Option<String>,
-    recovery: Option<Recovery>,
-}
-
+/// Unlike a binding, this names its goal and agent even when encoding did not finish.
 #[derive(Deserialize)]
 struct Recovery {
     path: PathBuf,
@@ -58,7 +55,7 @@ impl Session {
         let thread = home.variable("CODEX_THREAD_ID").and_then(|id| id.into_string().ok());
         match (self.is_root, thread.as_deref()) {
             (false, thread) => self.view_in(&directory, thread),
-            (true, Some(id)) => self.view_in(&directory.join(FileDigest::of(id).hex()), Some(id)),
+            (true, Some(id)) => self.view_in(&directory.join(directory_digest(id).hex()), Some(id)),
             (true, None) => self.only_view_under(&directory),
         }
         .map_err(fail)
@@ -75,12 +72,13 @@ impl Session {
     }
 
     fn view_in(&self, directory: &Path, thread: Option<&str>) -> Result<(PathBuf, FileDigest), String> {
-        let bytes = fs::read(&directory.join("session.json"), Links::Refuse, SIZE_LIMIT);
-        let journal = json::from_bytes::<Journal>(&bytes.map_err(|problem| format!("session.json: {problem}"))?);
-        let journal = journal.map_err(|error| format!("session.json: {error}"))?;
-        let view = journal.recovery.ok_or("the session has had no response yet")?;
+        let journal = read_object(&directory.join(JOURNAL), PRIVATE_FILE_LIMIT)
+            .map_err(|damage| format!("{JOURNAL}: {damage}"))?;
+        let view = journal.root().get("recovery").ok_or("the session has had no response yet")?;
+        let view: Recovery = view.deserialize().map_err(|error| format!("{JOURNAL}: recovery: {error}"))?;
+        let session_id = journal.root().get("session_id").and_then(Node::string).map(String::from);
         let wanted = [
-            ("session", thread, &journal.session_id),
+            ("session", thread, &session_id),
             ("goal", self.goal_id.as_deref(), &view.goal_id),
             ("agent", self.agent_id.as_deref(), &view.agent_id),
         ];
