@@ -1,0 +1,124 @@
+use itertools::Itertools;
+use jiff::Timestamp;
+use rayon::prelude::*;
+use serde_json::{Value, json};
+
+use super::{Answer, Found, Output, identity, merged, print_problem};
+use crate::cli::output::{Cell, Tone, plain, tell};
+use crate::context_mode::{Error, Root, Source, State, Store, Threat};
+use crate::text::{Size, age, counted, grouped};
+
+/// One store with its files compared.
+struct Listing<'a> {
+    root: &'a Root,
+    store: &'a Store,
+    sources: Vec<(Source, State)>,
+    threats: Vec<Threat>,
+    problem: Option<Error>,
+}
+
+pub fn sources(found: &Found, out: &mut Output) -> anyhow::Result<Answer> {
+    let listings = found.stores().map(|(root, store)| Listing::read(root, store)).collect_vec();
+    if out.wants_json() {
+        out.json(&json!({"stores": listings.iter().map(Listing::json).collect_vec()}))?;
+    } else {
+        for (index, listing) in listings.iter().enumerate() {
+            if index > 0 {
+                out.line([])?;
+            }
+            listing.print(found, out)?;
+        }
+    }
+    Ok(listings.iter().all(|listing| listing.problem.is_none()).into())
+}
+
+impl<'a> Listing<'a> {
+    fn read(root: &'a Root, store: &'a Store) -> Self {
+        let (sources, problem) = store.sources().map_or_else(|error| (Vec::new(), Some(error)), |all| (all, None));
+        let threats = store.threats(&sources, Timestamp::now());
+        let states: Vec<_> = sources.par_iter().map(|source| store.state(source)).collect();
+        Self { root, store, sources: sources.into_iter().zip(states).collect(), threats, problem }
+    }
+
+    fn json(&self) -> Value {
+        let source = |(source, state): &(Source, State)| {
+            let file = self.store.file_of(source).map(|path| path.to_string_lossy().into_owned());
+            merged([json!(source), json!({"state": state, "file": file})])
+        };
+        let warning = |threat: &Threat| merged([json!(threat), json!({"message": threat.to_string()})]);
+        let project = self.store.project_folder().or_else(|| self.store.project.clone());
+        let fields = json!({
+            "host": self.root.host.to_string(),
+            "project": project.as_ref().map(|path| path.to_string_lossy()),
+            "disk_bytes": self.store.disk_bytes(),
+            "problem": self.problem.as_ref().map(Error::to_string),
+            "warnings": self.threats.iter().map(warning).collect_vec(),
+            "sources": self.sources.iter().map(source).collect_vec(),
+        });
+        merged([identity(self.root, self.store), fields])
+    }
+
+    fn print(&self, found: &Found, out: &mut Output) -> std::io::Result<()> {
+        found.print_heading(self.root, self.store, out)?;
+        self.threats.iter().try_for_each(|threat| out.line([Tone::Warning.of(format!("  ! {threat}"))]))?;
+        match &self.problem {
+            Some(problem) => print_problem(problem, out),
+            None if self.sources.is_empty() => out.line([Tone::Dim.of("  empty: nothing is indexed")]),
+            None => out.table(&["", "state", "chunks", "age", "source"], self.sources.iter().map(source_row)),
+        }
+    }
+}
+
+fn source_row((source, state): &(Source, State)) -> Vec<Cell> {
+    let (tone, why) = match state {
+        State::Fresh => (Tone::Good, ""),
+        State::Changed => (Tone::Warning, ""),
+        State::Missing => (Tone::Bad, ""),
+        State::NoFile => (Tone::Dim, ""),
+        State::Unknown(why) => (Tone::Warning, why.as_str()),
+    };
+    vec![
+        plain(""),
+        tone.of(state.label()),
+        plain(grouped(source.chunk_count)).right(),
+        Tone::Dim.of(source.indexed_at.map_or("?".into(), |at| age(at, Timestamp::now()))).right(),
+        plain(&source.label),
+        Tone::Dim.of(why),
+    ]
+}
+
+pub fn chunks(found: &Found, wanted: &str, out: &mut Output) -> anyhow::Result<Answer> {
+    let mut matching = Vec::new();
+    for (root, store) in found.stores() {
+        let sources = store.sources().inspect_err(|error| tell(error)).unwrap_or_default();
+        matching.extend(sources.into_iter().filter(|it| it.label.contains(wanted)).map(|it| (root, store, it)));
+    }
+    if matching.iter().any(|(.., source)| source.label == wanted) {
+        matching.retain(|(.., source)| source.label == wanted);
+    }
+    let mut listed = Vec::new();
+    for (root, store, source) in &matching {
+        let chunks = store.chunks(source)?;
+        if out.wants_json() {
+            listed.push(merged([identity(root, store), json!({"label": source.label, "chunks": chunks})]));
+            continue;
+        }
+        out.line([
+            Tone::Heading.of(&source.label),
+            Tone::Dim.of(format!("  {} in {}", counted(chunks.len(), "chunk"), store.name())),
+        ])?;
+        for chunk in chunks {
+            let facts = format!("  {}, {}", chunk.content_type, Size(chunk.content.len() as u64));
+            out.line([Tone::Accent.of(format!("── {}", chunk.title)), Tone::Dim.of(facts)])?;
+            out.verbatim(chunk.content.as_bytes())?;
+            out.line([])?;
+        }
+    }
+    if out.wants_json() {
+        out.json(&json!({"sources": listed}))?;
+    }
+    if matching.is_empty() {
+        tell("no source has that in its label; `ctxscope stores list` shows them all");
+    }
+    Ok((!matching.is_empty()).into())
+}

@@ -1,0 +1,59 @@
+//! What the server is about to delete. It cleans up at its first use of a folder, without a word.
+
+use std::fmt;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+use super::{Source, Store};
+use crate::text::{age, counted};
+
+const KEPT: SignedDuration = SignedDuration::from_hours(14 * 24);
+const NOTICE: SignedDuration = SignedDuration::from_hours(2 * 24);
+const LOG_KEPT: SignedDuration = SignedDuration::from_hours(1);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "code", rename_all = "snake_case")]
+pub enum Threat {
+    OldLog { since: Timestamp },
+    OldStore { since: Timestamp },
+    OldSources { since: Timestamp, count: usize },
+}
+
+impl Store {
+    pub fn threats(&self, sources: &[Source], now: Timestamp) -> Vec<Threat> {
+        let Some(files) = self.content.as_ref().and_then(|content| content.files().ok()) else { return Vec::new() };
+        let is_due = |since: &Timestamp| now.duration_since(*since) > KEPT - NOTICE;
+        let log = files.log.map(|log| log.modified()).filter(|since| now.duration_since(*since) > LOG_KEPT);
+        let old: Vec<_> = sources.iter().filter_map(|source| source.indexed_at).filter(is_due).collect();
+        let threats = [
+            log.map(|since| Threat::OldLog { since }),
+            Some(files.main.modified()).filter(is_due).map(|since| Threat::OldStore { since }),
+            old.iter().min().map(|&since| Threat::OldSources { since, count: old.len() }),
+        ];
+        threats.into_iter().flatten().collect()
+    }
+}
+
+impl fmt::Display for Threat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let old = |since| age(since, Timestamp::now());
+        match *self {
+            Self::OldLog { since } => write!(
+                f,
+                "its write-ahead log is {} old: the next server to use this folder deletes the whole index. \
+                 Copy the .db and -wal files together to keep it",
+                old(since)
+            ),
+            Self::OldStore { since } => {
+                write!(f, "unchanged for {}: a server deletes an index after 14 days. Copy it to keep it", old(since))
+            }
+            Self::OldSources { since, count } => write!(
+                f,
+                "{} indexed up to {} ago: a server deletes sources after 14 days. Index them again to keep them",
+                counted(count, "source"),
+                old(since)
+            ),
+        }
+    }
+}
