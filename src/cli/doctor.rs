@@ -7,6 +7,7 @@ use super::output::{Cell, Tone, plain};
 use super::{Answer, Options, Output};
 use crate::diagnose::{self, Finding, Item, Subject, Verdict};
 use crate::home::Home;
+use crate::loopx::preference::Referee;
 use crate::text::counted;
 use crate::timeline::{Evidence, Timeline};
 
@@ -31,10 +32,24 @@ struct Examined<'a> {
 
 impl Doctor {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
-        let timeline = options.timeline()?;
+        let places = options.places()?;
+        // The LoopX of this machine says nothing about another's home.
+        let is_ours = options.loopx.is_some() || !(places.home.is_named() || places.home.is_copy());
+        let referee = is_ours.then(|| Referee::find(options.loopx.as_deref()));
+        let timeline = std::thread::scope(|scope| {
+            scope.spawn(|| referee.as_ref().map(Referee::probe));
+            options.scanner_of(places).load()
+        });
         let chosen = self.id.as_deref().map(|id| timeline.find_session(id)).transpose()?.map(|session| session.key);
         let mut findings = diagnose::findings(&timeline);
         let mut checklist = diagnose::checklist(&timeline, &findings);
+        if let Some((item, finding)) = referee.map(|referee| diagnose::installed(referee.probe(), &timeline)) {
+            checklist.insert(0, item);
+            let is_news = |new: &Finding| new.is_standing() || findings.iter().all(|known| known.code != new.code);
+            if let Some(finding) = finding.filter(is_news) {
+                findings.insert(findings.partition_point(|known| known.severity > finding.severity), finding);
+            }
+        }
         if chosen.is_some() {
             findings.retain(|finding| {
                 finding.session == chosen || (finding.session.is_none() && finding.goal_id.is_none())

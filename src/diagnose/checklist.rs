@@ -40,7 +40,7 @@ pub struct Item {
 }
 
 impl Item {
-    fn new(subject: Subject, verdict: Verdict, evidence: Evidence) -> Self {
+    pub(super) fn new(subject: Subject, verdict: Verdict, evidence: Evidence) -> Self {
         Self { subject, verdict, text: evidence.text, session: None, location: evidence.location }
     }
 }

@@ -1,10 +1,49 @@
 //! Findings about the machine as a whole, which hold even before a response shows them.
 
-use super::{Code, Finding, Fix, Severity};
-use crate::timeline::Confidence::{Recorded, Verified};
+use super::{Code, Finding, Fix, Item, Severity, Subject, Verdict};
+use crate::loopx::preference::{Installed, Probe, Store, Support};
+use crate::timeline::Confidence::{Inferred, Recorded, Verified};
 use crate::timeline::{Cause, Evidence, Setting, Timeline, Why};
 
-pub(super) const WITHOUT_FEATURE: &str = "This LoopX always sends the whole packet: 2.1.1 and older have no deltas.";
+const WITHOUT_FEATURE: &str =
+    "LoopX has never made a native delivery here. 2.1.1 and older always send the full packet.";
+
+/// The first line of the checklist, and what follows from it. Reads the machine configuration.
+pub fn installed(probe: &Probe, timeline: &Timeline) -> (Item, Option<Finding>) {
+    let item = |verdict, more: &str| Item::new(Subject::LoopX, verdict, Evidence::note(format!("{probe}{more}")));
+    let setting = &*timeline.setting;
+    let Some(installed) = probe.installed() else {
+        return (item(if *probe == Probe::NotFound { Verdict::Note } else { Verdict::Warning }, ""), None);
+    };
+    if let Some(finding) = unknown_namespaces(installed, setting) {
+        return (item(Verdict::Bad, " refuses the saved configuration"), Some(finding));
+    }
+    let not_activated = |text: String| Why::new(Cause::NotActivated, Inferred, Evidence::note(text));
+    match installed.support {
+        Support::Lacking => {
+            let why = not_activated(format!("{installed} does not know context delivery"));
+            let finding = without_feature(Finding::of(&why, Severity::Info));
+            (item(Verdict::Note, " has no deltas, and always sends the full packet"), Some(finding))
+        }
+        Support::Known(_) => {
+            let is_unused = !setting.has_feature() && timeline.deliveries().any(|row| row.turn().is_none());
+            let why = not_activated(format!("{installed} has context delivery, but no guard call has used it"));
+            (item(Verdict::Good, " has context delivery"), is_unused.then(|| Finding::standing(&why)))
+        }
+        Support::Unknown => (item(Verdict::Note, " has a kind of context delivery that we do not know"), None),
+    }
+}
+
+fn unknown_namespaces(installed: &Installed, setting: &Setting) -> Option<Finding> {
+    let unknown = installed.unknown_namespaces(&Store::of(setting.places.root()?).load().ok()?);
+    let evidence =
+        setting.preference.evidence(format!("{installed} does not know {}, so every agent stops", unknown.join(", ")));
+    let mut finding = rejection(evidence, "Remove the entry from the machine configuration, or update LoopX.");
+    if unknown.iter().any(|name| name == crate::loopx::preference::NAMESPACE) {
+        (finding.fix.command, finding.fix.is_preference) = (Some("ctxscope pref remove".into()), true);
+    }
+    (!unknown.is_empty()).then_some(finding)
+}
 
 pub(super) fn findings(timeline: &Timeline) -> Vec<Finding> {
     let setting = &*timeline.setting;
@@ -43,9 +82,11 @@ fn rejection(evidence: Evidence, advice: &str) -> Finding {
 
 /// Rewords `not_activated` for a LoopX in which there is nothing to activate.
 pub(super) fn for_this_loopx(finding: Finding, setting: &Setting) -> Finding {
-    if finding.code != Code::Cause(Cause::NotActivated) || setting.has_feature() {
-        return finding;
-    }
+    let has_none = finding.code == Code::Cause(Cause::NotActivated) && !setting.has_feature();
+    if has_none { without_feature(finding) } else { finding }
+}
+
+fn without_feature(finding: Finding) -> Finding {
     let advice =
         "To keep each decision, add --decision-output-root DIR to the guard, and open them with --captures DIR.";
     Finding {

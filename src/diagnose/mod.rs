@@ -12,6 +12,7 @@ mod rules;
 pub use catalog::{About, Fix, Nature};
 pub use checklist::{Item, Subject, Verdict, checklist};
 pub use findings::{Code, Finding, Issue, Severity, findings, merged};
+pub use machine::installed;
 
 use crate::loopx::root::Places;
 use crate::timeline::Scanner;

@@ -8,7 +8,7 @@ use super::shelf::Memo;
 use super::{Delivery, FileRef, Step};
 use crate::digest::FileDigest;
 use crate::fs::{self, Links, Stamp};
-use crate::loopx::capture::{PRIVATE_FILE_LIMIT, read_object};
+use crate::loopx::capture::{PRIVATE_FILE_LIMIT, SCAN_LIMIT, read_object};
 use crate::loopx::delta::{self, NumberGuard};
 use crate::loopx::journal::{Expect, Refusal};
 
@@ -70,8 +70,8 @@ impl BaselineState {
     }
 }
 
-fn hash(path: &Path) -> Option<FileDigest> {
-    Some(FileDigest::of(&*fs::read(path, Links::Refuse, PRIVATE_FILE_LIMIT).ok()?))
+pub(super) fn hash(path: &Path) -> Option<FileDigest> {
+    Some(FileDigest::of(&*fs::read(path, Links::Refuse, SCAN_LIMIT).ok()?))
 }
 
 impl Comparison {

@@ -100,6 +100,8 @@ pub struct Delivery {
     pub(super) unnamed_base: Option<FileRef>,
     /// The packet before evidence was deferred, when that is another file than the view.
     pub original: Option<FileRef>,
+    /// The digest of a bound view as we found it, where early builds recorded none.
+    pub(super) measured_view: Option<FileDigest>,
     pub decision: Option<FileRef>,
     /// The canonical digest of the decision, which only an envelope records.
     pub decision_hash: Option<ValueDigest>,
@@ -237,7 +239,7 @@ impl Serialize for Delivery {
         let (binding, why) = (self.binding.as_deref(), self.why.as_ref());
         let measured = match self.payload() {
             Some(Payload::Envelope { measured, .. }) => Some(*measured),
-            _ => None,
+            _ => self.measured_view,
         };
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("capture", &self.capture.as_deref().map(Path::to_string_lossy))?;
@@ -251,7 +253,7 @@ impl Serialize for Delivery {
         map.serialize_entry("context_digest", &binding.map(|binding| binding.context_digest))?;
         map.serialize_entry("offered_bytes", &self.offered_bytes())?;
         map.serialize_entry("sent", &reference(&self.sent, measured))?;
-        map.serialize_entry("recovery", &reference(&self.recovery, None))?;
+        map.serialize_entry("recovery", &reference(&self.recovery, self.measured_view))?;
         map.serialize_entry("baseline", &reference(&self.baseline, None))?;
         map.serialize_entry("cause", &self.cause())?;
         map.serialize_entry("trigger", &why.and_then(|why| why.trigger))?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::compare::hash;
 use super::{Call, Capture, Claim, Delivery, DeliveryId, FileRef, Mode, Name, Problem, SessionKey, Trace, Witness};
 use crate::fs;
 use crate::loopx::capture::guard::Printed;
@@ -85,6 +86,8 @@ impl Entry {
         let at = contents.and_then(|contents| contents.at).or(self.call.as_ref().map(|(_, call)| call.at));
         let turn = self.trace.as_ref().and_then(|trace| trace.turn.as_ref());
         let decision = self.listing().and_then(|it| it.file(Role::Decision)).or_else(|| turn?.decision.clone());
+        let unrecorded = record.recovery.as_ref().filter(|view| view.sha256.is_none() && !view.is_outside);
+        let unrecorded = unrecorded.filter(|_| record.target.is_some());
         Some(Delivery {
             id: id.clone(),
             at: at.or(self.trace.as_ref().map(|trace| trace.at)).or(self.named_at).unwrap_or_default(),
@@ -104,6 +107,7 @@ impl Entry {
             is_pruned: self.directory.as_ref().is_some_and(|it| !it.is_outside) && self.listing().is_none(),
             decision: decision.map(|file| FileRef { sha256: record.capture_id(), ..file }),
             decision_hash: record.decision_hash.or_else(|| turn?.decision_hash),
+            measured_view: unrecorded.and_then(|view| hash(&view.path)),
             problems: self.problems(&record),
             binding: record.target,
             basis: record.basis,

@@ -9,10 +9,9 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
+use super::compare::hash;
 use super::entry::{Entry, Site};
 use super::{Call, Capture, Claim, Delivery, DeliveryId, FileRef, Name, SessionKey, Trace, Witness};
-use crate::digest::FileDigest;
-use crate::fs::{self, Links};
 use crate::loopx::capture::{Packet, Payload, Record, Role};
 use crate::loopx::journal::{SessionDirectory, directory_digest};
 
@@ -248,10 +247,7 @@ impl Ledger {
         let neighbours: Vec<_> =
             earlier.take(NEIGHBOURS).filter_map(|(_, id)| Some((id, self.entries.get(id)?))).collect();
         let recorded = |entry: &Entry| entry.claims.iter().find_map(|claim| claim.record.capture_id());
-        let measured = |entry: &Entry| {
-            let (file, _) = fs::open(&entry.listing()?.path(Role::Decision), Links::Refuse).ok()?;
-            FileDigest::of_stream(std::io::Read::take(file, fs::DOCUMENT_LIMIT)).ok()
-        };
+        let measured = |entry: &Entry| hash(&entry.listing()?.path(Role::Decision));
         let (base_id, _) =
             neighbours.into_iter().find(|(_, it)| recorded(it).or_else(|| measured(it)) == Some(wanted))?;
         let source = own.sent.as_ref()?.path.clone();

@@ -9,6 +9,7 @@ use super::entry::Site;
 use super::{Evidence, Session, Trigger};
 use crate::fs::{self, Access, Stamp};
 use crate::loopx::journal::{Expect, Refusal};
+use crate::loopx::preference::{Configuration, Saved, Store};
 use crate::loopx::root::{Places, Root};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -48,7 +49,23 @@ pub struct HookFault {
 
 impl Preference {
     fn read(root: &Root) -> Self {
-        Self { path: root.configuration(), ..Self::default() }
+        let store = Store::of(root);
+        let configuration = store.load();
+        let saved = configuration.as_ref().map_or(Saved::Nothing, Configuration::saved);
+        let flaw = configuration.map_or_else(Some, |configuration| configuration.flaw());
+        let (value, problem) = match &saved {
+            Saved::Value(value) => (Some(*value), flaw),
+            Saved::Invalid(why) | Saved::Unreadable(why) => (None, Some(why.clone())),
+            Saved::Nothing => (None, flaw),
+        };
+        Self {
+            written: store.path().metadata().ok().map(|metadata| Stamp::of(&metadata).modified()),
+            path: store.path(),
+            is_saved: saved.is_entry(),
+            is_off: value.is_some_and(|value| !value.allows_progressive_reads() && !value.allows_deltas()),
+            is_delta_off: value.is_some_and(|value| !value.allows_deltas()),
+            problem: problem.map(|problem| format!("configuration.json: {problem}")),
+        }
     }
 
     pub fn evidence(&self, text: impl Into<String>) -> Evidence {

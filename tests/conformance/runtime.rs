@@ -17,7 +17,11 @@ struct Case {
 fn cases() -> impl Iterator<Item = Case> {
     let Value::Object(homes) = fixture_json("runtime/expected.json") else { panic!("expected.json is no object") };
     assert_eq!(homes.len(), 18);
-    homes.into_iter().map(|(name, expected)| Case { sandbox: unpack(&format!("runtime/{name}.tar.gz")), name, expected })
+    homes.into_iter().map(|(name, expected)| Case {
+        sandbox: unpack(&format!("runtime/{name}.tar.gz")),
+        name,
+        expected,
+    })
 }
 
 fn list(value: &Value) -> &[Value] {
@@ -49,7 +53,9 @@ impl Case {
         let mut all = Vec::new();
         for (id, rows) in sessions.chain([(&Value::Null, &listed["unattributed"])]) {
             let truth = |row: &Value| {
-                let found = list(&self.expected["deliveries"]).iter().find(|it| it["turn_instance_id"] == row["turn_instance_id"]);
+                let found = list(&self.expected["deliveries"])
+                    .iter()
+                    .find(|it| it["turn_instance_id"] == row["turn_instance_id"]);
                 found.unwrap_or_else(|| panic!("{}: invented {row}", self.name))
             };
             assert!(list(rows).iter().map(|row| truth(row)["n"].as_u64()).is_sorted(), "{}: out of order", self.name);
@@ -61,15 +67,23 @@ impl Case {
     fn assert_fields(&self, row: &Value, truth: &Value, pointers: &[&str]) {
         for pointer in pointers {
             let at = |value: &Value| value.pointer(pointer).cloned().unwrap_or_default();
-            let expected = if pointer.ends_with("path") || *pointer == "/capture" { self.real(&at(truth)) } else { at(truth) };
+            let expected =
+                if pointer.ends_with("path") || *pointer == "/capture" { self.real(&at(truth)) } else { at(truth) };
             assert_eq!(at(row), expected, "{}: {pointer} of {}", self.name, truth["turn_instance_id"]);
         }
     }
 }
 
 const IDENTITY: [&str; 5] = ["/capture", "/goal_id", "/agent_id", "/mode", "/bound"];
-const DIGESTS: [&str; 7] =
-    ["/context_digest", "/sent/path", "/sent/sha256", "/recovery/path", "/recovery/sha256", "/baseline/path", "/baseline/sha256"];
+const DIGESTS: [&str; 7] = [
+    "/context_digest",
+    "/sent/path",
+    "/sent/sha256",
+    "/recovery/path",
+    "/recovery/sha256",
+    "/baseline/path",
+    "/baseline/sha256",
+];
 
 #[test]
 #[ignore = "needs CTXSCOPE_FIXTURES"]
@@ -142,9 +156,14 @@ fn doctor_gets_as_far_as_the_tree_alone_allows() {
     for case in cases().map(Case::without_transcripts) {
         let answer = case.run("doctor").json();
         let codes: Vec<_> = standing(&answer).into_iter().map(|finding| &finding["code"]).collect();
-        let supported: Vec<_> = list(&case.expected["sessions"]).iter().map(|it| list(&it["tree_alone_supports"])).collect();
+        let supported: Vec<_> =
+            list(&case.expected["sessions"]).iter().map(|it| list(&it["tree_alone_supports"])).collect();
         for verdicts in supported.iter().filter(|verdicts| !verdicts.is_empty()) {
-            assert!(verdicts.iter().any(|verdict| codes.contains(&verdict)), "{}: {codes:?} lacks {verdicts:?}", case.name);
+            assert!(
+                verdicts.iter().any(|verdict| codes.contains(&verdict)),
+                "{}: {codes:?} lacks {verdicts:?}",
+                case.name
+            );
         }
         assert!(codes.iter().all(|code| supported.iter().any(|it| it.contains(code))), "{}: {codes:?}", case.name);
     }
@@ -158,10 +177,16 @@ fn verify_fails_only_the_homes_whose_files_were_changed() {
         let answer = ran.json();
         let with = |status: &str| list(&answer["checks"]).iter().filter(|check| check["status"] == status).count();
         let (is_tampered, is_deleted) = (case.name == "baseline-tampered", case.name == "baseline-deleted");
-        assert_eq!((with("differs") > 0, with("missing") > 0, with("unreadable")), (is_tampered, is_deleted, 0), "{}", case.name);
+        assert_eq!(
+            (with("differs") > 0, with("missing") > 0, with("unreadable")),
+            (is_tampered, is_deleted, 0),
+            "{}",
+            case.name
+        );
         assert_eq!(ran.code, i32::from(is_tampered || is_deleted), "{}", case.name);
         let deltas = list(&case.expected["deliveries"]).iter().filter(|it| it["mode"] == "delta").count();
-        let rebuilt = list(&answer["checks"]).iter().filter(|it| it["kind"] == "delta" && it["status"] == "matches").count();
+        let rebuilt =
+            list(&answer["checks"]).iter().filter(|it| it["kind"] == "delta" && it["status"] == "matches").count();
         assert_eq!(rebuilt, deltas, "{}", case.name);
     }
 }

@@ -22,7 +22,7 @@ const HEAD: u64 = 2048;
 const CLOCK_SLACK_SECONDS: i64 = 60;
 
 /// A scan parses no larger file. It still opens, and `verify` still reads it.
-const SCAN_LIMIT: u64 = 64 << 20;
+pub const SCAN_LIMIT: u64 = 64 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Contents {

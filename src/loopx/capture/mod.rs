@@ -13,7 +13,7 @@ use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use contents::{Contents, Payload};
+pub use contents::{Contents, Payload, SCAN_LIMIT};
 pub use packet::{Packet, is_reusable};
 pub use problem::{Damage, Problem, parse_object, read_object};
 pub use record::{FileRef, Mode, Name, Record};
