@@ -1,7 +1,5 @@
 //! The one way to change the preference: plan, let LoopX judge, write, and let it judge again.
 
-use std::fmt;
-
 use serde_json::{Map, Value, json};
 
 use super::configuration::{Configuration, NAMESPACE};
@@ -9,6 +7,7 @@ use super::effect::Support;
 use super::error::Error;
 use super::ledger::TransactionId;
 use super::plan::Plan;
+use super::proposal::{Clearance, Proposal};
 use super::referee::{Candidate, Installed, Probe, Referee};
 use super::store::Store;
 use super::transaction::{Receipt, Step};
@@ -24,25 +23,6 @@ pub enum Change {
     Set(Wish),
     Remove,
     Rollback(TransactionId),
-}
-
-/// On what grounds a plan may be applied.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Clearance {
-    /// It writes nothing, or only takes the entry out.
-    NotNeeded,
-    Confirmed(Installed),
-    /// No LoopX was found, and the plan does not add the entry.
-    Unconfirmed,
-    /// No LoopX was found, and `--unchecked` was given.
-    Unchecked,
-}
-
-/// A plan that the rules allow.
-#[derive(Clone, Debug)]
-pub struct Proposal {
-    pub plan: Plan,
-    pub clearance: Clearance,
 }
 
 #[derive(Clone, Debug)]
@@ -221,6 +201,21 @@ impl Editor {
     }
 }
 
+impl Change {
+    /// The words after `ctxscope pref` that ask for it.
+    pub fn arguments(&self) -> String {
+        match self {
+            Self::Set(Wish { mode, delta, antigravity }) => {
+                let delta = delta.map(|delta| format!(" --delta {delta}")).unwrap_or_default();
+                let antigravity = antigravity.map(|switch| format!(" --antigravity {switch}")).unwrap_or_default();
+                format!("set {mode}{delta}{antigravity}")
+            }
+            Self::Remove => "remove".into(),
+            Self::Rollback(id) => format!("rollback {}", id.short()),
+        }
+    }
+}
+
 /// The `stored` entry with its switches moved and no key added, since only those keys are known to be safe.
 fn keeping_keys(stored: Option<Node<'_>>, wish: Wish) -> Result<Value, Error> {
     let entry = match stored {
@@ -251,37 +246,4 @@ fn no_root(places: &Places) -> Error {
         "there is no LoopX runtime root {place}, and ctxscope never creates one. Run LoopX once, or name its root \
          with --runtime-root"
     ))
-}
-
-impl Proposal {
-    /// What applying it costs, if it writes at all.
-    pub fn cost(&self) -> Option<&'static str> {
-        self.plan.action.writes().then_some("every live session gets one full response")
-    }
-}
-
-impl Clearance {
-    pub fn is_doubtful(&self) -> bool {
-        matches!(self, Self::Unconfirmed | Self::Unchecked)
-    }
-
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::NotNeeded => "not_needed",
-            Self::Confirmed(_) => "confirmed",
-            Self::Unconfirmed => "unconfirmed",
-            Self::Unchecked => "unchecked",
-        }
-    }
-}
-
-impl fmt::Display for Clearance {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NotNeeded => f.write_str("not needed: nothing is added to the store"),
-            Self::Confirmed(installed) => write!(f, "accepted by {installed}"),
-            Self::Unconfirmed => f.write_str("not confirmed: no loopx was found to ask"),
-            Self::Unchecked => f.write_str("not confirmed: a LoopX that does not know the entry will stop every agent"),
-        }
-    }
 }

@@ -107,7 +107,7 @@ impl Caller {
     }
 
     fn under(self, generation: Generation, saved: Option<Preference>) -> Effect {
-        let by_default = generation > Generation::OptIn;
+        let by_default = generation.is_on_by_default();
         let reads = saved.map_or(by_default, Preference::allows_progressive_reads);
         let deltas = saved.map_or(by_default, Preference::allows_deltas);
         match self {

@@ -49,6 +49,13 @@ impl Error {
         move |cause| Self::Write(format!("cannot write {}: {cause}", path.display()))
     }
 
+    /// The message, to stand on its own.
+    pub fn sentence(&self) -> String {
+        let mut message = format!("{self}.");
+        message.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+        message
+    }
+
     /// Whether the answer is no, as opposed to the input being unusable.
     pub fn is_refusal(&self) -> bool {
         !matches!(self, Self::UnreadableStore { .. } | Self::BadTransaction { .. } | Self::Write(_))

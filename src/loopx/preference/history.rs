@@ -1,6 +1,7 @@
 //! Past changes to the store, whoever made them, rebuilt from receipts and backups.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
@@ -40,6 +41,9 @@ pub struct Entry {
     /// What rolling it back would do now.
     pub rollback: Option<Action>,
     pub problem: Option<String>,
+    /// The receipt, or the backup if there is none.
+    #[serde(serialize_with = "crate::home::lossy")]
+    pub path: PathBuf,
 }
 
 fn value_only<S: Serializer>(saved: &Option<Saved>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -67,12 +71,12 @@ impl Store {
     }
 
     fn blank_entry(&self, reference: &str) -> Entry {
-        let file = self.root().join(reference).symlink_metadata();
+        let path = self.root().join(reference);
         Entry {
             status: Status::Damaged,
             transaction_id: None,
             rollback_id: None,
-            at: file.map(|file| Stamp::of(&file).modified()).unwrap_or_default(),
+            at: path.symlink_metadata().map(|file| Stamp::of(&file).modified()).unwrap_or_default(),
             prior_revision: None,
             applied_revision: None,
             changed_namespaces: Vec::new(),
@@ -80,6 +84,7 @@ impl Store {
             after: None,
             rollback: None,
             problem: None,
+            path,
         }
     }
 

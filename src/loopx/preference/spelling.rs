@@ -7,10 +7,7 @@ use serde::Serialize;
 use super::error::Error;
 use crate::digest::ValueDigest;
 use crate::json::canonical::{self, Dialect};
-use crate::json::{Document, Kind, Node};
-
-/// Deeper values are copied as they stand, so that indentation cannot multiply a file's size.
-const INDENTED_LEVELS: usize = 24;
+use crate::json::{Document, Node, pretty};
 
 /// A JSON object on one line. Unlike `serde_json::Value` it can carry any number that LoopX can.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -63,31 +60,7 @@ impl fmt::Display for Record {
 
 /// `node` indented by two spaces, with a final newline.
 pub fn file_text(node: Node<'_>) -> String {
-    let mut text = String::new();
-    indent(node, 0, &mut text);
-    text + "\n"
-}
-
-fn indent(node: Node<'_>, level: usize, out: &mut String) {
-    let (open, close) = match node.kind() {
-        Kind::Object if level < INDENTED_LEVELS => ('{', '}'),
-        Kind::Array if level < INDENTED_LEVELS => ('[', ']'),
-        _ => return out.push_str(&node.text()),
-    };
-    let new_line = |level, out: &mut String| out.extend(["\n"].into_iter().chain(std::iter::repeat_n("  ", level)));
-    out.push(open);
-    for child in node.children() {
-        out.extend((child.index > 0).then_some(','));
-        new_line(level + 1, out);
-        if let Some(key) = child.key {
-            out.extend(["\"", &String::from_utf8_lossy(key.raw()), "\": "]);
-        }
-        indent(child.value, level + 1, out);
-    }
-    if node.children().next().is_some() {
-        new_line(level, out);
-    }
-    out.push(close);
+    String::from_utf8_lossy(&pretty::indented(node)).into_owned() + "\n"
 }
 
 /// The present, as LoopX spells it: to the microsecond, without a fraction of zero.

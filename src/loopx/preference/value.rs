@@ -82,6 +82,15 @@ impl Preference {
         }
     }
 
+    /// Whether the switch is spelled out in this value.
+    pub fn has(self, switch: &str) -> bool {
+        match switch {
+            DELTA_KEY => self.delta_delivery.is_some(),
+            ANTIGRAVITY_KEY => self.antigravity_mode.is_some(),
+            _ => switch == MODE_KEY,
+        }
+    }
+
     pub fn allows_progressive_reads(self) -> bool {
         self.mode == Switch::On
     }
@@ -143,14 +152,17 @@ impl Generation {
         self.switches().contains(&switch)
     }
 
-    pub fn newest_schema(self) -> Schema {
+    pub fn is_on_by_default(self) -> bool {
+        self != Self::OptIn
+    }
+
+    fn newest_schema(self) -> Schema {
         if self == Self::TwoSwitches { Schema::V1 } else { Schema::V0 }
     }
 
     pub fn takes(self, value: Preference) -> bool {
         (value.schema_version == Schema::V0 || self.newest_schema() == Schema::V1)
-            && (value.delta_delivery.is_none() || self.has(DELTA_KEY))
-            && (value.antigravity_mode.is_none() || self.has(ANTIGRAVITY_KEY))
+            && [DELTA_KEY, ANTIGRAVITY_KEY].iter().all(|switch| self.has(switch) || !value.has(switch))
     }
 
     /// `value` as this generation stores it.

@@ -1,0 +1,163 @@
+//! `pref set`, `remove` and `rollback`: preview, consent, apply.
+
+use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
+
+use super::print_record;
+use crate::cli::output::{Tone, plain, tell};
+use crate::cli::{Answer, Output};
+use crate::loopx::preference::{Action, Change, Editor, Error, Probe, Proposal, Receipt, Referee, Store};
+use crate::loopx::root::Places;
+
+/// A change that needs no referee asks one only to word its effects, and a broken LoopX must not hold up the cure.
+const GLANCE: Duration = Duration::from_secs(4);
+
+#[derive(Debug, clap::Args)]
+pub struct Consent {
+    /// Apply the change, if its plan still has this revision
+    #[arg(long, value_name = "PLAN_REVISION", conflicts_with = "yes")]
+    apply: Option<String>,
+    /// Apply the change without asking
+    #[arg(long, short)]
+    yes: bool,
+}
+
+pub struct Session<'a> {
+    pub places: &'a Places,
+    pub referee: &'a Referee,
+    pub unchecked: bool,
+}
+
+impl Session<'_> {
+    pub fn run(
+        &self,
+        change: impl FnOnce(&Store) -> Result<Change, Error>,
+        consent: &Consent,
+        out: &mut Output,
+    ) -> anyhow::Result<Answer> {
+        let editor = match Editor::new(self.places, self.referee.clone()) {
+            Ok(editor) => Editor { unchecked: self.unchecked, ..editor },
+            Err(error) => return fail(error, None, out),
+        };
+        let done = change(&editor.store).map_err(Into::into).and_then(|change| edit(&editor, &change, consent, out));
+        done.or_else(|error| fail(error.downcast()?, None, out))
+    }
+}
+
+fn edit(editor: &Editor, change: &Change, consent: &Consent, out: &mut Output) -> anyhow::Result<Answer> {
+    let proposal = editor.preview(change)?;
+    if consent.apply.as_ref().is_some_and(|expected| *expected != proposal.plan.revision.to_string()) {
+        return stale(editor, &proposal, out);
+    }
+    if consent.yes || consent.apply.is_some() {
+        return match editor.apply(&proposal, &mut |_| {}) {
+            Err(Error::Stale) => stale(editor, &editor.preview(change)?, out),
+            applied => report(&proposal, &applied?, out),
+        };
+    }
+    print_preview(editor, &proposal, out)?;
+    if out.wants_json() || !proposal.plan.action.writes() || editor.read_only.is_some() {
+        return Ok(Answer::Yes);
+    }
+    out.line([])?;
+    if !(out.is_terminal() && io::stdin().is_terminal()) {
+        let flag = Tone::Accent.of(format_args!("--apply {}", proposal.plan.revision));
+        out.line([plain("Nothing was written. To go ahead, add "), flag])?;
+        return Ok(Answer::Yes);
+    }
+    if !is_confirmed(out)? {
+        tell("nothing was written");
+        return Ok(Answer::No);
+    }
+    match editor.apply(&proposal, &mut |_| {}) {
+        Err(Error::Stale) => {
+            tell("the store changed meanwhile, so nothing was written. This is the new plan:");
+            edit(editor, change, consent, out)
+        }
+        applied => report(&proposal, &applied?, out),
+    }
+}
+
+fn is_confirmed(out: &mut Output) -> io::Result<bool> {
+    write!(out, "Apply? [y/N] ")?;
+    out.flush()?;
+    let mut reply = String::new();
+    io::stdin().read_line(&mut reply)?;
+    Ok(matches!(reply.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+fn stale(editor: &Editor, fresh: &Proposal, out: &mut Output) -> anyhow::Result<Answer> {
+    if !out.wants_json() {
+        print_preview(editor, fresh, out)?;
+        out.flush()?;
+    }
+    fail(Error::Stale, Some(fresh), out)
+}
+
+fn fail(error: Error, fresh: Option<&Proposal>, out: &mut Output) -> anyhow::Result<Answer> {
+    if out.wants_json() {
+        let plan = fresh.map_or("null".into(), |proposal| proposal.record().to_string());
+        print_record(&error.record().with_source("plan", &plan), out)?;
+    }
+    if !error.is_refusal() {
+        return Err(error.into());
+    }
+    tell(error);
+    Ok(Answer::No)
+}
+
+fn print_preview(editor: &Editor, proposal: &Proposal, out: &mut Output) -> io::Result<()> {
+    if let Some(reason) = &editor.read_only {
+        tell(format_args!("this plan cannot be applied here: {reason}"));
+    }
+    if out.wants_json() {
+        warn_if_doubtful(proposal);
+        return print_record(&proposal.record(), out);
+    }
+    out.table(&[], proposal.facts().into_iter().map(|(label, fact)| vec![Tone::Dim.of(label), plain(fact)]))?;
+    if proposal.plan.action == Action::Blocked {
+        out.line([])?;
+        out.line([Tone::Bad.of(format_args!("✗ {}", Error::Blocked))])?;
+    }
+    if !proposal.plan.action.writes() {
+        return Ok(());
+    }
+    let glance = || editor.referee.clone().with_patience(GLANCE).probe().support();
+    let support = editor.referee.known().map_or_else(glance, Probe::support);
+    let rows = proposal.shifts(support).map(|shift| {
+        let after = if shift.is_change() { Tone::Heading.of(&shift.after) } else { Tone::Dim.of("the same") };
+        vec![plain(shift.before.caller.label()), plain(&shift.before), after]
+    });
+    out.line([])?;
+    out.table(&["caller", "now", "after"], rows)?;
+    proposal.cautions(support).iter().try_for_each(|caution| out.line([Tone::Warning.of(format_args!("! {caution}"))]))
+}
+
+fn warn_if_doubtful(proposal: &Proposal) {
+    if proposal.clearance.is_doubtful() {
+        tell(format_args!("the value was {}", proposal.clearance));
+    }
+}
+
+fn report(proposal: &Proposal, receipt: &Receipt, out: &mut Output) -> anyhow::Result<Answer> {
+    warn_if_doubtful(proposal);
+    if out.wants_json() {
+        print_record(&receipt.record, out)?;
+        return Ok(Answer::Yes);
+    }
+    let (before, stored) = (proposal.plan.current.saved(), &receipt.stored);
+    if !proposal.plan.action.writes() {
+        out.line([plain(format_args!("Unchanged: {before}. Nothing was written."))])?;
+        return Ok(Answer::Yes);
+    }
+    let verb = if proposal.plan.undoes.is_some() { "rolled back" } else { "applied" };
+    let mut rows = vec![
+        (verb, plain(format_args!("{before} → {}", stored.saved()))),
+        ("read back", Tone::Good.of(format_args!("✓ {}", stored.revision()))),
+        ("cost", plain(Proposal::COST)),
+    ];
+    let undo = |id| Tone::Accent.of(format_args!("ctxscope pref rollback {id}"));
+    rows.extend(receipt.transaction.as_ref().map(|id| ("to undo", undo(id))));
+    out.table(&[], rows.into_iter().map(|(label, value)| vec![Tone::Dim.of(label), value]))?;
+    Ok(Answer::Yes)
+}

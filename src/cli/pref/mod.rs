@@ -1,0 +1,74 @@
+mod edit;
+mod view;
+
+use std::time::Duration;
+
+use super::{Answer, Options, Output};
+use crate::loopx::preference::{Change, DEFAULT_PATIENCE, Delta, Record, Referee, Switch, Wish};
+use edit::Consent;
+
+/// Show or change LoopX's saved context_delivery preference
+#[derive(Debug, clap::Args)]
+pub struct Pref {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Give up on a call to loopx after this long
+    #[arg(long, global = true, value_name = "SECONDS", default_value_t = DEFAULT_PATIENCE.as_secs())]
+    loopx_timeout: u64,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    /// Print the saved value, and what it means for each kind of caller (the default)
+    Show,
+    /// List past changes to the store, including LoopX's own
+    History,
+    /// Turn context delivery on or off, if the installed LoopX accepts the value
+    Set {
+        /// Sets deltas too, unless --delta is given
+        mode: Switch,
+        /// Whether turns after the first may be sent as deltas
+        #[arg(long)]
+        delta: Option<Delta>,
+        /// Whether an Antigravity manager reads delivery history from a capture [default: as stored]
+        #[arg(long, value_name = "MODE")]
+        antigravity: Option<Switch>,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Take the entry out, so that LoopX's default applies. This needs no loopx
+    Remove {
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Restore the store to what it was before a transaction
+    Rollback {
+        /// A transaction id from `pref history`, or its first digits
+        id: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
+}
+
+impl Pref {
+    pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
+        let places = options.places()?;
+        let referee = Referee::find(options.loopx.as_deref()).with_patience(Duration::from_secs(self.loopx_timeout));
+        let session = edit::Session { places: &places, referee: &referee, unchecked: options.unchecked };
+        match self.command.unwrap_or(Command::Show) {
+            Command::Show => view::show(&places, &referee, out),
+            Command::History => view::history(&places, out),
+            Command::Set { mode, delta, antigravity, consent } => {
+                session.run(|_| Ok(Change::Set(Wish { mode, delta, antigravity })), &consent, out)
+            }
+            Command::Remove { consent } => session.run(|_| Ok(Change::Remove), &consent, out),
+            Command::Rollback { id, consent } => {
+                session.run(|store| store.find_transaction(&id).map(Change::Rollback), &consent, out)
+            }
+        }
+    }
+}
+
+fn print_record(record: &Record, out: &mut Output) -> std::io::Result<()> {
+    out.verbatim(format!("{record}\n").as_bytes())
+}

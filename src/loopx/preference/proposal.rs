@@ -1,0 +1,122 @@
+//! A plan that the rules allow, and what to tell the operator before it is applied.
+
+use std::fmt;
+
+use super::configuration::{Configuration, NAMESPACE, Saved};
+use super::effect::{Effect, Effective, Support};
+use super::plan::{Action, Plan};
+use super::referee::Installed;
+use super::spelling::Record;
+use super::value::{Delta, Preference};
+
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    pub plan: Plan,
+    pub clearance: Clearance,
+}
+
+/// On what grounds a plan may be applied.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Clearance {
+    /// It writes nothing, or only takes the entry out.
+    NotNeeded,
+    Confirmed(Installed),
+    /// No LoopX was found, and the plan does not add the entry.
+    Unconfirmed,
+    /// No LoopX was found, and `--unchecked` was given.
+    Unchecked,
+}
+
+/// What one kind of caller gets before and after.
+#[derive(Clone, Debug)]
+pub struct Shift {
+    pub before: Effective,
+    pub after: Effective,
+}
+
+impl Shift {
+    pub fn is_change(&self) -> bool {
+        self.before.possible != self.after.possible
+    }
+}
+
+impl Proposal {
+    /// LoopX ties each baseline to the store's inode and time, so any write has this price.
+    pub const COST: &str = "every live session gets one full response";
+
+    /// The plan as labelled lines.
+    pub fn facts(&self) -> Vec<(&'static str, String)> {
+        let Plan { current, desired, action, revision, undoes, .. } = &self.plan;
+        let side = |side: &Configuration| format!("{} · revision {}", side.saved(), side.revision().short());
+        let effect = match action {
+            Action::Unchanged => "none: the store is already so, and nothing is written",
+            Action::Blocked => "none: a later change would be lost",
+            Action::Create => "creates the store",
+            Action::Update => "rewrites the store; other namespaces stay as they are",
+            Action::Delete => "deletes the store, which would hold nothing",
+            Action::Restore => "restores the whole store from the backup",
+        };
+        let mut facts = vec![("now", side(current)), ("after", side(desired)), ("write", effect.to_owned())];
+        facts.extend(undoes.iter().map(|id| ("undoes", id.to_string())));
+        let others: Vec<_> = self.plan.changed_namespaces().into_iter().filter(|name| name != NAMESPACE).collect();
+        if !others.is_empty() {
+            facts.push(("also", format!("changes {}", others.join(", "))));
+        }
+        if action.writes() {
+            facts.push(("cost", Self::COST.into()));
+            facts.push(("check", self.clearance.to_string()));
+        }
+        facts.push(("plan", revision.to_string()));
+        facts
+    }
+
+    pub fn shifts(&self, support: Support) -> impl Iterator<Item = Shift> + use<> {
+        let [before, after] = [&self.plan.current, &self.plan.desired].map(|side| side.saved().effective(support));
+        before.into_iter().zip(after).map(|(before, after)| Shift { before, after })
+    }
+
+    /// Consequences that the operator is unlikely to expect.
+    pub fn cautions(&self, support: Support) -> Vec<&'static str> {
+        let after = self.plan.desired.saved();
+        let is_overridden = |value: Preference| value.delta_delivery == Some(Delta::Auto) && !value.allows_deltas();
+        let starts_failing = |shift: Shift| shift.after.effect == Effect::Error && shift.is_change();
+        let is_removal = after == Saved::Nothing && self.plan.current.entry().is_some();
+        let cautions = [
+            (self.shifts(support).any(starts_failing), "Calls that declare no host will start to fail."),
+            (after.value().is_some_and(is_overridden), "Under schema v0, mode off turns deltas off as well."),
+            (is_removal && support != Support::Lacking, "Removing is not turning off: LoopX's default applies."),
+        ];
+        cautions.into_iter().filter(|(applies, _)| *applies && self.plan.action.writes()).map(|(_, it)| it).collect()
+    }
+
+    /// The plan as LoopX prints it, and on what grounds it may be applied.
+    pub fn record(&self) -> Record {
+        self.plan.record().with("loopx_check", self.clearance.name())
+    }
+}
+
+impl Clearance {
+    pub fn is_doubtful(&self) -> bool {
+        matches!(self, Self::Unconfirmed | Self::Unchecked)
+    }
+
+    fn name(&self) -> &'static str {
+        match self {
+            Self::NotNeeded => "not_needed",
+            Self::Confirmed(_) => "confirmed",
+            Self::Unconfirmed => "unconfirmed",
+            Self::Unchecked => "unchecked",
+        }
+    }
+}
+
+impl fmt::Display for Clearance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotNeeded => f.write_str("none needed: nothing is added to the store"),
+            Self::Confirmed(installed) => write!(f, "accepted by {installed}"),
+            Self::Unconfirmed => f.write_str("not confirmed: no loopx was found to ask"),
+            Self::Unchecked => f.write_str("not confirmed: a LoopX that does not know the entry will stop every agent"),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The switches that the installed LoopX has, and what flipping each would ask for.
+
+use ratatui::text::Line;
+
+use crate::loopx::preference::{
+    ANTIGRAVITY_KEY, DELTA_KEY, Delta, Generation, MODE_KEY, Preference, Saved, Support, Switch, Wish,
+};
+use crate::ui::theme::{Role, Theme};
+use crate::ui::widgets::pad;
+
+pub struct SwitchRow {
+    key: &'static str,
+    /// The name of the position that is not `off`.
+    on_name: &'static str,
+    meaning: &'static str,
+    /// The position in force, if it is known.
+    is_on: Option<bool>,
+    is_saved: bool,
+    pub flipped: Wish,
+}
+
+impl SwitchRow {
+    /// With no word from LoopX, only the switches already stored are known to exist.
+    pub fn all(saved: &Saved, support: Option<Support>) -> Vec<Self> {
+        let generation = match support {
+            Some(Support::Lacking) => return Vec::new(),
+            Some(Support::Known(generation)) => Some(generation),
+            Some(Support::Unknown) | None => None,
+        };
+        let value = saved.value();
+        let by_default = generation.filter(|_| *saved == Saved::Nothing).map(Generation::is_on_by_default);
+        let reads = value.map(Preference::allows_progressive_reads).or(by_default);
+        let deltas = value.map(Preference::allows_deltas).or(by_default);
+        let antigravity = value.map(|value| value.antigravity_mode != Some(Switch::Off)).or(by_default);
+        let is_saved = |key| value.is_some_and(|value| value.has(key));
+        let exists = |key| generation.map_or(key == MODE_KEY || is_saved(key), |generation| generation.has(key));
+
+        let switch = |is_on| if is_on { Switch::On } else { Switch::Off };
+        let delta = |is_on| exists(DELTA_KEY).then_some(if is_on { Delta::Auto } else { Delta::Off });
+        // Flipping a lesser switch must leave the others where they are in effect.
+        let kept = Wish { delta: delta(deltas != Some(false)), ..Wish::of(switch(reads != Some(false))) };
+        let rows = [
+            (MODE_KEY, "on", "progressive reads; deltas follow", reads, Wish::of(switch(reads != Some(true)))),
+            (DELTA_KEY, "auto", "deltas between turns", deltas, Wish { delta: delta(deltas != Some(true)), ..kept }),
+            (
+                ANTIGRAVITY_KEY,
+                "on",
+                "Antigravity reads history by file",
+                antigravity,
+                Wish { antigravity: Some(switch(antigravity != Some(true))), ..kept },
+            ),
+        ];
+        (rows.into_iter().filter(|row| exists(row.0)))
+            .map(|(key, on_name, meaning, is_on, flipped)| Self {
+                key,
+                on_name,
+                meaning,
+                is_on,
+                is_saved: is_saved(key),
+                flipped,
+            })
+            .collect()
+    }
+
+    pub fn line(&self, theme: &Theme) -> Line<'static> {
+        let position = |name: &str, is_on, cells| match self.is_on == Some(is_on) {
+            true => theme.span(if self.is_saved { Role::Accent } else { Role::Text }, pad(&format!("● {name}"), cells)),
+            false => theme.span(Role::Dim, pad(&format!("○ {name}"), cells)),
+        };
+        let origin = match (self.is_saved, self.is_on) {
+            (true, _) => "saved",
+            (false, Some(_)) => "default",
+            (false, None) => "",
+        };
+        Line::from(vec![
+            theme.span(Role::Key, pad(self.key, 18)),
+            position(self.on_name, true, 8),
+            position("off", false, 7),
+            theme.span(Role::Text, pad(origin, 9)),
+            theme.span(Role::Dim, self.meaning),
+        ])
+    }
+}
