@@ -1,0 +1,66 @@
+//! The user's record of trusted hooks, whose keys hold the absolute path of each declaring file.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::{Settings, Verdict};
+use crate::codex::config::HookState;
+use crate::digest::ValueDigest;
+use crate::home::{self, Home};
+
+/// By the declaring file as it stands now, and the `<event>:<group>:<handler>` in it.
+pub(super) struct Trust<'a>(HashMap<(PathBuf, &'a str), &'a HookState>);
+
+impl<'a> Trust<'a> {
+    pub fn new(config: &'a Settings, codex_home: &Path, home: &Home) -> Self {
+        let entries: Vec<_> = config.hooks.state.iter().filter_map(|(key, state)| Some((split(key)?, state))).collect();
+        let directories: Vec<_> = entries.iter().filter_map(|((file, _), _)| file.parent()).collect();
+        let home = match origin(&directories, config, codex_home, home) {
+            Some(origin) => &home.clone().with_move(origin, codex_home),
+            None => home,
+        };
+        let here = |file: &Path| {
+            let directory = file.parent()?;
+            let directory = if directory == codex_home { directory.to_owned() } else { home.rebase(directory)? };
+            Some(home::real(&directory).join(file.file_name()?))
+        };
+        Self(entries.iter().filter_map(|&((file, slot), state)| Some(((here(file)?, slot), state))).collect())
+    }
+
+    pub fn verdict(&self, file: &Path, slot: &str, hash: ValueDigest) -> Verdict {
+        let real = file.parent().zip(file.file_name()).map(|(directory, name)| home::real(directory).join(name));
+        match real.and_then(|file| self.0.get(&(file, slot)).copied()) {
+            Some(HookState { enabled: Some(false), .. }) => Verdict::Disabled,
+            Some(HookState { trusted_hash: Some(trusted), .. }) if *trusted == hash.to_string() => Verdict::Trusted,
+            Some(HookState { trusted_hash: Some(_), .. }) => Verdict::Modified,
+            _ => Verdict::Untrusted,
+        }
+    }
+}
+
+/// A path may hold colons, so the key is split from its end.
+fn split(key: &str) -> Option<(&Path, &str)> {
+    let (at, _) = key.rmatch_indices(':').nth(2)?;
+    Some((Path::new(&key[..at]), &key[at + 1..]))
+}
+
+/// Where a Codex home that was copied on its own used to stand, going by its trust keys.
+///
+/// The Codex home in use is no copy: there, keys that name another place really trust nothing.
+fn origin<'a>(directories: &[&'a Path], config: &Settings, codex_home: &Path, home: &Home) -> Option<&'a Path> {
+    let in_use = home.path_variable("CODEX_HOME").or_else(|| home.join(".codex").map(|path| home::real(&path)));
+    let is_in_use = !home.is_named() && !home.is_copy() && in_use.as_deref() == Some(codex_home);
+    let is_here = |directory: &&Path| *directory == codex_home || home.rebase(directory).as_deref() == Some(codex_home);
+    if is_in_use || directories.iter().any(is_here) {
+        return None;
+    }
+    let came_with_home = home.is_copy() && home.directory().is_some_and(|top| codex_home.starts_with(top));
+    let is_of_project = |directory: &Path| {
+        directory.ends_with(".codex")
+            && directory.parent().and_then(Path::to_str).is_some_and(|top| config.projects.contains_key(top))
+    };
+    let candidates =
+        directories.iter().copied().filter(|directory| !came_with_home || home.rebase(directory).is_some());
+    // The home directory is often listed as a project too, so a project's is only the last choice.
+    candidates.min_by_key(|directory| (is_of_project(directory), directory.components().count()))
+}
