@@ -55,6 +55,11 @@ impl List {
         self.cursor != before
     }
 
+    /// Notes where the list's first rows are shown by other means, for the mouse.
+    pub(super) fn place(&mut self, area: Rect) {
+        (self.area, self.top) = (area, 0);
+    }
+
     pub fn row_at(&self, at: Position) -> Option<usize> {
         self.area.contains(at).then(|| self.top + usize::from(at.y - self.area.y)).filter(|&row| row < self.len)
     }

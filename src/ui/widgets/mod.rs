@@ -5,6 +5,7 @@ mod list;
 mod outline_pane;
 mod page;
 mod painter;
+mod sheet;
 mod text_view;
 mod tree;
 
@@ -14,5 +15,6 @@ pub use list::{List, paint_rows, paint_scrollbar};
 pub use outline_pane::OutlinePane;
 pub use page::Page;
 pub use painter::{Painter, summary};
+pub use sheet::{Entry, Sheet};
 pub use text_view::{Styled, TextView};
 pub use tree::{Branch, Tree};

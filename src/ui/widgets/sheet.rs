@@ -1,0 +1,64 @@
+//! Wrapped lines, some of which lead somewhere: the detail pane of a response or a finding.
+
+use ratatui::layout::{Margin, Rect};
+use ratatui::text::Line;
+
+use super::{List, wrap_line};
+use crate::ui::canvas::Canvas;
+use crate::ui::keys::Motion;
+use crate::ui::screen::Mouse;
+use crate::ui::theme::Role;
+
+/// A line, and what Enter opens on it.
+pub type Entry<T> = (Line<'static>, Option<T>);
+
+#[derive(Clone, Debug)]
+pub struct Sheet<T> {
+    /// The target of each row as last drawn.
+    targets: Vec<Option<T>>,
+    list: List,
+}
+
+impl<T> Default for Sheet<T> {
+    fn default() -> Self {
+        Self { targets: Vec::new(), list: List::default() }
+    }
+}
+
+impl<T: Clone> Sheet<T> {
+    pub fn selected(&self) -> Option<&T> {
+        self.targets.get(self.list.selected()?)?.as_ref()
+    }
+
+    /// Moves to the first row whose target passes `test`, or else to the top.
+    pub fn select(&mut self, test: impl Fn(&T) -> bool) {
+        self.list.select(self.targets.iter().position(|target| target.as_ref().is_some_and(&test)).unwrap_or(0));
+    }
+
+    pub fn motion(&mut self, motion: Motion) {
+        self.list.motion(motion);
+    }
+
+    /// Returns whether the mouse was on this sheet.
+    pub fn mouse(&mut self, mouse: Mouse) -> bool {
+        self.list.mouse(mouse)
+    }
+
+    /// `panel` is the frame around the sheet. Without the keys there is no cursor, and it shows its top.
+    pub fn draw(&mut self, canvas: &mut Canvas, panel: Rect, has_keys: bool, entries: Vec<Entry<T>>) {
+        let area = panel.inner(Margin::new(1, 1));
+        let cells = usize::from(area.width).saturating_sub(2);
+        let wrap = |(line, target): Entry<T>| wrap_line(line, cells).into_iter().map(move |row| (row, target.clone()));
+        let (rows, targets): (Vec<_>, _) = entries.into_iter().flat_map(wrap).unzip();
+        self.targets = targets;
+        self.list.set_len(rows.len());
+        if has_keys {
+            return self.list.draw(canvas, area, true, |row, _| rows[row].clone());
+        }
+        self.list.place(area);
+        if let hidden @ 1.. = rows.len().saturating_sub(area.height.into()) {
+            canvas.caption(panel, canvas.theme.span(Role::Dim, format!("{hidden} more ↓ tab")), true);
+        }
+        canvas.lines(area.inner(Margin::new(1, 0)), rows);
+    }
+}
