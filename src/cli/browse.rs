@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use clap::Parser;
 
-use super::{Answer, Arguments, Options, Output};
+use super::sessions::Sessions;
+use super::{Answer, Options, Output};
 use crate::config::Settings;
 use crate::fs;
 use crate::json::Pointer;
@@ -23,9 +23,11 @@ pub struct Browse {
 impl Browse {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         let Some(file) = self.file else {
-            return match Arguments::parse_from(["ctxscope", "sessions"]).command {
-                Some(sessions) if !out.is_terminal() || out.wants_json() => super::run(sessions, options, out),
-                _ => show(Start::Sessions, options),
+            let is_for_a_script = !out.is_terminal() || out.wants_json();
+            return if is_for_a_script {
+                Sessions::default().run(options, out)
+            } else {
+                show(Start::Sessions, options)
             };
         };
         if file != Path::new("-") {

@@ -59,6 +59,11 @@ impl Query {
         Self::new(text, Syntax::Literal, Case::Smart).ok().filter(|_| !text.is_empty())
     }
 
+    /// The length of the pattern.
+    pub fn length(&self) -> usize {
+        self.decoded.as_str().len()
+    }
+
     pub fn is_match(&self, text: &str) -> bool {
         self.decoded.is_match(text.as_bytes())
     }

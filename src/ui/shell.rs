@@ -90,6 +90,9 @@ impl Shell {
         self.later.push_back(Box::new(move |app| app.enter(tab)));
     }
 
+    /// Leaves this machine's state for the demo's.
+    pub fn start_demo(&mut self) {}
+
     /// Goes back to the screen before this one.
     pub fn leave(&mut self) {
         self.later.push_back(Box::new(App::leave));

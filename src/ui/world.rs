@@ -8,7 +8,10 @@ use super::screen::Tab;
 use super::screens::capture::Opening;
 use super::theme::Role;
 use crate::config::Settings;
+use crate::diagnose::{self, Finding};
 use crate::loopx::root::Places;
+use crate::timeline::{Delivery, Timeline};
+use std::sync::Arc;
 
 /// What the UI shows first.
 pub enum Start {
@@ -34,19 +37,49 @@ pub struct World {
     pub unchecked: bool,
     /// The demo never asks or touches the real LoopX.
     pub is_demo: bool,
+    /// `None` until the first rows have been read.
+    pub timeline: Option<Arc<Timeline>>,
+    /// Of that timeline, what stands first.
+    pub findings: Vec<Finding>,
+    /// The response under the Sessions screen's cursor.
+    pub selected: Option<Arc<Delivery>>,
+    is_watching: bool,
     sender: Sender<Message>,
 }
 
 impl World {
     pub(super) fn new(launch: Launch, sender: Sender<Message>) -> (Self, Start) {
         (
-            Self { places: launch.places, loopx: launch.loopx, unchecked: launch.unchecked, is_demo: false, sender },
+            Self {
+                places: launch.places,
+                loopx: launch.loopx,
+                unchecked: launch.unchecked,
+                is_demo: false,
+                timeline: None,
+                findings: Vec::new(),
+                selected: None,
+                is_watching: false,
+                sender,
+            },
             launch.start,
         )
     }
 
     /// Starts scanning and watching, unless that has begun. Browsing one file never needs it.
-    pub(super) fn watch(&mut self) {}
+    pub(super) fn watch(&mut self) {
+        if std::mem::replace(&mut self.is_watching, true) {
+            return;
+        }
+        let (places, sender) = (self.places.clone(), self.sender.clone());
+        std::thread::spawn(move || {
+            let timeline = diagnose::scanner(places).load();
+            let findings = diagnose::findings(&timeline);
+            let _ = sender.send(Message::Call(Box::new(move |app| {
+                (app.shell.world.timeline, app.shell.world.findings) = (Some(timeline), findings);
+                app.refresh();
+            })));
+        });
+    }
 
     /// The header's right side, the root first.
     pub(super) fn status(&self) -> Vec<(Role, String)> {
@@ -54,7 +87,8 @@ impl World {
     }
 
     /// How many things on a screen want attention.
-    pub(super) fn badge(&self, _tab: Tab) -> Option<usize> {
-        None
+    pub(super) fn badge(&self, tab: Tab) -> Option<usize> {
+        let standing = || diagnose::merged(self.findings.iter().filter(|finding| finding.is_standing())).len();
+        (tab == Tab::Doctor).then(standing).filter(|&count| count > 0)
     }
 }

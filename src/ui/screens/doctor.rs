@@ -1,28 +1,303 @@
-//! The Doctor screen.
+//! The Doctor screen: what stands in the way of deltas, and each link of the chain that they need.
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::text::Line;
 
+use super::explain::{self, LABELS, Lead, mark, plain};
+use super::sessions::Sessions;
+use crate::diagnose::{self, Finding, Item, Subject};
+use crate::text;
+use crate::timeline::SessionKey;
 use crate::ui::canvas::Canvas;
-use crate::ui::keys::{Binding, Motion};
-use crate::ui::screen::{Mouse, Screen, Tab};
+use crate::ui::keys::{Binding, Motion, bind};
+use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
 use crate::ui::shell::Shell;
+use crate::ui::theme::{Role, Theme};
+use crate::ui::widgets::{Branch, Entry, Sheet, Tree, field, pad, spread};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Details,
+    Follow,
+    Fix,
+    Session,
+    Copy,
+    Fold,
+    OtherPane,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Section {
+    Machine,
+    Standing,
+    Sessions,
+    Notes,
+}
+
+/// Names a row in a way that outlives a new diagnosis.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Key {
+    Section(Section),
+    Check(Subject, usize),
+    Session(SessionKey),
+    Finding(Section, String),
+}
+
+enum Row {
+    Section(Section, usize),
+    Check(Item),
+    /// With the number of sessions that it speaks for.
+    Finding(Box<Finding>, usize),
+}
 
 #[derive(Default)]
-pub struct Doctor {}
+pub struct Doctor {
+    rows: indexmap::IndexMap<Key, Row>,
+    tree: Tree<Key>,
+    detail: Sheet<Lead>,
+    is_in_detail: bool,
+    has_moved: bool,
+}
+
+impl Doctor {
+    fn selected(&self) -> Option<&Row> {
+        self.rows.get(self.tree.selected()?)
+    }
+
+    fn finding(&self) -> Option<&Finding> {
+        if let Row::Finding(finding, _) = self.selected()? { Some(finding) } else { None }
+    }
+
+    fn session(&self) -> Option<SessionKey> {
+        if let Row::Check(item) = self.selected()? { item.session } else { self.finding()?.session }
+    }
+
+    fn add_section(&mut self, section: Section, rows: Vec<(Key, Row)>) {
+        if !rows.is_empty() || section == Section::Standing {
+            self.rows.insert(Key::Section(section), Row::Section(section, rows.len()));
+            self.rows.extend(rows);
+        }
+    }
+
+    fn diagnose(&mut self, items: Vec<Item>, findings: &[Finding]) {
+        let check = |(number, item): (usize, Item)| {
+            (item.session.map_or(Key::Check(item.subject, number), Key::Session), Row::Check(item))
+        };
+        let (sessions, machine) =
+            items.into_iter().enumerate().map(check).partition(|(key, _)| matches!(key, Key::Session(_)));
+        let merged = |section, is_standing| {
+            let row = |(finding, sessions): (Finding, usize)| {
+                let name = format!("{} {} {:?}", finding.title, owner(&finding, 1), finding.fix.command);
+                (Key::Finding(section, name), Row::Finding(Box::new(finding), sessions))
+            };
+            diagnose::merged(findings.iter().filter(|finding| finding.is_standing() == is_standing))
+                .into_iter()
+                .map(row)
+                .collect()
+        };
+        self.rows.clear();
+        self.add_section(Section::Machine, machine);
+        self.add_section(Section::Standing, merged(Section::Standing, true));
+        self.add_section(Section::Sessions, sessions);
+        self.add_section(Section::Notes, merged(Section::Notes, false));
+        let branch = |key: &Key| Branch {
+            key: key.clone(),
+            depth: usize::from(!matches!(key, Key::Section(_))),
+            starts_open: true,
+        };
+        self.tree.set(self.rows.keys().map(branch).collect());
+        if !self.has_moved {
+            let worst = self.rows.keys().find(|key| matches!(key, Key::Finding(Section::Standing, _)));
+            self.tree.select(worst.unwrap_or(&Key::Section(Section::Standing)));
+        }
+    }
+}
 
 impl Screen for Doctor {
-    type Action = ();
+    type Action = Action;
 
     const TAB: Tab = Tab::Doctor;
-    const BINDINGS: &[Binding<()>] = &[];
+    const BINDINGS: &[Binding<Action>] = &[
+        bind(Action::Details, "details", "enter", "evidence", "Go to the evidence and the fix"),
+        bind(Action::Follow, "open", "enter", "open", "Open evidence, or copy a command"),
+        bind(Action::Fix, "fix", "f", "fix", "Go to the screen that fixes it"),
+        bind(Action::Copy, "copy", "y", "copy fix", "Copy the command that fixes it"),
+        bind(Action::Session, "session", "s", "session", "Show it on the Sessions screen"),
+        bind(Action::Fold, "fold", "space", "", "Fold or unfold a section"),
+        bind(Action::OtherPane, "next-pane", "tab", "", "The other pane"),
+    ];
 
-    fn act(&mut self, (): (), _: &mut Shell) {}
+    fn offers(&self, action: Action) -> bool {
+        match action {
+            Action::Details => !self.is_in_detail && self.selected().is_some(),
+            Action::Follow => self.is_in_detail && self.detail.selected().is_some(),
+            Action::Fix => self.finding().is_some_and(|finding| finding.fix.is_preference),
+            Action::Copy => self.finding().is_some_and(|finding| finding.fix.command.is_some()),
+            Action::Session => {
+                self.session().is_some() || self.finding().is_some_and(|finding| finding.latest.is_some())
+            }
+            Action::Fold | Action::OtherPane => true,
+        }
+    }
 
-    fn motion(&mut self, _: Motion, _: &mut Shell) {}
+    fn act(&mut self, action: Action, shell: &mut Shell) {
+        self.has_moved = true;
+        match action {
+            Action::Details | Action::Fold if self.tree.toggle() => {}
+            Action::Details if self.finding().is_none() && self.session().is_some() => self.act(Action::Session, shell),
+            Action::Details | Action::OtherPane => {
+                self.is_in_detail = !self.is_in_detail;
+                self.detail.select(|_| true);
+            }
+            Action::Follow => self.detail.selected().cloned().into_iter().for_each(|lead| lead.follow(shell)),
+            Action::Fix => shell.go(Tab::Preference),
+            Action::Copy => self
+                .finding()
+                .and_then(|finding| finding.fix.command.clone())
+                .into_iter()
+                .for_each(|fix| shell.copy("the fix", fix)),
+            Action::Session => {
+                let (latest, session) = (self.finding().and_then(|finding| finding.latest.clone()), self.session());
+                shell.go_with(move |sessions: &mut Sessions, shell| sessions.reveal(latest.as_ref(), session, shell));
+            }
+            Action::Fold => {}
+        }
+    }
 
-    fn mouse(&mut self, _: Mouse, _: &mut Shell) {}
+    fn motion(&mut self, motion: Motion, _: &mut Shell) {
+        self.has_moved = true;
+        match motion {
+            Motion::Left if self.is_in_detail => self.is_in_detail = false,
+            _ if self.is_in_detail => self.detail.motion(motion),
+            _ => self.is_in_detail = !self.tree.motion(motion) && motion == Motion::Right,
+        }
+    }
+
+    fn mouse(&mut self, mouse: Mouse, shell: &mut Shell) {
+        self.has_moved = true;
+        self.is_in_detail = !self.tree.mouse(mouse) && self.detail.mouse(mouse);
+        if mouse.gesture == Gesture::DoubleClick {
+            self.act(if self.is_in_detail { Action::Follow } else { Action::Details }, shell);
+        }
+    }
+
+    fn back(&mut self, _: &mut Shell) -> bool {
+        std::mem::take(&mut self.is_in_detail)
+    }
+
+    fn refresh(&mut self, shell: &mut Shell) {
+        if let Some(timeline) = shell.world.timeline.as_ref().filter(|timeline| timeline.progress.is_none()) {
+            self.diagnose(diagnose::checklist(timeline, &shell.world.findings), &shell.world.findings);
+        }
+    }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
-        canvas.panel(area, "Doctor", true);
+        let theme = canvas.theme;
+        let Some(row) = self.tree.selected().and_then(|key| self.rows.get(key)) else {
+            let inner = canvas.panel(area, "Doctor", true);
+            return canvas.empty(inner, "Reading the evidence…", [""; 0]);
+        };
+        let rows = (self.tree.height().min(99) as u16 + 2).min(if self.is_in_detail {
+            area.height / 4
+        } else {
+            area.height * 11 / 20
+        });
+        let [list, detail] = Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(area);
+        let (title, entries) = row.detail(theme);
+        canvas.panel(detail, title, self.is_in_detail);
+        self.detail.draw(canvas, detail, self.is_in_detail, entries);
+        let inner = canvas.panel(list, "Doctor", !self.is_in_detail);
+        self.tree.draw(canvas, inner, !self.is_in_detail, |key, cells| {
+            self.rows.get(key).map(|row| row.line(theme, cells)).unwrap_or_default()
+        });
+    }
+}
+
+/// Whose finding it is: `goal · agent`, with the number of sessions if there are several.
+fn owner(finding: &Finding, sessions: usize) -> String {
+    let names = finding.goal_id.iter().chain(&finding.agent_id).map(ToString::to_string);
+    let names: Vec<_> = names.chain((sessions > 1).then(|| text::counted(sessions, "session"))).collect();
+    if names.is_empty() { "this machine".to_owned() } else { names.join(" · ") }
+}
+
+impl Section {
+    fn about(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Machine => ("This machine", "What every session needs before it can get deltas, in order."),
+            Self::Standing => (
+                "Standing problems",
+                "Causes that will keep a session from getting deltas, ranked by the bytes sent in full.",
+            ),
+            Self::Sessions => ("Sessions", "How each session is doing, the most recently active first."),
+            Self::Notes => ("Notes", "Causes that have healed, or that need nothing. A full response is often right."),
+        }
+    }
+}
+
+impl Row {
+    fn line(&self, theme: &Theme, cells: usize) -> Line<'static> {
+        let marked = |verdict| theme.span(mark(verdict).1, format!("{} ", mark(verdict).0));
+        match self {
+            Self::Section(Section::Standing, 0) => theme.span(Role::Good, "✓ No standing problems").into(),
+            Self::Section(section, count) => {
+                let count = Some(*count)
+                    .filter(|_| *section != Section::Machine)
+                    .map(|count| format!("  {}", text::grouped(count as u64)));
+                vec![theme.span(Role::Heading, section.about().0), theme.span(Role::Dim, count.unwrap_or_default())]
+                    .into()
+            }
+            Self::Check(item) => {
+                let subject = if item.session.is_some() { String::new() } else { pad(item.subject.code(), 12) };
+                vec![marked(item.verdict), theme.span(Role::Dim, subject), theme.span(Role::Text, &item.text)].into()
+            }
+            Self::Finding(finding, sessions) => {
+                let title = theme.span(
+                    if finding.is_standing() { mark(finding.severity.into()).1 } else { Role::Text },
+                    &finding.title,
+                );
+                let left = vec![
+                    marked(finding.severity.into()),
+                    title,
+                    theme.span(Role::Dim, format!("  {}", owner(finding, *sessions))),
+                ];
+                let toll = if cells >= 100 || finding.bytes_wasted == 0 {
+                    finding.toll()
+                } else {
+                    text::Size(finding.bytes_wasted).to_string()
+                };
+                spread(left, theme.span(Role::Text, toll), cells)
+            }
+        }
+    }
+
+    fn detail(&self, theme: &Theme) -> (String, Vec<Entry<Lead>>) {
+        let text = |text: &str| (theme.span(Role::Text, text).into(), None);
+        match self {
+            Self::Section(Section::Standing, 0) => {
+                ("Healthy".to_owned(), vec![text("Nothing that ctxscope can see needs a hand.")])
+            }
+            Self::Section(section, _) => (section.about().0.to_owned(), vec![text(section.about().1)]),
+            Self::Check(item) => {
+                let link = |text: String, lead| (theme.span(Role::Accent, format!("→ {text}")).into(), Some(lead));
+                let file = item
+                    .location
+                    .clone()
+                    .map(|location| link(location.path.display().to_string(), Lead::Evidence(location)));
+                let preference = (item.subject == Subject::Preference)
+                    .then(|| link("the Preference screen".to_owned(), Lead::Preference));
+                (item.subject.to_string(), [text(&item.text)].into_iter().chain(preference).chain(file).collect())
+            }
+            Self::Finding(finding, sessions) => {
+                let how = [
+                    explain::confidence(theme, finding.confidence),
+                    theme.span(Role::Dim, format!(" · {} · {}", finding.severity, finding.code)),
+                ];
+                let mut entries =
+                    vec![plain(theme, "cause", finding.meaning), (field(theme, "known", LABELS, how), None)];
+                entries.extend((finding.responses > 0).then(|| plain(theme, "so far", finding.toll())));
+                entries.extend(explain::grounds(theme, &finding.candidates, &finding.evidence, &finding.fix));
+                (format!("{} · {}", finding.title, owner(finding, *sessions)), entries)
+            }
+        }
     }
 }

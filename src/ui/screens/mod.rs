@@ -3,6 +3,7 @@
 pub mod capture;
 pub mod changes;
 pub mod doctor;
+mod explain;
 pub mod live;
 pub mod preference;
 pub mod reader;

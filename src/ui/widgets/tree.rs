@@ -76,6 +76,11 @@ impl<K: Clone + Eq + Hash> Tree<K> {
         self.shown.get(self.list.selected()?).copied()
     }
 
+    /// How many rows are not folded away.
+    pub fn height(&self) -> usize {
+        self.shown.len()
+    }
+
     pub fn selected(&self) -> Option<&K> {
         self.index().map(|index| &self.branches[index].key)
     }

@@ -7,6 +7,7 @@ use super::{Capture, Listing, Opening};
 use crate::home::Home;
 use crate::json::{Node, Pointer};
 use crate::loopx::paste::{self, Target};
+use crate::loopx::reader;
 use crate::loopx::reference::{self, Destination};
 use crate::ui::overlay::{Choice, Typed};
 use crate::ui::shell::Shell;
@@ -124,8 +125,7 @@ fn resolve(text: String, home: &Home) -> Result<(Opening, Vec<String>), paste::E
         Ok(target) => return Ok((opening_for(&target), target.notes)),
         Err(error) => error,
     };
-    let path = home.expand(Path::new(&text));
-    if path.is_dir() || path.is_file() {
+    if let Some(path) = reader::real_place(Path::new(&text), home).filter(|path| path.is_dir() || path.is_file()) {
         Ok((Opening::named(path), Vec::new()))
     } else if error == paste::Error::NotARead && text.starts_with(['{', '[']) {
         Ok((Opening::text("pasted JSON", text), Vec::new()))

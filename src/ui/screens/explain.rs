@@ -1,0 +1,77 @@
+//! Evidence and fixes as lines to act on, for the Sessions and Doctor screens alike.
+
+use itertools::Itertools;
+use ratatui::text::Span;
+
+use super::capture::Opening;
+use crate::diagnose::{Fix, Verdict};
+use crate::timeline::{Cause, Confidence, Evidence, Location};
+use crate::ui::screen::Tab;
+use crate::ui::shell::Shell;
+use crate::ui::theme::{Role, Theme};
+use crate::ui::widgets::{Entry, field};
+
+/// The width of the column of labels.
+pub const LABELS: usize = 10;
+
+/// Where Enter leads from a line of a detail pane.
+#[derive(Clone, Debug)]
+pub enum Lead {
+    File(Box<Opening>),
+    Evidence(Location),
+    Command(String),
+    Preference,
+}
+
+impl Lead {
+    pub fn follow(self, shell: &mut Shell) {
+        match self {
+            Self::File(opening) => shell.open(*opening),
+            Self::Evidence(location) => shell.open(opening_at(&location)),
+            Self::Command(command) => shell.copy("the command", command),
+            Self::Preference => shell.go(Tab::Preference),
+        }
+    }
+}
+
+pub fn opening_at(location: &Location) -> Opening {
+    Opening::file(&*location.path).at(location.pointer.clone())
+}
+
+/// The mark and the colour of a verdict.
+pub fn mark(verdict: Verdict) -> (&'static str, Role) {
+    match verdict {
+        Verdict::Good => ("✓", Role::Good),
+        Verdict::Note => ("·", Role::Dim),
+        Verdict::Warning => ("!", Role::Warning),
+        Verdict::Bad => ("✗", Role::Bad),
+    }
+}
+
+pub fn plain(theme: &Theme, label: &str, text: impl AsRef<str>) -> Entry<Lead> {
+    (field(theme, label, LABELS, [theme.span(Role::Text, text)]), None)
+}
+
+/// A guess is never green.
+pub fn confidence(theme: &Theme, confidence: Confidence) -> Span<'static> {
+    theme.span(if confidence >= Confidence::Recorded { Role::Good } else { Role::Dim }, confidence.code())
+}
+
+/// What else it could be, the evidence, and the fix.
+pub fn grounds(theme: &Theme, candidates: &[Cause], evidence: &[Evidence], fix: &Fix) -> Vec<Entry<Lead>> {
+    let others = candidates.iter().map(|cause| cause.about().label).join(", ");
+    let mut entries = Vec::from_iter((!others.is_empty()).then(|| plain(theme, "may be", others)));
+    for (number, Evidence { text, location }) in evidence.iter().enumerate() {
+        let file = location.as_ref().filter(|location| location.path.extension().is_some());
+        let spans = [theme.span(Role::Text, text), theme.span(Role::Accent, if file.is_some() { " →" } else { "" })];
+        entries.push((
+            field(theme, if number == 0 { "evidence" } else { "" }, LABELS, spans),
+            file.cloned().map(Lead::Evidence),
+        ));
+    }
+    entries.push(plain(theme, "fix", &fix.advice));
+    let action = |text: &str, lead| (field(theme, "", LABELS, [theme.span(Role::Accent, text)]), Some(lead));
+    entries.extend(fix.is_preference.then(|| action("→ change it on the Preference screen", Lead::Preference)));
+    entries.extend(fix.command.iter().map(|command| action(&format!("$ {command}"), Lead::Command(command.clone()))));
+    entries
+}

@@ -1,0 +1,227 @@
+//! The selected response in full: its files with their digests checked, its binding, and its cause.
+
+use std::sync::Arc;
+
+use ratatui::text::Span;
+
+use super::groups::Group;
+use crate::json::Document;
+use crate::loopx::reference;
+use crate::text::{self, Size};
+use crate::timeline::verify::{self, Check, Kind, Status};
+use crate::timeline::{Comparison, Delivery, FileRef, Mode};
+use crate::ui::screens::capture::Opening;
+use crate::ui::screens::explain::{self, LABELS, Lead, plain};
+use crate::ui::theme::{Role, Theme};
+use crate::ui::widgets::{Entry, field, pad};
+
+/// What takes reading the files to know.
+pub(super) struct Inspection {
+    pub response: Arc<Delivery>,
+    checks: Vec<Check>,
+    /// How many fields the required view left in the original.
+    deferred: Option<usize>,
+    /// For a full response: what a delta from the one before would have weighed.
+    forgone: Option<Comparison>,
+}
+
+impl Inspection {
+    pub fn of(response: Arc<Delivery>, previous: Option<Arc<Delivery>>) -> Self {
+        let read = |file: &Option<FileRef>| Document::read(&file.as_ref().filter(|file| !file.is_outside)?.path).ok();
+        let deferred = read(&response.original).and_then(|original| Some((read(&response.recovery)?, original)));
+        Self {
+            checks: verify::delivery(&response),
+            deferred: deferred
+                .map(|(view, original)| reference::deferred(view.root(), original.root(), &Default::default()).len()),
+            forgone: previous
+                .filter(|_| response.mode == Mode::Full)
+                .and_then(|previous| Comparison::between(&previous, &response)),
+            response,
+        }
+    }
+
+    /// One word on all the checks, for the pane's corner.
+    pub fn summary(&self, theme: &Theme) -> Span<'static> {
+        let count = |test: fn(&&Check) -> bool| self.checks.iter().filter(test).count();
+        match (count(|check| check.is_failure()), count(|check| check.status == Status::Matches)) {
+            (0, 0) => theme.span(Role::Dim, "no recorded digest"),
+            (0, matching) => theme.span(Role::Good, format!("✓ {} verified", text::counted(matching, "digest"))),
+            (failed, _) => theme.span(Role::Bad, format!("✗ {} failed", text::counted(failed, "check"))),
+        }
+    }
+}
+
+pub(super) struct Detail<'a> {
+    pub theme: &'a Theme,
+    pub response: &'a Delivery,
+    /// `None` while the files are being read.
+    pub inspection: Option<&'a Inspection>,
+    pub group: &'a Group,
+    /// Whether there is room for whole words.
+    pub is_wide: bool,
+}
+
+impl Detail<'_> {
+    pub fn entries(&self) -> Vec<Entry<Lead>> {
+        let (theme, response) = (self.theme, self.response);
+        let mut entries = Vec::from_iter(self.verdict());
+        let problems = response.problems.iter().chain(self.group.session.iter().flat_map(|session| session.problems()));
+        entries.extend(
+            problems.map(|problem| {
+                (field(theme, "problem", LABELS, [theme.span(Role::Bad, format!("✗ {problem}"))]), None)
+            }),
+        );
+        entries.extend(self.files());
+        entries.extend(self.received());
+        entries.extend(self.binding());
+        if let Some(why) = &response.why {
+            entries.extend(why.cause.map(|cause| plain(theme, "meaning", cause.about().meaning)));
+            entries.extend(explain::grounds(theme, &why.candidates, &why.evidence, &why.fix()));
+        }
+        entries
+    }
+
+    fn verdict(&self) -> Option<Entry<Lead>> {
+        let (theme, why) = (self.theme, self.response.why.as_ref()?);
+        let mut spans = vec![
+            theme.span(Role::Heading, why.label()),
+            theme.span(Role::Dim, " · "),
+            explain::confidence(theme, why.confidence),
+        ];
+        let forgone = self.inspection.and_then(|inspection| inspection.forgone.as_ref());
+        spans.extend(
+            forgone.map(|forgone| theme.span(Role::Dim, format!(" · a delta: about {}", Size(forgone.delta_bytes)))),
+        );
+        Some((field(theme, "why", LABELS, spans), None))
+    }
+
+    fn files(&self) -> Vec<Entry<Lead>> {
+        let response = self.response;
+        let is_delta = response.mode == Mode::Delta;
+        let sent =
+            response.sent.as_ref().filter(|sent| response.recovery.as_ref().is_none_or(|view| view.path != sent.path));
+        let context = response
+            .binding
+            .as_ref()
+            .and_then(|binding| self.note(Kind::Context, &format!("context {}", binding.context_digest.short())));
+        let base = response.base().and_then(|base| {
+            self.group.responses.iter().rfind(|it| it.recovery.as_ref().is_some_and(|view| view.path == base.path))
+        });
+        let dim = |text: String| self.theme.span(Role::Dim, text);
+        let base_turn = base.and_then(|base| base.turn_instance_id.as_ref()).map(|turn| dim(format!("from {turn}")));
+        let deferred = self
+            .inspection
+            .and_then(|it| it.deferred)
+            .map(|count| dim(format!("{} deferred", text::counted(count, "field"))));
+        let rows = [
+            ("sent", Kind::Sent, sent, self.note(Kind::Delta, "rebuilds target")),
+            (
+                if is_delta || sent.is_some() { "recovery" } else { "sent" },
+                Kind::Recovery,
+                response.recovery.as_ref(),
+                context,
+            ),
+            ("baseline", Kind::Baseline, response.base(), base_turn),
+            ("original", Kind::Original, response.original.as_ref(), deferred),
+            ("decision", Kind::Decision, response.decision.as_ref(), None),
+        ];
+        rows.into_iter().filter_map(|(label, kind, file, note)| Some(self.file(label, kind, file?, note))).collect()
+    }
+
+    fn check(&self, kind: Kind) -> Option<&Check> {
+        self.inspection?.checks.iter().find(|check| check.kind == kind)
+    }
+
+    /// A check that goes with a file, as its name and a mark.
+    fn note(&self, kind: Kind, name: &str) -> Option<Span<'static>> {
+        let check = self.check(kind)?;
+        Some(match check.status {
+            Status::Matches => self.theme.span(Role::Good, format!("✓ {name}")),
+            _ if check.is_failure() => self.theme.span(
+                Role::Bad,
+                format!("✗ {}: {}", check.kind, check.detail.as_deref().unwrap_or(check.status.code())),
+            ),
+            _ => self.theme.span(Role::Dim, format!("{} not checked", check.kind)),
+        })
+    }
+
+    fn file(&self, label: &str, kind: Kind, file: &FileRef, note: Option<Span<'static>>) -> Entry<Lead> {
+        let (theme, check) = (self.theme, self.check(kind));
+        let (role, verdict) = match check.map(|check| (check.status, check.excused)) {
+            None if self.inspection.is_none() => (Role::Dim, "checking…"),
+            None | Some((Status::NotRecorded, _)) => (Role::Dim, "not recorded"),
+            Some((Status::Matches, _)) => (Role::Good, "✓ matches"),
+            Some((Status::Differs, _)) => (Role::Bad, "✗ differs"),
+            Some((Status::Missing, true)) => (Role::Dim, "gone"),
+            Some((Status::Missing, _)) => (Role::Bad, "✗ missing"),
+            Some((Status::Unreadable, _)) => (Role::Bad, "✗ unreadable"),
+        };
+        let digest = check
+            .and_then(|check| check.expected)
+            .map(|digest| digest.short())
+            .or(file.sha256.map(|digest| digest.short()));
+        let name = file.path.file_name().unwrap_or_default().to_string_lossy();
+        let size = file.bytes.filter(|_| self.is_wide).map(|bytes| Size(bytes).to_string());
+        let mut spans = vec![
+            theme.span(Role::Key, pad(&text::clip_start(&name, 21), 23)),
+            theme.span(
+                Role::Text,
+                if self.is_wide { format!("{:>7}  ", size.unwrap_or_default()) } else { String::new() },
+            ),
+            theme.span(Role::Dim, pad(digest.as_deref().unwrap_or("–"), 10)),
+            theme.span(role, format!("{verdict}  ")),
+        ];
+        spans.extend(note);
+        let opening = Opening::file(&*file.path)
+            .recorded(file.sha256)
+            .labelled(self.response.turn_instance_id.as_deref().filter(|_| kind != Kind::Baseline).unwrap_or(label));
+        (field(theme, label, LABELS, spans), (!file.is_outside).then(|| Lead::File(Box::new(opening))))
+    }
+
+    /// What the transcript or a Turn journal says that the model got.
+    fn received(&self) -> Vec<Entry<Lead>> {
+        let (theme, response) = (self.theme, self.response);
+        let link = |label, role, text: String, location| {
+            (
+                field(theme, label, LABELS, [theme.span(role, text), theme.span(Role::Accent, " →")]),
+                Some(Lead::Evidence(location)),
+            )
+        };
+        let output =
+            response.transcript_location().map(|location| match response.call().and_then(|call| call.cut.as_ref()) {
+                Some(cut) => link("received", Role::Warning, format!("! {cut}"), location),
+                None => link("received", Role::Text, "the guard's output, in Codex's transcript".to_owned(), location),
+            });
+        let trace = response.trace.as_ref().map(|trace| match &trace.turn {
+            Some(turn) => {
+                let outcome: Vec<_> =
+                    turn.status.iter().chain(&turn.result_kind).map(|word| word.replace('_', " ")).collect();
+                link("Turn", Role::Text, outcome.join(" · "), trace.location.clone())
+            }
+            None => link("receipt", Role::Text, "in the goal's event log".to_owned(), trace.location.clone()),
+        });
+        output.into_iter().chain(trace).collect()
+    }
+
+    fn binding(&self) -> Vec<Entry<Lead>> {
+        let (theme, response) = (self.theme, self.response);
+        let binding = match &response.binding {
+            Some(binding) => format!(
+                "epoch {} · {} · session {}",
+                text::fit(&binding.context_epoch, 8),
+                binding.surface,
+                binding.session_id
+            ),
+            None if response.bound => "bound, but no witness to the binding is left".to_owned(),
+            None => "none: no journal took part".to_owned(),
+        };
+        let basis = response.basis.map(|basis| {
+            let ancestry = response
+                .ancestry
+                .filter(|&ancestry| ancestry > 1)
+                .map(|ancestry| format!(" · delta {ancestry} of a chain"));
+            plain(theme, "basis", format!("{}{}", basis.label(), ancestry.unwrap_or_default()))
+        });
+        [plain(theme, "binding", binding)].into_iter().chain(basis).collect()
+    }
+}
