@@ -36,7 +36,7 @@ impl Session<'_> {
         out: &mut Output,
     ) -> anyhow::Result<Answer> {
         let editor = match Editor::new(self.places, self.referee.clone()) {
-            Ok(editor) => Editor { unchecked: self.unchecked, ..editor },
+            Ok(editor) => editor.unchecked(self.unchecked),
             Err(error) => return fail(error, None, out),
         };
         let done = change(&editor.store).map_err(Into::into).and_then(|change| edit(&editor, &change, consent, out));
@@ -52,7 +52,7 @@ fn edit(editor: &Editor, change: &Change, consent: &Consent, out: &mut Output) -
     if consent.yes || consent.apply.is_some() {
         return match editor.apply(&proposal, &mut |_| {}) {
             Err(Error::Stale) => stale(editor, &editor.preview(change)?, out),
-            applied => report(&proposal, &applied?, out),
+            applied => report(editor, &proposal, &applied?, out),
         };
     }
     print_preview(editor, &proposal, out)?;
@@ -74,7 +74,7 @@ fn edit(editor: &Editor, change: &Change, consent: &Consent, out: &mut Output) -
             tell("the store changed meanwhile, so nothing was written. This is the new plan:");
             edit(editor, change, consent, out)
         }
-        applied => report(&proposal, &applied?, out),
+        applied => report(editor, &proposal, &applied?, out),
     }
 }
 
@@ -139,7 +139,7 @@ fn warn_if_doubtful(proposal: &Proposal) {
     }
 }
 
-fn report(proposal: &Proposal, receipt: &Receipt, out: &mut Output) -> anyhow::Result<Answer> {
+fn report(editor: &Editor, proposal: &Proposal, receipt: &Receipt, out: &mut Output) -> anyhow::Result<Answer> {
     warn_if_doubtful(proposal);
     if out.wants_json() {
         print_record(&receipt.record, out)?;
@@ -156,8 +156,8 @@ fn report(proposal: &Proposal, receipt: &Receipt, out: &mut Output) -> anyhow::R
         ("read back", Tone::Good.of(format_args!("✓ {}", stored.revision()))),
         ("cost", plain(Proposal::COST)),
     ];
-    let undo = |id| Tone::Accent.of(format_args!("ctxscope pref rollback {id}"));
-    rows.extend(receipt.transaction.as_ref().map(|id| ("to undo", undo(id))));
+    let undo = |id| Tone::Accent.of(editor.command(&Change::Rollback(id)));
+    rows.extend(receipt.transaction.clone().map(|id| ("to undo", undo(id))));
     out.table(&[], rows.into_iter().map(|(label, value)| vec![Tone::Dim.of(label), value]))?;
     Ok(Answer::Yes)
 }

@@ -14,6 +14,7 @@ pub struct Pref {
     command: Option<Command>,
     /// Give up on a call to loopx after this long
     #[arg(long, global = true, value_name = "SECONDS", default_value_t = DEFAULT_PATIENCE.as_secs())]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     loopx_timeout: u64,
 }
 

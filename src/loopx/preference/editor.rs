@@ -1,5 +1,7 @@
 //! The one way to change the preference: plan, let LoopX judge, write, and let it judge again.
 
+use std::path::Path;
+
 use serde_json::{Map, Value, json};
 
 use super::configuration::{Configuration, NAMESPACE};
@@ -13,7 +15,8 @@ use super::store::Store;
 use super::transaction::{Receipt, Step};
 use super::value::{ANTIGRAVITY_KEY, DELTA_KEY, Generation, MODE_KEY, Wish};
 use crate::json::Node;
-use crate::loopx::root::Places;
+use crate::loopx::root::{Places, Route};
+use crate::text;
 
 /// How often an emergency revert is planned again when other writers get in first.
 const REVERT_ATTEMPTS: usize = 5;
@@ -31,17 +34,31 @@ pub struct Editor {
     pub referee: Referee,
     /// Why nothing can be applied here.
     pub read_only: Option<String>,
-    /// Allows a first entry when no LoopX is found.
-    pub unchecked: bool,
+    unchecked: bool,
     /// The `loopx` that Codex's hooks call, as a shell word, to suggest when none is found.
-    pub hook_program: Option<String>,
+    hook_program: Option<String>,
+    /// A bare `ctxscope` might find another root.
+    is_root_named: bool,
 }
 
 impl Editor {
     /// Edits the root of `places`. With no root there is nothing to edit: we never create one.
     pub fn new(places: &Places, referee: Referee) -> Result<Self, Error> {
-        let store = Store::of(places.root().ok_or_else(|| no_root(places))?);
-        Ok(Self { read_only: store.read_only(places), store, referee, unchecked: false, hook_program: None })
+        let root = places.root().ok_or_else(|| no_root(places))?;
+        let store = Store::of(root);
+        Ok(Self {
+            read_only: store.read_only(places),
+            store,
+            referee,
+            unchecked: false,
+            hook_program: None,
+            is_root_named: places.home.is_named() || !matches!(root.route, Route::Default | Route::Legacy),
+        })
+    }
+
+    /// Whether to allow a first entry when no LoopX is found.
+    pub fn unchecked(self, unchecked: bool) -> Self {
+        Self { unchecked, ..self }
     }
 
     /// Plans `change` and has it judged. Writes nothing, but may run `loopx`.
@@ -58,6 +75,14 @@ impl Editor {
                 Ok(Proposal { clearance: self.clear_rollback(&plan)?, plan })
             }
         }
+    }
+
+    /// The shell command that previews `change` for this root, with this referee.
+    pub fn command(&self, change: &Change) -> String {
+        let flag = |name, path: &Path| format!(" {name} {}", text::shell_word(&path.to_string_lossy()));
+        let root = self.is_root_named.then(|| flag("--runtime-root", self.store.root())).unwrap_or_default();
+        let loopx = self.referee.named().map(|program| flag("--loopx", program)).unwrap_or_default();
+        format!("ctxscope{root}{loopx} pref {}", change.arguments())
     }
 
     /// Why no value at all can be set over `current`, as far as the probe tells.

@@ -20,6 +20,7 @@ const MESSAGE_CELLS: usize = 400;
 #[derive(Clone, Debug)]
 pub(super) struct Program {
     pub(super) path: PathBuf,
+    pub(super) is_named: bool,
     pub(super) patience: Duration,
 }
 
@@ -37,7 +38,11 @@ impl Program {
             Some(path) => path.to_owned(),
             None => on_path(Path::new("loopx"))?,
         };
-        Some(Self { path: std::path::absolute(&path).unwrap_or(path), patience: DEFAULT_PATIENCE })
+        Some(Self {
+            path: std::path::absolute(&path).unwrap_or(path),
+            is_named: named.is_some(),
+            patience: DEFAULT_PATIENCE,
+        })
     }
 
     /// The last word of `loopx --version`.

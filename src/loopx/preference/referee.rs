@@ -68,6 +68,11 @@ impl Referee {
         self
     }
 
+    /// The program, if it was named rather than found.
+    pub(super) fn named(&self) -> Option<&Path> {
+        self.program.as_ref().filter(|program| program.is_named).map(|program| program.path.as_path())
+    }
+
     /// Asks for its version and catalog, once. Takes a second or so, and the time limit at most.
     pub fn probe(&self) -> &Probe {
         self.probe.get_or_init(|| self.program.as_ref().map_or(Probe::NotFound, describe))

@@ -120,7 +120,9 @@ fn a_loopx_that_could_not_inspect_before_undoes_nothing() {
 }
 
 #[test]
-fn loopx_is_never_called_under_the_lock() {
-    let machine = with_referee(&format!("[ -e {STORE}.lock ] && ! grep -q released_at {STORE}.lock && {REFUSE}"));
-    assert_eq!(machine.done("set off --yes")["status"], "applied");
+fn loopx_is_asked_before_and_after_but_never_under_the_lock() {
+    let is_held = format!("[ -e {STORE}.lock ] && ! grep -q released_at {STORE}.lock");
+    let machine = with_referee(&format!("echo $8 >> calls; {is_held} && echo under the lock >> calls"));
+    machine.done("set off --yes");
+    assert_eq!(std::fs::read_to_string(machine.path("calls")).unwrap(), "describe\npreview\ninspect\ninspect\n");
 }

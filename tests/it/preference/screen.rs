@@ -17,7 +17,7 @@ fn preview_apply_readback_and_rollback() {
     let machine = Machine::new();
     machine.install(&catalog_with_two_switches(), "");
     let mut terminal = open(&machine);
-    terminal.wait_for("nothing saved, so LoopX's default applies").wait_for("antigravity_mode");
+    terminal.wait_for("nothing saved: the default applies").wait_for("antigravity_mode");
 
     terminal.send("j\r").wait_for("on, delta off (v1)").wait_for("→ on, no deltas").wait_for("one full response");
     assert_eq!(machine.text(), None);

@@ -3,16 +3,17 @@
 use ratatui::layout::{Constraint, Rect};
 use ratatui::text::Line;
 
-use super::panes::{CALLER_CELLS, LABEL_CELLS, effect_role};
+use super::panes::{CALLER_CELLS, effect_role};
 use super::{Loaded, Preference};
-use crate::loopx::preference::{Action, Change, Editor, Error, Probe, Proposal, Receipt, Step, Support, TransactionId};
-use crate::text;
+use crate::loopx::preference::{
+    Action, Change, Editor, Error, Probe, Proposal, Receipt, Shift, Step, Support, TransactionId,
+};
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::{Job, Slot};
 use crate::ui::screen::Screen;
 use crate::ui::shell::Shell;
 use crate::ui::theme::{Role, Theme};
-use crate::ui::widgets::{Page, field, pad};
+use crate::ui::widgets::{Page, clip_line, field, pad};
 
 const APPLY: Slot = Slot::write("Applying");
 const WIDEST: u16 = 110;
@@ -119,9 +120,7 @@ impl Flow {
     /// The command that applies the plan on show.
     pub fn command(&self, editor: &Editor) -> Option<String> {
         let Stage::Preview(Proposal { plan, .. }) = &self.stage else { return None };
-        let root = editor.store.root().to_string_lossy();
-        let (root, arguments) = (text::shell_word(&root), self.change.arguments());
-        Some(format!("ctxscope --runtime-root {root} pref {arguments} --apply {}", plan.revision))
+        Some(format!("{} --apply {}", editor.command(&self.change), plan.revision))
     }
 
     pub fn draw(&self, canvas: &mut Canvas, area: Rect, page: &mut Page, loaded: &Loaded) {
@@ -130,7 +129,7 @@ impl Flow {
         let (title, lines) = match &self.stage {
             Stage::Asking => ("Preview", vec![theme.span(Role::Dim, "Asking LoopX… Esc goes back.").into()]),
             Stage::Refused(error) => ("Refused", vec![failure(theme, error)]),
-            Stage::Preview(proposal) => ("Preview", self.preview_lines(theme, proposal, support)),
+            Stage::Preview(proposal) => ("Preview", self.preview_lines(theme, proposal, support, area.width)),
             Stage::Writing { proposal, steps, outcome } => {
                 let title = outcome.as_ref().map_or("Applying", |it| if it.is_ok() { "Applied" } else { "Failed" });
                 (title, writing_lines(theme, proposal, steps, outcome.as_ref()))
@@ -144,7 +143,7 @@ impl Flow {
         page.draw(canvas, inner, lines);
     }
 
-    fn preview_lines(&self, theme: &Theme, proposal: &Proposal, support: Support) -> Vec<Line<'static>> {
+    fn preview_lines(&self, theme: &Theme, proposal: &Proposal, support: Support, width: u16) -> Vec<Line<'static>> {
         let caution = |text: &str| Line::from(theme.span(Role::Warning, format!("! {text}")));
         let mut lines = Vec::new();
         if self.is_repeat {
@@ -156,7 +155,8 @@ impl Flow {
                 "check" if proposal.clearance.is_doubtful() => Role::Warning,
                 _ => Role::Text,
             };
-            field(theme, label, 8, [theme.span(role, fact)])
+            let line = field(theme, label, 8, [theme.span(role, fact)]);
+            if label == "plan" { clip_line(line, usize::from(width).saturating_sub(4)) } else { line }
         }));
         lines.push(Line::default());
         if proposal.plan.action == Action::Blocked {
@@ -165,21 +165,25 @@ impl Flow {
         if !proposal.plan.action.writes() {
             return lines;
         }
-        let width = proposal.shifts(support).map(|shift| shift.before.to_string().len()).max().unwrap_or(0) + 2;
-        lines
-            .push(theme.span(Role::Dim, format!("{}{}  after", pad("caller", CALLER_CELLS), pad("now", width))).into());
-        lines.extend(proposal.shifts(support).map(|shift| {
-            let after = match shift.is_change() {
-                true => theme.span(effect_role(shift.after.effect), format!("→ {}", shift.after)),
-                false => theme.span(Role::Dim, "  the same"),
-            };
-            let caller = theme.span(Role::Text, pad(shift.before.caller.label(), CALLER_CELLS));
-            Line::from(vec![caller, theme.span(Role::Text, format!("{:width$}", shift.before)), after])
-        }));
+        lines.extend(shift_lines(theme, &proposal.shifts(support).collect::<Vec<_>>()));
         lines.push(Line::default());
         lines.extend(proposal.cautions(support).into_iter().map(caution));
         lines
     }
+}
+
+fn shift_lines(theme: &Theme, shifts: &[Shift]) -> Vec<Line<'static>> {
+    let cells = shifts.iter().map(|shift| shift.before.to_string().len()).max().unwrap_or(0) + 2;
+    let heading = theme.span(Role::Dim, format!("{}{}  after", pad("caller", CALLER_CELLS), pad("now", cells)));
+    let rows = shifts.iter().map(|shift| {
+        let before = format!("{}{:cells$}", pad(shift.before.caller.label(), CALLER_CELLS), shift.before);
+        let after = match shift.is_change() {
+            true => theme.span(effect_role(shift.after.effect), format!("→ {}", shift.after)),
+            false => theme.span(Role::Dim, "  the same"),
+        };
+        Line::from(vec![theme.span(Role::Text, before), after])
+    });
+    std::iter::once(heading.into()).chain(rows).collect()
 }
 
 fn failure(theme: &Theme, error: &Error) -> Line<'static> {
@@ -201,7 +205,7 @@ fn writing_lines(
         Line::from(vec![theme.span(role, mark), theme.span(Role::Text, step.label())])
     };
     let mut lines: Vec<_> = steps.iter().map(step_line).chain([Line::default()]).collect();
-    let fact = |label, role, text: String| field(theme, label, LABEL_CELLS, [theme.span(role, text)]);
+    let fact = |label, role, text: String| field(theme, label, 11, [theme.span(role, text)]);
     match outcome {
         None => {}
         Some(Err(error)) => lines.push(failure(theme, error)),

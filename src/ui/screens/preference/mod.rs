@@ -46,6 +46,15 @@ enum Pane {
     History,
 }
 
+/// A read under way is left to finish, or a busy machine would cancel each one with the next.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Read {
+    #[default]
+    Idle,
+    Running,
+    Outdated,
+}
+
 /// A root's preference, as last read from disk.
 struct Loaded {
     editor: Editor,
@@ -58,6 +67,7 @@ struct Loaded {
 pub struct Preference {
     /// `None` until the first read ends; an error if there is no root.
     loaded: Option<Result<Loaded, Error>>,
+    read: Read,
     /// Kept across reads, so that LoopX is asked once.
     referee: Option<Referee>,
     switches: Vec<SwitchRow>,
@@ -71,7 +81,7 @@ pub struct Preference {
 
 impl Loaded {
     fn read(places: &Places, referee: Referee, unchecked: bool) -> Result<Self, Error> {
-        let editor = Editor { unchecked, ..Editor::new(places, referee)? };
+        let editor = Editor::new(places, referee)?.unchecked(unchecked);
         let mut history = editor.store.history();
         history.reverse();
         Ok(Self { overview: Overview::of(&editor.store), history, editor })
@@ -104,6 +114,9 @@ impl Preference {
         }
         self.loaded = Some(loaded);
         self.lay_out();
+        if std::mem::take(&mut self.read) == Read::Outdated {
+            self.refresh(shell);
+        }
     }
 
     fn lay_out(&mut self) {
@@ -206,7 +219,7 @@ impl Screen for Preference {
             Action::View => self.file().into_iter().for_each(|path| shell.open(Opening::file(path))),
             Action::Copy => self.copy(shell),
             Action::Reload => {
-                self.referee = None;
+                (self.referee, self.read) = (None, Read::Idle);
                 self.refresh(shell);
             }
             _ => self.change(action).into_iter().for_each(|change| self.preview(change, false, shell)),
@@ -251,6 +264,11 @@ impl Screen for Preference {
     }
 
     fn refresh(&mut self, shell: &mut Shell) {
+        if self.read != Read::Idle {
+            self.read = Read::Outdated;
+            return;
+        }
+        self.read = Read::Running;
         let world = &shell.world;
         let known = self.referee.clone().or_else(|| world.is_demo.then(|| Referee::simulated(Generation::TwoSwitches)));
         let (places, named, unchecked) = (world.places.clone(), world.loopx.clone(), world.unchecked);

@@ -11,7 +11,7 @@ use crate::ui::canvas::Canvas;
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{field, pad, spread, wrap_line};
 
-pub const LABEL_CELLS: usize = 12;
+pub const LABEL_CELLS: usize = 18;
 pub const CALLER_CELLS: usize = 31;
 
 /// From this width on there is room for whole revisions, dates and reasons.
@@ -72,7 +72,7 @@ fn facts(theme: &Theme, loaded: &Loaded, is_wide: bool) -> Vec<Line<'static>> {
     }
     let mut value = fact("value", Role::Heading, overview.saved.to_string());
     if overview.saved == Saved::Nothing {
-        value.push_span(theme.span(Role::Text, ", so LoopX's default applies"));
+        value.push_span(theme.span(Role::Text, ": the default applies"));
     }
     if let Some(revision) = overview.revision() {
         let revision = if is_wide { revision.to_string() } else { revision.short() };
@@ -80,10 +80,10 @@ fn facts(theme: &Theme, loaded: &Loaded, is_wide: bool) -> Vec<Line<'static>> {
     }
     lines.push(value);
     lines.push(match (loaded.probe(), loaded.obstacle()) {
-        (None, _) => fact("referee", Role::Dim, "asking LoopX…".into()),
+        (None, _) => fact("checked by", Role::Dim, "asking LoopX…".into()),
         (_, Some(obstacle)) => fact("cannot set", Role::Warning, obstacle.sentence()),
-        (Some(Probe::Answered(installed)), _) => fact("referee", Role::Text, installed.to_string()),
-        (Some(probe), _) => fact("referee", Role::Warning, format!("{probe}, so a change is not confirmed")),
+        (Some(Probe::Answered(installed)), _) => fact("checked by", Role::Text, installed.to_string()),
+        (Some(probe), _) => fact("checked by", Role::Warning, format!("nobody: {probe}")),
     });
     lines.extend(editor.read_only.iter().map(|reason| fact("read-only", Role::Warning, reason.clone())));
     lines

@@ -2,6 +2,7 @@
 
 use ratatui::text::Line;
 
+use super::panes::LABEL_CELLS;
 use crate::loopx::preference::{
     ANTIGRAVITY_KEY, DELTA_KEY, Delta, Generation, MODE_KEY, Preference, Saved, Support, Switch, Wish,
 };
@@ -73,7 +74,7 @@ impl SwitchRow {
             (false, None) => "",
         };
         Line::from(vec![
-            theme.span(Role::Key, pad(self.key, 18)),
+            theme.span(Role::Key, pad(self.key, LABEL_CELLS)),
             position(self.on_name, true, 8),
             position("off", false, 7),
             theme.span(Role::Text, pad(origin, 9)),
