@@ -80,7 +80,7 @@ impl Editor {
     /// The shell command that previews `change` for this root, with this referee.
     pub fn command(&self, change: &Change) -> String {
         let flag = |name, path: &Path| format!(" {name} {}", text::shell_word(&path.to_string_lossy()));
-        let root = self.is_root_named.then(|| flag("--runtime-root", self.store.root())).unwrap_or_default();
+        let root = if self.is_root_named { flag("--runtime-root", self.store.root()) } else { String::new() };
         let loopx = self.referee.named().map(|program| flag("--loopx", program)).unwrap_or_default();
         format!("ctxscope{root}{loopx} pref {}", change.arguments())
     }

@@ -9,7 +9,7 @@ use crate::digest::ValueDigest;
 use crate::json::canonical::{self, Dialect};
 use crate::json::{Document, Node, pretty};
 
-/// A JSON object on one line. Unlike `serde_json::Value` it can carry any number that LoopX can.
+/// A JSON object under construction. Unlike `serde_json::Value` it can carry any number that LoopX can.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Record {
     members: Vec<String>,
@@ -28,13 +28,12 @@ impl Record {
 
     /// Adds a value as it is spelled, or null.
     pub fn with_node(self, key: &str, value: Option<Node<'_>>) -> Self {
-        self.with_source(key, &value.map_or("null".into(), Node::text))
+        self.with_source(key, &String::from_utf8_lossy(&value.map_or(b"null".into(), pretty::compact)))
     }
 
-    /// Adds a value given as JSON text. No string holds a raw line break, so joining lines is safe.
+    /// Adds a value given as JSON text.
     pub fn with_source(mut self, key: &str, source: &str) -> Self {
-        let one_line: String = source.split(['\n', '\r']).map(str::trim_ascii).collect();
-        self.members.push(format!("{}:{one_line}", serde_json::json!(key)));
+        self.members.push(format!("{}:{source}", serde_json::json!(key)));
         self
     }
 
