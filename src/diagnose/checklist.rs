@@ -1,9 +1,11 @@
 //! The doctor's checklist: each link of the chain that a delta needs, in order.
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Finding, Severity};
+use crate::codex::hooks::{self, HookEvent};
 use crate::text::counted;
 use crate::timeline::{Evidence, Location, Mode, Session, SessionKey, Setting, Timeline, coded};
 
@@ -63,7 +65,7 @@ pub fn checklist(timeline: &Timeline, findings: &[Finding]) -> Vec<Item> {
         worst.entry(finding.session).or_insert(finding);
     }
     let sessions = timeline.sessions.iter().map(|it| session(it, worst.get(&Some(it.key)).copied()));
-    roots(setting).into_iter().chain(preference(setting)).chain(sessions).collect()
+    roots(setting).into_iter().chain(preference(setting)).chain(hooks(setting)).chain(sessions).collect()
 }
 
 fn roots(setting: &Setting) -> Vec<Item> {
@@ -96,6 +98,26 @@ fn preference(setting: &Setting) -> Option<Item> {
     };
     let evidence = if preference.written.is_some() { preference.evidence(text) } else { Evidence::note(text) };
     setting.places.root().map(|_| Item::new(Subject::Preference, verdict, evidence))
+}
+
+fn hooks(setting: &Setting) -> Vec<Item> {
+    let (hooks, home) = (&setting.hooks, &setting.places.home);
+    let unreadable = hooks.problems.iter().map(|(path, why)| (Verdict::Warning, Evidence::file(path, why)));
+    let states = HookEvent::ALL.into_iter().chunk_by(|event| hooks.verdict(*event, None));
+    let states = states.into_iter().map(|(verdict, mut events)| format!("{}: {verdict}", events.join(", "))).join("; ");
+    let are_trusted = HookEvent::ALL.iter().all(|event| hooks.verdict(*event, None) == hooks::Verdict::Trusted);
+    let lack = if setting.has_feature() { Verdict::Warning } else { Verdict::Note };
+    let summary = match (hooks.declared.first(), setting.hook_fault(None)) {
+        (None, _) => {
+            let looked = hooks.looked.iter().map(|path| home.abbreviate(path)).join(", ");
+            (Verdict::Note, Evidence::note(format!("none of LoopX's found in {looked}")))
+        }
+        (Some(_), Some(fault)) if are_trusted => (lack, fault.evidence),
+        (Some(hook), None) if are_trusted => (Verdict::Good, Evidence::hook(hook, "all five are declared and trusted")),
+        (Some(hook), _) => (lack, Evidence::hook(hook, states)),
+    };
+    let summary = Some(summary).filter(|_| !hooks.looked.is_empty());
+    unreadable.chain(summary).map(|(verdict, evidence)| Item::new(Subject::Hooks, verdict, evidence)).collect()
 }
 
 fn session(session: &Session, worst: Option<&Finding>) -> Item {

@@ -376,7 +376,9 @@ impl Run<'_> {
         });
         let of_session = self.session.into_iter().flat_map(Session::problems);
         let of_session = of_session.map(|problem| Finding::damage(problem, Severity::Info));
-        of_rows.into_iter().chain(of_session).collect()
+        let flaw = self.session.and_then(|session| session.transcript.as_ref()?.flaw());
+        let of_transcript = flaw.map(|flaw| Finding::issue(Issue::DamagedFile, Severity::Info, flaw, "Nothing to do."));
+        of_rows.into_iter().chain(of_session).chain(of_transcript).collect()
     }
 }
 

@@ -1,9 +1,10 @@
 //! Findings about the machine as a whole, which hold even before a response shows them.
 
-use super::{Code, Finding, Fix, Item, Severity, Subject, Verdict};
+use super::{Code, Finding, Fix, Issue, Item, Severity, Subject, Verdict};
+use crate::codex::hooks::{self, HookEvent};
 use crate::loopx::preference::{Installed, Probe, Store, Support};
 use crate::timeline::Confidence::{Inferred, Recorded, Verified};
-use crate::timeline::{Cause, Evidence, Setting, Timeline, Why};
+use crate::timeline::{Cause, Evidence, HookFault, Setting, Timeline, Trigger, Why};
 
 const WITHOUT_FEATURE: &str =
     "LoopX has never made a native delivery here. 2.1.1 and older always send the full packet.";
@@ -68,8 +69,30 @@ pub(super) fn findings(timeline: &Timeline) -> Vec<Finding> {
         unreadable
             .map(|evidence| rejection(evidence, "Repair the machine configuration, or restore it from its backups.")),
     );
+    found.extend(hooks(timeline));
     found.extend(timeline.problems.iter().map(|problem| Finding::damage(problem, Severity::Warning)));
     found
+}
+
+/// Hooks that are declared but do not run. Those not found may come from where we cannot look.
+fn hooks(timeline: &Timeline) -> Option<Finding> {
+    let setting = Some(&*timeline.setting).filter(|setting| setting.has_feature())?;
+    if let Some(HookFault { trigger, evidence }) = setting.hook_fault(None) {
+        let is_served =
+            trigger == Some(Trigger::OtherRoot) && timeline.sessions.iter().any(|it| it.journal().is_some());
+        let why = Why::new(Cause::HooksMissing, Recorded, evidence).by(trigger);
+        return (trigger.is_some() && !is_served).then(|| Finding::standing(&why));
+    }
+    let event =
+        HookEvent::ALL.into_iter().find(|event| setting.hooks.verdict(*event, None) != hooks::Verdict::Trusted)?;
+    let (hook, verdict) = (setting.hooks.best(event, None), setting.hooks.verdict(event, None));
+    let text = format!("the {event} hook is {verdict}");
+    let evidence = hook.map_or_else(|| Evidence::note(&text), |hook| Evidence::hook(hook, &text));
+    let advice = "Declare and trust all five hooks that `loopx quota context-config` prints.";
+    Some(Finding {
+        confidence: Recorded,
+        ..Finding::issue(Issue::HooksIncomplete, Severity::Warning, evidence, advice)
+    })
 }
 
 /// Something that makes LoopX turn every call away.

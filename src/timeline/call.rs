@@ -38,10 +38,12 @@ pub struct Call {
 pub struct Cut {
     /// The transcript holds the output whole; its size says that it was sent cut.
     pub is_inferred: bool,
-    pub original_bytes: Option<u64>,
-    pub received_bytes: Option<u64>,
+    pub original_bytes: u64,
+    pub received_bytes: u64,
     /// The top-level fields of the packet that fell in the gap, as far as they are known.
     pub lost_fields: Vec<String>,
+    /// False when no copy shows all of the gap, so that more was lost than is named.
+    pub names_all: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,12 +78,10 @@ impl Call {
 impl fmt::Display for Cut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.is_inferred { "Codex must have cut the output" } else { "Codex cut the output" })?;
-        if let Some((original, received)) = self.original_bytes.zip(self.received_bytes) {
-            write!(f, " from {} to {}", Size(original), Size(received))?;
-        }
+        write!(f, " from {} to {}", Size(self.original_bytes), Size(self.received_bytes))?;
         match self.lost_fields.as_slice() {
             [] => Ok(()),
-            fields => write!(f, "; in the gap: {}", fields.join(", ")),
+            fields => write!(f, "; in the gap: {}{}", fields.join(", "), if self.names_all { "" } else { " and more" }),
         }
     }
 }

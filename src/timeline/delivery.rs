@@ -131,7 +131,7 @@ impl Delivery {
     pub fn offered_bytes(&self) -> Option<u64> {
         match self.printed() {
             Some(Printed::Packet { bytes, .. }) => {
-                Some(self.call()?.cut.as_ref().and_then(|cut| cut.original_bytes).unwrap_or(*bytes))
+                Some(self.call()?.cut.as_ref().map_or(*bytes, |cut| cut.original_bytes))
             }
             _ => self.sent.as_ref().and_then(|sent| sent.bytes).or_else(|| self.turn()?.envelope_bytes),
         }

@@ -63,8 +63,9 @@ impl Group {
     fn may_hold(&self, row: &Delivery) -> bool {
         let has_journal = self.directory().is_some_and(|directory| directory.usable_journal().is_some());
         let is_while_bound = self.bound_until.is_some_and(|until| row.at <= until);
-        // A sound transcript would have named it.
-        !self.transcript.as_ref().is_some_and(TranscriptState::is_sound)
+        // A sound transcript would have named it, unless it stops short.
+        let is_past = |transcript: &TranscriptState| row.at > transcript.until && row.mode == Mode::Full;
+        self.transcript.as_ref().is_none_or(|transcript| !transcript.is_sound() || is_past(transcript))
             && match row.mode {
                 _ if row.bound => is_while_bound,
                 Mode::Full => !has_journal || is_while_bound,

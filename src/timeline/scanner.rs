@@ -18,6 +18,7 @@ use super::transcript::Transcripts;
 use super::turns::Turns;
 use super::verify::{self, Check};
 use super::{Capture, Delivery, Problem, Progress, SessionKey, Setting, Timeline};
+use crate::codex;
 use crate::fs::{self, Stamp};
 use crate::home::Home;
 use crate::loopx::capture::{Contents, Damage, Listing};
@@ -104,7 +105,7 @@ impl Scanner {
     pub fn watched(&self) -> Vec<PathBuf> {
         let roots = self.places().roots.iter().flat_map(|root| [root.path.join("goals"), root.path.join("machine")]);
         let areas = self.setting.areas.iter().map(|area| area.path.clone());
-        areas.chain(roots).chain(self.places().codex_home.iter().map(|home| home.join("sessions"))).collect()
+        areas.chain(roots).chain(self.places().codex_home.iter().flat_map(|home| codex::directories(home))).collect()
     }
 
     /// Reads everything.
@@ -156,7 +157,7 @@ impl Scanner {
             }
         }
         self.read_items(items.into_iter().unique().collect());
-        elsewhere.retain(|path| !self.turns.refresh(path, &self.setting, &mut self.ledger));
+        elsewhere.retain(|path| !self.turns.refresh(path, &self.setting, &mut self.shelf, &mut self.ledger));
         elsewhere.retain(|path| !self.transcripts.note(path, &self.setting));
         self.transcripts.read_due(&self.setting, &mut self.shelf, &mut self.ledger, &mut self.roster);
         let setting = (!elsewhere.is_empty()).then(|| Setting::read(self.places().find_again()));
@@ -332,7 +333,13 @@ impl Scanner {
             sessions: self.roster.sessions(),
             unattributed: self.roster.unattributed(),
             progress,
-            problems: self.problems.iter().chain(self.turns.problems()).cloned().collect(),
+            problems: self
+                .problems
+                .iter()
+                .chain(self.turns.problems())
+                .chain(&self.setting.problems)
+                .cloned()
+                .collect(),
         };
         Update {
             timeline: timeline.into(),

@@ -2,26 +2,38 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::areas::{Area, chosen_inside};
 use super::entry::Site;
-use super::{Evidence, Session, Trigger};
+use super::{Evidence, Problem};
+use crate::codex;
+use crate::codex::hooks::Hooks;
 use crate::fs::{self, Access, Stamp};
 use crate::loopx::journal::{Expect, Refusal};
 use crate::loopx::preference::{Configuration, Saved, Store};
-use crate::loopx::root::{Places, Root};
+use crate::loopx::root::{Places, Root, Route};
+use crate::loopx::turns::{self, Goal};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Setting {
     pub places: Places,
     pub preference: Preference,
+    pub hooks: Hooks,
+    /// The goals in every root's registry.
+    pub goals: Vec<Goal>,
+    /// Registries that could not be read.
+    pub problems: Vec<Problem>,
     /// `context-delivery` directories that LoopX refuses.
     pub unsafe_roots: Vec<Refusal>,
     /// LoopX deletes old captures here.
     pub has_retention: bool,
     has_native_directory: bool,
     owner: u32,
+    /// Where each of the declared hooks keeps journals, if that is inside what we inspect.
+    pub(super) aims: Vec<Option<PathBuf>>,
+    pub(super) output_limit: usize,
     pub(super) areas: Vec<Area>,
     /// The device and inode of each root.
     pub(super) identities: Vec<(u64, u64)>,
@@ -37,14 +49,6 @@ pub struct Preference {
     pub is_off: bool,
     pub is_delta_off: bool,
     pub problem: Option<String>,
-}
-
-/// Why LoopX's SessionStart hook would not give a session its journal.
-#[derive(Clone, Debug)]
-pub struct HookFault {
-    /// `None` when it was not found at all.
-    pub trigger: Option<Trigger>,
-    pub evidence: Evidence,
 }
 
 impl Preference {
@@ -75,32 +79,42 @@ impl Preference {
 
 impl Setting {
     pub(super) fn read(places: Places) -> Self {
-        let owner_of = |root: &Root| match root.path.metadata() {
-            // A copy belongs to whoever unpacked it, and a named home may be another user's.
-            Ok(metadata) if root.is_copy || places.home.is_named() => Access::of(&metadata).owner,
-            _ => fs::current_user(),
-        };
-        let refusal = |root: &Root| Refusal::at(&root.context_delivery(), Expect::Directory, owner_of(root));
+        let owner = |root: &Root| owner_of(root, &places);
+        let refusal = |root: &Root| Refusal::at(&root.context_delivery(), Expect::Directory, owner(root));
         let identity = |root: &Root| root.path.metadata().ok().map(|it| Stamp::of(&it)).map(|it| (it.device, it.inode));
+        let (goals, problems): (Vec<_>, _) =
+            places.roots.iter().map(|root| turns::goals(&root.path)).partition_result();
+        let codex_home = places.codex_home.as_deref();
+        let hooks = codex_home.map(|codex_home| Hooks::read(codex_home, &places.home)).unwrap_or_default();
         let mut setting = Self {
+            goals: goals.concat(),
+            problems,
+            aims: hooks.declared.iter().map(|hook| super::hooks::place_of(&hook.aim, &places)).collect(),
+            hooks,
+            output_limit: codex_home.map_or(0, |codex_home| codex::output_limit(codex_home, &places.home)),
             preference: places.root().map(Preference::read).unwrap_or_default(),
             unsafe_roots: places.roots.iter().filter_map(refusal).collect(),
             has_retention: places.roots.iter().any(Root::has_retention),
             has_native_directory: places.roots.iter().any(|root| root.context_delivery().symlink_metadata().is_ok()),
-            owner: places.root().map_or_else(fs::current_user, owner_of),
+            owner: places.root().map_or_else(fs::current_user, owner),
             areas: Vec::new(),
             identities: places.roots.iter().filter_map(identity).collect(),
             places: Places::default(),
         };
+        setting.find_areas(&places);
+        Self { places, ..setting }
+    }
+
+    fn find_areas(&mut self, places: &Places) {
         for root in &places.roots {
-            let (native, owner) = (root.context_delivery(), owner_of(root));
+            let (native, owner) = (root.context_delivery(), owner_of(root, places));
             // In a copy, a link in its place may lead back to the original.
             if !native.is_symlink() || root.home.rebase(crate::home::real(&native)) == Some(crate::home::real(&native))
             {
-                setting.add_area(Area { path: native, site: Site::Native, home: root.home.clone(), owner });
+                self.add_area(Area { path: native, site: Site::Native, home: root.home.clone(), owner });
             }
             let chosen = |path| Area { path, site: Site::Chosen, home: root.home.clone(), owner };
-            chosen_inside(&root.path).into_iter().map(chosen).for_each(|area| setting.add_area(area));
+            chosen_inside(&root.path).into_iter().map(chosen).for_each(|area| self.add_area(area));
         }
         for path in &places.captures {
             let site = if path.ancestors().take(2).any(|it| it.ends_with("context-delivery")) {
@@ -108,9 +122,13 @@ impl Setting {
             } else {
                 Site::Chosen
             };
-            setting.add_outer_area(path, site, &places);
+            self.add_outer_area(path, site, places);
         }
-        Self { places, ..setting }
+        // Hooks may keep journals in a place of their own. Another root's are that root's business.
+        let is_routed = places.roots.iter().all(|root| root.route != Route::Flag);
+        for path in self.aims.clone().iter().flatten().filter(|path| is_routed && !path.ends_with("context-delivery")) {
+            self.add_outer_area(path, Site::Native, places);
+        }
     }
 
     fn add_outer_area(&mut self, path: &Path, site: Site, places: &Places) {
@@ -133,12 +151,23 @@ impl Setting {
         self.has_native_directory || self.preference.is_saved
     }
 
-    pub fn hook_fault(&self, _: Option<&Session>) -> Option<HookFault> {
-        None
+    /// Whether `directory`, as recorded, lies in the project of a goal.
+    pub(super) fn is_in_a_project(&self, directory: &Path) -> bool {
+        self.goals.iter().filter_map(|goal| goal.repo.as_ref()).any(|repo| directory.starts_with(repo))
     }
 
-    /// The hook that makes all sessions share one journal.
-    pub fn shared_journal(&self) -> Option<Evidence> {
-        None
+    /// Whether the registry ties a Codex thread to a goal.
+    pub(super) fn binds_thread(&self, thread: &str) -> bool {
+        self.goals.iter().flat_map(|goal| &goal.threads).any(|binding| *binding.thread_id == *thread)
     }
+}
+
+/// Who LoopX runs as. A copy belongs to whoever unpacked it, and a named home may be another user's.
+fn owner_of(root: &Root, places: &Places) -> u32 {
+    let is_foreign = root.is_copy || root.route == Route::Flag || places.home.is_named();
+    root.path
+        .metadata()
+        .ok()
+        .filter(|_| is_foreign)
+        .map_or_else(fs::current_user, |metadata| Access::of(&metadata).owner)
 }

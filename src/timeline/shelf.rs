@@ -16,7 +16,19 @@ use crate::loopx::capture::{Contents, Listing, Record};
 #[derive(Debug, Default)]
 pub(super) struct Shelf {}
 
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Kind {
+    Transcript,
+    Turn,
+    Log,
+}
 impl Shelf {
+    pub fn get<T: DeserializeOwned>(&self, _: Kind, _: &Path) -> Option<T> {
+        None
+    }
+    pub fn put<T: Serialize + Sync>(&mut self, _: Kind, _: Vec<(&Path, &T)>) {}
+    pub fn release(&mut self, _: Kind, _: impl Fn(&Path) -> bool) {}
+
     pub fn reopened(self, _: &Setting) -> Self {
         self
     }

@@ -7,7 +7,7 @@ mod contents;
 pub mod guard;
 mod packet;
 mod problem;
-pub(super) mod record;
+pub(crate) mod record;
 
 use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
