@@ -14,6 +14,7 @@ use super::referee::{Candidate, Installed, Probe, Referee};
 use super::store::Store;
 use super::transaction::{Receipt, Step};
 use super::value::{ANTIGRAVITY_KEY, DELTA_KEY, Generation, MODE_KEY, Wish};
+use crate::codex::hooks::Hooks;
 use crate::json::Node;
 use crate::loopx::root::{Places, Route};
 use crate::text;
@@ -51,7 +52,7 @@ impl Editor {
             store,
             referee,
             unchecked: false,
-            hook_program: None,
+            hook_program: hook_program(places),
             is_root_named: places.home.is_named() || !matches!(root.route, Route::Default | Route::Legacy),
         })
     }
@@ -261,6 +262,13 @@ fn keeping_keys(stored: Option<Node<'_>>, wish: Wish) -> Result<Value, Error> {
         entry[ANTIGRAVITY_KEY] = json!(switch);
     }
     Ok(entry.into())
+}
+
+fn hook_program(places: &Places) -> Option<String> {
+    let hooks = Hooks::read(places.codex_home.as_ref()?, &places.home);
+    // A bare name would have been found on `PATH` if it were there, so a path is the better hint.
+    let programs = hooks.declared.iter().filter_map(|hook| hook.program.as_deref());
+    programs.min_by_key(|program| !program.contains('/')).map(|program| text::shell_word(program).into_owned())
 }
 
 fn no_root(places: &Places) -> Error {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::configuration::{Configuration, Revision};
@@ -160,7 +161,8 @@ impl Store {
     /// The transaction that `text` names: by its whole id, or by its first four digits or more.
     pub fn find_transaction(&self, text: &str) -> Result<TransactionId, Error> {
         let found = text.parse().or_else(|cause| {
-            let mut matches = (self.ids_in(RECEIPTS_REF).filter_map(|id| id.parse::<TransactionId>().ok()))
+            let ids = self.ids_in(RECEIPTS_REF).chain(self.ids_in(BACKUPS_REF)).unique();
+            let mut matches = (ids.filter_map(|id| id.parse::<TransactionId>().ok()))
                 .filter(|id| text.len() >= 4 && id.digits().starts_with(text));
             match (matches.next(), matches.next()) {
                 (Some(id), None) => Ok(id),

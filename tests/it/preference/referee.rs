@@ -78,6 +78,14 @@ fn with_no_loopx_an_entry_may_change_but_not_appear() {
 }
 
 #[test]
+fn the_program_that_the_hooks_call_is_suggested() {
+    let machine = Machine::new();
+    let hook = json!({ "type": "command", "command": "'/opt/my tools/loopx' --format json quota context-hook" });
+    machine.write(".codex/hooks.json", json!({ "hooks": { "SessionStart": [{ "hooks": [hook] }] } }).to_string());
+    machine.refuses("set on --yes", 1, "--loopx '/opt/my tools/loopx'");
+}
+
+#[test]
 fn a_stored_antigravity_mode_is_kept() {
     let machine = with_referee("");
     machine.done("set on --antigravity off --yes");

@@ -1,6 +1,7 @@
 //! The Preference screen: what is saved, what it means, and one confirmation to change it.
 
 mod flow;
+mod observed;
 mod panes;
 mod switches;
 

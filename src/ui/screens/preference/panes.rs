@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::Line;
 
-use super::{Loaded, Pane, Preference};
+use super::{Loaded, Pane, Preference, observed};
 use crate::loopx::preference::{Action, Effect, Entry, Probe, Saved, Support, TransactionId};
 use crate::text;
 use crate::ui::canvas::Canvas;
@@ -39,10 +39,10 @@ impl Preference {
         canvas.lines(top.inner(Margin::new(1, 0)), facts);
         self.switch_list.draw(canvas, switches, pane == Pane::Switches, |row, _| self.switches[row].line(theme));
 
-        let split = [Constraint::Length(if is_wide { 72 } else { 51 }), Constraint::Fill(1)];
-        let [callers, observed] = Layout::horizontal(split).areas(middle);
+        let split = [Constraint::Length(if is_wide { 64 } else { 51 }), Constraint::Fill(1)];
+        let [callers, responses] = Layout::horizontal(split).areas(middle);
         draw_callers(canvas, callers, loaded, is_wide);
-        draw_observed(canvas, observed);
+        observed::draw(canvas, responses, loaded.history.first().map(|entry| entry.at));
 
         let inner = canvas.panel(history, "History", pane == Pane::History && !loaded.history.is_empty());
         let row = |row: usize, cells| history_line(theme, &loaded.history[row], cells, is_wide);
@@ -103,19 +103,15 @@ fn draw_callers(canvas: &mut Canvas, area: Rect, loaded: &Loaded, is_wide: bool)
     let inner = canvas.panel(area, "What each caller gets", false).inner(Margin::new(1, 0));
     let effective = loaded.overview.saved.effective(loaded.probe().map_or(Support::Unknown, Probe::support));
     for (row, line_area) in effective.iter().zip(inner.rows()) {
-        let gets = if is_wide || row.effect != Effect::Unknown { row.to_string() } else { row.effect.label().into() };
+        let gets = if row.possible.len() > 1 { "depends".into() } else { row.to_string() };
         let caller = theme.span(Role::Text, pad(row.caller.label(), CALLER_CELLS));
         let source = theme.span(Role::Dim, if is_wide { row.source.to_string() } else { String::new() });
         let left = vec![caller, theme.span(effect_role(row.effect), gets)];
         canvas.line(line_area, spread(left, source, inner.width.into()));
     }
     if effective.iter().any(|row| row.possible.len() > 1) {
-        canvas.caption(area, theme.span(Role::Dim, "some depend on the version of LoopX"), false);
+        canvas.caption(area, theme.span(Role::Dim, "depends: on the version of LoopX"), false);
     }
-}
-
-fn draw_observed(canvas: &mut Canvas, area: Rect) {
-    canvas.panel(area, "Latest responses", false);
 }
 
 fn standing_role(entry: &Entry) -> Role {

@@ -1,0 +1,56 @@
+//! What the latest responses really were. Flags, hooks and resets all come between them and the preference.
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+use ratatui::layout::{Margin, Rect};
+use ratatui::text::Line;
+
+use crate::text;
+use crate::timeline::{Delivery, Mode, Timeline};
+use crate::ui::canvas::Canvas;
+use crate::ui::theme::{Role, Theme};
+use crate::ui::widgets::pad;
+
+/// From this width on a row names its goal.
+const WIDE: u16 = 48;
+
+pub fn draw(canvas: &mut Canvas, area: Rect, changed_at: Option<Timestamp>) {
+    let (theme, world) = (canvas.theme, canvas.world);
+    let inner = canvas.panel(area, "Latest responses", false).inner(Margin::new(1, 0));
+    let Some(timeline) = &world.timeline else { return canvas.line(inner, theme.span(Role::Dim, "reading…")) };
+    let responses = latest(timeline, inner.height.into());
+    let Some(newest) = responses.first() else {
+        return canvas.lines(inner, [theme.span(Role::Dim, "None yet. They appear as agents take turns.").into()]);
+    };
+    if changed_at.is_some_and(|changed_at| changed_at > newest.at) {
+        canvas.caption(area, theme.span(Role::Dim, "all before the change"), false);
+    }
+    for (response, row) in responses.into_iter().zip(inner.rows()) {
+        canvas.line(row, line(theme, response, inner.width >= WIDE));
+    }
+}
+
+/// Newest first. Sessions come by recency, so only the first few can hold these.
+fn latest(timeline: &Timeline, count: usize) -> Vec<&Delivery> {
+    let active = timeline.sessions.iter().map(|session| session.deliveries.as_slice()).filter(|it| !it.is_empty());
+    let lists = active.take(count).chain([&*timeline.unattributed]);
+    let candidates = lists.flat_map(|responses| responses.iter().rev().take(count)).map(|response| &**response);
+    candidates.sorted_by_key(|response| Reverse(response.at)).take(count).collect()
+}
+
+fn line(theme: &Theme, response: &Delivery, is_wide: bool) -> Line<'static> {
+    let role = match response.mode {
+        Mode::Delta => Role::Delta,
+        Mode::Full | Mode::Inline => Role::Full,
+        Mode::Error => Role::Bad,
+    };
+    let goal = is_wide.then(|| pad(response.goal_id.as_deref().unwrap_or(""), 16) + " ");
+    Line::from(vec![
+        theme.span(Role::Dim, format!("{:>3} ", text::age(response.at, Timestamp::now()))),
+        theme.span(role, format!("{:7}", response.mode)),
+        theme.span(Role::Text, goal.unwrap_or_default()),
+        theme.span(Role::Dim, response.cause().map_or("", |cause| cause.about().label)),
+    ])
+}
