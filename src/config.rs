@@ -68,7 +68,7 @@ impl Settings {
             if path.exists() { read_text(&path)? } else { String::new() }.parse()?;
         settings["theme"] = toml_edit::value(name);
         std::fs::create_dir_all(path.parent().unwrap_or(&path))?;
-        std::fs::write(&path, settings.to_string())?;
+        fs::write::replace(&path, settings.to_string().as_bytes())?;
         Ok(path)
     }
 }

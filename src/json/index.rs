@@ -44,6 +44,8 @@ pub(super) struct Index {
     /// Where the containers start that a fault left open, outermost first.
     pub unclosed: Vec<u32>,
     pub depth: usize,
+    /// Whether some string has `\u` or `\/`: the escapes for text that could also stand as it is.
+    pub has_optional_escapes: bool,
 }
 
 impl Index {

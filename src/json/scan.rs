@@ -43,7 +43,7 @@ impl Scanner {
             let stop = |fault| Stop { fault, rest: start };
             match text.get(at) {
                 Some(b'"') => {
-                    at = check_string(text, at).map_err(stop)?;
+                    at = check_string(text, at, &mut self.index).map_err(stop)?;
                     self.note(start, at, 0);
                 }
                 Some(&opener @ (b'{' | b'[')) => {
@@ -62,7 +62,7 @@ impl Scanner {
                         let next_checkpoint = at + CHECKPOINT_GAP;
                         self.open.push(Open { start: start as u32, children: 1, next_checkpoint, closer });
                         if closer == b'}' {
-                            at = check_key(text, at)?;
+                            at = check_key(text, at, &mut self.index)?;
                         }
                         continue;
                     }
@@ -87,7 +87,7 @@ impl Scanner {
                         }
                         open.children += 1;
                         if open.closer == b'}' {
-                            at = check_key(text, at)?;
+                            at = check_key(text, at, &mut self.index)?;
                         }
                         break;
                     }
@@ -134,12 +134,12 @@ fn unexpected(text: &[u8], at: usize, cause: &'static str) -> Fault {
 
 /// Checks `"key":` and returns where the value starts.
 #[inline(always)]
-fn check_key(text: &[u8], start: usize) -> Result<usize, Stop> {
+fn check_key(text: &[u8], start: usize, index: &mut Index) -> Result<usize, Stop> {
     let stop = |fault| Stop { fault, rest: start };
     if text.get(start) != Some(&b'"') {
         return Err(stop(unexpected(text, start, "expected a key in double quotes")));
     }
-    let at = skip_space(text, check_string(text, start).map_err(stop)?);
+    let at = skip_space(text, check_string(text, start, index).map_err(stop)?);
     if text.get(at) != Some(&b':') {
         return Err(stop(unexpected(text, at, "expected ':'")));
     }
@@ -147,15 +147,18 @@ fn check_key(text: &[u8], start: usize) -> Result<usize, Stop> {
 }
 
 #[inline(always)]
-fn check_string(text: &[u8], start: usize) -> Result<usize, Fault> {
+fn check_string(text: &[u8], start: usize, index: &mut Index) -> Result<usize, Fault> {
     let mut at = start + 1;
     loop {
         at = next_special(text, at);
         match text.get(at) {
             Some(b'"') => return Ok(at + 1),
             Some(b'\\') => match text.get(at + 1) {
-                Some(b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't') => at += 2,
-                _ => at = check_unicode_escape(text, at)?,
+                Some(b'"' | b'\\' | b'b' | b'f' | b'n' | b'r' | b't') => at += 2,
+                letter => {
+                    index.has_optional_escapes = true;
+                    at = if letter == Some(&b'/') { at + 2 } else { check_unicode_escape(text, at)? };
+                }
             },
             _ => return Err(unexpected(text, at, "a raw control character inside a string")),
         }

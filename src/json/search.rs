@@ -34,7 +34,15 @@ pub enum Case {
 pub struct Query {
     decoded: Regex,
     /// Finds, in raw text, a place in every token that can match. A regex query has none.
-    sieve: Option<Regex>,
+    sieve: Option<Sieve>,
+}
+
+#[derive(Clone, Debug)]
+struct Sieve {
+    /// The text as JSON usually spells it. Twice as quick, and enough for most documents.
+    plain: Regex,
+    /// That, or an escape that could hide it.
+    thorough: Regex,
 }
 
 impl Query {
@@ -51,7 +59,8 @@ impl Query {
         write_string(text.as_bytes(), &mut quoted);
         let spelled = regex::escape(&String::from_utf8_lossy(&quoted[1..quoted.len() - 1]));
         let hiding_escapes = if text.contains('/') { r"(?-i)\\[u/]" } else { r"(?-i)\\u" };
-        Ok(Self { decoded: build(&regex::escape(text))?, sieve: Some(build(&format!("{spelled}|{hiding_escapes}"))?) })
+        let sieve = Sieve { plain: build(&spelled)?, thorough: build(&format!("{spelled}|{hiding_escapes}"))? };
+        Ok(Self { decoded: build(&regex::escape(text))?, sieve: Some(sieve) })
     }
 
     /// A smart-case literal, as the filters of lists take. `None` for no text.
@@ -76,7 +85,8 @@ impl Query {
 
     /// False if no document with these `bytes` can match, which spares parsing it.
     pub fn may_match(&self, bytes: &[u8]) -> bool {
-        encoding_rs::Encoding::for_bom(bytes).is_some() || self.sieve.as_ref().is_none_or(|sieve| sieve.is_match(bytes))
+        encoding_rs::Encoding::for_bom(bytes).is_some()
+            || self.sieve.as_ref().is_none_or(|sieve| sieve.thorough.is_match(bytes))
     }
 
     /// Where each matching key or value starts, in order, and once for a member that matches in
@@ -99,10 +109,14 @@ impl Query {
 
     fn find_in(&self, document: &Document, piece: Range<usize>) -> Vec<u32> {
         let text = &document.bytes()[..piece.end];
+        let sieve = self
+            .sieve
+            .as_ref()
+            .map(|sieve| if document.index.has_optional_escapes { &sieve.thorough } else { &sieve.plain });
         let (mut found, mut decoded) = (Vec::new(), Vec::new());
         let (mut at, mut value_of_matched_key) = (piece.start, usize::MAX);
         loop {
-            let candidate = match &self.sieve {
+            let candidate = match sieve {
                 Some(sieve) => sieve.find_at(text, at).map_or(text.len(), |candidate| candidate.start()),
                 None => at,
             };

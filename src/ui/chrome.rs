@@ -17,6 +17,15 @@ use crate::text;
 /// Something to click, and the key that a click presses.
 type Button = (Vec<Span<'static>>, Option<Key>);
 
+/// How much of the tabs there is room for. The current one always has its title.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum TabStyle {
+    Branded,
+    Titled,
+    Tight,
+    Numbered,
+}
+
 fn width(buttons: &[Button]) -> usize {
     buttons.iter().flat_map(|(spans, _)| spans).map(Span::width).sum()
 }
@@ -68,15 +77,20 @@ impl App {
             let spans = status.iter().take(parts).map(|(role, text)| self.shell.theme.span(*role, text));
             Itertools::intersperse(spans, self.shell.theme.span(Role::Dim, " · ")).chain([" ".into()]).collect::<Line>()
         };
-        for (has_name, letters, parts) in
-            [(true, 10, 9), (false, 10, 9), (false, 10, 2), (false, 4, 9), (false, 10, 1), (false, 4, 1)]
-        {
-            let (tabs, status) = (self.tabs(has_name, letters), status_line(parts));
+        for (style, parts) in [
+            (TabStyle::Branded, 9),
+            (TabStyle::Titled, 9),
+            (TabStyle::Titled, 2),
+            (TabStyle::Tight, 2),
+            (TabStyle::Tight, 1),
+        ] {
+            let (tabs, status) = (self.tabs(style), status_line(parts));
             if width(&tabs) + status.width() < cells {
                 return (tabs, status);
             }
         }
-        let tabs = self.tabs(false, 0);
+        let tight = self.tabs(TabStyle::Tight);
+        let tabs = if width(&tight) + 12 <= cells { tight } else { self.tabs(TabStyle::Numbered) };
         let room = cells.saturating_sub(width(&tabs) + 2);
         let root = status
             .first()
@@ -84,21 +98,23 @@ impl App {
         (tabs, root.unwrap_or_default().into())
     }
 
-    /// Other screens' titles are cut to `letters`.
-    fn tabs(&self, has_name: bool, letters: usize) -> Vec<Button> {
+    fn tabs(&self, style: TabStyle) -> Vec<Button> {
         let theme = &self.shell.theme;
         let current = if self.tab == Tab::Reader { self.trail.last().copied() } else { Some(self.tab) };
-        let name = has_name.then(|| (vec![theme.span(Role::Heading, " ctxscope ")], None));
+        let name = (style == TabStyle::Branded).then(|| (vec![theme.span(Role::Heading, " ctxscope ")], None));
         let tabs = Tab::NUMBERED.into_iter().map(|tab| {
             let key = self.key_for(Command::Show(tab));
             let number = key.map(|key| format!(" {key}")).unwrap_or_default();
-            let mut spans = match &tab.title()[..letters.min(tab.title().len())] {
+            let mut spans = match style {
                 _ if Some(tab) == current => vec![theme.span(Role::Tab, format!("{number} {} ", tab.title()))],
-                "" => vec![theme.span(Role::Accent, number + " ")],
-                title => vec![theme.span(Role::Accent, number), theme.span(Role::Dim, format!(" {title} "))],
+                TabStyle::Numbered => vec![theme.span(Role::Accent, number + " ")],
+                TabStyle::Tight => vec![theme.span(Role::Accent, number), theme.span(Role::Dim, tab.title())],
+                _ => vec![theme.span(Role::Accent, number), theme.span(Role::Dim, format!(" {} ", tab.title()))],
             };
             if let Some(count) = self.shell.world.badge(tab) {
-                spans.push(theme.span(Role::Warning, format!("●{count} ")));
+                spans.push(
+                    theme.span(Role::Warning, format!("●{count}{}", if style == TabStyle::Tight { "" } else { " " })),
+                );
             }
             (spans, key)
         });

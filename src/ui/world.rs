@@ -9,7 +9,7 @@ use super::screens::capture::Opening;
 use super::theme::Role;
 use crate::config::Settings;
 use crate::diagnose::{self, Finding};
-use crate::loopx::root::Places;
+use crate::loopx::root::{Places, Root};
 use crate::timeline::{Delivery, Timeline};
 use std::sync::Arc;
 
@@ -83,7 +83,19 @@ impl World {
 
     /// The header's right side, the root first.
     pub(super) fn status(&self) -> Vec<(Role, String)> {
-        self.places.root().map(|root| (Role::Text, self.places.home.abbreviate(&root.path))).into_iter().collect()
+        vec![(Role::Text, self.root_name())]
+    }
+
+    /// A `~` would pass another's home off as this user's, so those roots are named in full.
+    fn root_name(&self) -> String {
+        let Places { roots, home, .. } = &self.places;
+        let name =
+            |root: &Root| if home.is_named() { root.path.display().to_string() } else { home.abbreviate(&root.path) };
+        match roots.as_slice() {
+            [] => "no LoopX root".to_owned(),
+            [root] => name(root),
+            [first, others @ ..] => format!("{} +{}", name(first), others.len()),
+        }
     }
 
     /// How many things on a screen want attention.

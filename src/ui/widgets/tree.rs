@@ -28,11 +28,13 @@ pub struct Tree<K> {
     shown: Vec<usize>,
     folds: HashMap<K, bool>,
     list: List,
+    /// No row below the top level has children.
+    is_flush: bool,
 }
 
 impl<K> Default for Tree<K> {
     fn default() -> Self {
-        Self { branches: Vec::new(), shown: Vec::new(), folds: HashMap::new(), list: List::default() }
+        Self { branches: Vec::new(), shown: Vec::new(), folds: HashMap::new(), list: List::default(), is_flush: false }
     }
 }
 
@@ -40,6 +42,7 @@ impl<K: Clone + Eq + Hash> Tree<K> {
     /// Replaces the rows, given parents first.
     pub fn set(&mut self, branches: Vec<Branch<K>>) {
         let selected = self.selected().cloned();
+        self.is_flush = branches.iter().all(|branch| branch.depth < 2);
         self.branches = branches;
         self.lay_out(selected.as_ref());
     }
@@ -136,7 +139,9 @@ impl<K: Clone + Eq + Hash> Tree<K> {
         list.draw(canvas, area, has_keys, |number, cells| {
             let index = self.shown[number];
             let arrow = self.fold(index).map_or("  ", |is_open| if is_open { "▾ " } else { "▸ " });
-            let indent = (2 * self.branches[index].depth).min(cells / 2);
+            // A leaf needs no room for an arrow, so its text starts under its parent's.
+            let depth = self.branches[index].depth.saturating_sub(usize::from(self.is_flush && arrow == "  "));
+            let indent = (2 * depth).min(cells / 2);
             let mut line = row(&self.branches[index].key, cells.saturating_sub(indent + 2));
             line.spans.insert(0, theme.span(Role::Dim, " ".repeat(indent) + arrow));
             line

@@ -12,6 +12,7 @@ use crate::digest::FileDigest;
 use crate::fs::{self, Bytes, Links, Problem, Stamp};
 use crate::json::search::Query;
 use crate::json::{Document, Layout, Pointer};
+use crate::loopx::capture::Role;
 use crate::ui::jobs::Job;
 
 /// Above this size the first rows are drawn before the rest is read, and nothing is hashed unasked.
@@ -21,7 +22,8 @@ const FIRST_ROWS: usize = 96 << 10;
 const FOLLOW_EVERY: Duration = Duration::from_millis(250);
 
 /// The files of a capture, the most telling first.
-const CAPTURE_FILES: [&str; 4] = ["required-context.json", "projection.json", "delivery.json", "decision.json"];
+const CAPTURE_FILES: [Role; 6] =
+    [Role::Required, Role::Projection, Role::Delivery, Role::Decision, Role::Handoff, Role::Failure];
 
 #[derive(Clone, Debug)]
 pub(super) enum Source {
@@ -113,14 +115,18 @@ impl Version {
 /// The file that `path` stands for, and the files of its capture, if it is part of one.
 pub(super) fn locate(path: &Path) -> anyhow::Result<(PathBuf, Vec<PathBuf>)> {
     let files_in = |directory: &Path| -> Vec<_> {
-        CAPTURE_FILES.iter().map(|name| directory.join(name)).filter(|file| file.symlink_metadata().is_ok()).collect()
+        CAPTURE_FILES
+            .iter()
+            .map(|role| directory.join(role.file_name()))
+            .filter(|file| file.symlink_metadata().is_ok())
+            .collect()
     };
     let path = std::path::absolute(path)?;
     if path.is_dir() {
         let files = files_in(&path);
-        let first = files
-            .first()
-            .with_context(|| format!("{}: a directory with none of {}", path.display(), CAPTURE_FILES.join(", ")))?;
+        let first = files.first().with_context(|| {
+            format!("{}: a directory with none of {}", path.display(), CAPTURE_FILES.map(Role::file_name).join(", "))
+        })?;
         return Ok((first.clone(), files));
     }
     let files = path.parent().map(files_in).filter(|files| files.contains(&path));

@@ -83,11 +83,10 @@ impl Detail<'_> {
 
     fn verdict(&self) -> Option<Entry<Lead>> {
         let (theme, why) = (self.theme, self.response.why.as_ref()?);
-        let mut spans = vec![
-            theme.span(Role::Heading, why.label()),
-            theme.span(Role::Dim, " · "),
-            explain::confidence(theme, why.confidence),
-        ];
+        let mut spans = vec![theme.span(Role::Heading, why.label())];
+        if why.cause.is_some() {
+            spans.extend([theme.span(Role::Dim, " · "), explain::confidence(theme, why.confidence)]);
+        }
         let forgone = self.inspection.and_then(|inspection| inspection.forgone.as_ref());
         spans.extend(
             forgone.map(|forgone| theme.span(Role::Dim, format!(" · a delta: about {}", Size(forgone.delta_bytes)))),
@@ -207,10 +206,10 @@ impl Detail<'_> {
         let (theme, response) = (self.theme, self.response);
         let binding = match &response.binding {
             Some(binding) => format!(
-                "epoch {} · {} · session {}",
+                "epoch {} · {} · capture {}",
                 text::fit(&binding.context_epoch, 8),
                 binding.surface,
-                binding.session_id
+                text::fit(&binding.capture_id, 8)
             ),
             None if response.bound => "bound, but no witness to the binding is left".to_owned(),
             None => "none: no journal took part".to_owned(),
