@@ -55,7 +55,7 @@ impl Database {
             let mut name = self.0.clone().into_os_string();
             name.push(suffix);
             let found = Path::new(&name).symlink_metadata().map_err(Problem::from);
-            match found.and_then(|found| fs::require_regular(&found).map(|()| Stamp::of(&found))) {
+            match found.and_then(|found| fs::require_regular(&found).map(|()| version(&found))) {
                 Err(Problem::Missing) => Ok(None),
                 other => other.map(Some).map_err(|problem| Error { path: name.into(), cause: problem.to_string() }),
             }
@@ -113,6 +113,11 @@ impl Database {
     fn error(&self, cause: impl ToString) -> Error {
         Error { path: self.0.clone(), cause: cause.to_string() }
     }
+}
+
+/// Run as root, SQLite sets the owner of a log that it opens. That moves its change time and nothing else.
+fn version(metadata: &std::fs::Metadata) -> Stamp {
+    Stamp { changed_ns: 0, ..Stamp::of(metadata) }
 }
 
 /// Runs a statement to its end.

@@ -155,12 +155,17 @@ impl Store {
         }
     }
 
-    /// The chunks of `source`, in order.
-    pub fn chunks(&self, source: &Source) -> Result<Vec<Chunk>, Error> {
-        let Some(content) = self.content.as_ref().filter(|_| source.chunk_count > 0) else { return Ok(Vec::new()) };
+    /// The first `most` chunks of `source`, in order.
+    pub fn chunks(&self, source: &Source, most: usize) -> Result<Vec<Chunk>, Error> {
+        let wanted = most.min(source.chunk_count.try_into().unwrap_or(usize::MAX));
+        let Some(content) = &self.content else { return Ok(Vec::new()) };
         content.read(|connection| {
-            let run = scan(connection, source, first_row(connection, source.id)?, true)?;
-            if run.len() as u64 == source.chunk_count { Ok(run) } else { scan(connection, source, 0, false) }
+            // Since it was listed, the source may have been replaced. Then no scan would find it.
+            if !connection.prepare("SELECT 1 FROM sources WHERE id = ?1")?.exists([source.id])? {
+                return Ok(Vec::new());
+            }
+            let run = scan(connection, source.id, first_row(connection, source.id)?, wanted)?;
+            if run.len() == wanted { Ok(run) } else { scan(connection, source.id, 0, wanted) }
         })
     }
 }
@@ -179,16 +184,14 @@ fn first_row(connection: &Connection, source_id: i64) -> rusqlite::Result<i64> {
     Ok(low)
 }
 
-/// The chunks of `source` from row `from` on. A run ends at the first chunk of another source.
-fn scan(connection: &Connection, source: &Source, mut from: i64, is_run: bool) -> rusqlite::Result<Vec<Chunk>> {
-    let sql = format!("SELECT rowid AS row, * FROM chunks WHERE rowid >= ?1 ORDER BY rowid LIMIT {BATCH}");
-    let mut chunks = Vec::new();
-    loop {
-        let batch = rows(connection, &sql, [from], Chunk::read)?;
-        let last = batch.get(BATCH - 1).filter(|last| !is_run || last.source_id == source.id);
-        let next = last.and_then(|last| last.row.checked_add(1));
-        chunks.extend(batch.into_iter().filter(|chunk| chunk.source_id == source.id));
-        let Some(next) = next else { return Ok(chunks) };
-        from = next;
+/// Up to `wanted` chunks of a source, from row `from` on.
+fn scan(connection: &Connection, source_id: i64, from: i64, wanted: usize) -> rusqlite::Result<Vec<Chunk>> {
+    let sql = "SELECT rowid AS row, * FROM chunks WHERE rowid >= ?1 ORDER BY rowid LIMIT ?2";
+    let (mut chunks, mut next) = (Vec::new(), Some(from));
+    while let Some(from) = next.filter(|_| chunks.len() < wanted) {
+        let batch = rows(connection, sql, (from, BATCH.min(wanted - chunks.len())), Chunk::read)?;
+        next = batch.last().and_then(|last| last.row.checked_add(1));
+        chunks.extend(batch.into_iter().filter(|chunk| chunk.source_id == source_id));
     }
+    Ok(chunks)
 }

@@ -1,1 +1,3 @@
 //! A sample home and its simulated agent.
+
+pub mod sources;

@@ -98,7 +98,7 @@ pub fn chunks(found: &Found, wanted: &str, out: &mut Output) -> anyhow::Result<A
     }
     let mut listed = Vec::new();
     for (root, store, source) in &matching {
-        let chunks = store.chunks(source)?;
+        let chunks = store.chunks(source, usize::MAX)?;
         if out.wants_json() {
             listed.push(merged([identity(root, store), json!({"label": source.label, "chunks": chunks})]));
             continue;

@@ -1,0 +1,238 @@
+//! What the right pane says about each kind of row. This reads files, so it runs in a job.
+
+use std::path::Path;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::catalog::state_role;
+use super::detail::{Detail, LINE_LIMIT};
+use super::item::{Item, requests};
+use crate::context_mode::{Chunk, DEFAULT_BUDGET, Hit, Measurements, ReportFile, Root, Session, Source, Store};
+use crate::home::Home;
+use crate::sections::{Extract, Finding, Install, Skill};
+use crate::text::{Size, clip, clock, counted, date_time, grouped};
+use crate::ui::theme::Role;
+
+pub struct Describer {
+    pub home: Home,
+    /// The marked requests of the selected skill.
+    pub marked: Vec<String>,
+    /// Which page of a report, from 0.
+    pub page: usize,
+    pub detail: Detail,
+}
+
+impl Describer {
+    pub fn describe(mut self, item: &Item) -> Detail {
+        if let Err(error) = self.item(item) {
+            self.detail.field("problem", Role::Bad, format!("✗ {error:#}"));
+        }
+        self.detail
+    }
+
+    fn item(&mut self, item: &Item) -> anyhow::Result<()> {
+        match item {
+            Item::Note(text) => self.detail.text(text),
+            Item::NextPage(..) => self.detail.text("Enter shows the next page of hits."),
+            Item::Root(root) => self.root(root),
+            Item::Store(root, store) => self.store(root, store)?,
+            Item::Source(root, store, source) => self.source(root, store, source)?,
+            Item::Hit(hit) => self.hit(hit),
+            Item::Session(session) => self.session(session)?,
+            Item::Snapshot(session) => self.snapshot(session),
+            Item::Report(file) => self.report(file)?,
+            Item::Counters(file) => {
+                self.path("file", &file.path);
+                self.detail.fields(file.counters.clone().map_err(anyhow::Error::msg)?.fields());
+            }
+            Item::Install(install) => self.install(install),
+            Item::Skill(install, skill) => self.skill(install, skill),
+            Item::Request(install, skill, id) => self.request(install, skill, id)?,
+            Item::Finding(finding) => self.finding(finding),
+            Item::System(install, id) => self.system(install, id)?,
+        }
+        Ok(())
+    }
+
+    fn path(&mut self, name: &'static str, path: &Path) {
+        self.detail.field(name, Role::Text, self.home.abbreviate(path));
+        self.detail.offer_path(path);
+    }
+
+    fn root(&mut self, root: &Root) {
+        self.path("folder", &root.path);
+        self.detail.field("projects", Role::Text, root.stores.len());
+        self.detail.field("on disk", Role::Text, Size(root.stores.iter().map(Store::disk_bytes).sum()));
+        self.detail.offer_command(["stores", "list", "--store", &root.path.to_string_lossy()]);
+    }
+
+    fn store(&mut self, root: &Root, store: &Store) -> anyhow::Result<()> {
+        match store.project_folder().or_else(|| store.project.clone()) {
+            Some(project) => self.path("project", &project),
+            None => self.detail.field("project", Role::Dim, "unknown: no path that we tried hashes to its key"),
+        }
+        self.detail.field("key", Role::Text, &store.key);
+        self.detail.field("on disk", Role::Text, Size(store.disk_bytes()));
+        self.detail.offer_command(["stores", "list", "--store", &root.path.to_string_lossy()]);
+        let sources = store.sources()?;
+        let chunks = sources.iter().map(|source| source.chunk_count).fold(0, u64::saturating_add) as usize;
+        self.detail.field(
+            "indexed",
+            Role::Text,
+            format!("{} in {}", counted(sources.len(), "source"), counted(chunks, "chunk")),
+        );
+        for threat in store.threats(&sources, Timestamp::now()) {
+            self.detail.field("warning", Role::Warning, format!("! {threat}"));
+        }
+        Ok(())
+    }
+
+    fn source(&mut self, root: &Root, store: &Store, source: &Source) -> anyhow::Result<()> {
+        let state = store.state(source);
+        self.detail.field("state", state_role(&state), format!("{}: {}", state.label(), state.meaning()));
+        store.file_of(source).inspect(|file| self.path("file", file));
+        source
+            .content_hash
+            .inspect(|hash| self.detail.field("digest", Role::Text, format!("{}… when indexed", hash.short())));
+        source.indexed_at.inspect(|at| self.detail.field("indexed", Role::Text, date_time(*at)));
+        self.detail.field("chunks", Role::Text, grouped(source.chunk_count));
+        self.detail.offer_command(["stores", "chunks", "--store", &root.path.to_string_lossy(), "--", &source.label]);
+        store.chunks(source, LINE_LIMIT)?.iter().for_each(|chunk| self.chunk(chunk));
+        Ok(())
+    }
+
+    fn chunk(&mut self, chunk: &Chunk) {
+        self.detail.heading(&chunk.title, format!("{}, {}", chunk.content_type, Size(chunk.content.len() as u64)));
+        self.detail.text(&chunk.content);
+    }
+
+    fn hit(&mut self, hit: &Hit) {
+        self.detail.field("source", Role::Text, &hit.source);
+        match hit.agent_rank {
+            Some(rank) => self.detail.field("agent", Role::Good, format!("● would be given this as hit {rank}")),
+            None => self.detail.field("agent", Role::Dim, "would not be given this: it gets two hits at most"),
+        }
+        self.chunk(&hit.chunk);
+    }
+
+    fn session(&mut self, session: &Session) -> anyhow::Result<()> {
+        let events = session.events()?;
+        self.detail.copies.push(('i', "session id", session.session_id.clone()));
+        self.detail.fields(session.fields());
+        self.detail.heading("Measurements", "occupancy, quota and cost are not stored");
+        self.detail.fields(Measurements::of(session, &events).fields(session));
+        self.detail.heading("Events", "newest first");
+        for event in events.iter().rev() {
+            self.detail.spans([
+                (Role::Dim, format!("{}  ", event.created_at.map(clock).unwrap_or_default())),
+                (Role::Key, format!("{}  ", clip(&event.kind, 40))),
+                (Role::Text, clip(event.data.trim(), 50).into_owned()),
+            ]);
+        }
+        Ok(())
+    }
+
+    fn snapshot(&mut self, session: &Session) {
+        if let Some(resume) = &session.resume {
+            self.detail.field("state", Role::Text, resume.fate());
+            self.detail.heading("Snapshot", format!("of {}", counted(resume.event_count as usize, "event")));
+            self.detail.text(&resume.snapshot);
+        }
+    }
+
+    fn report(&mut self, file: &ReportFile) -> anyhow::Result<()> {
+        self.detail.copies.push(('i', "report id", file.id.clone()));
+        self.detail.offer_path(&file.path);
+        self.detail.field(
+            "session",
+            Role::Text,
+            file.session_id.as_deref().unwrap_or("no longer stored, or it had no id"),
+        );
+        let report =
+            file.read().map_err(|damage| anyhow::anyhow!("the server would refuse this report: it {damage}"))?;
+        self.detail.field("digest", Role::Good, "✓ matches its name");
+        self.detail.fields(report.summary().fields());
+        let pages = report.pages(DEFAULT_BUDGET).collect_vec();
+        self.detail.pages = pages.len();
+        if let Some(page) = pages.get(self.page) {
+            let offset = page.offset.to_string();
+            let facts = format!("offset {offset}, a reply of {} bytes", grouped(page.reply_bytes() as u64));
+            self.detail.heading(&format!("Page {} of {}", self.page + 1, pages.len()), facts);
+            self.detail.text(page.chunk);
+            self.detail.offer_command(["stores", "report", &file.path.to_string_lossy(), "--offset", &offset]);
+        }
+        Ok(())
+    }
+
+    fn install(&mut self, install: &Install) {
+        self.path("install", &install.root);
+        self.detail.field("manifests", Role::Text, install.manifest_skills().len());
+        self.detail.field("shown", Role::Dim, "what a load would deliver now; the loaders keep no log");
+        self.detail.offer_command(["sections", "check", "--root", &install.root.to_string_lossy()]);
+        install.check_system().iter().for_each(|finding| self.finding(finding));
+    }
+
+    fn skill(&mut self, install: &Install, skill: &Skill) {
+        let (manifest, findings) = (&skill.manifest, skill.check());
+        skill.manifest_path().inspect(|path| self.path("manifest", path));
+        let counts = [counted(manifest.bundles.len(), "bundle"), counted(manifest.sections.len(), "section")];
+        self.detail.field("holds", Role::Text, counts.join(", "));
+        if !manifest.required.is_empty() {
+            self.detail.field("always", Role::Text, manifest.required.join(", "));
+        }
+        if findings.is_empty() {
+            self.detail.field("check", Role::Good, "✓ every section loads");
+        }
+        self.detail.offer_command(["sections", "check", &skill.name, "--root", &install.root.to_string_lossy()]);
+        findings.iter().for_each(|finding| self.finding(finding));
+    }
+
+    fn finding(&mut self, finding: &Finding) {
+        self.detail.heading(finding.id.as_deref().unwrap_or("Context.json"), finding.fault.code);
+        self.detail.field("fault", Role::Bad, format!("✗ {}", finding.fault.message));
+        self.detail.field("effect", Role::Text, finding.consequence());
+    }
+
+    fn request(&mut self, install: &Install, skill: &Skill, id: &str) -> anyhow::Result<()> {
+        let (ids, root) = (requests(std::mem::take(&mut self.marked), id), install.root.to_string_lossy());
+        let command = ["sections", "load", "--root", &root, &skill.name];
+        self.detail.offer_command(command.into_iter().chain(ids.iter().map(String::as_str)));
+        self.detail.field("load", Role::Text, ids.join(" + "));
+        let load = skill.load(&ids)?;
+        let bytes = [load.body_bytes(), load.output_bytes()].map(|bytes| grouped(bytes as u64));
+        let cost = format!("{} bytes in {} ({} as printed)", bytes[0], counted(load.blocks.len(), "section"), bytes[1]);
+        self.detail.field("delivers", Role::Text, cost);
+        self.detail.spans([]);
+        let cells = load.blocks.iter().map(|block| block.section.id.len()).max().unwrap_or(0).min(24);
+        for block in &load.blocks {
+            let why = block.covered_by.as_ref().map(|cover| (Role::Delta, format!("→ included in {cover}")));
+            self.detail.spans([
+                (Role::Key, format!("{:cells$}", block.section.id)),
+                (Role::Text, format!("{:>8}  ", Size(block.bytes() as u64))),
+                (Role::Dim, format!("{}  ", block.extract.sha256.short())),
+                why.unwrap_or_else(|| (Role::Text, block.reason.clone())),
+            ]);
+        }
+        // The section under the cursor is what the eye looks for, even where another covers it.
+        let shown = load.blocks.iter().filter(|block| block.covered_by.is_none() || block.section.id == id);
+        for block in shown.sorted_by_key(|block| block.section.id != id) {
+            self.extract(&block.section.id, block.section.origin(), &block.extract);
+        }
+        Ok(())
+    }
+
+    fn system(&mut self, install: &Install, id: &str) -> anyhow::Result<()> {
+        self.detail.offer_command(["sections", "system", "load", id, "--root", &install.root.to_string_lossy()]);
+        let extract = install.load_source(id, None)?;
+        self.path("file", extract.path());
+        self.detail.field("sha256", Role::Text, extract.sha256);
+        self.extract(id, Size(extract.bytes as u64), &extract);
+        Ok(())
+    }
+
+    fn extract(&mut self, title: &str, remark: impl ToString, extract: &Extract) {
+        self.detail.heading(title, remark);
+        self.detail.text(extract.content().trim_end());
+    }
+}

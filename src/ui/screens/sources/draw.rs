@@ -1,0 +1,63 @@
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::detail::marked;
+use super::outline::Key;
+use super::{Sources, is_marked};
+use crate::text;
+use crate::ui::canvas::Canvas;
+use crate::ui::theme::Role;
+use crate::ui::widgets::spread;
+
+/// Below this the panes are stacked.
+const WIDE: u16 = 100;
+
+impl Sources {
+    pub(super) fn draw_panes(&mut self, canvas: &mut Canvas, area: Rect) {
+        if self.catalog.is_empty() {
+            let inner = canvas.panel(area, "Sources", true);
+            if self.loaded_at.is_some() {
+                canvas.empty(
+                    inner,
+                    "Neither context-mode stores nor section manifests are installed.",
+                    ["Looked in ~/.claude, ~/.codex, the other hosts' folders and each project's .gestalt. \
+                      Start ctxscope in a workspace that lies elsewhere, or try `ctxscope demo`."],
+                );
+            }
+            return;
+        }
+        let [left, right] = match area.width {
+            WIDE.. => {
+                Layout::horizontal([Constraint::Length((area.width * 2 / 5).min(64)), Constraint::Fill(1)]).areas(area)
+            }
+            _ => Layout::vertical([Constraint::Fill(1), Constraint::Fill(1)]).areas(area),
+        };
+        self.draw_outline(canvas, left);
+        let title = self.outline().selected().map_or("", |row| &row.label);
+        let inner = canvas.panel(right, text::clip(title, right.width.saturating_sub(6).into()), self.detail_has_keys);
+        let lines = self.detail.lines(canvas.theme, self.found.as_ref().and_then(|found| found.marks.as_ref()));
+        self.page.draw(canvas, inner, lines);
+    }
+
+    fn draw_outline(&mut self, canvas: &mut Canvas, area: Rect) {
+        let (theme, has_keys) = (canvas.theme, !self.detail_has_keys);
+        let title = self.found.as_ref().map_or("Sources".to_owned(), |found| format!("Search: {}", found.query));
+        let inner = canvas.panel(area, title, has_keys);
+        let outline = self.found.as_mut().map_or(&mut self.catalog, |found| &mut found.outline);
+        let (tree, rows, filter) = outline.parts();
+        if filter.is_some() {
+            let (role, text) =
+                if tree.selected().is_some() { (Role::Accent, "filtered") } else { (Role::Warning, "no match") };
+            canvas.caption(area, theme.span(role, format!("{text} · esc shows all")), false);
+        }
+        let line = |key: &Key, cells: usize| {
+            let Some(row) = rows.get(*key) else { return Default::default() };
+            let mut label = marked(theme, text::fit(&row.label, cells + 1), row.role, filter);
+            if is_marked(&self.marks, &row.item) {
+                label.spans.insert(0, theme.span(Role::Accent, "● "));
+            }
+            let room = cells.saturating_sub(label.width() + 2).max(cells / 2);
+            spread(label, theme.span(row.status.0, text::clip_start(&row.status.1, room)), cells)
+        };
+        tree.draw(canvas, inner, has_keys, line);
+    }
+}
