@@ -93,8 +93,8 @@ pub(super) fn from_text(text: &str, layers: usize) -> Option<Result<Address, Err
     let quoted = || from_json(&format!("{{{}}}", text.trim_end_matches(','))).or_else(|| from_json(text));
     // Tool output has a few lines of its own before the response.
     let embedded = || {
-        let mut starts = text.match_indices('\n').map(|(at, _)| text[at..].trim_start_matches(['\n', ' ', '\t']));
-        starts.by_ref().take(1 << 10).filter(|rest| rest.starts_with('{')).take(OBJECT_LIMIT).find_map(from_json)
+        let starts = text.match_indices('\n').map(|(at, _)| text[at + 1..].trim_start_matches([' ', '\t']));
+        starts.filter(|rest| rest.starts_with('{')).take(OBJECT_LIMIT).find_map(from_json)
     };
     // The inside of a JSON string, copied without its quotes. Within single quotes, `\"` may be the shell's own.
     let is_escaped = text.split_once("\\\"").is_some_and(|(before, _)| before.matches('\'').count() % 2 == 0);

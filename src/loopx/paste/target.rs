@@ -17,6 +17,9 @@ use crate::text::grouped;
 /// How many neighbours are hashed in search of a digest's owner.
 const SIBLING_LIMIT: usize = 256;
 
+/// How many of a command's pointers are looked up. Each may cost a scan of the file.
+const POINTER_LIMIT: usize = 500;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DigestStatus {
@@ -108,9 +111,13 @@ impl Target {
     }
 
     fn go_to(&mut self, address: Address) {
-        for written in address.selection.iter().flat_map(|selection| &selection.pointers).unique() {
+        let mut selected = address.selection.iter().flat_map(|selection| &selection.pointers).unique();
+        for written in selected.by_ref().take(POINTER_LIMIT) {
             let pointer = self.land(written);
             self.pointers.push(pointer);
+        }
+        if selected.next().is_some() {
+            self.notes.push(format!("Only the first {POINTER_LIMIT} pointers were looked up."));
         }
         self.focus = self.pointers.first().cloned().unwrap_or_default();
         if address.offset > 0 {

@@ -1,5 +1,7 @@
 //! Views: the exact bytes that `--select` and `--list` page through.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
 use std::io::Write;
 use std::ops::RangeInclusive;
 
@@ -63,13 +65,13 @@ impl Selection {
 
     /// The view's bytes, final line feed included.
     pub fn view(&self, root: Node<'_>) -> Result<Vec<u8>, ViewError> {
+        let mut finder = Finder::default();
         let resolve = |(argument, text): (usize, &str)| {
             let pointer: Pointer = text.parse().map_err(|cause| ViewError::InvalidPointer { argument, cause })?;
-            let node = root.select(&pointer).map_err(|miss| ViewError::Miss {
-                argument,
-                token: miss.reached.tokens().count() + 1,
-                miss,
-            })?;
+            let node = finder
+                .find(root, &pointer)
+                .map_or_else(|| root.select(&pointer), Ok)
+                .map_err(|miss| ViewError::Miss { argument, token: miss.reached.tokens().count() + 1, miss })?;
             Ok((pointer, node))
         };
         let rows = self.rows().into_iter().map(resolve).collect::<Result<Vec<_>, ViewError>>()?;
@@ -83,6 +85,24 @@ impl Selection {
         }
         view.out.extend(b"]}\n");
         Ok(view.out)
+    }
+}
+
+/// Remembers the members of each object that it passes, so many pointers cost one scan of it.
+#[derive(Default)]
+struct Finder<'a> {
+    members: HashMap<u32, HashMap<Cow<'a, [u8]>, Node<'a>>>,
+}
+
+impl<'a> Finder<'a> {
+    fn find(&mut self, root: Node<'a>, pointer: &Pointer) -> Option<Node<'a>> {
+        pointer.tokens().try_fold(root, |node, token| {
+            if node.kind() != Kind::Object {
+                return Some(node.step(&token).ok()?.value);
+            }
+            let scan = || node.members().map(|(key, value)| (key.code_points(), value)).collect();
+            self.members.entry(node.id()).or_insert_with(scan).get(token.as_bytes()).copied()
+        })
     }
 }
 
