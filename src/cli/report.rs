@@ -1,10 +1,26 @@
 use super::{Answer, Options, Output};
+use crate::loopx::preference::Referee;
+use crate::report;
 
+/// Print a report that is safe to attach to a public issue: Markdown, or JSON with --json
 #[derive(Debug, clap::Args)]
 pub struct Report {}
 
 impl Report {
-    pub fn run(self, _: &Options, _: &mut Output) -> anyhow::Result<Answer> {
-        anyhow::bail!("`report` is not built yet")
+    pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
+        let places = options.places()?;
+        // The LoopX of this machine says nothing about another's home.
+        let is_ours = options.loopx.is_some() || !(places.home.is_named() || places.home.is_copy());
+        let referee = is_ours.then(|| Referee::find(options.loopx.as_deref()));
+        let mut scanner = options.scanner_of(places);
+        let timeline = scanner.load();
+        let checks = scanner.verify(&timeline, |_| true);
+        let report = report::Report::of(&timeline, referee.as_ref().map(Referee::probe), &checks);
+        if out.wants_json() {
+            out.json(&report)?;
+        } else {
+            out.verbatim(report.to_string().as_bytes())?;
+        }
+        Ok(Answer::Yes)
     }
 }

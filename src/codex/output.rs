@@ -86,11 +86,6 @@ impl Output {
         self.executions.iter().filter_map(|line| payload(line).ok()).map(|payload: Payload| payload.item)
     }
 
-    /// The memory that this holds, roughly.
-    pub fn weight(&self) -> usize {
-        self.executions.iter().chain([&self.line]).chain(self.call.as_ref().map(|(_, line)| line)).map(Vec::len).sum()
-    }
-
     pub fn reply(&self) -> Result<Reply, Flaw> {
         #[derive(Deserialize)]
         struct Line {

@@ -7,14 +7,16 @@ use itertools::Itertools;
 use crate::codex::{Body, CutKind, Execution, Output};
 use crate::json::{Document, Kind, Layout, Node};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct LostFields {
     /// The fields of which the model got nothing, or only a part, in the packet's order.
     pub names: Vec<String>,
     /// False when no copy shows all of the gap, so that more was lost than is named.
     pub is_complete: bool,
     /// Where in `names` the unnamed ones belong.
+    #[serde(skip)]
     hole: usize,
+    #[serde(skip)]
     received: HashSet<String>,
 }
 

@@ -1,0 +1,255 @@
+//! A report that is safe to attach to a public issue.
+//!
+//! These types are the allow-list. None of them has a `String`, a path or a digest: only numbers,
+//! our own words and stand-ins, so nothing that a file holds can pass through.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::stand_ins::{Release, StandIn, StandIns};
+use crate::codex::hooks::{HookEvent, Verdict};
+use crate::codex::{Cursor, Event, Interest, Reader};
+use crate::diagnose::{self, Code, Severity};
+use crate::loopx::preference::{Preference, Probe, Saved, Store, Support};
+use crate::timeline::verify::{Check, Status};
+use crate::timeline::{self, Cause, Confidence, Delivery, Mode, Name, SessionKey, Timeline, Trigger};
+
+/// The latest so many are listed, so that a report fits in an issue. The rest are counted.
+const SESSION_LIMIT: usize = 20;
+const RESPONSE_LIMIT: usize = 40;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub(super) versions: Versions,
+    pub(super) preference: SavedPreference,
+    pub(super) hooks: Vec<Hook>,
+    /// How many digest checks ended each way.
+    pub(super) digests: BTreeMap<Status, usize>,
+    pub(super) findings: Vec<Finding>,
+    /// Oldest first.
+    pub(super) sessions: Vec<Session>,
+    pub(super) sessions_omitted: usize,
+    pub(super) unattributed: Responses,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Versions {
+    pub ctxscope: &'static str,
+    pub system: &'static str,
+    pub loopx: Option<Release>,
+    pub loopx_state: &'static str,
+    pub codex: BTreeSet<Release>,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct SavedPreference {
+    pub state: &'static str,
+    pub value: Option<Preference>,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Hook {
+    pub event: HookEvent,
+    pub verdict: Verdict,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Finding {
+    pub code: Code,
+    pub trigger: Option<Trigger>,
+    pub session: Option<StandIn>,
+    pub severity: Severity,
+    pub confidence: Confidence,
+    pub candidates: Vec<Cause>,
+    pub responses: usize,
+    pub bytes_in_full: u64,
+    pub meaning: &'static str,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Session {
+    pub session: StandIn,
+    pub has_journal: bool,
+    pub transcript: &'static str,
+    #[serde(flatten)]
+    pub responses: Responses,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Responses {
+    pub deliveries: Vec<Response>,
+    pub deliveries_omitted: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Response {
+    /// Since the first response on the machine. Codex's ids hold the time, so no date is given.
+    pub seconds: i64,
+    pub goal: Option<StandIn>,
+    pub agent: Option<StandIn>,
+    pub turn: Option<StandIn>,
+    pub epoch: Option<StandIn>,
+    pub mode: Mode,
+    pub bound: bool,
+    pub offered_bytes: Option<u64>,
+    pub full_bytes: Option<u64>,
+    pub is_cut: bool,
+    pub damaged_files: usize,
+    pub cause: Option<Cause>,
+    pub trigger: Option<Trigger>,
+    pub confidence: Option<Confidence>,
+}
+
+impl Report {
+    /// `probe` is `None` when no LoopX was asked. Reads a few small files, so keep it off the UI thread.
+    pub fn of(timeline: &Timeline, probe: Option<&Probe>, checks: &[Check]) -> Self {
+        let mut cast = Cast::of(timeline);
+        let latest = &timeline.sessions[..timeline.sessions.len().min(SESSION_LIMIT)];
+        let mut findings = diagnose::findings(timeline);
+        let of_loopx = probe.and_then(|probe| diagnose::installed(probe, timeline).1);
+        findings.extend(of_loopx.filter(|new| new.is_standing() || findings.iter().all(|it| it.code != new.code)));
+        let is_listed = |key| latest.iter().any(|session| session.key == key);
+        findings.retain(|finding| finding.is_standing() || finding.session.is_none_or(is_listed));
+        let saved = timeline.setting.places.root().map_or(Saved::Nothing, |root| Store::of(root).saved());
+        Self {
+            versions: Versions::of(latest, probe),
+            preference: SavedPreference {
+                state: saved.state(),
+                value: if let Saved::Value(value) = saved { Some(value) } else { None },
+            },
+            hooks: super::hook_verdicts(timeline).map(|(event, verdict)| Hook { event, verdict }).into(),
+            digests: checks.iter().filter(|it| !it.excused).counts_by(|check| check.status).into_iter().collect(),
+            findings: findings.into_iter().map(|finding| cast.finding(finding)).collect(),
+            sessions: oldest_first(latest).map(|session| cast.session(session)).collect(),
+            sessions_omitted: timeline.sessions.len() - latest.len(),
+            unattributed: cast.responses(&timeline.unattributed),
+        }
+    }
+}
+
+impl Versions {
+    fn of(sessions: &[Arc<timeline::Session>], probe: Option<&Probe>) -> Self {
+        let interest = Interest::in_outputs_with(&[]);
+        let codex = |session: &Arc<timeline::Session>| match Reader::open(
+            &session.transcript.as_ref()?.path,
+            Cursor::default(),
+            &interest,
+        )
+        .ok()?
+        .next()?
+        .event
+        {
+            Event::Meta(meta) => Release::of(&meta.cli_version?),
+            _ => None,
+        };
+        Self {
+            ctxscope: env!("CARGO_PKG_VERSION"),
+            system: std::env::consts::OS,
+            loopx: probe.and_then(|probe| Release::of(probe.installed()?.version.as_ref()?)),
+            loopx_state: match probe {
+                None => "not asked",
+                Some(Probe::NotFound) => "not found",
+                Some(Probe::Failed { .. }) => "fails to run",
+                Some(Probe::Answered(installed)) => match installed.support {
+                    Support::Lacking => "without context delivery",
+                    Support::Known(_) => "with context delivery",
+                    Support::Unknown => "with an unknown kind of context delivery",
+                },
+            },
+            codex: sessions.iter().filter_map(codex).collect(),
+        }
+    }
+}
+
+fn oldest_first(sessions: &[Arc<timeline::Session>]) -> impl Iterator<Item = &Arc<timeline::Session>> {
+    sessions.iter().sorted_by_key(|session| (session.started, session.key))
+}
+
+/// Everyone's stand-in. They are given out oldest first, so a later report keeps them.
+struct Cast<'a> {
+    start: Timestamp,
+    sessions: StandIns<SessionKey>,
+    goals: StandIns<&'a Name>,
+    agents: StandIns<&'a Name>,
+    turns: StandIns<&'a Name>,
+    epochs: StandIns<&'a str>,
+}
+
+impl<'a> Cast<'a> {
+    fn of(timeline: &'a Timeline) -> Self {
+        let rows = timeline.deliveries().sorted_by_key(|row| (row.at, &row.id)).collect_vec();
+        let mut cast = Self {
+            start: rows.first().map(|row| row.at).unwrap_or_default(),
+            sessions: StandIns::new("session"),
+            goals: StandIns::new("goal"),
+            agents: StandIns::new("agent"),
+            turns: StandIns::new("turn"),
+            epochs: StandIns::new("epoch"),
+        };
+        for session in oldest_first(&timeline.sessions) {
+            cast.sessions.of(session.key);
+        }
+        for row in rows {
+            cast.response(row);
+        }
+        cast
+    }
+
+    fn finding(&mut self, finding: diagnose::Finding) -> Finding {
+        Finding {
+            code: finding.code,
+            trigger: finding.trigger,
+            session: finding.session.map(|key| self.sessions.of(key)),
+            severity: finding.severity,
+            confidence: finding.confidence,
+            candidates: finding.candidates,
+            responses: finding.responses,
+            bytes_in_full: finding.bytes_wasted,
+            meaning: finding.meaning,
+        }
+    }
+
+    fn session(&mut self, session: &'a timeline::Session) -> Session {
+        Session {
+            session: self.sessions.of(session.key),
+            has_journal: session.journal().is_some(),
+            transcript: match &session.transcript {
+                Some(transcript) if transcript.is_sound() => "sound",
+                Some(_) => "damaged",
+                None => "missing",
+            },
+            responses: self.responses(&session.deliveries),
+        }
+    }
+
+    fn responses(&mut self, rows: &'a [Arc<Delivery>]) -> Responses {
+        let omitted = rows.len().saturating_sub(RESPONSE_LIMIT);
+        Responses {
+            deliveries: rows[omitted..].iter().map(|row| self.response(row)).collect(),
+            deliveries_omitted: omitted,
+        }
+    }
+
+    fn response(&mut self, row: &'a Delivery) -> Response {
+        Response {
+            seconds: row.at.as_second() - self.start.as_second(),
+            goal: row.goal_id.as_ref().map(|id| self.goals.of(id)),
+            agent: row.agent_id.as_ref().map(|id| self.agents.of(id)),
+            turn: row.turn_instance_id.as_ref().map(|id| self.turns.of(id)),
+            epoch: row.binding.as_ref().map(|binding| self.epochs.of(&binding.context_epoch)),
+            mode: row.mode,
+            bound: row.bound,
+            offered_bytes: row.offered_bytes(),
+            full_bytes: row.full_bytes(),
+            is_cut: row.call().is_some_and(|call| call.cut.is_some()),
+            damaged_files: row.problems.len(),
+            cause: row.why.as_ref().and_then(|why| why.cause),
+            trigger: row.why.as_ref().and_then(|why| why.trigger),
+            confidence: row.why.as_ref().map(|why| why.confidence),
+        }
+    }
+}
