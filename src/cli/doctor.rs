@@ -5,11 +5,11 @@ use serde::Serialize;
 
 use super::output::{Cell, Tone, plain};
 use super::{Answer, Options, Output};
-use crate::diagnose::{self, Finding, Item, Subject, Verdict};
+use crate::diagnose::{self, Code, Finding, Item, Subject, Verdict};
 use crate::home::Home;
 use crate::loopx::preference::Referee;
 use crate::text::counted;
-use crate::timeline::{Evidence, Timeline};
+use crate::timeline::{Cause, Evidence, Timeline};
 
 /// The checklist names only this many sessions; the findings speak for the rest.
 const SESSIONS_SHOWN: usize = 12;
@@ -102,6 +102,13 @@ impl Doctor {
                 ]
             };
             out.table(&[], notes.iter().take(SESSIONS_SHOWN).map(row))?;
+            out.line([])?;
+        }
+        let lacks_feature =
+            |note: &&Finding| note.code == Code::Cause(Cause::NotActivated) && !timeline.setting.has_feature();
+        if let Some(note) = notes.iter().map(|(note, _)| note).find(lacks_feature) {
+            out.line([plain(note.meaning)])?;
+            out.line([plain(&note.fix.advice)])?;
         }
         match findings.iter().any(Finding::is_standing) {
             _ if timeline.is_empty() => super::sessions::print_nothing_found(&timeline.setting.places, out),

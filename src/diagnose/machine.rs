@@ -70,6 +70,10 @@ pub(super) fn findings(timeline: &Timeline) -> Vec<Finding> {
             .map(|evidence| rejection(evidence, "Repair the machine configuration, or restore it from its backups.")),
     );
     found.extend(hooks(timeline));
+    if !setting.has_feature() && timeline.is_empty() && setting.places.root().is_some() {
+        let why = Why::new(Cause::NotActivated, Inferred, Evidence::note("the root has no context-delivery directory"));
+        found.push(without_feature(Finding::of(&why, Severity::Info)));
+    }
     found.extend(timeline.problems.iter().map(|problem| Finding::damage(problem, Severity::Warning)));
     found
 }

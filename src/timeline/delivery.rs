@@ -275,6 +275,7 @@ impl Delivery {
         some(map, "continuity_basis", self.basis.filter(|_| self.mode == Mode::Delta))?;
         some(map, "error_code", self.error_code.as_ref())?;
         some(map, "packet", is_elsewhere.then(|| self.location()).flatten())?;
+        some(map, "decision", reference(&self.decision, None).filter(|_| is_elsewhere))?;
         some(map, "turn_journal", self.turn())?;
         some(map, "cut", self.call().and_then(|call| call.cut.as_ref()))?;
         some(map, "likely_session", self.likely_session)?;

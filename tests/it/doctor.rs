@@ -1,1 +1,274 @@
+//! Every cause, staged and then diagnosed through the command line.
 
+use ctxscope::diagnose::Issue;
+use ctxscope::timeline::{Cause, Trigger};
+use serde_json::{Value, json};
+
+use crate::sessions::script::{Stage, Thread, chmod};
+
+/// `cause` or `cause/trigger`.
+fn spelled(value: &Value, key: &str) -> String {
+    [&value[key], &value["trigger"]].into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join("/")
+}
+
+/// The findings that stand, but for the four hooks that no test declares.
+fn standing(stage: &Stage) -> Vec<String> {
+    let answer = stage.json("doctor");
+    let findings = answer["findings"].as_array().unwrap().iter();
+    let stands = |finding: &&Value| finding["severity"] != "info" && finding["code"] != "hooks_incomplete";
+    findings.filter(stands).map(|finding| spelled(finding, "code")).collect()
+}
+
+fn latest(stage: &Stage) -> Value {
+    let listed = stage.json("sessions");
+    let session = listed["sessions"].as_array().unwrap().iter().find(|session| session["session_id"] == "s1");
+    session.unwrap()["deliveries"].as_array().unwrap().last().unwrap().clone()
+}
+
+/// Plays `script` in a new thread, and checks the cause of its last response and whether that stands.
+#[track_caller]
+fn check(cause: &str, stands: bool, script: impl FnOnce(&Stage, &mut Thread<'_>)) {
+    let stage = Stage::new();
+    script(&stage, &mut stage.thread("s1"));
+    assert_eq!(spelled(&latest(&stage), "cause"), cause);
+    assert_eq!(standing(&stage), Vec::from_iter(stands.then_some(cause)));
+}
+
+/// A full response, then `times` more, each after `between`.
+fn fulls(thread: &mut Thread<'_>, times: usize, between: impl Fn(&mut Thread<'_>, std::path::PathBuf)) {
+    let mut capture = thread.full();
+    for _ in 0..times {
+        between(thread, capture);
+        capture = thread.full();
+    }
+}
+
+fn compact(thread: &mut Thread<'_>) {
+    thread.record("compacted", json!({"message": ""}));
+    thread.epoch += 1;
+}
+
+#[test]
+fn a_healthy_session_says_so_and_exits_zero() {
+    let stage = Stage::new();
+    let mut thread = stage.thread("s1");
+    fulls(&mut thread, 1, |thread, _| compact(thread));
+    thread.delta();
+    let ran = stage.run(&["doctor"]);
+    assert!(ran.code == 0 && ran.stdout.contains("s1: healthy, 1 delta in 3 responses"), "{}", ran.stdout);
+}
+
+#[test]
+fn a_reset_stands_only_once_it_repeats() {
+    check("epoch_changed/compaction", false, |_, thread| fulls(thread, 1, |thread, _| compact(thread)));
+    check("epoch_changed/compaction", true, |_, thread| fulls(thread, 2, |thread, _| compact(thread)));
+    for (cause, event) in
+        [("epoch_changed/interrupt", "turn_aborted"), ("epoch_changed/resume", "thread_settings_applied")]
+    {
+        check(cause, true, |_, thread| {
+            fulls(thread, 2, |thread, _| {
+                thread.record("event_msg", json!({"type": "task_complete"}));
+                thread.record("event_msg", json!({"type": event}));
+                thread.epoch += 1;
+            });
+        });
+    }
+}
+
+#[test]
+fn bindings_that_differ_name_what_changed() {
+    check("scope_changed/agent", true, |_, thread| fulls(thread, 2, |thread, _| thread.agent.push('x')));
+    check("config_changed", true, |_, thread| {
+        fulls(thread, 2, |it, _| it.generation.get_or_insert_default().push('x'))
+    });
+    check("workspace_changed", true, |_, thread| {
+        fulls(thread, 2, |thread, _| (thread.epoch, thread.cwd) = (thread.epoch + 1, format!("{}/sub", thread.cwd)));
+    });
+}
+
+#[test]
+fn a_baseline_is_judged_as_loopx_judges_it() {
+    let view = |capture: std::path::PathBuf| capture.join("projection.json");
+    check("baseline_missing", true, |_, thread| fulls(thread, 2, |_, it| std::fs::remove_file(view(it)).unwrap()));
+    check("baseline_tampered", true, |stage, thread| fulls(thread, 2, |_, it| stage.append(view(it), "")));
+    check("baseline_unsafe", false, |_, thread| fulls(thread, 1, |_, it| chmod(&view(it), 0o644)));
+    check("baseline_too_large", true, |_, thread| {
+        thread.extra = json!({"bulk": "x".repeat(2 << 20)});
+        fulls(thread, 1, |_, _| {});
+    });
+}
+
+#[test]
+fn the_encoder_finds_numbers_and_sizes() {
+    check("numeric_guard", true, |_, thread| {
+        thread.extra = json!({"id": 9_007_199_254_740_993_u64});
+        fulls(thread, 2, |_, _| {});
+    });
+    check("numeric_guard", false, |_, thread| fulls(thread, 1, |thread, _| thread.extra = json!({"compute": 1.0})));
+    for (cause, length) in [("delta_not_smaller", 100), ("full_cheaper", 1500)] {
+        check(cause, true, |_, thread| {
+            thread.extra = json!({"requirements": "x".repeat(length)});
+            fulls(thread, 2, |_, _| {});
+        });
+    }
+}
+
+#[test]
+fn without_evidence_full_is_never_called_cheaper() {
+    let stage = Stage::new();
+    fulls(&mut stage.thread("s1"), 2, |_, _| {});
+    let row = latest(&stage);
+    assert_eq!((&row["cause"], &row["confidence"]), (&Value::Null, &json!("unknown")));
+    assert_eq!(
+        row["candidates"],
+        json!(["baseline_missing", "baseline_tampered", "baseline_unsafe", "reconstruction_failed"])
+    );
+    assert_eq!(standing(&stage), ["unexplained"]);
+}
+
+#[test]
+fn early_builds_have_causes_of_their_own() {
+    check("not_read", true, |_, thread| {
+        thread.is_early = true;
+        fulls(thread, 2, |_, _| {});
+    });
+    check("source_not_reusable", true, |_, thread| {
+        (thread.is_early, thread.extra) = (true, json!({"work_context": {"complete": false}}));
+        fulls(thread, 2, |thread, _| thread.read_to_end());
+    });
+    check("cwd_mismatch", true, |_, thread| {
+        thread.is_early = true;
+        thread.full();
+        std::fs::remove_file(thread.directory().join("session.json")).unwrap();
+        thread.workdir = Some("/srv/app/src".into());
+        thread.unbound();
+    });
+}
+
+#[test]
+fn a_session_for_each_turn_stands_from_the_third() {
+    let stage = Stage::new();
+    for (id, expected) in [("s1", 0), ("s2", 0), ("s3", 3)] {
+        stage.thread(id).full();
+        assert_eq!(standing(&stage), vec!["new_session"; expected]);
+    }
+}
+
+#[test]
+fn missing_hooks_say_why_they_do_not_run() {
+    type State = fn(&str) -> String;
+    let cases: [(&str, &str, State); 4] = [
+        ("untrusted", "", |_| String::new()),
+        ("modified", "", |trusted| trusted.replace("sha256:", "sha256:0")),
+        ("disabled", "", |trusted| format!("{trusted}\nenabled = false")),
+        ("other_root", "--runtime-root ~/elsewhere", str::to_owned),
+    ];
+    for (trigger, arguments, state) in cases {
+        check(&format!("hooks_missing/{trigger}"), true, |stage, thread| {
+            stage.declare_hook(arguments, state);
+            thread.unbound();
+        });
+    }
+}
+
+#[test]
+fn unbound_responses_are_told_apart() {
+    check("encoder_failed", true, |_, thread| drop(thread.unbound_from(&["projection.json", "delivery.json"])));
+    check("no_previous_target", false, |_, thread| drop([thread.unbound(), thread.full()]));
+    check("journal_discarded/journal_corrupt", true, |stage, thread| {
+        thread.full();
+        stage.append(thread.directory().join("session.json"), "}");
+        thread.unbound();
+    });
+    check("foreign_journal", true, |stage, thread| {
+        stage.declare_hook("--codex-context-dir ~/shared", str::to_owned);
+        stage.write("shared/session.json", &json!({"session_id": "other"}));
+        thread.unbound();
+        std::fs::remove_dir_all(thread.directory()).unwrap();
+    });
+    check("delta_off", true, |stage, thread| {
+        let schema = "context_delivery_machine_defaults_v1";
+        stage.save_preference(json!({"schema_version": schema, "mode": "on", "delta_delivery": "off"}));
+        thread.unbound_from(&["projection.json"]);
+    });
+    check("no_thread_id", true, |_, thread| drop(thread.unbound_from(&["projection.json"])));
+}
+
+#[test]
+fn calls_with_no_native_response_are_told_apart() {
+    let with = |more: &'static str| {
+        move |_: &Stage, thread: &mut Thread<'_>| {
+            thread.command = more.replace("GUARD", &thread.command);
+            thread.inline();
+        }
+    };
+    check("not_activated/flag", true, with("GUARD --context-delivery off"));
+    check("not_activated/environment", true, with("LOOPX_CONTEXT_DELIVERY=off GUARD"));
+    check("not_activated", false, with("GUARD"));
+    check("other_location", true, with("GUARD --decision-handoff-socket s"));
+    check("other_location", true, |_, thread| {
+        thread.extra = json!({"runtime_root": "/srv/other"});
+        thread.inline();
+    });
+    check("rejected", true, |_, thread| thread.ran(&thread.command, 1, json!({"ok": false, "reason": "no"})));
+    check("no_thread_id", true, |_, thread| thread.fail_after(&[]));
+    check("output_limit", true, |_, thread| {
+        thread.command.push_str(" --max-page-output-bytes 100");
+        thread.fail_after(&["projection.json"]);
+    });
+}
+
+#[test]
+fn a_cause_that_was_put_right_no_longer_stands() {
+    let stage = Stage::new();
+    let entry = |mode| json!({"schema_version": "context_delivery_machine_defaults_v0", "mode": mode});
+    stage.save_preference(entry("off"));
+    let mut thread = stage.thread("s1");
+    thread.full();
+    thread.inline();
+    assert_eq!(standing(&stage), ["preference_off"]);
+    stage.save_preference(entry("on"));
+    assert_eq!((standing(&stage).len(), spelled(&latest(&stage), "cause").as_str()), (0, "preference_off"));
+
+    thread.fail_after(&[]);
+    chmod(&thread.directory(), 0o755);
+    let finding = &stage.json("doctor")["findings"][0];
+    assert_eq!(finding["fix_command"], format!("chmod 700 {}", thread.directory().display()));
+}
+
+#[test]
+fn a_broken_line_lowers_confidence_and_says_so() {
+    let stage = Stage::new();
+    let mut thread = stage.thread("s1");
+    fulls(&mut thread, 1, |thread, _| compact(thread));
+    assert_eq!(latest(&stage)["confidence"], "recorded");
+    stage.append(thread.transcript(), "{\"timestamp\":\"2026");
+    compact(&mut thread);
+    thread.full();
+    assert_eq!(latest(&stage)["confidence"], "inferred");
+    assert!(stage.run(&["doctor"]).stdout.contains("of the transcript is broken"));
+}
+
+#[test]
+fn a_loopx_without_deltas_is_told_plainly() {
+    let stage = Stage::new();
+    stage.thread("s1").inline();
+    let ran = stage.run(&["doctor"]);
+    assert!(
+        ran.code == 0
+            && ran.stdout.contains("always send the full packet")
+            && ran.stdout.contains("--decision-output-root")
+    );
+}
+
+#[test]
+fn the_manual_lists_every_cause_with_its_fix() {
+    let manual = include_str!("../../docs/causes.md");
+    let row = |code: &str| manual.lines().find(|line| line.starts_with(&format!("| `{code}` |"))).unwrap_or_default();
+    for cause in Cause::ALL {
+        let about = cause.about();
+        assert!(row(cause.code()).contains(about.meaning) && row(cause.code()).contains(about.advice), "{cause}");
+    }
+    assert!(Issue::ALL.iter().all(|issue| row(issue.code()).contains(issue.meaning())));
+    assert!(Trigger::ALL.iter().all(|trigger| manual.contains(&format!("`{trigger}`"))));
+}

@@ -1,1 +1,217 @@
+//! `sessions` and `verify`, and the scanner behind them.
 
+pub mod script;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ctxscope::diagnose;
+use ctxscope::loopx::root::Places;
+use ctxscope::timeline::Timeline;
+use script::Stage;
+use serde_json::{Value, json};
+
+/// A session of a full response and two deltas, and their captures.
+fn healthy() -> (Stage, [PathBuf; 3]) {
+    let stage = Stage::new();
+    let mut thread = stage.thread("s1");
+    let captures = [thread.full(), thread.delta(), thread.delta()];
+    (stage, captures)
+}
+
+fn column(rows: &Value, key: &str) -> Vec<Value> {
+    rows.as_array().unwrap().iter().map(|row| row[key].clone()).collect()
+}
+
+/// The exit code of `verify`, and `kind status` for each check that did not match.
+fn verified(stage: &Stage, paths: &[&Path]) -> (i32, Vec<String>) {
+    let ran =
+        stage.run(&[vec!["verify", "--json"], paths.iter().map(|path| path.to_str().unwrap()).collect()].concat());
+    let answer = ran.json();
+    let others = answer["checks"].as_array().unwrap().iter().filter(|check| check["status"] != "matches");
+    (ran.code, others.map(|check| format!("{} {}", check["kind"], check["status"]).replace('"', "")).collect())
+}
+
+#[test]
+fn a_session_lists_its_responses_oldest_first() {
+    let (stage, captures) = healthy();
+    let listed = stage.json("sessions");
+    let rows = &listed["sessions"][0]["deliveries"];
+    assert_eq!(column(rows, "capture"), captures.clone().map(|capture| json!(capture)));
+    assert_eq!(column(rows, "mode"), ["full", "delta", "delta"]);
+    assert_eq!(rows[2]["baseline"], rows[1]["recovery"]);
+    assert_eq!(listed["unattributed"], json!([]));
+    assert_eq!(verified(&stage, &[]), (0, vec![]));
+    assert_eq!(stage.run(&["sessions", "nobody"]).code, 2);
+}
+
+#[test]
+fn a_copied_home_is_read_in_place_of_the_original() {
+    let (stage, captures) = healthy();
+    let copy = stage.sandbox.path("copy of home");
+    std::process::Command::new("cp").arg("-pR").args([&stage.path(""), &copy]).status().unwrap();
+    stage.append(captures[0].join("projection.json"), "");
+    for arguments in [vec!["--home".as_ref(), copy.as_path()], vec![&copy]] {
+        let ran = stage.sandbox.run([Path::new("verify"), "--json".as_ref()].into_iter().chain(arguments));
+        assert_eq!(ran.code, 0, "{}", ran.stdout);
+        assert!(
+            column(&ran.json()["checks"], "path")
+                .iter()
+                .all(|path| Path::new(path.as_str().unwrap()).starts_with(&copy))
+        );
+    }
+}
+
+#[test]
+fn verify_tells_changed_bytes_from_a_changed_value() {
+    let (stage, captures) = healthy();
+    let view = captures[1].join("projection.json");
+    assert_eq!(verified(&stage, &[]).0, 0);
+    stage.append(&view, "");
+    assert_eq!(verified(&stage, &[]), (1, vec!["recovery differs".into(), "baseline differs".into()]));
+    std::fs::write(&view, std::fs::read_to_string(&view).unwrap().replace("Private", "Altered")).unwrap();
+    assert_eq!(verified(&stage, &[&captures[2]]).1, ["baseline differs", "delta differs"]);
+    assert_eq!(verified(&stage, &[&captures[0].join("projection.json")]), (0, vec![]));
+}
+
+#[test]
+fn a_pruned_capture_is_no_failure_but_the_next_baseline_is() {
+    let (stage, captures) = healthy();
+    std::fs::remove_dir_all(&captures[0]).unwrap();
+    assert_eq!(verified(&stage, &[]).0, 0);
+    assert_eq!(stage.json("sessions")["sessions"][0]["deliveries"][0]["pruned"], true);
+    std::fs::remove_dir_all(&captures[2]).unwrap();
+    assert_eq!(verified(&stage, &[]).0, 1);
+}
+
+#[test]
+fn a_damaged_file_costs_one_row() {
+    let damages: [fn(&Path); 5] = [
+        |path| assert!(std::process::Command::new("mkfifo").arg(path).status().unwrap().success()),
+        |path| std::os::unix::fs::symlink("/dev/zero", path).unwrap(),
+        |path| std::fs::write(path, "{\"ok\":true,\"goal_id\":\"g").unwrap(),
+        |path| std::fs::write(path, "[1]\n").unwrap(),
+        |path| std::fs::File::create(path).unwrap().set_len(2 << 30).unwrap(),
+    ];
+    for damage in damages {
+        for name in ["decision.json", "projection.json", "delivery.json", "session.json"] {
+            let (stage, captures) = healthy();
+            let is_journal = name == "session.json";
+            let path = if is_journal { stage.thread("s1").directory() } else { captures[1].clone() }.join(name);
+            std::fs::remove_file(&path).unwrap();
+            damage(&path);
+            let session = &stage.json("sessions")["sessions"][0];
+            let marked: Vec<_> = column(&session["deliveries"], "problems").iter().map(|it| !it.is_null()).collect();
+            assert_eq!(
+                (marked, session["problems"] != json!([])),
+                (vec![false, !is_journal, false], is_journal),
+                "{name}"
+            );
+            assert_eq!(verified(&stage, &[]).0, 1, "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_reference_out_of_the_home_is_never_followed() {
+    let (stage, captures) = healthy();
+    let secret = stage.sandbox.write("outside/decision-x/projection.json", "{}");
+    let delivery = captures[2].join("delivery.json");
+    let baseline = captures[1].join("projection.json");
+    let text =
+        std::fs::read_to_string(&delivery).unwrap().replace(baseline.to_str().unwrap(), secret.to_str().unwrap());
+    std::fs::write(&delivery, text).unwrap();
+    std::fs::remove_dir_all(stage.path(".codex")).unwrap();
+    let answer = stage.json("verify");
+    let check = answer["checks"].as_array().unwrap().iter().find(|check| check["path"] == json!(secret)).unwrap();
+    assert_eq!((&check["status"], &check["detail"]), (&json!("missing"), &json!("lies outside the inspected home")));
+}
+
+#[test]
+fn with_nothing_there_it_says_where_it_looked() {
+    let sandbox = crate::support::Sandbox::new();
+    let ran = sandbox.run(["sessions"]);
+    assert!(
+        ran.code == 0 && ran.stdout.contains(".codex/loopx") && ran.stdout.contains("ctxscope demo"),
+        "{}",
+        ran.stdout
+    );
+    assert_eq!(sandbox.run(["sessions", "--home", "absent"]).code, 2);
+    assert_eq!(
+        crate::support::finish(sandbox.command().env_remove("HOME").args(["verify", "--captures", "."])).code,
+        0
+    );
+}
+
+fn rows_of(timeline: &Timeline) -> Value {
+    let sessions: Vec<_> = timeline.sessions.iter().map(|session| (&session.id, &session.deliveries)).collect();
+    json!([sessions, timeline.unattributed])
+}
+
+#[test]
+fn refreshing_what_changed_gives_what_a_fresh_load_gives() {
+    for seed in 0..6 {
+        let (stage, mut random) = (Stage::new(), fastrand::Rng::with_seed(seed));
+        let mut threads = ["s1", "s2", "s3"].map(|id| (stage.thread(id), false));
+        let load = || diagnose::scanner(Places::of_home(&stage.path("")));
+        let mut scanner = load();
+        scanner.load();
+        for _ in 0..20 {
+            let (thread, has_baseline) = &mut threads[random.usize(..3)];
+            thread.epoch += u32::from(random.u8(..4) == 0);
+            let capture = match random.u8(..4) {
+                0 => thread.unbound(),
+                1 | 2 if *has_baseline => thread.delta(),
+                _ => {
+                    *has_baseline = true;
+                    thread.full()
+                }
+            };
+            let mut hints = [
+                capture,
+                thread.directory(),
+                thread.transcript(),
+                stage.path(".loopx/goals/g/rollout-event-log.jsonl"),
+            ];
+            random.shuffle(&mut hints);
+            let timeline = hints.map(|hint| scanner.refresh([hint]).timeline).into_iter().next_back().unwrap();
+            assert_eq!(rows_of(&timeline), rows_of(&load().load()), "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn a_refresh_shares_the_rows_it_did_not_touch() {
+    let stage = Stage::new();
+    let mut thread = stage.thread("s1");
+    (0..140).for_each(|_| drop(thread.full()));
+    let (mut scanner, mut pictures) = (diagnose::scanner(Places::of_home(&stage.path(""))), Vec::new());
+    let show = |partial: Arc<Timeline>| {
+        pictures.push(partial.deliveries().count());
+        std::ops::ControlFlow::Continue(())
+    };
+    let before = scanner.load_gradually(show).unwrap();
+    assert_eq!((pictures, before.deliveries().filter(|row| row.why.is_some()).count()), (vec![128], 140));
+
+    let update = scanner.refresh([thread.delta(), thread.directory(), thread.transcript()]);
+    let shared =
+        before.deliveries().zip(update.timeline.deliveries()).filter(|(old, new)| Arc::ptr_eq(old, new)).count();
+    assert_eq!((shared, update.changed.len()), (139, 2));
+    assert!(scanner.rescan().changed.is_empty());
+}
+
+#[test]
+fn a_watcher_keeps_what_the_journal_forgets() {
+    let stage = Stage::new();
+    let mut thread = stage.thread("s1");
+    let mut scanner = diagnose::scanner(Places::of_home(&stage.path("")));
+    for _ in 0..3 {
+        thread.epoch += 1;
+        let capture = thread.full();
+        std::fs::remove_file(thread.transcript()).unwrap();
+        scanner.refresh([stage.path(".loopx"), capture]);
+    }
+    let watched = scanner.rescan().timeline;
+    assert_eq!((watched.sessions[0].deliveries.len(), watched.unattributed.len()), (3, 0));
+    assert_eq!(stage.run(&["sessions", "--json", "--no-history"]).json()["unattributed"].as_array().unwrap().len(), 2);
+}

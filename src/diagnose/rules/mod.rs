@@ -20,8 +20,11 @@ pub fn explain(step: &Step<'_>) -> Why {
         Mode::Full | Mode::Delta => (bound::RULES, bound::unexplained),
     };
     let why = rules.iter().find_map(|rule| rule(step)).unwrap_or_else(|| otherwise(step));
-    // These two show in the capture itself, whoever's it is.
-    if matches!(why.cause, Some(Cause::GuardRefused | Cause::EncoderFailed)) || step.is_witnessed() {
+    // These show in the response's own files, whoever's it is.
+    if matches!(why.cause, Some(Cause::GuardRefused | Cause::EncoderFailed))
+        || step.delivery.turn().is_some()
+        || step.is_witnessed()
+    {
         return why;
     }
     why.at_most(Confidence::Inferred).and([doubt(step)])
