@@ -38,7 +38,7 @@ impl Doctor {
         let referee = is_ours.then(|| Referee::find(options.loopx.as_deref()));
         let timeline = std::thread::scope(|scope| {
             scope.spawn(|| referee.as_ref().map(Referee::probe));
-            options.scanner_of(places).load()
+            super::options::load(&mut options.scanner_of(places))
         });
         let chosen = self.id.as_deref().map(|id| timeline.find_session(id)).transpose()?.map(|session| session.key);
         let mut findings = diagnose::findings(&timeline);

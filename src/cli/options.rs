@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::ensure;
 
 use crate::diagnose;
+use crate::history::History;
 use crate::home::Home;
 use crate::loopx::root::{Places, Request};
 use crate::timeline::{Scanner, Timeline};
@@ -79,16 +80,28 @@ impl Options {
 
     /// A scanner of `places` that has read nothing yet.
     pub fn scanner_of(&self, places: Places) -> Scanner {
-        diagnose::scanner(places)
+        diagnose::scanner(places).with_history(self.history())
+    }
+
+    /// Our own history, unless `--no-history` was given.
+    pub fn history(&self) -> History {
+        if self.no_history { History::off() } else { History::open() }
     }
 
     /// Every session and response, with their causes.
     pub fn timeline(&self) -> anyhow::Result<Arc<Timeline>> {
-        Ok(self.scanner_of(self.places()?).load())
+        Ok(load(&mut self.scanner_of(self.places()?)))
     }
 
     /// The home under inspection, ready to rebase recorded paths.
     pub fn home(&self) -> anyhow::Result<Home> {
         Ok(self.places()?.home)
     }
+}
+
+/// Reads everything, and says so if the history could not help.
+pub fn load(scanner: &mut Scanner) -> Arc<Timeline> {
+    let timeline = scanner.load();
+    scanner.history().trouble().into_iter().for_each(super::output::tell);
+    timeline
 }

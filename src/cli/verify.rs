@@ -34,7 +34,7 @@ impl Verify {
         }
         let paths: Vec<_> = self.paths.iter().map(|path| place_of(path)).collect();
         let mut scanner = options.scanner_of(options.places()?.including(&paths));
-        let timeline = scanner.load();
+        let timeline = super::options::load(&mut scanner);
         let is_within = |path: &Path| paths.is_empty() || paths.iter().any(|named| path.starts_with(named));
         let mut checks =
             scanner.verify(&timeline, |path| is_within(path) || paths.iter().any(|named| named.starts_with(path)));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use rayon::prelude::*;
 
-use super::shelf::Memo;
+use super::memo::Memo;
 use super::{Boundary, Delivery, DeliveryId, Mark, MarkKind, Mode, Session, Setting, Why};
 use crate::loopx::delta::Basis;
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::shelf::Memo;
+use super::memo::Memo;
 use super::{Delivery, FileRef, Step};
 use crate::digest::FileDigest;
 use crate::fs::{self, Links, Stamp};

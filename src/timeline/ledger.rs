@@ -22,8 +22,8 @@ const NEIGHBOURS: usize = 16;
 pub(super) struct Ledger {
     entries: HashMap<DeliveryId, Entry>,
     dirty: HashSet<DeliveryId>,
-    /// Entries whose row in the history is out of date.
-    unsaved: HashSet<DeliveryId>,
+    /// Captures that were read anew, and those of which a journal has said something new.
+    unsaved: [HashSet<DeliveryId>; 2],
     /// The captures of each goal, by time.
     captures: HashMap<Option<Name>, BTreeSet<(Timestamp, DeliveryId)>>,
     /// Turns that left more than a receipt.
@@ -141,7 +141,7 @@ impl Ledger {
             entry.named_at = entry.named_at.or(directory.journal_stamp.map(|stamp| stamp.modified()));
             if record.target.is_some() {
                 let news = self.hear(Witness::Journal, &source, record);
-                self.unsaved.extend(news);
+                self.unsaved[1].extend(news);
             } else if let Some(session) = journal.session_id.as_ref().filter(|_| entry.holder.is_none()) {
                 // Until encoding ends, the file it names is not yet the view; whose it is, is settled.
                 self.touch(&id).holder = Some((directory_digest(session), Some(session.clone())));
@@ -265,10 +265,10 @@ impl Ledger {
     }
 
     pub fn mark_unsaved(&mut self, directory: &Path) {
-        self.unsaved.insert(id_of(directory));
+        self.unsaved[0].insert(id_of(directory));
     }
 
-    pub fn take_unsaved(&mut self) -> Vec<&Entry> {
-        std::mem::take(&mut self.unsaved).iter().filter_map(|id| self.entries.get(id)).collect()
+    pub fn take_unsaved(&mut self) -> [Vec<&Entry>; 2] {
+        std::mem::take(&mut self.unsaved).map(|ids| ids.iter().filter_map(|id| self.entries.get(id)).collect())
     }
 }

@@ -12,6 +12,7 @@ mod entry;
 mod hearing;
 mod hooks;
 mod ledger;
+mod memo;
 mod roster;
 mod scanner;
 mod setting;

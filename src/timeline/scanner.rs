@@ -4,24 +4,26 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::{Either, Itertools};
 use rayon::prelude::*;
 
 use super::areas::{Area, Item};
 use super::chain::{Explain, Surroundings};
 use super::entry::Site;
-use super::ledger::{Ledger, id_of};
+use super::ledger::Ledger;
+use super::memo::Memo;
 use super::roster::Roster;
-use super::shelf::{Memo, Shelf};
+use super::shelf::{Kind, Shelf};
 use super::transcript::Transcripts;
 use super::turns::Turns;
 use super::verify::{self, Check};
 use super::{Capture, Delivery, Problem, Progress, SessionKey, Setting, Timeline};
 use crate::codex;
 use crate::fs::{self, Stamp};
+use crate::history::History;
 use crate::home::Home;
-use crate::loopx::capture::{Contents, Damage, Listing};
+use crate::loopx::capture::{Contents, Damage, Listing, Record};
 use crate::loopx::journal::SessionDirectory;
 use crate::loopx::root::Places;
 
@@ -33,6 +35,7 @@ pub struct Scanner {
     explain: Explain,
     shelf: Shelf,
     memo: Memo,
+    has_loaded: bool,
     ledger: Ledger,
     roster: Roster,
     directories: HashMap<Arc<Path>, Arc<SessionDirectory>>,
@@ -71,10 +74,12 @@ struct Visit {
 }
 
 /// What a look found, if anything had changed.
-enum Found {
-    Nothing,
-    Cached(Capture),
-    Read(Capture),
+struct Found {
+    /// `None` if nothing is there.
+    capture: Option<Capture>,
+    /// It was read from the files, and not from the cache.
+    is_new: bool,
+    memory: Option<Arc<Record>>,
 }
 
 type Items = Vec<(usize, Item)>;
@@ -87,6 +92,7 @@ impl Scanner {
             explain,
             shelf: Shelf::default(),
             memo: Memo::default(),
+            has_loaded: false,
             ledger: Ledger::default(),
             roster: Roster::default(),
             directories: HashMap::default(),
@@ -95,6 +101,15 @@ impl Scanner {
             problems: Vec::new(),
             journal_changes: Vec::new(),
         }
+    }
+
+    /// Has it remember what it reads and what journals say, and start from what is remembered.
+    pub fn with_history(self, history: History) -> Self {
+        Self { shelf: Shelf::new(history, &self.setting), ..self }
+    }
+
+    pub fn history(&self) -> &History {
+        self.shelf.history()
     }
 
     pub fn places(&self) -> &Places {
@@ -110,8 +125,9 @@ impl Scanner {
 
     /// Reads everything.
     pub fn load(&mut self) -> Arc<Timeline> {
-        let items = self.survey();
-        self.read_everything(items).timeline
+        let (surveyed, ()) = rayon::join(|| survey(&self.setting), || self.shelf.open());
+        self.problems = surveyed.1;
+        self.read_everything(surveyed.0).timeline
     }
 
     /// Like [`load`](Self::load), but shows the newest captures first. `show` may give up on the rest.
@@ -150,16 +166,15 @@ impl Scanner {
         let mut items = Items::new();
         let mut elsewhere = Vec::new();
         for path in paths {
-            let inside = self.setting.areas.iter().enumerate().filter(|(_, area)| path.starts_with(&area.path));
-            match inside.max_by_key(|(_, area)| area.path.as_os_str().len()) {
-                Some((at, area)) => items.extend(area.items_at(path).into_iter().map(|item| (at, item))),
+            match self.area_holding(path) {
+                Some(at) => items.extend(self.setting.areas[at].items_at(path).into_iter().map(|item| (at, item))),
                 None => elsewhere.push(path),
             }
         }
         self.read_items(items.into_iter().unique().collect());
-        elsewhere.retain(|path| !self.turns.refresh(path, &self.setting, &mut self.shelf, &mut self.ledger));
+        elsewhere.retain(|path| !self.turns.refresh(path, &self.setting, &self.shelf, &mut self.ledger));
         elsewhere.retain(|path| !self.transcripts.note(path, &self.setting));
-        self.transcripts.read_due(&self.setting, &mut self.shelf, &mut self.ledger, &mut self.roster);
+        self.transcripts.read_due(&self.setting, &self.shelf, &mut self.ledger, &mut self.roster);
         let setting = (!elsewhere.is_empty()).then(|| Setting::read(self.places().find_again()));
         match setting.filter(|setting| *setting != *self.setting) {
             Some(setting) if setting.areas != self.setting.areas || setting.places != *self.places() => self.rescan(),
@@ -177,23 +192,22 @@ impl Scanner {
         let is_setting_changed = setting != *self.setting;
         if setting.identities != self.setting.identities {
             // Another root at the same path has nothing to do with what we knew.
-            let shelf = std::mem::take(&mut self.shelf);
-            *self = Self { shelf: shelf.reopened(&setting), ..Self::new(setting.places, self.explain) };
+            *self = Self::new(setting.places, self.explain).with_history(self.history().clone());
         } else if is_setting_changed {
             self.adopt(setting);
         }
         let mut items = self.survey();
-        let area_of = |path: &Path| self.setting.areas.iter().position(|area| path.starts_with(&area.path));
-        let sessions = self.directories.keys().filter_map(|path| Some((area_of(path)?, Item::Session(path.clone()))));
+        let sessions =
+            self.directories.keys().filter_map(|path| Some((self.area_holding(path)?, Item::Session(path.clone()))));
         items.extend(sessions.filter(|(_, item)| item.path().symlink_metadata().is_err()));
         Update { is_setting_changed, ..self.read_everything(items) }
     }
 
     /// Checks every digest of the responses and journals whose paths pass `wanted`.
     pub fn verify(&mut self, timeline: &Timeline, wanted: impl Fn(&Path) -> bool + Sync) -> Vec<Check> {
-        let proofs = self.shelf.proofs();
+        let proofs = self.shelf.memo(Kind::Proof);
         let checks = verify::everything(timeline, &proofs, &wanted);
-        self.shelf.save_proofs(&proofs);
+        self.shelf.save_memo(Kind::Proof, &proofs);
         checks
     }
 
@@ -204,32 +218,52 @@ impl Scanner {
     }
 
     fn survey(&mut self) -> Items {
-        let surveys = self.setting.areas.iter().enumerate().map(|(at, area)| Ok((at, area.survey()?)));
-        let (found, problems): (Vec<_>, _) = surveys.partition_result();
-        self.problems = problems;
-        found
-            .into_iter()
-            .flat_map(|(at, items)| items.into_iter().map(move |item| (at, item)))
-            .unique_by(|(_, it)| id_of(it.path()))
-            .collect()
+        let items;
+        (items, self.problems) = survey(&self.setting);
+        items
     }
 
     fn read_everything(&mut self, items: Items) -> Update {
-        let surveyed: foldhash::HashSet<_> = items.iter().map(|(_, item)| item.path().as_os_str().to_owned()).collect();
-        let known = self.ledger.directories().filter(|path| !surveyed.contains(path.as_os_str())).cloned().collect();
-        self.read_items(items);
-        self.visit_named(known);
-        for (path, capture, memory) in self.shelf.take_unclaimed() {
-            self.ledger.set_capture(&path, Site::Unvisited, Some(capture), None);
-            memory.into_iter().for_each(|record| self.ledger.remember(&path, record));
+        let is_first = !std::mem::replace(&mut self.has_loaded, true);
+        if !is_first {
+            let surveyed: HashSet<_> = items.iter().map(|(_, item)| item.path().as_os_str()).collect();
+            self.visit_named(
+                self.ledger.directories().filter(|path| !surveyed.contains(path.as_os_str())).cloned().collect(),
+            );
         }
-        self.turns.read_all(&self.setting, &mut self.shelf, &mut self.ledger);
+        self.read_items(items);
+        if is_first {
+            self.recall();
+        }
+        self.turns.read_all(&self.setting, &self.shelf, &mut self.ledger);
         self.transcripts.note_all(&self.setting);
-        self.transcripts.read_due(&self.setting, &mut self.shelf, &mut self.ledger, &mut self.roster);
+        self.transcripts.read_due(&self.setting, &self.shelf, &mut self.ledger, &mut self.roster);
         let update = self.settle(None);
         self.transcripts.save(&mut self.shelf);
         self.turns.save(&mut self.shelf);
+        self.shelf.tidy_memo(Kind::Comparison, &self.memo);
+        [Kind::Capture, Kind::Memory].into_iter().for_each(|kind| self.shelf.release(kind, |_| false));
         update
+    }
+
+    /// Brings back the rows of captures that only the history still knows.
+    fn recall(&mut self) {
+        self.memo = self.shelf.memo(Kind::Comparison);
+        let is_pruned = |path: &Path| {
+            self.ledger.get(&path.to_string_lossy()).is_none_or(|entry| entry.capture.is_none())
+                && self.setting.areas.iter().any(|area| path.starts_with(&area.path))
+        };
+        for (path, capture, memory) in self.shelf.pruned(is_pruned) {
+            let site = self.area_holding(&path).map_or(Site::Chosen, |at| self.setting.areas[at].site);
+            self.ledger.set_capture(&path, site, Some(capture), None);
+            memory.into_iter().for_each(|record| self.ledger.remember(&path, record));
+        }
+    }
+
+    /// The innermost area that `path` lies in.
+    fn area_holding(&self, path: &Path) -> Option<usize> {
+        let holding = self.setting.areas.iter().enumerate().filter(|(_, area)| path.starts_with(&area.path));
+        holding.max_by_key(|(_, area)| area.path.as_os_str().len()).map(|(at, _)| at)
     }
 
     fn read_items(&mut self, items: Items) {
@@ -269,8 +303,12 @@ impl Scanner {
     }
 
     fn visit_named(&mut self, paths: Vec<Arc<Path>>) {
-        let area = |path: &Path| self.setting.areas.iter().position(|area| path.parent() == Some(&area.path));
-        let visits = paths.into_iter().map(|path| Visit { area: area(&path), path, holder: None, is_directory: false });
+        let visits = paths.into_iter().map(|path| Visit {
+            area: self.area_holding(&path),
+            path,
+            holder: None,
+            is_directory: false,
+        });
         self.visit(visits.collect());
     }
 
@@ -281,15 +319,8 @@ impl Scanner {
             Some((area(&visit).map_or(Site::Chosen, |area| area.site), visit, found))
         };
         let changes: Vec<_> = visits.into_par_iter().filter_map(look).collect();
-        for (site, Visit { path, holder, .. }, found) in changes {
-            let (capture, is_new) = match found {
-                Found::Nothing => (None, false),
-                Found::Cached(capture) => (Some(capture), false),
-                Found::Read(capture) => (Some(capture), true),
-            };
-            if capture.is_some() {
-                self.shelf.claim(&path).into_iter().for_each(|record| self.ledger.remember(&path, record));
-            }
+        for (site, Visit { path, holder, .. }, Found { capture, is_new, memory }) in changes {
+            memory.into_iter().for_each(|record| self.ledger.remember(&path, record));
             self.ledger.set_capture(&path, site, capture, holder);
             if is_new {
                 self.ledger.mark_unsaved(&path);
@@ -300,19 +331,20 @@ impl Scanner {
     /// `None` if the directory is as we last saw it.
     fn look(&self, visit: &Visit, home: &Home) -> Option<Found> {
         let entry = self.ledger.get(&visit.path.to_string_lossy()).filter(|entry| entry.site != Site::Unvisited);
+        let found = |capture, is_new| Found { capture, is_new, memory: self.shelf.memory(&visit.path) };
         let known = entry.and_then(|entry| entry.listing());
         let Some(listing) = list(visit).filter(|listing| !listing.is_empty()) else {
-            return (entry.is_none() || known.is_some()).then_some(Found::Nothing);
+            return (entry.is_none() || known.is_some()).then(|| found(None, false));
         };
         if known.is_some_and(|known| known.fingerprint == listing.fingerprint && known.problems == listing.problems) {
             return None;
         }
         if let Some(contents) = self.shelf.contents(&listing) {
-            return Some(Found::Cached(Capture { listing: Some(listing), contents, problems: Vec::new() }));
+            return Some(found(Some(Capture { listing: Some(listing), contents, problems: Vec::new() }), false));
         }
         let (mut contents, problems) = Contents::read(&listing, home);
         contents.at = contents.at.or_else(|| Some(Stamp::of(&visit.path.symlink_metadata().ok()?).modified()));
-        Some(Found::Read(Capture { listing: Some(listing), contents, problems }))
+        Some(found(Some(Capture { listing: Some(listing), contents, problems }), true))
     }
 
     /// Turns what was read into rows and sessions.
@@ -326,7 +358,10 @@ impl Scanner {
         let mut changed = self.roster.settle(self.ledger.take_rows(), around);
         changed.sort_by_key(|row| (row.at, row.written_ns));
         if progress.is_none() {
-            self.shelf.save(self.ledger.take_unsaved(), &self.memo);
+            let [captures, memories] = self.ledger.take_unsaved();
+            self.shelf.save_memories(memories);
+            self.shelf.save_captures(captures);
+            self.shelf.save_memo(Kind::Comparison, &self.memo);
         }
         let timeline = Timeline {
             setting: self.setting.clone(),
@@ -348,6 +383,13 @@ impl Scanner {
             is_setting_changed: false,
         }
     }
+}
+
+/// Everything in the areas, and the areas that cannot be listed.
+fn survey(setting: &Setting) -> (Items, Vec<Problem>) {
+    let surveys = setting.areas.iter().enumerate().map(|(at, area)| Ok((at, area.survey()?)));
+    let (found, problems): (Vec<_>, _) = surveys.partition_result();
+    (found.into_iter().flat_map(|(at, items)| items.into_iter().map(move |item| (at, item))).collect(), problems)
 }
 
 /// Lists a capture without following a link that stands in its place.

@@ -11,6 +11,7 @@ use super::{Evidence, Problem};
 use crate::codex;
 use crate::codex::hooks::Hooks;
 use crate::fs::{self, Access, Stamp};
+use crate::history::RootId;
 use crate::loopx::journal::{Expect, Refusal};
 use crate::loopx::preference::{Configuration, Saved, Store};
 use crate::loopx::root::{Places, Root, Route};
@@ -35,8 +36,7 @@ pub struct Setting {
     pub(super) aims: Vec<Option<PathBuf>>,
     pub(super) output_limit: usize,
     pub(super) areas: Vec<Area>,
-    /// The device and inode of each root.
-    pub(super) identities: Vec<(u64, u64)>,
+    pub(super) identities: Vec<(PathBuf, RootId)>,
 }
 
 /// The saved `context_delivery` preference of the first root.
@@ -81,7 +81,7 @@ impl Setting {
     pub(super) fn read(places: Places) -> Self {
         let owner = |root: &Root| owner_of(root, &places);
         let refusal = |root: &Root| Refusal::at(&root.context_delivery(), Expect::Directory, owner(root));
-        let identity = |root: &Root| root.path.metadata().ok().map(|it| Stamp::of(&it)).map(|it| (it.device, it.inode));
+        let identity = |root: &Root| Some((root.path.clone(), RootId::of(&root.path)?));
         let (goals, problems): (Vec<_>, _) =
             places.roots.iter().map(|root| turns::goals(&root.path)).partition_result();
         let codex_home = places.codex_home.as_deref();

@@ -218,7 +218,7 @@ impl Transcripts {
         self.due.insert(key, true);
     }
 
-    pub fn read_due(&mut self, setting: &Setting, shelf: &mut Shelf, ledger: &mut Ledger, roster: &mut Roster) {
+    pub fn read_due(&mut self, setting: &Setting, shelf: &Shelf, ledger: &mut Ledger, roster: &mut Roster) {
         let mut due = Vec::new();
         for (key, is_used) in std::mem::take(&mut self.due) {
             let Some(known) = self.known.remove(&key) else { continue };

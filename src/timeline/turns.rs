@@ -68,7 +68,7 @@ pub(super) struct Turns {
 
 impl Turns {
     /// Reads what changed at `path`. Returns false if that is not inside a goal's directory.
-    pub fn refresh(&mut self, path: &Path, setting: &Setting, shelf: &mut Shelf, ledger: &mut Ledger) -> bool {
+    pub fn refresh(&mut self, path: &Path, setting: &Setting, shelf: &Shelf, ledger: &mut Ledger) -> bool {
         let goal_of = |goals: PathBuf| Some(goals.join(path.strip_prefix(&goals).ok()?.iter().next()?));
         let Some(goal) = setting.places.roots.iter().find_map(|root| goal_of(root.path.join("goals"))) else {
             return false;
@@ -85,7 +85,7 @@ impl Turns {
         true
     }
 
-    pub fn read_all(&mut self, setting: &Setting, shelf: &mut Shelf, ledger: &mut Ledger) {
+    pub fn read_all(&mut self, setting: &Setting, shelf: &Shelf, ledger: &mut Ledger) {
         let goals: Vec<_> = setting.places.roots.iter().flat_map(|root| turns::goal_directories(&root.path)).collect();
         let gone = self.journals.keys().filter(|path| !path.exists()).cloned();
         self.read_journals(
@@ -96,7 +96,7 @@ impl Turns {
         self.read_logs(goals.iter().map(|goal| goal.join(EVENT_LOG)).collect(), setting, shelf, ledger);
     }
 
-    fn read_journals(&mut self, paths: Vec<PathBuf>, shelf: &mut Shelf, ledger: &mut Ledger) {
+    fn read_journals(&mut self, paths: Vec<PathBuf>, shelf: &Shelf, ledger: &mut Ledger) {
         let stamp = |path: &Path| path.symlink_metadata().ok().map(|metadata| Stamp::of(&metadata));
         let read = |path: PathBuf| {
             let (Some(own), decision) = (stamp(&path), stamp(&TurnJournal::decision_of(&path))) else {

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::shelf::Memo;
+use super::memo::Memo;
 use super::why::coded;
 use super::{Delivery, FileRef, Mode, Session, Timeline};
 use crate::digest::{FileDigest, ValueDigest};

@@ -215,3 +215,27 @@ fn a_watcher_keeps_what_the_journal_forgets() {
     assert_eq!((watched.sessions[0].deliveries.len(), watched.unattributed.len()), (3, 0));
     assert_eq!(stage.run(&["sessions", "--json", "--no-history"]).json()["unattributed"].as_array().unwrap().len(), 2);
 }
+
+#[test]
+fn the_history_keeps_attributions_and_pruned_rows_but_no_text() {
+    let stage = Stage::new();
+    let mut thread = stage.thread("s1");
+    let mut turn = || {
+        thread.epoch += 1;
+        let capture = thread.full();
+        stage.json("verify");
+        std::fs::remove_file(thread.transcript()).unwrap();
+        capture
+    };
+    let captures = [turn(), turn(), turn()];
+    std::fs::remove_dir_all(&captures[0]).unwrap();
+    let rows = &stage.json("sessions")["sessions"][0]["deliveries"];
+    assert_eq!(column(rows, "capture"), captures.map(|capture| json!(capture)));
+    assert_eq!(column(rows, "cause"), ["cold_start", "epoch_changed", "epoch_changed"]);
+
+    let saved = std::process::Command::new("grep")
+        .args(["-rl", "--exclude-dir=home", "Private words", "."])
+        .current_dir(stage.sandbox.path(""))
+        .output();
+    assert_eq!(saved.unwrap().status.code(), Some(1));
+}
