@@ -1,11 +1,10 @@
 use std::io;
 
 use itertools::Itertools;
-use serde::Serialize;
 
 use super::output::{Cell, Tone, plain};
 use super::{Answer, Options, Output};
-use crate::diagnose::{self, Code, Finding, Item, Subject, Verdict};
+use crate::diagnose::{self, Code, Examination, Finding, Item, Subject, Verdict};
 use crate::home::Home;
 use crate::loopx::preference::Referee;
 use crate::text::counted;
@@ -24,45 +23,31 @@ pub struct Doctor {
     all: bool,
 }
 
-#[derive(Serialize)]
-struct Examined<'a> {
-    findings: &'a [Finding],
-    checklist: &'a [Item],
-}
-
 impl Doctor {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         let places = options.places()?;
-        // The LoopX of this machine says nothing about another's home.
-        let is_ours = options.loopx.is_some() || !(places.home.is_named() || places.home.is_copy());
-        let referee = is_ours.then(|| Referee::find(options.loopx.as_deref()));
+        let referee = options.referee(&places);
         let timeline = std::thread::scope(|scope| {
             scope.spawn(|| referee.as_ref().map(Referee::probe));
             super::options::load(&mut options.scanner_of(places))
         });
         let chosen = self.id.as_deref().map(|id| timeline.find_session(id)).transpose()?.map(|session| session.key);
-        let mut findings = diagnose::findings(&timeline);
-        let mut checklist = diagnose::checklist(&timeline, &findings);
-        if let Some((item, finding)) = referee.map(|referee| diagnose::installed(referee.probe(), &timeline)) {
-            checklist.insert(0, item);
-            let is_news = |new: &Finding| new.is_standing() || findings.iter().all(|known| known.code != new.code);
-            if let Some(finding) = finding.filter(is_news) {
-                findings.insert(findings.partition_point(|known| known.severity > finding.severity), finding);
-            }
-        }
+        let Examination { mut findings, mut checklist } =
+            diagnose::examine(&timeline, referee.as_ref().map(Referee::probe));
         if chosen.is_some() {
             findings.retain(|finding| {
                 finding.session == chosen || (finding.session.is_none() && finding.goal_id.is_none())
             });
             checklist.retain(|item| item.session.is_none() || item.session == chosen);
         }
+        let is_fine = !findings.iter().any(Finding::is_standing);
         if out.wants_json() {
-            out.json(&Examined { findings: &findings, checklist: &checklist })?;
+            out.json(&Examination { findings, checklist })?;
         } else {
             self.print_checklist(&checklist, out)?;
             self.print_findings(&findings, &timeline, out)?;
         }
-        Ok((!findings.iter().any(Finding::is_standing)).into())
+        Ok(is_fine.into())
     }
 
     fn print_checklist(&self, checklist: &[Item], out: &mut Output) -> io::Result<()> {

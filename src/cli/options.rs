@@ -8,6 +8,7 @@ use anyhow::ensure;
 use crate::diagnose;
 use crate::history::History;
 use crate::home::Home;
+use crate::loopx::preference::Referee;
 use crate::loopx::root::{Places, Request};
 use crate::timeline::{Scanner, Timeline};
 
@@ -86,6 +87,12 @@ impl Options {
     /// Our own history, unless `--no-history` was given.
     pub fn history(&self) -> History {
         if self.no_history { History::off() } else { History::open() }
+    }
+
+    /// The `loopx` to ask about `places`. That of this machine says nothing about another's home.
+    pub fn referee(&self, places: &Places) -> Option<Referee> {
+        let is_ours = self.loopx.is_some() || !(places.home.is_named() || places.home.is_copy());
+        is_ours.then(|| Referee::find(self.loopx.as_deref()))
     }
 
     /// Every session and response, with their causes.

@@ -2,6 +2,7 @@
 
 use super::{Code, Finding, Fix, Issue, Item, Severity, Subject, Verdict};
 use crate::codex::hooks::{self, HookEvent};
+use crate::loopx::capture::Damage;
 use crate::loopx::preference::{Installed, Probe, Store, Support};
 use crate::timeline::Confidence::{Inferred, Recorded, Verified};
 use crate::timeline::{Cause, Evidence, HookFault, Setting, Timeline, Trigger, Why};
@@ -74,7 +75,10 @@ pub(super) fn findings(timeline: &Timeline) -> Vec<Finding> {
         let why = Why::new(Cause::NotActivated, Inferred, Evidence::note("the root has no context-delivery directory"));
         found.push(without_feature(Finding::of(&why, Severity::Info)));
     }
-    found.extend(timeline.problems.iter().map(|problem| Finding::damage(problem, Severity::Warning)));
+    // A line cut by a crash stays in its log for ever, and harms nothing.
+    let severity =
+        |damage: &Damage| if matches!(damage, Damage::BrokenLines(_)) { Severity::Info } else { Severity::Warning };
+    found.extend(timeline.problems.iter().map(|problem| Finding::damage(problem, severity(&problem.damage))));
     found
 }
 

@@ -14,10 +14,29 @@ pub use checklist::{Item, Subject, Verdict, checklist};
 pub use findings::{Code, Finding, Issue, Severity, findings, merged};
 pub use machine::installed;
 
+use crate::loopx::preference::Probe;
 use crate::loopx::root::Places;
-use crate::timeline::Scanner;
+use crate::timeline::{Scanner, Timeline};
 
 /// A scanner whose rows have causes.
 pub fn scanner(places: Places) -> Scanner {
     Scanner::new(places, rules::explain)
+}
+
+/// Everything that the doctor has to say.
+#[derive(Clone, Debug, Default, serde::Serialize)]
+pub struct Examination {
+    pub findings: Vec<Finding>,
+    pub checklist: Vec<Item>,
+}
+
+/// The findings and the checklist, with what the installed LoopX adds to both if it was asked.
+pub fn examine(timeline: &Timeline, probe: Option<&Probe>) -> Examination {
+    let mut findings = findings(timeline);
+    let (item, finding) = probe.map(|probe| installed(probe, timeline)).unzip();
+    let is_news = |new: &Finding| new.is_standing() || findings.iter().all(|known| known.code != new.code);
+    if let Some(finding) = finding.flatten().filter(is_news) {
+        findings.insert(findings.partition_point(|known| known.severity > finding.severity), finding);
+    }
+    Examination { checklist: item.into_iter().chain(checklist(timeline, &findings)).collect(), findings }
 }

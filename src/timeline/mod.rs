@@ -145,13 +145,9 @@ impl Session {
         self.journal()?.context_epoch.as_deref()
     }
 
-    /// A few characters to know it by. Codex's ids start with the time, so these are its last.
+    /// A few characters to know it by.
     pub fn short_id(&self) -> String {
-        match &self.id {
-            Some(id) if id.len() > 12 => id[id.floor_char_boundary(id.len() - 8)..].to_owned(),
-            Some(id) => id.to_string(),
-            None => self.key.short(),
-        }
+        self.id.as_deref().map_or_else(|| self.key.short(), |id| short_id(id).to_owned())
     }
 
     /// `goal · agent · id`, as far as they are known.
@@ -165,4 +161,9 @@ impl Session {
         let journal = self.directory.as_ref().and_then(|directory| directory.problem.as_ref());
         journal.into_iter().chain(self.transcript.as_ref().and_then(|transcript| transcript.problem.as_ref()))
     }
+}
+
+/// Codex's ids start with the time, so it is their last characters that tell them apart.
+pub fn short_id(id: &str) -> &str {
+    if id.len() > 12 { &id[id.floor_char_boundary(id.len() - 8)..] } else { id }
 }

@@ -131,7 +131,9 @@ impl Turns {
             paths.into_iter().map(|path| (self.logs.remove(path.as_path()), Arc::<Path>::from(path))).collect();
         let read = |(log, path): (Option<Log>, Arc<Path>)| {
             let mut log = log.or_else(|| shelf.get(Kind::Log, &path)).unwrap_or_default();
-            let damage = log.catch_up(&path).err();
+            let failure = log.catch_up(&path).err();
+            let broken = Some(log.receipts.broken_lines as usize).filter(|count| *count > 0);
+            let damage = failure.or(broken.map(Damage::BrokenLines));
             (path, log, damage)
         };
         let oldest = if setting.has_retention { Timestamp::now().as_second() - RETAINED_SECONDS } else { i64::MIN };
@@ -183,6 +185,7 @@ impl Log {
         }
         let more = Receipts::read(path, self.receipts.next)?;
         self.receipts.rows.extend(more.rows);
+        self.receipts.broken_lines += more.broken_lines;
         self.receipts.next = more.next;
         (self.extent, self.is_unsaved) = (Some(Extent::of(path, stamp)), true);
         Ok(())

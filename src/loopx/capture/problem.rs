@@ -28,6 +28,8 @@ pub enum Damage {
     NotADirectory,
     #[error("has {found} bytes, but {recorded} were recorded")]
     Resized { found: u64, recorded: u64 },
+    #[error("has {}", crate::text::counted(*.0, "broken line"))]
+    BrokenLines(usize),
     #[error("lies outside the inspected home")]
     Outside,
 }
