@@ -185,11 +185,6 @@ impl Body {
     pub fn received(&self) -> (&str, &str) {
         self.cut.as_ref().map_or((&self.text, ""), |cut| (&self.text[..cut.gap.start], &self.text[cut.gap.end..]))
     }
-
-    /// The bytes that the command printed.
-    pub fn original_bytes(&self) -> u64 {
-        self.cut.as_ref().map_or(self.text.len() as u64, |cut| cut.original_bytes)
-    }
 }
 
 impl Execution {

@@ -64,7 +64,10 @@ impl Display for Finding {
         self.session.iter().try_for_each(|session| write!(f, " in {session}"))?;
         write!(f, " ({}", self.confidence)?;
         if self.responses > 0 {
-            write!(f, "; {}, {} in full", counted(self.responses, "response"), Size(self.bytes_in_full))?;
+            write!(f, "; {}", counted(self.responses, "response"))?;
+        }
+        if self.bytes_in_full > 0 {
+            write!(f, ", {} in full", Size(self.bytes_in_full))?;
         }
         write!(f, "). {}", self.meaning)?;
         if !self.candidates.is_empty() {

@@ -1,1 +1,304 @@
+//! Rollouts, hooks and `usage`, on transcripts written here in Codex's shapes.
 
+use std::io::Write;
+use std::path::Path;
+
+use ctxscope::codex::hooks::{Aim, HookEvent, Hooks, Verdict};
+use ctxscope::codex::{self, Cursor, Event, Interest, Reader};
+use ctxscope::digest::ValueDigest;
+use ctxscope::home::Home;
+use serde_json::{Value, json};
+
+use crate::json_index::{damage, rounds};
+use crate::support::Sandbox;
+
+const GUARD: &str = "loopx --format json quota should-run --goal-id g --agent-id a --codex-app";
+
+pub fn record(kind: &str, payload: Value) -> Value {
+    json!({"timestamp": "2027-03-04T05:06:07Z", "type": kind, "payload": payload})
+}
+
+pub fn lines(records: impl IntoIterator<Item = Value>) -> String {
+    records.into_iter().map(|record| format!("{record}\n")).collect()
+}
+
+pub fn rollout_name(id: &str) -> String {
+    format!(".codex/sessions/2027/03/04/rollout-2027-03-04T05-06-07-{id}.jsonl")
+}
+
+/// A direct call and its output.
+pub fn call(id: &str, command: &str, code: u8, printed: &str) -> [Value; 2] {
+    let arguments = json!({"cmd": command}).to_string();
+    let output = format!("Chunk ID: 1\nWall time: 0.1 seconds\nProcess exited with code {code}\nOutput:\n{printed}");
+    [
+        record("response_item", json!({"type": "function_call", "call_id": id, "arguments": arguments})),
+        record("response_item", json!({"type": "function_call_output", "call_id": id, "output": output})),
+    ]
+}
+
+/// A call in code mode, and what its script printed under a recorded `limit`.
+fn script(id: &str, source: &str, printed: &[&str], limit: Option<u64>) -> [Value; 2] {
+    let items = ["Script completed\nWall time 0.1 seconds\nOutput:\n"].iter().chain(printed);
+    let items: Vec<_> = items.map(|text| json!({"type": "input_text", "text": text})).collect();
+    let mut output =
+        record("response_item", json!({"type": "custom_tool_call_output", "call_id": id, "output": items}));
+    output["metadata"] = json!({"fallback_token_limit_override": limit});
+    [record("response_item", json!({"type": "custom_tool_call", "call_id": id, "input": source})), output]
+}
+
+fn event(kind: &str) -> Value {
+    record("event_msg", json!({"type": kind}))
+}
+
+fn spent(response: &str, input: u64) -> Value {
+    let usage =
+        json!({"input_tokens": input, "cached_input_tokens": 1, "output_tokens": 7, "reasoning_output_tokens": 2});
+    record(
+        "token_usage_record",
+        json!({"response_id": response, "usage": usage, "thread_token_usage": {"input_tokens": 999}}),
+    )
+}
+
+/// `text` as Codex's tool cut leaves it, with `kept` bytes at each end.
+fn cut(text: &str, kept: usize) -> String {
+    let (tokens, head, tail) = (text.len().div_ceil(4), &text[..kept], &text[text.len() - kept..]);
+    let removed = tokens - kept / 2;
+    format!(
+        "Warning: truncated output (original token count: {tokens})\nTotal output lines: 1\n\n{head}…{removed} tokens truncated…{tail}"
+    )
+}
+
+fn packet() -> String {
+    let filler = "x".repeat(300);
+    let contract = json!({"text": filler, "cli_channel": {"next_cli_actions": ["go"]}});
+    let packet = json!({"ok": true, "mode": "should-run", "goal_id": "g", "interaction_contract": contract, "middle": 1, "late": filler, "last": 2});
+    format!("{packet}\n")
+}
+
+fn session() -> Vec<Value> {
+    let meta = record("session_meta", json!({"id": "thread-one", "cli_version": "0.162.1"}));
+    let failed = r#"{"ok":false,"schema_version":"context_capture_page_v1"}"#;
+    [meta, event("task_started"), spent("r1", 100), spent("r1", 100), record("new_kind", json!([1]))]
+        .into_iter()
+        .chain(call("c1", GUARD, 0, &cut(&packet(), 100)))
+        .chain([record("compacted", json!({"latest_token_usage_record": spent("r1", 100)})), spent("r2", 20)])
+        .chain(call("c2", "loopx quota context-read --select /x", 1, failed))
+        .chain([event("task_complete"), event("thread_settings_applied")])
+        .collect()
+}
+
+fn usage_of(contents: impl AsRef<[u8]>) -> Value {
+    let sandbox = Sandbox::new();
+    sandbox.write("r.jsonl", contents);
+    let ran = sandbox.run(["usage", "r.jsonl", "--json"]);
+    assert_eq!(ran.code, 0, "{}", ran.stderr);
+    ran.json()["sessions"][0].take()
+}
+
+fn cuts_of(records: impl IntoIterator<Item = Value>) -> Vec<Value> {
+    usage_of(lines([event("task_started")].into_iter().chain(records)))["cuts"].as_array().unwrap().clone()
+}
+
+#[test]
+fn each_response_is_counted_once() {
+    let usage = usage_of(lines(session()));
+    assert_eq!(usage["tokens"], json!({"input": 120, "cached_input": 2, "output": 14, "reasoning_output": 4}));
+    assert_eq!((&usage["session_id"], &usage["compactions"]), (&json!("thread-one"), &json!(1)));
+    assert_eq!((&usage["reader"], &usage["guard_calls"]["inline"]), (&json!({"calls": 1, "failed": 1}), &json!(1)));
+}
+
+#[test]
+fn the_running_total_serves_only_without_usage_records_and_unknown_is_not_zero() {
+    let count = |info: Value| record("event_msg", json!({"type": "token_count", "info": info}));
+    let info = json!({"total_token_usage": {"input_tokens": 50}, "last_token_usage": {"total_tokens": 9}, "model_context_window": 90});
+    let usage = usage_of(lines([count(info.clone()), count(info), count(Value::Null)]));
+    assert_eq!((&usage["tokens"]["input"], &usage["responses"]), (&json!(50), &Value::Null));
+    assert_eq!(usage["occupancy"], json!({"tokens": 9, "window": 90}));
+    assert_eq!(usage_of(lines([event("task_started")]))["tokens"], Value::Null);
+}
+
+#[test]
+fn lost_fields_come_from_the_fullest_copy() {
+    let [asked, answered] = call("c", GUARD, 0, &cut(&packet(), 100));
+    let item =
+        json!({"type": "CommandExecution", "id": "c", "command": ["sh", "-c", GUARD], "aggregated_output": packet()});
+    let stored = record("event_msg", json!({"type": "item_completed", "item": item}));
+    let lost = |records: &[Value]| cuts_of(records.to_vec())[0]["lost_fields"].clone();
+
+    let whole = lost(&[asked.clone(), stored, answered.clone()]);
+    assert_eq!(whole["names"], json!(["interaction_contract", "middle", "late"]));
+    assert!(whole["is_complete"] == true && whole["has_next_commands"] == true);
+    let alone = lost(&[asked, answered]);
+    assert_eq!((&alone["names"], &alone["is_complete"]), (&json!(["interaction_contract"]), &json!(false)));
+}
+
+#[test]
+fn cuts_are_found_in_scripts_and_wrappers() {
+    let kinds =
+        |records| cuts_of(records).iter().map(|cut| cut["kind"].as_str().unwrap().to_owned()).collect::<String>();
+    let wrapper = json!({"chunk_id": "1", "exit_code": 0, "output": cut(&packet(), 100)}).to_string();
+    assert_eq!(kinds(script("c", "", &[&wrapper], Some(12_000))), "visible");
+    assert_eq!(kinds(script("c", "", &[&format!("first: {}", cut(&packet(), 100))], Some(12_000))), "visible");
+    let half = "y".repeat(300);
+    assert_eq!(kinds(script("c", "", &[&half, &half], Some(150))), "inferred");
+    assert_eq!(kinds(script("c", "", &[&half, &half], Some(170))), "");
+    assert_eq!(kinds(script("c", "", &[&"y".repeat(50_000)], None)), "inferred");
+    assert_eq!(kinds(call("c", "cat big", 0, &"y".repeat(50_000))), "");
+}
+
+#[test]
+fn a_quoted_marker_is_no_cut() {
+    let quoted = format!("notes:\n{}", cut(&packet(), 100));
+    assert_eq!(cuts_of(call("c", "cat notes", 0, &quoted)), [] as [Value; 0]);
+    assert_eq!(cuts_of(script("c", "", &["a …5 tokens truncated… b"], Some(12_000))), [] as [Value; 0]);
+}
+
+#[test]
+fn other_spellings_of_a_rollout_read_the_same() {
+    let text = lines(session());
+    let sorted = lines(session().into_iter().map(|mut record| {
+        record.sort_all_objects();
+        record
+    }));
+    let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let loose = format!("\u{feff}{}", text.replace('\n', "\r\n\n  "));
+    let packed = zstd::encode_all(text.as_bytes(), 3).unwrap();
+    let figures = |usage: Value| ["session_id", "tokens", "guard_calls", "reader"].map(|key| usage[key].clone());
+    for variant in [sorted.into(), utf16, loose.into(), packed, text.trim_end().into()] {
+        assert_eq!(figures(usage_of(variant)), figures(usage_of(&text)));
+    }
+}
+
+#[test]
+fn broken_and_unfinished_lines_are_reported_and_cost_only_themselves() {
+    let message = record("response_item", json!({"type": "message", "text": "hello"})).to_string();
+    let joined = format!("{}{message}", &message[..message.len() - 5]);
+    let huge = call("c", GUARD, 0, &"z".repeat(17 << 20))[1].to_string();
+    let usage = usage_of(format!(
+        "{}not json\n{joined}\n{huge}\n{}{{\"timestamp\":",
+        lines(session()),
+        lines([spent("r3", 1)])
+    ));
+    let coverage = &usage["coverage"][0];
+    assert_eq!((&coverage["broken_lines"], &coverage["first_broken_line"]), (&json!(3), &json!(14)));
+    assert_eq!((&coverage["is_unfinished"], &usage["tokens"]["input"]), (&json!(true), &json!(121)));
+}
+
+#[test]
+fn what_is_no_rollout_is_refused_by_name() {
+    let sandbox = Sandbox::new();
+    sandbox.write("notes.txt", "hello\n");
+    for (argument, cause) in
+        [("notes.txt", "no record of a Codex"), ("gone.jsonl", "no such file"), ("abc", "abc"), (".", "directory")]
+    {
+        let ran = sandbox.run(["usage", argument]);
+        assert!(ran.code == 2 && ran.stderr.contains(cause), "{argument}: {}", ran.stderr);
+    }
+}
+
+#[test]
+fn a_home_is_listed_by_thread_and_one_bad_rollout_costs_one_row() {
+    let sandbox = Sandbox::new();
+    sandbox.write(rollout_name("thread-one"), lines(session()));
+    sandbox.write(format!("{}.zst", rollout_name("thread-one")), "an older copy");
+    sandbox.write(rollout_name("thread-one_reverted"), lines([spent("r2", 20), spent("r9", 5)]));
+    let archived = zstd::encode_all(lines([spent("r", 3)]).as_bytes(), 3).unwrap();
+    sandbox.write(".codex/archived_sessions/rollout-2027-01-01T00-00-00-thread-two.jsonl.zst", archived);
+    std::process::Command::new("mkfifo").arg(sandbox.path(rollout_name("thread-fifo"))).status().unwrap();
+    assert_eq!(codex::rollouts(&sandbox.path(".codex")).len(), 4);
+
+    let listed = sandbox.run(["usage", "--json"]).json();
+    let inputs: Vec<_> =
+        listed["sessions"].as_array().unwrap().iter().map(|it| it["tokens"]["input"].as_u64()).collect();
+    assert_eq!(inputs, [Some(125), Some(3), None]);
+    assert!(sandbox.run(["usage", "fifo"]).stdout.contains("is a FIFO"));
+    let compared = sandbox.run(["usage", "one", "two"]).stdout;
+    assert!(compared.contains("not a saving") && compared.contains("losing its next commands"), "{compared}");
+    assert_eq!(sandbox.run(["usage", "thread"]).code, 2);
+}
+
+/// What a reader reports from `cursor` on, in a form that can be compared.
+fn read_on(path: &Path, cursor: &mut Cursor) -> Vec<String> {
+    let mut reader = Reader::open(path, *cursor, &Interest::in_outputs_with(&["loopx"]).and_tokens()).unwrap();
+    let seen = reader.by_ref().map(|record| match record.event {
+        Event::Output(output) => format!("{} {:?} {:?}", record.index, output.call(), output.reply()),
+        event => format!("{} {} {event:?}", record.index, record.line),
+    });
+    let seen = seen.collect();
+    *cursor = reader.cursor();
+    seen
+}
+
+#[test]
+fn reading_in_pieces_gives_what_reading_at_once_does_however_damaged() {
+    let sandbox = Sandbox::new();
+    let path = sandbox.write("r", lines(session()));
+    assert!(read_on(&path, &mut Cursor::default()).last().unwrap().ends_with("Resumed"));
+    for seed in rounds(300) {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut text = lines(session()).into_bytes();
+        (0..rng.u8(..3)).for_each(|_| damage(&mut rng, &mut text));
+        let (mut file, mut cursor, mut seen) = (std::fs::File::create(&path).unwrap(), Cursor::default(), Vec::new());
+        for piece in text.chunks(rng.usize(40..900)) {
+            file.write_all(piece).unwrap();
+            seen.extend(read_on(&path, &mut cursor));
+        }
+        assert_eq!(seen, read_on(&path, &mut Cursor::default()), "seed {seed}");
+    }
+}
+
+const HOOK: &str = "X=1 /opt/bin/loopx quota context-hook --codex-context-root=/srv/journals";
+
+/// A Codex home with one SessionStart hook, trusted under the path `recorded`.
+fn hooks_in(sandbox: &Sandbox, recorded: &Path, more_config: &str) {
+    let handlers = json!([{"type": "command", "command": "true"}, {"type": "command", "command": HOOK}]);
+    sandbox.write(".codex/hooks.json", json!({"hooks": {"SessionStart": [{"hooks": handlers}]}}).to_string());
+    let hash = ValueDigest::of(format!(
+        r#"{{"event_name":"session_start","hooks":[{{"async":false,"command":"{HOOK}","timeout":600,"type":"command"}}]}}"#
+    ));
+    let key = format!("{}/hooks.json:session_start:0:1", recorded.display());
+    sandbox.write(".codex/config.toml", format!("[hooks.state.\"{key}\"]\ntrusted_hash = \"{hash}\"\n{more_config}"));
+}
+
+#[test]
+fn trust_follows_a_copied_home() {
+    let sandbox = Sandbox::new();
+    let home = Home::named(&sandbox.path("")).recorded_at(Path::new("/srv/op"));
+    let verdict = |recorded: &str, more: &str| {
+        hooks_in(&sandbox, Path::new(recorded), more);
+        Hooks::read(&sandbox.path(".codex"), &home).verdict(HookEvent::SessionStart, None)
+    };
+    assert_eq!(verdict("/srv/other/.codex", ""), Verdict::Untrusted);
+    assert_eq!(verdict("/srv/op/.codex", "enabled = false"), Verdict::Disabled);
+    assert_eq!(verdict("/srv/op/.codex", "[features]\nhooks = false"), Verdict::Disabled);
+    assert_eq!(verdict("/srv/op/.codex", ""), Verdict::Trusted);
+
+    let hooks = Hooks::read(&sandbox.path(".codex"), &home);
+    let hook = hooks.best(HookEvent::SessionStart, None).unwrap();
+    assert_eq!((hook.program.as_deref(), &hook.aim), (Some("/opt/bin/loopx"), &Aim::Root("/srv/journals".into())));
+    assert_eq!(hooks.verdict(HookEvent::Interrupt, None), Verdict::NotFound);
+}
+
+#[test]
+fn a_projects_hooks_apply_only_there_and_only_if_it_is_trusted() {
+    let sandbox = Sandbox::new();
+    let project = sandbox.path("app");
+    let verdict = |level: &str, workspace: &str| {
+        hooks_in(&sandbox, &project.join(".codex"), &format!("[projects.{project:?}]\ntrust_level = \"{level}\""));
+        std::fs::rename(sandbox.path(".codex/hooks.json"), sandbox.write("app/.codex/hooks.json", "")).unwrap();
+        let hooks = Hooks::read(&sandbox.path(".codex"), &Home::named(&sandbox.path("")));
+        hooks.verdict(HookEvent::SessionStart, Some(&sandbox.path(workspace)))
+    };
+    assert_eq!(verdict("trusted", "app/src"), Verdict::Trusted);
+    assert_eq!(verdict("trusted", "elsewhere"), Verdict::NotFound);
+    assert_eq!(verdict("untrusted", "app"), Verdict::Untrusted);
+}
+
+#[test]
+fn a_broken_configuration_is_named_without_quoting_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".codex/config.toml", "model = 1\nkey = \"hunter2");
+    let hooks = Hooks::read(&sandbox.path(".codex"), &Home::named(&sandbox.path("")));
+    let [(_, why)] = hooks.problems.as_slice() else { panic!("{hooks:?}") };
+    assert!(why.ends_with("at line 2") && !why.contains("hunter2"), "{why}");
+}

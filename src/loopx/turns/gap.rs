@@ -7,12 +7,21 @@ use itertools::Itertools;
 use crate::codex::{Body, CutKind, Execution, Output};
 use crate::json::{Document, Kind, Layout, Node};
 
+const CONTRACT: &str = "interaction_contract";
+
+/// A key inside [`CONTRACT`].
+const NEXT_COMMANDS: &str = "\"next_cli_actions\"";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct LostFields {
     /// The fields of which the model got nothing, or only a part, in the packet's order.
     pub names: Vec<String>,
     /// False when no copy shows all of the gap, so that more was lost than is named.
     pub is_complete: bool,
+    /// Some names come from the saved decision, which can have a field that was never printed.
+    pub is_inferred: bool,
+    /// The commands that the agent should run next were in the gap.
+    pub has_next_commands: bool,
     /// Where in `names` the unnamed ones belong.
     #[serde(skip)]
     hole: usize,
@@ -38,7 +47,9 @@ pub fn lost_fields(output: &Output, body: &Body) -> Option<LostFields> {
         None if is_whole => (&*body.text, None),
         None => (head, Some(tail)),
     };
-    LostFields::between(copy, head.len(), tail.len())
+    let lost = LostFields::between(copy, head.len(), tail.len())?;
+    let was_hit = lost.names.iter().any(|name| name == CONTRACT);
+    Some(LostFields { has_next_commands: was_hit && ![head, tail].iter().any(|it| it.contains(NEXT_COMMANDS)), ..lost })
 }
 
 impl LostFields {
@@ -65,12 +76,13 @@ impl LostFields {
         if is_lost { self.names.push(name) } else { drop(self.received.insert(name)) }
     }
 
-    /// Names the rest from the call's saved decision. That can have a field that was never printed.
+    /// Names the rest from the call's saved decision.
     pub fn complete_from(&mut self, decision: Node<'_>) {
         if !std::mem::replace(&mut self.is_complete, true) {
             let known: HashSet<_> = self.names.iter().chain(&self.received).collect();
             let keys = decision.members().map(|(key, _)| key.decode().into_owned());
             let unseen = keys.filter(|key| !known.contains(key)).collect_vec();
+            self.is_inferred = !unseen.is_empty();
             self.names.splice(self.hole..self.hole, unseen);
         }
     }

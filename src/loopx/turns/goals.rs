@@ -5,14 +5,13 @@ use std::path::{Path, PathBuf};
 use super::entries;
 use crate::json::Node;
 use crate::loopx::capture::record::name;
-use crate::loopx::capture::{Damage, Name, PRIVATE_FILE_LIMIT, Problem, read_object};
+use crate::loopx::capture::{Damage, Name, Problem, read_object};
 
 const REGISTRY_LIMIT: u64 = 64 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Goal {
     pub id: Name,
-    pub display_name: Option<Name>,
     /// The project's directory, as recorded.
     pub repo: Option<PathBuf>,
     pub threads: Vec<ThreadBinding>,
@@ -21,7 +20,6 @@ pub struct Goal {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ThreadBinding {
     pub thread_id: Name,
-    pub agent_id: Option<Name>,
 }
 
 /// The goals in a root's global registry. With no registry there are none.
@@ -41,30 +39,14 @@ pub fn goal_directories(root: &Path) -> Vec<PathBuf> {
     directories
 }
 
-/// The threads that `loopx turn run-once` started for a goal.
-pub fn turn_sessions(goal_directory: &Path) -> Vec<ThreadBinding> {
-    let files = entries(&goal_directory.join("turn-sessions"));
-    let files = files.iter().filter(|path| path.extension().is_some_and(|extension| extension == "json"));
-    files
-        .filter_map(|path| ThreadBinding::of(read_object(path, PRIVATE_FILE_LIMIT).ok()?.root(), "session_id"))
-        .collect()
-}
-
 impl Goal {
     fn of(row: Node<'_>) -> Option<Self> {
         let bindings = items(row.dig(&["coordination", "thread_agent_bindings"]));
         Some(Self {
             id: name(row, "id")?,
-            display_name: name(row, "display_name"),
             repo: row.get("repo").and_then(Node::string).map(|path| path.into_owned().into()),
-            threads: bindings.filter_map(|binding| ThreadBinding::of(binding, "thread_id")).collect(),
+            threads: bindings.filter_map(|it| Some(ThreadBinding { thread_id: name(it, "thread_id")? })).collect(),
         })
-    }
-}
-
-impl ThreadBinding {
-    fn of(row: Node<'_>, key: &str) -> Option<Self> {
-        Some(Self { thread_id: name(row, key)?, agent_id: name(row, "agent_id") })
     }
 }
 

@@ -1,5 +1,6 @@
 //! What every LoopX keeps about goals and their turns. For 2.1.1, which has no deltas, it is all there is.
 
+mod exchange;
 mod gap;
 mod goals;
 mod journal;
@@ -7,8 +8,9 @@ mod receipts;
 
 use std::path::{Path, PathBuf};
 
+pub use exchange::Exchange;
 pub use gap::{LostFields, lost_fields};
-pub use goals::{Goal, ThreadBinding, goal_directories, goals, turn_sessions};
+pub use goals::{Goal, ThreadBinding, goal_directories, goals};
 pub use journal::{TurnJournal, is_turn_journal, turn_journals};
 pub use receipts::{EVENT_LOG, Receipt, Receipts};
 

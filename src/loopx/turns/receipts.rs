@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::codex::lines::{Lines, Position};
 use crate::fs::{self, Links, Problem};
+use crate::loopx::capture::Packet;
 use crate::loopx::capture::record::as_name;
-use crate::loopx::capture::{Name, Packet};
 
 /// In a goal's directory. Despite its name it is no Codex rollout.
 pub const EVENT_LOG: &str = "rollout-event-log.jsonl";
@@ -24,8 +24,6 @@ pub struct Receipt {
     pub at: Timestamp,
     /// The turn id is absent when the guard was asked without one.
     pub ids: Packet,
-    /// Such as `normal_run` or `skip`.
-    pub status: Option<Name>,
 }
 
 /// The guard calls in a stretch of an event log.
@@ -44,7 +42,6 @@ struct Row {
     goal_id: Option<String>,
     agent_id: Option<String>,
     run_id: Option<String>,
-    status: Option<String>,
     details: Option<Details>,
 }
 
@@ -87,6 +84,6 @@ impl Row {
             recorded_at: Some(self.recorded_at),
             ..Packet::default()
         };
-        Receipt { record, at: self.recorded_at, ids, status: name(self.status) }
+        Receipt { record, at: self.recorded_at, ids }
     }
 }

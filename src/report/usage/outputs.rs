@@ -1,19 +1,19 @@
 //! What one tool output adds to a session's usage.
 
 use super::{CutOutput, ReaderCalls};
-use crate::codex::{Body, Flaw, Output};
+use crate::codex::{Body, CutKind, Flaw, Output};
 use crate::home::Home;
-use crate::loopx::capture::guard::{self, Invocation, OUTPUT_NEEDLES, Printed, Reply};
-use crate::loopx::turns::lost_fields;
+use crate::loopx::capture::guard::{OUTPUT_NEEDLES, Printed, Reply};
+use crate::loopx::turns::{Exchange, lost_fields};
 use crate::timeline::Mode;
 
 const READER: &str = "quota context-read";
 
 pub(super) fn needles() -> Vec<&'static str> {
-    OUTPUT_NEEDLES.into_iter().chain(["context-read", "context-project"]).collect()
+    OUTPUT_NEEDLES.into_iter().chain([READER, "context-project"]).collect()
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Observed {
     /// The mode and the offered bytes of each guard call, as far as they show.
     pub guards: Vec<(Option<Mode>, Option<u64>)>,
@@ -24,71 +24,53 @@ pub(super) struct Observed {
 impl Observed {
     /// Naming the fields in a gap costs another parse, so it is done only `with_fields`.
     pub fn of(output: &Output, with_fields: bool, home: &Home) -> Result<Self, Flaw> {
-        let reply = output.reply()?;
-        let command = output.call().map(|call| call.command).unwrap_or_default();
-        let runs_guard = Invocation::parse(&command).is_some();
-        let mut observed = Self::default();
-        for body in &reply.bodies {
-            let is_packet = observed.read(body, runs_guard, &command, home);
-            let Some(cut) = &body.cut else { continue };
-            // A call has one entry, which adds up its cut bodies.
-            let entry = observed.cut.get_or_insert_with(|| CutOutput {
-                call_id: output.call_id.clone(),
-                kind: cut.kind,
-                rollout: 0,
-                record: 0,
-                line: 0,
-                original_bytes: 0,
-                received_bytes: 0,
-                is_packet: false,
-                is_limit_assumed: reply.is_limit_assumed && cut.kind == crate::codex::CutKind::Inferred,
-                lost_fields: None,
-            });
-            entry.original_bytes = entry.original_bytes.saturating_add(cut.original_bytes);
-            entry.received_bytes += cut.received_bytes;
-            if is_packet && !std::mem::replace(&mut entry.is_packet, true) && with_fields {
-                entry.lost_fields = lost_fields(output, body).map(Box::new);
-            }
-        }
-        if runs_guard && observed.guards.is_empty() {
-            observed.guards.push((None, None));
-        }
-        if observed.reader.calls == 0 && runs_reader(&command) {
-            observed.reader = ReaderCalls { calls: 1, failed: reply.has_failed.into() };
-        }
-        Ok(observed)
-    }
-
-    /// Counts LoopX's replies in `body`, and says whether one is a packet.
-    fn read(&mut self, body: &Body, runs_guard: bool, command: &str, home: &Home) -> bool {
-        // A wrapper script can run the guard, but a command that names a JSON file only shows an old reply.
-        let may_run_guard = runs_guard || !command.contains(".json");
-        let mut has_packet = false;
-        for reply in guard::replies(&body.text, home) {
-            match reply {
-                Reply::Page { .. } => self.reader.calls += 1,
-                Reply::FailedPage => {
-                    self.reader = ReaderCalls { calls: self.reader.calls + 1, failed: self.reader.failed + 1 };
-                }
-                // Any program may print `"ok": false`.
-                Reply::Guard(Printed::Rejected { .. }) if !runs_guard => {}
-                Reply::Guard(printed) => {
-                    has_packet |= matches!(printed, Printed::Packet { .. });
-                    self.guards.extend(may_run_guard.then(|| (printed.mode(), offered_bytes(&printed, body))));
-                }
-            }
-        }
-        has_packet
+        let exchange = Exchange::of(output, home)?;
+        let guards = printed(&exchange).map(|(printed, body)| (printed.mode(), offered_bytes(printed, body)));
+        Ok(Self { guards: guards.collect(), reader: reader_calls(&exchange), cut: cut(output, &exchange, with_fields) })
     }
 }
 
-fn runs_reader(command: &str) -> bool {
-    command.split_once(READER).is_some_and(|(before, after)| before.contains("loopx") && !after.contains("--help"))
+fn printed(exchange: &Exchange) -> impl Iterator<Item = (&Printed, Option<&Body>)> {
+    exchange.heard().filter_map(|(reply, body)| if let Reply::Guard(it) = reply { Some((it, body)) } else { None })
 }
 
-fn offered_bytes(printed: &Printed, body: &Body) -> Option<u64> {
+fn offered_bytes(printed: &Printed, body: Option<&Body>) -> Option<u64> {
     match printed {
-        Printed::Packet { bytes, .. } => Some(body.cut.as_ref().map_or(*bytes, |cut| cut.original_bytes)),
+        // A script that printed something else offered the model no packet.
+        Printed::Packet { bytes, .. } => Some(body?.cut.as_ref().map_or(*bytes, |cut| cut.original_bytes)),
         _ => printed.record()?.sent.as_ref()?.bytes,
     }
+}
+
+/// The pages in the output or, if a filter hid them, the one call that the command shows.
+fn reader_calls(exchange: &Exchange) -> ReaderCalls {
+    let count = |test: fn(&Reply) -> bool| exchange.heard().filter(|(reply, _)| test(reply)).count() as u64;
+    let runs_reader = |(before, after): (&str, &str)| before.contains("loopx") && !after.contains("--help");
+    match count(|reply| !matches!(reply, Reply::Guard(_))) {
+        0 if exchange.command().split_once(READER).is_some_and(runs_reader) => {
+            ReaderCalls { calls: 1, failed: exchange.reply.has_failed.into() }
+        }
+        calls => ReaderCalls { calls, failed: count(|reply| *reply == Reply::FailedPage) },
+    }
+}
+
+/// A call has one entry, which adds up its cut bodies. The caller knows where it stands.
+fn cut(output: &Output, exchange: &Exchange, with_fields: bool) -> Option<CutOutput> {
+    let cuts = exchange.reply.bodies.iter().filter_map(|body| body.cut.as_ref());
+    let kind = cuts.clone().next()?.kind;
+    let packet = printed(exchange).find_map(|(printed, body)| {
+        body.filter(|body| body.cut.is_some() && matches!(printed, Printed::Packet { .. }))
+    });
+    Some(CutOutput {
+        call_id: output.call_id.clone(),
+        kind,
+        rollout: 0,
+        record: 0,
+        line: 0,
+        original_bytes: cuts.clone().map(|cut| cut.original_bytes).fold(0, u64::saturating_add),
+        received_bytes: cuts.map(|cut| cut.received_bytes).sum(),
+        is_packet: packet.is_some(),
+        is_limit_assumed: exchange.reply.is_limit_assumed && kind == CutKind::Inferred,
+        lost_fields: packet.filter(|_| with_fields).and_then(|body| lost_fields(output, body)).map(Box::new),
+    })
 }

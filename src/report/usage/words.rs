@@ -109,6 +109,9 @@ impl fmt::Display for CutOutput {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let what = if self.is_packet { "LoopX packet" } else { "output" };
         write!(f, "{what} cut from {} to {}", Size(self.original_bytes), Size(self.received_bytes))?;
+        if self.lost_fields.as_ref().is_some_and(|lost| lost.has_next_commands) {
+            f.write_str(", losing its next commands")?;
+        }
         f.write_str(match (self.kind, self.is_limit_assumed) {
             (CutKind::Visible, _) => "",
             (CutKind::Inferred, false) => " (inferred from its size)",
@@ -122,6 +125,7 @@ impl CutOutput {
     pub fn loss(&self) -> Option<String> {
         let lost = self.lost_fields.as_ref().filter(|lost| !lost.names.is_empty())?;
         let more = if lost.is_complete { "" } else { ", and any that no copy shows" };
-        Some(format!("in the gap: {}{more}", lost.names.join(", ")))
+        let basis = if lost.is_inferred { ", going by its capture" } else { "" };
+        Some(format!("in the gap{basis}: {}{more}", lost.names.join(", ")))
     }
 }
