@@ -61,6 +61,8 @@ fn origin<'a>(directories: &[&'a Path], config: &Settings, codex_home: &Path, ho
     };
     let candidates =
         directories.iter().copied().filter(|directory| !came_with_home || home.rebase(directory).is_some());
-    // The home directory is often listed as a project too, so a project's is only the last choice.
+    // A home directory is often listed as a project too, so a project's that is not here is the last choice.
+    let stands_here = |now: PathBuf| now.is_dir() && Some(&now) != home.join(".codex").as_ref();
+    let candidates = candidates.filter(|it| !(is_of_project(it) && home.rebase(it).is_some_and(stands_here)));
     candidates.min_by_key(|directory| (is_of_project(directory), directory.components().count()))
 }
