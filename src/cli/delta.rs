@@ -1,14 +1,12 @@
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::Context;
 use itertools::Itertools;
 use serde_json::{Map, json};
 
 use super::output::{Tone, plain, tell};
 use super::sizes::share;
 use super::{Answer, Options, Output};
-use crate::fs;
 use crate::json::Document;
 use crate::loopx::delta::{Breakdown, Checked, Verdict, check, make, number_guard};
 use crate::text::{Size, counted};
@@ -53,7 +51,7 @@ struct Files {
 
 impl Files {
     fn check(&self) -> anyhow::Result<(Document, Document, Checked)> {
-        let (base, delivery) = (read(&self.base)?, read(&self.delivery)?);
+        let (base, delivery) = (Document::read_named_single(&self.base)?, Document::read_named_single(&self.delivery)?);
         let checked = check(base.root(), None, delivery.root())?;
         Ok((base, delivery, checked))
     }
@@ -63,7 +61,9 @@ impl Delta {
     pub fn run(self, _: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         match self.action {
             Action::Check(files) => print_verdict(&files.check()?.2, out),
-            Action::Make { base, current } => print_changes(&read(&base)?, &read(&current)?, out),
+            Action::Make { base, current } => {
+                print_changes(&Document::read_named_single(&base)?, &Document::read_named_single(&current)?, out)
+            }
             Action::Bytes { files, limit } => {
                 let (base, delivery, checked) = files.check()?;
                 let Some(rebuilt) = checked.target() else { return print_verdict(&checked, out) };
@@ -81,12 +81,6 @@ impl Delta {
             }
         }
     }
-}
-
-/// Exactly one value: a delta is never of JSON Lines.
-fn read(path: &Path) -> anyhow::Result<Document> {
-    let name = || path.display().to_string();
-    Document::parse(fs::read_named(path, fs::DOCUMENT_LIMIT).with_context(name)?).with_context(name)
 }
 
 fn print_verdict(checked: &Checked, out: &mut Output) -> anyhow::Result<Answer> {

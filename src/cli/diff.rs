@@ -117,28 +117,21 @@ impl Diff {
         out.line([Tone::Accent.of(group.heading())])?;
         let width = group.name_width();
         group.entries.iter().try_for_each(|entry| {
-            let name = entry.name();
+            let name = entry.label();
             let padding = " ".repeat(width.saturating_sub(text::width(&name)));
             self.change(news, entry, [plain("  "), sign(entry), plain(name + &padding)], out)
         })
     }
 
-    /// Words are marked as `git diff --word-diff` marks them, so that no colour is needed.
     fn change(&self, news: &News, entry: &Entry, label: [Cell; 3], out: &mut Output) -> io::Result<()> {
-        let excerpt = news.excerpt(entry);
-        let is_inline = excerpt.len() > 1 && excerpt.iter().all(|piece| piece.side != Side::Arrow);
-        let cell = |Piece { side, text }: &Piece| {
-            let text = text::clip(text, if self.all { usize::MAX } else { PIECE_WIDTH });
-            match side {
-                Side::Old if is_inline => Tone::Bad.of(format!("[-{text}-]")),
-                Side::New if is_inline => Tone::Good.of(format!("{{+{text}+}}")),
-                Side::Old => Tone::Bad.of(text),
-                Side::New => Tone::Good.of(text),
-                Side::Both => plain(text),
-                Side::Omitted | Side::Arrow => Tone::Dim.of(text),
-            }
+        let cell = |Piece { side, text }| match side {
+            Side::Old => Tone::Bad.of(text),
+            Side::New => Tone::Good.of(text),
+            Side::Both => plain(text),
+            Side::Omitted | Side::Arrow => Tone::Dim.of(text),
         };
-        out.line(label.into_iter().chain([plain("  ")]).chain(excerpt.iter().map(cell)))
+        let excerpt = news.marked(entry, if self.all { usize::MAX } else { PIECE_WIDTH });
+        out.line(label.into_iter().chain([plain("  ")]).chain(excerpt.map(cell)))
     }
 }
 

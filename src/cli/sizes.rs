@@ -98,6 +98,6 @@ pub(super) fn share(bytes: usize, whole: usize) -> Vec<Cell> {
     vec![
         plain(Size(bytes as u64)).right(),
         Tone::Dim.of(format!("{percent:.0}%")).right(),
-        Tone::Accent.of("█".repeat((percent / 8.0).round() as usize)),
+        Tone::Accent.of(text::bar(bytes as u64, whole as u64, 12)),
     ]
 }

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::delta::random_pair;
+use crate::delta::{delivery, random_pair};
 use crate::json_index::rounds;
 use crate::support::Sandbox;
 
@@ -166,4 +166,38 @@ fn sizes_come_largest_first_with_repeats_marked() {
         ])
     );
     assert_eq!(sandbox.run(["sizes", "f", "/absent"]).code, 1);
+}
+
+#[test]
+fn the_screen_compares_two_paths_and_opens_a_change() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.json", packet(1, "--dry-run", &["order"]).to_string());
+    sandbox.write("b.json", packet(2, "--execute", &["header", "order"]).to_string());
+    let mut terminal = sandbox.terminal(100, 30, ["--no-history"]);
+    terminal.send("3").wait_for("No response was saved here").send("ca.json\rb.json\r");
+    terminal.wait_for("+ requirement header  Keep header intact").wait_for("3 places").wait_for("{+--execute+}");
+    assert!(!terminal.text().contains("recorded_at"));
+    terminal.send("G\r").wait_for("/receipt/recorded_at");
+    terminal.send("/dry\r").wait_for_no("requirement header").send("j\r").wait_for("contract: {criteria");
+    terminal.send("3").resize(1, 1).send("\tjG").resize(100, 30).wait_for("a.json → b.json");
+    assert_eq!(terminal.finish(), 0);
+}
+
+#[test]
+fn the_screen_marks_where_each_value_of_a_delta_came_from() {
+    let sandbox = Sandbox::new();
+    let (base, current) = (json!({ "kept": 1, "old": "moves" }), json!({ "kept": 1, "old": "fresh", "new": "moves" }));
+    let tree = json!({ "changed": { "new": { "from": ["old"] }, "old": { "value": "fresh" } } });
+    sandbox.write("base.json", base.to_string());
+    sandbox.write("delta.json", delivery(&base, &current, tree));
+    let mut terminal = sandbox.terminal(140, 30, ["--no-history"]);
+    terminal.send("3cbase.json\rdelta.json\rb").wait_for("resent unchanged").wait_for("inherited");
+    for (value, origin) in [("kept: 1", "inherited"), ("old: \"fresh\"", "sent"), ("new: \"moves\"", "copied")] {
+        let text = terminal.text();
+        assert!(
+            text.lines().filter_map(|line| line.split_once(value)).any(|(_, rest)| rest.contains(origin)),
+            "{text}"
+        );
+    }
+    assert_eq!(terminal.finish(), 0);
 }

@@ -35,6 +35,15 @@ pub enum ChangeKind {
 }
 
 impl ChangeKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Added => "added",
+            Self::Removed => "removed",
+            Self::Changed => "changed",
+            Self::Moved => "moved",
+        }
+    }
+
     pub fn sign(self) -> &'static str {
         match self {
             Self::Added => "+",
@@ -59,6 +68,8 @@ pub struct Change<'a> {
     pub new: Option<Placed<'a>>,
     /// The id of the nearest array row that holds the change, or is it.
     pub row: Option<Node<'a>>,
+    /// Whether the change is to that row as a whole.
+    pub is_row: bool,
 }
 
 /// The changes from `old` to `new`, in document order.
@@ -91,6 +102,7 @@ struct Step<'a> {
     old: Option<Child<'a>>,
     new: Option<Child<'a>>,
     row: Option<Node<'a>>,
+    is_row: bool,
 }
 
 struct Differ<'a, 'keys> {
@@ -136,7 +148,7 @@ impl<'a> Differ<'a, '_> {
             return;
         }
         let own_id = new.or(old).filter(|child| child.key.is_none()).and_then(|item| row_id(item.value, self.id_keys));
-        self.path.push(Step { old, new, row: own_id.or_else(|| self.path.last()?.row) });
+        self.path.push(Step { old, new, row: own_id.or_else(|| self.path.last()?.row), is_row: own_id.is_some() });
         match values {
             (Some(old), Some(new)) => {
                 if is_moved {
@@ -156,6 +168,7 @@ impl<'a> Differ<'a, '_> {
             node,
         };
         let (old, new) = (old.map(|node| place(node, |step| step.old)), new.map(|node| place(node, |step| step.new)));
-        self.changes.push(Change { kind, old, new, row: self.path.last().and_then(|step| step.row) });
+        let (row, is_row) = self.path.last().map_or((None, false), |step| (step.row, step.is_row));
+        self.changes.push(Change { kind, old, new, row, is_row });
     }
 }

@@ -2,6 +2,7 @@
 //! delta, so number spellings survive and untouched values are never parsed.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use serde::Serialize;
@@ -51,7 +52,7 @@ struct Mark {
 
 #[derive(Debug)]
 pub struct Rebuilt {
-    pub document: Document,
+    pub document: Arc<Document>,
     /// In order of their start. A copy that was then edited has two.
     marks: Vec<Mark>,
 }
@@ -87,7 +88,7 @@ pub(super) fn apply<'a>(base: Node<'a>, changes: Node<'a>) -> Result<Rebuilt, St
         return Err(Limit::TooLarge.into());
     }
     let document = Document::parse(builder.text).map_err(|error| Verdict::BadNode.because(error.to_string()))?;
-    Ok(Rebuilt { document, marks: builder.marks })
+    Ok(Rebuilt { document: Arc::new(document), marks: builder.marks })
 }
 
 struct Builder<'a> {

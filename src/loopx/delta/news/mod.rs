@@ -52,8 +52,7 @@ impl Group {
     /// A container's pointer, with the id of the row that it lies in.
     pub fn heading(&self) -> String {
         let title = if self.title.is_empty() { "(root)" } else { &self.title };
-        let is_member = |entry: &&Entry| entry.name().parse::<usize>().is_err();
-        match self.entries.first().filter(is_member).and_then(|entry| entry.row.as_ref()) {
+        match self.entries.first().filter(|entry| !entry.is_row).and_then(|entry| entry.row.as_ref()) {
             Some(row) => format!("{title} ({row})"),
             None => title.to_owned(),
         }
@@ -61,7 +60,7 @@ impl Group {
 
     /// Cells for a column of the entries' names. The longest may stick out.
     pub fn name_width(&self) -> usize {
-        self.entries.iter().take(100).map(|entry| text::width(&entry.name())).max().unwrap_or(0).min(32)
+        self.entries.iter().take(100).map(|entry| text::width(&entry.label())).max().unwrap_or(0).min(32)
     }
 }
 
@@ -87,6 +86,7 @@ pub struct Entry {
     was: Option<Place>,
     /// The id of the nearest row that holds the change, or is it.
     pub row: Option<String>,
+    is_row: bool,
     is_large: bool,
     excerpt: OnceLock<Vec<Piece>>,
 }
@@ -97,7 +97,7 @@ impl Entry {
         let mut places = change.new.into_iter().chain(change.old);
         let mut next = || places.next().map(|Placed { pointer, node }| Place { pointer, offset: node.range().start });
         let (place, was, row) = (next()?, next(), change.row.map(spelled));
-        Some(Self { kind: change.kind, place, was, row, is_large, excerpt: OnceLock::new() })
+        Some(Self { kind: change.kind, place, was, row, is_row: change.is_row, is_large, excerpt: OnceLock::new() })
     }
 
     pub fn old(&self) -> Option<&Place> {
@@ -108,9 +108,13 @@ impl Entry {
         (self.kind != ChangeKind::Removed).then_some(&self.place)
     }
 
-    /// The value's key or position in its container.
-    pub fn name(&self) -> String {
-        self.place.pointer.tokens().last().map_or_else(|| "the root".into(), Into::into)
+    /// The value's key. An item of an array has its position, and its id if it has one.
+    pub fn label(&self) -> String {
+        let name = self.place.pointer.tokens().last().unwrap_or("the root".into());
+        match self.row.as_ref().filter(|_| self.is_row) {
+            Some(id) => format!("{name} {id}"),
+            None => name.into_owned(),
+        }
     }
 }
 
@@ -185,6 +189,21 @@ impl News {
                     .into_iter()
                     .filter_map(|(side, node)| Some(Piece::new(side, preview(node?))))
                     .collect(),
+            }
+        })
+    }
+
+    /// The excerpt with each piece cut to `cells`, and changed words marked as `git diff --word-diff`
+    /// marks them, so that no colour is needed.
+    pub fn marked<'e>(&self, entry: &'e Entry, cells: usize) -> impl Iterator<Item = Piece> + use<'e> {
+        let excerpt = self.excerpt(entry);
+        let is_whole = entry.kind != ChangeKind::Changed || excerpt.get(1).is_some_and(|it| it.side == Side::Arrow);
+        excerpt.iter().map(move |Piece { side, text }| {
+            let text = text::clip(text, cells);
+            match side {
+                Side::Old if !is_whole => Piece::new(*side, format!("[-{text}-]")),
+                Side::New if !is_whole => Piece::new(*side, format!("{{+{text}+}}")),
+                _ => Piece::new(*side, text),
             }
         })
     }

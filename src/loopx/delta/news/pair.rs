@@ -6,9 +6,11 @@ use anyhow::Context;
 
 use super::News;
 use crate::json::Document;
+use crate::loopx::capture::Role;
+use crate::text::shell_command;
 
 /// Which file stands for a capture. The projection leads: a view hides changes to what it defers.
-const TELLING: [&str; 4] = ["projection.json", "required-context.json", "decision.json", "delivery.json"];
+const TELLING: [Role; 4] = [Role::Projection, Role::Required, Role::Decision, Role::Delivery];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
@@ -34,14 +36,19 @@ impl Source {
     /// The file itself, or the most telling file of a capture directory that `other` has too.
     fn file(&self, other: &Path) -> anyhow::Result<Self> {
         let directory = self.path();
-        if !directory.is_dir() {
+        let is_refused_link = matches!(self, Self::Found(_)) && directory.is_symlink();
+        if is_refused_link || !directory.is_dir() {
             return Ok(self.clone());
         }
         let has = |directory: &Path, name: &str| directory.join(name).symlink_metadata().is_ok();
-        let mut names = TELLING.into_iter().filter(|name| has(directory, name));
+        let mut names = TELLING.into_iter().map(Role::file_name).filter(|name| has(directory, name));
         let shared = names.clone().find(|name| has(other, name) || other.ends_with(name));
         let name = shared.or_else(|| names.next()).with_context(|| {
-            format!("{}: not a capture: it has none of {}", directory.display(), TELLING.join(", "))
+            format!(
+                "{}: not a capture: it has none of {}",
+                directory.display(),
+                TELLING.map(Role::file_name).join(", ")
+            )
         })?;
         Ok(Self::Found(directory.join(name)))
     }
@@ -59,12 +66,22 @@ impl Pair {
         Ok(Self { old: old.file(new.path())?, new: new.file(old.path())? })
     }
 
-    pub fn compare(&self) -> anyhow::Result<News> {
-        let (old, new) = std::thread::scope(|scope| {
+    pub fn read(&self) -> anyhow::Result<(Document, Document)> {
+        std::thread::scope(|scope| {
             let old = scope.spawn(|| self.old.read());
             let new = self.new.read();
-            (old.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), new)
-        });
-        Ok(News::between(old?, new?)?)
+            Ok((old.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, new?))
+        })
+    }
+
+    pub fn compare(&self) -> anyhow::Result<News> {
+        let (old, new) = self.read()?;
+        Ok(News::between(old, new)?)
+    }
+
+    /// The shell command that gives the two files to `subcommand`.
+    pub fn command(&self, subcommand: &[&str]) -> String {
+        let files = [&self.old, &self.new].map(|source| crate::home::real(source.path()).display().to_string());
+        shell_command(["ctxscope"].iter().chain(subcommand).copied().chain(files.iter().map(String::as_str)))
     }
 }

@@ -1,0 +1,278 @@
+//! The Changes screen: what is new in one capture against another, and where a delta's bytes went.
+
+mod bytes;
+mod choose;
+mod list;
+mod subject;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use ratatui::layout::Rect;
+
+use crate::json::search::Query;
+use crate::timeline::Delivery;
+use crate::ui::canvas::Canvas;
+use crate::ui::jobs::Slot;
+use crate::ui::keys::{Binding, Motion, bind};
+use crate::ui::overlay::Typed;
+use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
+use crate::ui::shell::Shell;
+use crate::ui::theme::Role;
+use bytes::BytesView;
+use list::ChangeList;
+use subject::{Direction, Operand, Subject};
+
+const COMPARE: Slot = Slot::shown("Comparing");
+const WEIGH: Slot = Slot::shown("Rebuilding");
+const FILTER: Slot = Slot::shown("Filtering");
+
+#[derive(Clone, Copy)]
+pub enum Action {
+    Open,
+    OpenOld,
+    Fold,
+    Bytes,
+    Changes,
+    Pane,
+    Step(Direction),
+    Choose,
+    Swap,
+    Filter,
+    Copy,
+}
+
+/// What a job is making.
+#[derive(Default)]
+enum Loaded<T> {
+    #[default]
+    Nothing,
+    Waiting,
+    Ready(Box<T>),
+    Failed(String),
+}
+
+impl<T> Loaded<T> {
+    fn of(result: anyhow::Result<T>) -> Self {
+        result.map_or_else(|error| Self::Failed(format!("{error:#}")), |ready| Self::Ready(Box::new(ready)))
+    }
+}
+
+#[derive(Default)]
+pub struct Changes {
+    subject: Option<Subject>,
+    /// Until the user chooses, the screen follows the latest response.
+    is_chosen: bool,
+    list: Loaded<ChangeList>,
+    bytes: Loaded<BytesView>,
+    shows_bytes: bool,
+    filter: String,
+}
+
+impl Changes {
+    /// Compares a response with the one before it.
+    pub fn show(&mut self, delivery: &Arc<Delivery>, shell: &mut Shell) {
+        self.choose(Subject::turn(delivery, shell.world.timeline.as_deref()), shell);
+    }
+
+    /// Compares two files or capture directories.
+    pub fn compare(&mut self, old: PathBuf, new: PathBuf, shell: &mut Shell) {
+        self.choose(Subject { old: Some(Operand::Path(old)), new: Operand::Path(new) }, shell);
+    }
+
+    pub fn show_pair(&mut self, old: &Arc<Delivery>, new: &Arc<Delivery>, shell: &mut Shell) {
+        self.choose(Subject { old: Some(Operand::Response(old.clone())), new: Operand::Response(new.clone()) }, shell);
+    }
+
+    fn choose(&mut self, subject: Subject, shell: &mut Shell) {
+        self.is_chosen = true;
+        self.load(subject, shell);
+    }
+
+    fn load(&mut self, subject: Subject, shell: &mut Shell) {
+        shell.cancel::<Self>(FILTER);
+        shell.cancel::<Self>(WEIGH);
+        (self.list, self.bytes) = (Loaded::Waiting, Loaded::Nothing);
+        self.subject = Some(subject.clone());
+        let query = Query::filter(&self.filter);
+        let compare = move |job: &_| ChangeList::load(&subject, query, job);
+        shell.spawn(COMPARE, compare, |changes: &mut Self, list, _| changes.list = Loaded::of(list));
+        self.weigh(shell);
+    }
+
+    /// Starts on the bytes view, if that is on show and not there yet.
+    fn weigh(&mut self, shell: &mut Shell) {
+        if let (true, Loaded::Nothing, Some(subject)) = (self.shows_bytes, &self.bytes, self.subject.clone()) {
+            self.bytes = Loaded::Waiting;
+            let weigh = move |_: &_| BytesView::load(&subject);
+            shell.spawn(WEIGH, weigh, |changes: &mut Self, view, _| changes.bytes = Loaded::of(view));
+        }
+    }
+
+    fn set_filter(&mut self, filter: String, shell: &mut Shell) {
+        self.filter = filter;
+        let Loaded::Ready(list) = &self.list else { return };
+        let (list, query) = (list.unfiltered(), Query::filter(&self.filter));
+        let filter = move |job: &_| list.filtered(query, job);
+        shell.spawn(FILTER, filter, |changes: &mut Self, list, _| changes.list = Loaded::Ready(Box::new(list)));
+    }
+
+    fn step(&mut self, direction: Direction, shell: &mut Shell) {
+        let response = self.subject.as_ref().and_then(|subject| subject.new.response());
+        match response.zip(shell.world.timeline.as_deref()).and_then(|(from, all)| subject::next(all, from, direction))
+        {
+            Some(next) => self.show(&next, shell),
+            None if direction == Direction::Earlier => {
+                shell.say(Role::Dim, "This is the agent's first saved response.")
+            }
+            None => shell.say(Role::Dim, "This is the agent's latest response."),
+        }
+    }
+
+    fn list(&self) -> Option<&ChangeList> {
+        if let (Loaded::Ready(list), false) = (&self.list, self.shows_bytes) { Some(list) } else { None }
+    }
+
+    fn pane(&mut self) -> Option<&mut dyn Pane> {
+        match (self.shows_bytes, &mut self.list, &mut self.bytes) {
+            (false, Loaded::Ready(list), _) => Some(&mut **list),
+            (true, _, Loaded::Ready(bytes)) => Some(&mut **bytes),
+            _ => None,
+        }
+    }
+
+    fn draw_nothing(&self, canvas: &mut Canvas, area: Rect, title: &str) {
+        let inner = canvas.panel(area, title, true);
+        let how = "Press c to compare any two captures or JSON files.";
+        let is_scanning = canvas.world.timeline.as_ref().is_none_or(|timeline| timeline.progress.is_some());
+        match (self.shows_bytes, &self.list, &self.bytes) {
+            (true, _, Loaded::Failed(why)) => {
+                canvas.empty(inner, "No bytes to show", [why, "", "Press b for the changes."])
+            }
+            (false, Loaded::Failed(why), _) => canvas.empty(inner, "Nothing to compare", [why, "", how]),
+            (_, Loaded::Nothing, _) if !is_scanning => {
+                canvas.empty(inner, "No response was saved here", ["Press 1 to see where ctxscope looked.", "", how]);
+            }
+            _ => canvas.empty(inner, "Reading…", [""; 0]),
+        }
+    }
+}
+
+/// What the list of changes and the bytes view both do.
+trait Pane {
+    fn act(&mut self, action: Action, shell: &mut Shell);
+    fn motion(&mut self, motion: Motion);
+    /// Returns whether the mouse was on a row.
+    fn mouse(&mut self, mouse: Mouse) -> bool;
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect, title: &str);
+}
+
+impl Screen for Changes {
+    type Action = Action;
+
+    const TAB: Tab = Tab::Changes;
+    const BINDINGS: &[Binding<Action>] = &[
+        bind(Action::Open, "open", "enter", "open", "Open the value in its capture"),
+        bind(Action::Bytes, "bytes", "b", "bytes", "Where the delta's bytes went"),
+        bind(Action::Changes, "changes", "b", "changes", "Back to the changes"),
+        bind(Action::Step(Direction::Earlier), "earlier", "[", "earlier", "The turn before"),
+        bind(Action::Step(Direction::Later), "later", "]", "later", "The turn after"),
+        bind(Action::Choose, "compare", "c", "compare", "Compare any two captures or files"),
+        bind(Action::Pane, "pane", "tab", "pane", "Move to the other pane"),
+        bind(Action::Filter, "filter", "/", "filter", "Filter the changes"),
+        bind(Action::Copy, "copy", "y", "copy", "Copy the pointer, a value or the command"),
+        bind(Action::OpenOld, "open-old", "o", "old", "Open the value as it was before"),
+        bind(Action::Fold, "fold", "space", "", "Fold or unfold"),
+        bind(Action::Swap, "swap", "s", "", "Swap the two sides"),
+    ];
+
+    fn offers(&self, action: Action) -> bool {
+        let Some(subject) = &self.subject else { return matches!(action, Action::Choose) };
+        let has_rows = self.list().is_some() || (self.shows_bytes && matches!(self.bytes, Loaded::Ready(_)));
+        match action {
+            Action::Open | Action::Fold | Action::Pane | Action::Copy => has_rows,
+            Action::OpenOld | Action::Filter => self.list().is_some(),
+            Action::Bytes => {
+                !self.shows_bytes && (subject.is_delta() || self.list().is_some_and(ChangeList::is_of_delta))
+            }
+            Action::Changes => self.shows_bytes,
+            Action::Step(_) => subject.new.response().is_some(),
+            Action::Swap => subject.old.is_some(),
+            Action::Choose => true,
+        }
+    }
+
+    fn act(&mut self, action: Action, shell: &mut Shell) {
+        match action {
+            Action::Bytes | Action::Changes => {
+                self.shows_bytes = !self.shows_bytes;
+                self.weigh(shell);
+            }
+            Action::Step(direction) => self.step(direction, shell),
+            Action::Choose => choose::ask_for_pair(shell),
+            Action::Swap => {
+                if let Some(Subject { old: Some(old), new }) = self.subject.clone() {
+                    self.choose(Subject { old: Some(new), new: old }, shell);
+                }
+            }
+            Action::Filter => shell.ask("/", &self.filter, |changes: &mut Self, typed: Typed, shell| {
+                changes.set_filter(typed.into_text(), shell);
+            }),
+            _ => {
+                // A new turn must not take the rows away from someone who is using them.
+                self.is_chosen = true;
+                self.pane().into_iter().for_each(|pane| pane.act(action, shell));
+            }
+        }
+    }
+
+    fn motion(&mut self, motion: Motion, _: &mut Shell) {
+        self.is_chosen |= self.pane().map(|pane| pane.motion(motion)).is_some();
+    }
+
+    fn mouse(&mut self, mouse: Mouse, shell: &mut Shell) {
+        if self.pane().is_some_and(|pane| pane.mouse(mouse)) {
+            self.is_chosen = true;
+            if mouse.gesture == Gesture::DoubleClick {
+                self.act(Action::Open, shell);
+            }
+        }
+    }
+
+    fn back(&mut self, shell: &mut Shell) -> bool {
+        if self.holds_keys() {
+            [COMPARE, WEIGH].into_iter().for_each(|slot| shell.cancel::<Self>(slot));
+            (self.bytes, self.shows_bytes) = (Loaded::Nothing, false);
+            if matches!(self.list, Loaded::Waiting) {
+                self.list = Loaded::Failed("The comparison was cancelled.".into());
+            }
+        } else if self.shows_bytes {
+            self.shows_bytes = false;
+        } else if !self.filter.is_empty() {
+            self.set_filter(String::new(), shell);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    fn refresh(&mut self, shell: &mut Shell) {
+        let timeline = shell.world.timeline.clone().filter(|timeline| !self.is_chosen && timeline.progress.is_none());
+        let latest = timeline.and_then(|timeline| Some(Subject::turn(subject::latest(&timeline)?, Some(&timeline))));
+        if let Some(latest) = latest.filter(|latest| self.subject.as_ref() != Some(latest)) {
+            self.load(latest, shell);
+        }
+    }
+
+    fn holds_keys(&self) -> bool {
+        matches!(self.list, Loaded::Waiting) || matches!(self.bytes, Loaded::Waiting)
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
+        let title = self.subject.as_ref().map_or_else(|| "Changes".to_owned(), Subject::title);
+        match self.pane() {
+            Some(pane) => pane.draw(canvas, area, &title),
+            None => self.draw_nothing(canvas, area, &title),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Which two captures the screen compares.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Context;
+use itertools::Itertools;
+
+use crate::loopx::delta::news::{Pair, Source};
+use crate::text;
+use crate::timeline::{Delivery, FileRef, Mode, Timeline};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Earlier,
+    Later,
+}
+
+#[derive(Clone)]
+pub(super) enum Operand {
+    Response(Arc<Delivery>),
+    Path(PathBuf),
+}
+
+/// A response is itself until it is complete, and again afterwards: by then it has more files.
+impl PartialEq for Operand {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Response(a), Self::Response(b)) => (&a.id, a.is_complete) == (&b.id, b.is_complete),
+            (Self::Path(a), Self::Path(b)) => a == b,
+            _ => false,
+        }
+    }
+}
+
+impl Operand {
+    pub fn response(&self) -> Option<&Arc<Delivery>> {
+        if let Self::Response(delivery) = self { Some(delivery) } else { None }
+    }
+
+    pub fn label(&self) -> String {
+        match self {
+            Self::Response(delivery) => {
+                delivery.turn_instance_id.as_deref().map_or_else(|| text::clock(delivery.at), str::to_owned)
+            }
+            Self::Path(path) => path.file_name().unwrap_or(path.as_os_str()).display().to_string(),
+        }
+    }
+
+    fn source(&self) -> anyhow::Result<Source> {
+        match self {
+            Self::Path(path) => Ok(Source::Named(path.clone())),
+            Self::Response(delivery) => saved(delivery).with_context(|| {
+                format!(
+                    "{} left no capture, or LoopX has since removed it. Press [ or ] for another turn.",
+                    self.label()
+                )
+            }),
+        }
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Subject {
+    /// `None` for an agent's first response.
+    pub old: Option<Operand>,
+    pub new: Operand,
+}
+
+impl Subject {
+    /// A response against the one before it.
+    pub fn turn(delivery: &Arc<Delivery>, timeline: Option<&Timeline>) -> Self {
+        let earlier = timeline.and_then(|timeline| next(timeline, delivery, Direction::Earlier));
+        Self { old: earlier.map(Operand::Response), new: Operand::Response(delivery.clone()) }
+    }
+
+    pub fn title(&self) -> String {
+        let goal = self.new.response().and_then(|delivery| delivery.goal_id.as_deref());
+        let turns = self.old.iter().chain([&self.new]).map(Operand::label).join(" → ");
+        goal.into_iter().chain([turns.as_str()]).join(" · ")
+    }
+
+    pub fn is_delta(&self) -> bool {
+        self.new.response().is_some_and(|delivery| delivery.mode == Mode::Delta)
+    }
+
+    pub fn pair(&self) -> anyhow::Result<Pair> {
+        let old = self.old.as_ref().context("No earlier response of this agent was saved.")?;
+        Pair::locate(&old.source()?, &self.new.source()?)
+    }
+
+    /// The base and the delta: those of a response, or the two files themselves.
+    pub fn delta(&self) -> anyhow::Result<Pair> {
+        let Some(delivery) = self.new.response() else { return self.pair() };
+        anyhow::ensure!(self.is_delta(), "{} was not a delta: its mode is {}.", self.new.label(), delivery.mode);
+        Ok(Pair {
+            old: readable(delivery.base()).context("The file that this delta was made against is not known here.")?,
+            new: readable(delivery.sent.as_ref()).context("The delta's own file is not known here.")?,
+        })
+    }
+}
+
+pub(super) fn readable(file: Option<&FileRef>) -> Option<Source> {
+    file.filter(|file| !file.is_outside).map(|file| Source::Found(file.path.to_path_buf()))
+}
+
+/// Where a response's packet lies, if it still does.
+pub(super) fn saved(delivery: &Delivery) -> Option<Source> {
+    match delivery.files.as_ref().map(|files| &files.listing) {
+        Some(listing) => Some(Source::Found(listing.as_ref()?.directory.to_path_buf())),
+        None => readable(delivery.decision.as_ref()).filter(|_| !delivery.is_pruned),
+    }
+}
+
+/// A refusal holds no packet worth setting against a turn's.
+fn is_turn(delivery: &Delivery) -> bool {
+    !delivery.is_refusal && saved(delivery).is_some()
+}
+
+pub(super) fn latest(timeline: &Timeline) -> Option<&Arc<Delivery>> {
+    timeline.deliveries().filter(|delivery| is_turn(delivery)).max_by_key(|delivery| delivery.at)
+}
+
+/// The same agent's neighbouring response: in the same session if it has one, else in any.
+pub(super) fn next(timeline: &Timeline, from: &Delivery, direction: Direction) -> Option<Arc<Delivery>> {
+    let is_fellow = |it: &&Arc<Delivery>| {
+        it.id == from.id || ((&it.goal_id, &it.agent_id) == (&from.goal_id, &from.agent_id) && is_turn(it))
+    };
+    let among = |turns: Vec<&Arc<Delivery>>| {
+        let at = turns.iter().position(|turn| turn.id == from.id)?;
+        let at = if direction == Direction::Earlier { at.checked_sub(1)? } else { at + 1 };
+        turns.get(at).copied().cloned()
+    };
+    let session = from.session.or(from.likely_session).and_then(|key| timeline.session(key));
+    session
+        .and_then(|session| among(session.likely.iter().filter(is_fellow).collect()))
+        .or_else(|| among(timeline.deliveries().filter(is_fellow).sorted_by_key(|turn| turn.at).collect()))
+}
