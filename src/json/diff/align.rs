@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use foldhash::{HashMap, HashSet};
 use similar::{Algorithm, DiffOp};
 
-use super::fingerprint::{fingerprint, hash};
+use super::fingerprint::{Fingerprints, hash};
 use crate::json::{Child, Kind, Node};
 
 /// Past this the alignment is still right, but may call more rows moved than it must.
@@ -36,17 +36,17 @@ pub(super) fn row_id<'a>(row: Node<'a>, id_keys: &[&str]) -> Option<Node<'a>> {
 }
 
 /// Every item of both lists, once, in reading order.
-pub(super) fn align(old: &[Child<'_>], new: &[Child<'_>], id_keys: &[&str]) -> Vec<Pairing> {
+pub(super) fn align(old: &[Child<'_>], new: &[Child<'_>], id_keys: &[&str], prints: &mut Fingerprints) -> Vec<Pairing> {
     let in_place = |length| (0..length).map(|at| Pairing { old: Some(at), new: Some(at), is_moved: false }).collect();
-    // The common case, and the one that must not hash a huge item at every level above a change.
+    // The common case, in which a huge item need not be hashed at all.
     if let ([old], [new]) = (old, new)
-        && row_id(old.value, id_keys).map(fingerprint) == row_id(new.value, id_keys).map(fingerprint)
+        && row_id(old.value, id_keys).map(|id| prints.of(id)) == row_id(new.value, id_keys).map(|id| prints.of(id))
     {
         return in_place(1);
     }
-    let identities = identify([old, new], id_keys);
+    let identities = identify([old, new], id_keys, prints);
     let [old_ids, new_ids] = &identities;
-    let pairings = Aligner::new([old, new], &identities).pairings();
+    let pairings = Aligner::new([old, new], &identities).pairings(prints);
     // Edits in place can look like moves, as when one `0` of many becomes `1` and a `1` becomes `0`.
     let has_ids = identities.iter().flatten().any(|identity| matches!(identity, Identity::Id(_)));
     let is_news = |it: &&Pairing| it.is_moved || it.old.map(|at| old_ids[at]) != it.new.map(|at| new_ids[at]);
@@ -56,9 +56,9 @@ pub(super) fn align(old: &[Child<'_>], new: &[Child<'_>], id_keys: &[&str]) -> V
 }
 
 /// An id that one list has twice identifies nothing.
-fn identify(lists: [&[Child<'_>]; 2], id_keys: &[&str]) -> [Vec<Identity>; 2] {
-    let ids =
-        lists.map(|items| items.iter().map(|item| row_id(item.value, id_keys).map(fingerprint)).collect::<Vec<_>>());
+fn identify(lists: [&[Child<'_>]; 2], id_keys: &[&str], prints: &mut Fingerprints) -> [Vec<Identity>; 2] {
+    let ids = lists
+        .map(|items| items.iter().map(|item| row_id(item.value, id_keys).map(|id| prints.of(id))).collect::<Vec<_>>());
     let mut shared: HashSet<u64> = HashSet::default();
     for ids in &ids {
         let mut seen = HashSet::default();
@@ -67,7 +67,7 @@ fn identify(lists: [&[Child<'_>]; 2], id_keys: &[&str]) -> [Vec<Identity>; 2] {
     [0, 1].map(|side| {
         let identity = |(item, id): (&Child<'_>, &Option<u64>)| match id.filter(|id| !shared.contains(id)) {
             Some(id) => Identity::Id(id),
-            None => Identity::Content(fingerprint(item.value)),
+            None => Identity::Content(prints.of(item.value)),
         };
         lists[side].iter().zip(&ids[side]).map(identity).collect()
     })
@@ -93,14 +93,14 @@ impl<'l, 'a> Aligner<'l, 'a> {
         self.partners[1][new] = Some(old);
     }
 
-    fn pairings(mut self) -> Vec<Pairing> {
+    fn pairings(mut self, prints: &mut Fingerprints) -> Vec<Pairing> {
         let [old, new] = self.identities;
         let operations =
             similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE));
         let (kept, gaps): (Vec<_>, Vec<_>) = operations.into_iter().partition(|it| matches!(it, DiffOp::Equal { .. }));
         kept.iter().flat_map(|run| run.old_range().zip(run.new_range())).for_each(|(old, new)| self.pair(old, new));
         self.pair_moved();
-        gaps.iter().for_each(|gap| self.pair_edited(gap));
+        gaps.iter().for_each(|gap| self.pair_edited(gap, prints));
 
         let mut pairings = Vec::with_capacity(new.len());
         let mut removed = (0..old.len()).filter(|&at| self.partners[0][at].is_none()).peekable();
@@ -132,7 +132,7 @@ impl<'l, 'a> Aligner<'l, 'a> {
     }
 
     /// Takes the items without an id that left and entered one gap for edits of each other, keeping their order.
-    fn pair_edited(&mut self, gap: &DiffOp) {
+    fn pair_edited(&mut self, gap: &DiffOp, prints: &mut Fingerprints) {
         let unpaired = [(0, gap.old_range()), (1, gap.new_range())].map(|(side, range)| {
             let is_free = |&at: &usize| self.partners[side][at].is_none();
             range
@@ -145,10 +145,10 @@ impl<'l, 'a> Aligner<'l, 'a> {
         let mut traits_of = HashMap::default();
         for (done, &at) in unpaired[few].iter().enumerate() {
             let spare = candidates.len() - (unpaired[few].len() - done);
-            let own = if spare == 0 { HashSet::default() } else { traits(self.items[few][at].value) };
+            let own = if spare == 0 { HashSet::default() } else { traits(self.items[few][at].value, prints) };
             let likeness = |&nth: &usize| {
                 let other = candidates[nth];
-                let other = traits_of.entry(other).or_insert_with(|| traits(self.items[many][other].value));
+                let other = traits_of.entry(other).or_insert_with(|| traits(self.items[many][other].value, prints));
                 Reverse(own.intersection(other).count())
             };
             let best = if spare == 0 { 0 } else { (0..=spare.min(CANDIDATES)).min_by_key(likeness).unwrap_or(0) };
@@ -160,9 +160,9 @@ impl<'l, 'a> Aligner<'l, 'a> {
 }
 
 /// What an edited value is likely to keep: its words, or its children.
-fn traits(value: Node<'_>) -> HashSet<u64> {
+fn traits(value: Node<'_>, prints: &mut Fingerprints) -> HashSet<u64> {
     match value.as_str() {
         Some(string) => string.raw().split(|&byte| byte == b' ').map(hash).collect(),
-        None => value.children().map(|it| hash((it.key.map(|key| key.raw()), fingerprint(it.value)))).collect(),
+        None => value.children().map(|it| hash((it.key.map(|key| key.raw()), prints.of(it.value)))).collect(),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, Hash};
 
+use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
 use crate::json::{DEPTH_LIMIT, Node, recurse};
@@ -10,11 +11,26 @@ pub fn hash(value: impl Hash) -> u64 {
     FixedState::default().hash_one(value)
 }
 
-pub fn fingerprint(node: Node<'_>) -> u64 {
-    fingerprint_each(node, 0, &mut |_, _| {})
+/// Remembers the fingerprints of large values, which every level above them would work out again.
+#[derive(Default)]
+pub struct Fingerprints {
+    /// By the address of the text, which tells apart the values of several documents.
+    large: HashMap<usize, u64>,
 }
 
-/// Also shows `visit` every value inside, children before their container.
+impl Fingerprints {
+    const LARGE: usize = 1 << 10;
+
+    pub fn of(&mut self, node: Node<'_>) -> u64 {
+        let address = |node: Node<'_>| (node.size() >= Self::LARGE).then(|| node.raw().as_ptr().addr());
+        let known = address(node).and_then(|address| self.large.get(&address).copied());
+        known.unwrap_or_else(|| {
+            fingerprint_each(node, 0, &mut |node, print| self.large.extend(address(node).map(|at| (at, print))))
+        })
+    }
+}
+
+/// The fingerprint of `node`. Shows `visit` every value inside, children before their container.
 pub fn fingerprint_each<'a>(node: Node<'a>, depth: usize, visit: &mut impl FnMut(Node<'a>, u64)) -> u64 {
     let kind = node.kind();
     let print = match node.as_str() {

@@ -14,6 +14,7 @@ use serde::Serialize;
 use super::canonical::{self, Dialect};
 use super::{Child, DEPTH_LIMIT, Kind, Node, Pointer, Str, TooDeep, recurse};
 use align::{Pairing, align, row_id};
+use fingerprint::Fingerprints;
 use runs::Runs;
 pub use words::{Piece, Side, word_changes};
 
@@ -79,7 +80,13 @@ pub fn diff<'a>(old: Node<'a>, new: Node<'a>, id_keys: &[&str]) -> Result<Vec<Ch
     if old.document().depth().max(new.document().depth()) > DEPTH_LIMIT {
         return Err(TooDeep);
     }
-    let mut differ = Differ { id_keys, runs: Runs::default(), path: Vec::new(), changes: Vec::new() };
+    let mut differ = Differ {
+        id_keys,
+        runs: Runs::default(),
+        prints: Fingerprints::default(),
+        path: Vec::new(),
+        changes: Vec::new(),
+    };
     differ.compare(old, new);
     Ok(differ.changes)
 }
@@ -108,6 +115,7 @@ struct Step<'a> {
 struct Differ<'a, 'keys> {
     id_keys: &'keys [&'keys str],
     runs: Runs,
+    prints: Fingerprints,
     path: Vec<Step<'a>>,
     changes: Vec<Change<'a>>,
 }
@@ -137,7 +145,7 @@ impl<'a> Differ<'a, '_> {
 
     fn arrays(&mut self, old: Node<'a>, new: Node<'a>) {
         let (old, new) = self.runs.differing_items(old, new);
-        for Pairing { old: from, new: to, is_moved } in align(&old, &new, self.id_keys) {
+        for Pairing { old: from, new: to, is_moved } in align(&old, &new, self.id_keys, &mut self.prints) {
             self.step(from.map(|at| old[at]), to.map(|at| new[at]), is_moved);
         }
     }
