@@ -33,10 +33,6 @@ impl Piece {
     pub fn new(side: Side, text: impl Into<String>) -> Self {
         Self { side, text: text.into() }
     }
-
-    pub fn omitted() -> Self {
-        Self::new(Side::Omitted, "…")
-    }
 }
 
 /// `old` turning into `new`, with about `context` bytes of unchanged text on each side of a change.
@@ -107,8 +103,17 @@ impl Hunks {
         self.pieces.push(Piece::new(Side::Old, std::mem::take(&mut self.old)));
         self.pieces.push(Piece::new(Side::New, std::mem::take(&mut self.new)));
         if tail > head + 8 {
-            let (head, tail) = (Piece::new(Side::Both, &same[..head]), Piece::new(Side::Both, &same[tail..]));
-            self.pieces.extend([head, Piece::omitted(), tail]);
+            // Whole words, where there are spaces to tell them by.
+            let head = &same[..same[..head].rfind(' ').filter(|&at| at > 0).unwrap_or(head)];
+            let tail = same[tail..]
+                .split_once(' ')
+                .filter(|(_, rest)| !rest.is_empty())
+                .map_or(&same[tail..], |(_, rest)| rest);
+            self.pieces.extend([
+                Piece::new(Side::Both, head),
+                Piece::new(Side::Omitted, "…"),
+                Piece::new(Side::Both, tail),
+            ]);
         } else {
             self.pieces.push(Piece::new(Side::Both, same));
         }
@@ -119,7 +124,7 @@ impl Hunks {
         self.close(&same, false);
         self.pieces.retain(|piece| !piece.text.is_empty());
         if is_cut && self.pieces.last().is_none_or(|last| last.side != Side::Omitted) {
-            self.pieces.push(Piece::omitted());
+            self.pieces.push(Piece::new(Side::Omitted, "…"));
         }
         self.pieces
     }
@@ -142,7 +147,7 @@ mod tests {
     fn only_the_changed_words_and_their_surroundings_are_kept() {
         let padding = "lorem ipsum ".repeat(50);
         let (old, new) = (format!("{padding}keep run-12 {padding}"), format!("{padding}keep run-13 {padding}"));
-        assert_eq!(marked(&old, &new), "… keep [run-12]{run-13} lorem…");
+        assert_eq!(marked(&old, &new), "…keep [run-12]{run-13} lorem…");
         assert_eq!(marked("a red big car", "a blue small car"), "a [red big]{blue small} car");
         assert_eq!(marked("", "new"), "{new}");
     }

@@ -198,8 +198,9 @@ impl News {
     pub fn marked<'e>(&self, entry: &'e Entry, cells: usize) -> impl Iterator<Item = Piece> + use<'e> {
         let excerpt = self.excerpt(entry);
         let is_whole = entry.kind != ChangeKind::Changed || excerpt.get(1).is_some_and(|it| it.side == Side::Arrow);
-        excerpt.iter().map(move |Piece { side, text }| {
-            let text = text::clip(text, cells);
+        excerpt.iter().enumerate().map(move |(at, Piece { side, text })| {
+            let is_lead_in = !is_whole && *side == Side::Both && (at == 0 || excerpt[at - 1].side == Side::Omitted);
+            let text = if is_lead_in { text::clip_start(text, cells) } else { text::clip(text, cells) };
             match side {
                 Side::Old if !is_whole => Piece::new(*side, format!("[-{text}-]")),
                 Side::New if !is_whole => Piece::new(*side, format!("{{+{text}+}}")),

@@ -196,7 +196,7 @@ fn mark(theme: &Theme, rebuilt: &Rebuilt, node: Node<'_>, is_resent: impl Fn() -
 
 fn role(share: Share) -> Role {
     match share {
-        Share::Changed => Role::Added,
+        Share::Changed => Role::Good,
         Share::Resent => Role::Warning,
         Share::Copies => Role::Accent,
         Share::Structure | Share::Envelope => Role::Dim,

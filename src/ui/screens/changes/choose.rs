@@ -55,7 +55,7 @@ fn take(changes: &mut Changes, old: Option<Operand>, chosen: Operand, shell: &mu
     match old {
         Some(_) => {
             changes.shows_bytes = false;
-            changes.choose(Subject { old, new: chosen }, shell);
+            changes.load(Subject { old, new: chosen }, shell);
         }
         None => ask(Some(chosen), shell),
     }

@@ -5,13 +5,9 @@ mod choose;
 mod list;
 mod subject;
 
-use std::path::PathBuf;
-use std::sync::Arc;
-
 use ratatui::layout::Rect;
 
 use crate::json::search::Query;
-use crate::timeline::Delivery;
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::Slot;
 use crate::ui::keys::{Binding, Motion, bind};
@@ -21,7 +17,7 @@ use crate::ui::shell::Shell;
 use crate::ui::theme::Role;
 use bytes::BytesView;
 use list::ChangeList;
-use subject::{Direction, Operand, Subject};
+use subject::{Direction, Subject};
 
 const COMPARE: Slot = Slot::shown("Comparing");
 const WEIGH: Slot = Slot::shown("Rebuilding");
@@ -61,8 +57,6 @@ impl<T> Loaded<T> {
 #[derive(Default)]
 pub struct Changes {
     subject: Option<Subject>,
-    /// Until the user chooses, the screen follows the latest response.
-    is_chosen: bool,
     list: Loaded<ChangeList>,
     bytes: Loaded<BytesView>,
     shows_bytes: bool,
@@ -70,25 +64,6 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// Compares a response with the one before it.
-    pub fn show(&mut self, delivery: &Arc<Delivery>, shell: &mut Shell) {
-        self.choose(Subject::turn(delivery, shell.world.timeline.as_deref()), shell);
-    }
-
-    /// Compares two files or capture directories.
-    pub fn compare(&mut self, old: PathBuf, new: PathBuf, shell: &mut Shell) {
-        self.choose(Subject { old: Some(Operand::Path(old)), new: Operand::Path(new) }, shell);
-    }
-
-    pub fn show_pair(&mut self, old: &Arc<Delivery>, new: &Arc<Delivery>, shell: &mut Shell) {
-        self.choose(Subject { old: Some(Operand::Response(old.clone())), new: Operand::Response(new.clone()) }, shell);
-    }
-
-    fn choose(&mut self, subject: Subject, shell: &mut Shell) {
-        self.is_chosen = true;
-        self.load(subject, shell);
-    }
-
     fn load(&mut self, subject: Subject, shell: &mut Shell) {
         shell.cancel::<Self>(FILTER);
         shell.cancel::<Self>(WEIGH);
@@ -118,10 +93,10 @@ impl Changes {
     }
 
     fn step(&mut self, direction: Direction, shell: &mut Shell) {
-        let response = self.subject.as_ref().and_then(|subject| subject.new.response());
-        match response.zip(shell.world.timeline.as_deref()).and_then(|(from, all)| subject::next(all, from, direction))
-        {
-            Some(next) => self.show(&next, shell),
+        let from = self.subject.as_ref().and_then(|subject| subject.new.response());
+        let (Some(from), Some(timeline)) = (from, shell.world.timeline.clone()) else { return };
+        match subject::next(&timeline, from, direction) {
+            Some(next) => self.load(Subject::turn(next, &timeline), shell),
             None if direction == Direction::Earlier => {
                 shell.say(Role::Dim, "This is the agent's first saved response.")
             }
@@ -212,30 +187,29 @@ impl Screen for Changes {
             Action::Choose => choose::ask_for_pair(shell),
             Action::Swap => {
                 if let Some(Subject { old: Some(old), new }) = self.subject.clone() {
-                    self.choose(Subject { old: Some(new), new: old }, shell);
+                    self.load(Subject { old: Some(new), new: old }, shell);
                 }
             }
             Action::Filter => shell.ask("/", &self.filter, |changes: &mut Self, typed: Typed, shell| {
                 changes.set_filter(typed.into_text(), shell);
             }),
             _ => {
-                // A new turn must not take the rows away from someone who is using them.
-                self.is_chosen = true;
-                self.pane().into_iter().for_each(|pane| pane.act(action, shell));
+                if let Some(pane) = self.pane() {
+                    pane.act(action, shell);
+                }
             }
         }
     }
 
     fn motion(&mut self, motion: Motion, _: &mut Shell) {
-        self.is_chosen |= self.pane().map(|pane| pane.motion(motion)).is_some();
+        if let Some(pane) = self.pane() {
+            pane.motion(motion);
+        }
     }
 
     fn mouse(&mut self, mouse: Mouse, shell: &mut Shell) {
-        if self.pane().is_some_and(|pane| pane.mouse(mouse)) {
-            self.is_chosen = true;
-            if mouse.gesture == Gesture::DoubleClick {
-                self.act(Action::Open, shell);
-            }
+        if self.pane().is_some_and(|pane| pane.mouse(mouse)) && mouse.gesture == Gesture::DoubleClick {
+            self.act(Action::Open, shell);
         }
     }
 
@@ -257,10 +231,16 @@ impl Screen for Changes {
     }
 
     fn refresh(&mut self, shell: &mut Shell) {
-        let timeline = shell.world.timeline.clone().filter(|timeline| !self.is_chosen && timeline.progress.is_none());
-        let latest = timeline.and_then(|timeline| Some(Subject::turn(subject::latest(&timeline)?, Some(&timeline))));
-        if let Some(latest) = latest.filter(|latest| self.subject.as_ref() != Some(latest)) {
-            self.load(latest, shell);
+        let Some(timeline) = shell.world.timeline.clone() else { return };
+        let is_first_look = self.subject.is_none() && timeline.progress.is_none();
+        // Taken, so that it counts once for each visit to Sessions and never undoes a step made here.
+        let response = shell.world.selected.take().or_else(|| is_first_look.then(|| subject::latest(&timeline))?);
+        let turn = response.map(|response| Subject::turn(response, &timeline));
+        if let Some(turn) =
+            turn.filter(|turn| self.subject.as_ref() != Some(turn) || matches!(self.list, Loaded::Failed(_)))
+        {
+            self.shows_bytes = false;
+            self.load(turn, shell);
         }
     }
 

@@ -22,7 +22,7 @@ pub(super) enum Operand {
     Path(PathBuf),
 }
 
-/// A response is itself until it is complete, and again afterwards: by then it has more files.
+/// A response that has since been completed has more files, so it is not the same.
 impl PartialEq for Operand {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
@@ -69,9 +69,11 @@ pub(super) struct Subject {
 
 impl Subject {
     /// A response against the one before it.
-    pub fn turn(delivery: &Arc<Delivery>, timeline: Option<&Timeline>) -> Self {
-        let earlier = timeline.and_then(|timeline| next(timeline, delivery, Direction::Earlier));
-        Self { old: earlier.map(Operand::Response), new: Operand::Response(delivery.clone()) }
+    pub fn turn(delivery: Arc<Delivery>, timeline: &Timeline) -> Self {
+        Self {
+            old: next(timeline, &delivery, Direction::Earlier).map(Operand::Response),
+            new: Operand::Response(delivery),
+        }
     }
 
     pub fn title(&self) -> String {
@@ -117,8 +119,8 @@ fn is_turn(delivery: &Delivery) -> bool {
     !delivery.is_refusal && saved(delivery).is_some()
 }
 
-pub(super) fn latest(timeline: &Timeline) -> Option<&Arc<Delivery>> {
-    timeline.deliveries().filter(|delivery| is_turn(delivery)).max_by_key(|delivery| delivery.at)
+pub(super) fn latest(timeline: &Timeline) -> Option<Arc<Delivery>> {
+    timeline.deliveries().filter(|delivery| is_turn(delivery)).max_by_key(|delivery| delivery.at).cloned()
 }
 
 /// The same agent's neighbouring response: in the same session if it has one, else in any.

@@ -36,7 +36,9 @@ pub(super) fn of(
             .map(|((label, side), _)| one_side(theme, news, entry, label, side))
             .collect(),
     };
-    lines.push(line("at", entry.place.pointer.as_str()));
+    // The pane's edge has the pointer, as far as it fits.
+    let pointer = entry.place.pointer.as_str();
+    lines.extend((pointer.len() + 4 > cells).then(|| line("at", pointer)));
     lines.extend(
         entry.old().filter(|old| old.pointer != entry.place.pointer).map(|old| line("was", old.pointer.as_str())),
     );

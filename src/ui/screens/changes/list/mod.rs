@@ -102,7 +102,7 @@ impl ChangeList {
     }
 
     fn open(&mut self, wants_old: bool, shell: &mut Shell) {
-        let Some((_, Some(entry))) = self.selected() else { return drop(self.tree.toggle()) };
+        let Some((_, Some(entry))) = self.selected() else { return self.act(Action::Fold, shell) };
         let Compared { pair, labels, .. } = &*self.compared;
         let (source, label, place) = match entry.old() {
             Some(old) if wants_old || entry.kind == ChangeKind::Removed => (&pair.old, &labels[0], old),
@@ -127,7 +127,9 @@ impl ChangeList {
     fn draw_rows(&mut self, canvas: &mut Canvas, area: Rect, title: &str) {
         let (theme, Compared { pair, news, summary, .. }) = (canvas.theme, &*self.compared);
         let inner = canvas.panel(area, title, !self.is_in_detail);
-        canvas.corner(area, theme.span(Role::Dim, pair.new.path().file_name().unwrap_or_default().to_string_lossy()));
+        if let Source::Found(file) = &pair.new {
+            canvas.corner(area, theme.span(Role::Dim, file.file_name().unwrap_or_default().to_string_lossy()));
+        }
         let filtered = if self.query.is_some() { " · filtered" } else { "" };
         canvas.caption(area, theme.span(Role::Text, format!("{summary}{filtered}")), false);
         if news.groups.is_empty() {
@@ -149,7 +151,7 @@ impl Pane for ChangeList {
     fn act(&mut self, action: Action, shell: &mut Shell) {
         match action {
             Action::Open | Action::OpenOld => self.open(matches!(action, Action::OpenOld), shell),
-            Action::Fold => drop(self.tree.toggle()),
+            Action::Fold => _ = self.tree.toggle(),
             Action::Pane => self.is_in_detail = !self.is_in_detail,
             Action::Copy => self.copy(shell),
             _ => {}
@@ -183,6 +185,10 @@ impl Pane for ChangeList {
         let Some((group, entry)) = self.selected() else { return };
         let (title, lines) = detail::of(canvas.theme, &self.compared.news, group, entry, below.width.into());
         let inner = canvas.panel(below, title, self.is_in_detail);
+        if let Some(entry) = entry {
+            let pointer = text::clip_start(entry.place.pointer.as_str(), usize::from(below.width).saturating_sub(4));
+            canvas.caption(below, canvas.theme.span(Role::Heading, pointer), false);
+        }
         self.detail.draw(canvas, inner, lines);
     }
 }
@@ -231,9 +237,13 @@ fn entry_row(theme: &Theme, news: &News, group: &Group, entry: &Entry, cells: us
 }
 
 fn excerpt(theme: &Theme, news: &News, entry: &Entry, cells: usize) -> Vec<Span<'static>> {
-    let is_alone = news.excerpt(entry).len() == 1;
-    let pieces = news.marked(entry, if is_alone { cells * 3 } else { cells }).take(cells + 1);
-    pieces.map(|piece| theme.span(role(piece.side), piece.text)).collect()
+    // The sign already says what became of a whole value, so only an edit is coloured.
+    let (cells, tone): (_, fn(Side) -> Role) = match entry.kind {
+        ChangeKind::Changed => (cells, role),
+        ChangeKind::Removed => (cells * 3, |_| Role::Dim),
+        ChangeKind::Added | ChangeKind::Moved => (cells * 3, |_| Role::Text),
+    };
+    news.marked(entry, cells).take(cells + 1).map(|piece| theme.span(tone(piece.side), piece.text)).collect()
 }
 
 fn role(side: Side) -> Role {
@@ -247,8 +257,8 @@ fn role(side: Side) -> Role {
 
 fn sign(theme: &Theme, kind: ChangeKind) -> Span<'static> {
     let role = match kind {
-        ChangeKind::Added => Role::Added,
-        ChangeKind::Removed => Role::Removed,
+        ChangeKind::Added => Role::Good,
+        ChangeKind::Removed => Role::Bad,
         ChangeKind::Changed | ChangeKind::Moved => Role::Warning,
     };
     theme.span(role, format!("{} ", kind.sign()))
