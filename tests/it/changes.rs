@@ -180,7 +180,7 @@ fn the_screen_compares_two_paths_and_opens_a_change() {
     terminal.send("G\r").wait_for("/receipt/recorded_at");
     terminal.send("/dry\r").wait_for_no("requirement header").send("j\r").wait_for("command: \"loopx spend");
     terminal.send("3").resize(1, 1).send("\tjG").resize(100, 30).wait_for("a.json → b.json");
-    assert_eq!(terminal.finish(), 0);
+    assert_eq!(terminal.send("q").finish(), 0);
 }
 
 #[test]
@@ -200,5 +200,5 @@ fn the_screen_marks_where_each_value_of_a_delta_came_from() {
             "{text}"
         );
     }
-    assert_eq!(terminal.finish(), 0);
+    assert_eq!(terminal.send("q").finish(), 0);
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use itertools::Itertools;
 
+use crate::fs;
 use crate::loopx::delta::news::{Pair, Source};
 use crate::text;
 use crate::timeline::{Delivery, FileRef, Mode, Timeline};
@@ -49,6 +50,9 @@ impl Operand {
 
     fn source(&self) -> anyhow::Result<Source> {
         match self {
+            Self::Path(path) if fs::is_pipe(path) => {
+                anyhow::bail!("{} is a pipe. `ctxscope diff` reads pipes; this screen needs files.", path.display())
+            }
             Self::Path(path) => Ok(Source::Named(path.clone())),
             Self::Response(delivery) => saved(delivery).with_context(|| {
                 format!(
