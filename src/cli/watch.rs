@@ -1,10 +1,67 @@
+//! `ctxscope watch`: the Live screen's events as lines. With its output discarded, it is a recorder.
+
+use std::io::{self, Write};
+use std::sync::mpsc;
+
+use super::output::{Tone, plain, tell};
 use super::{Answer, Options, Output};
+use crate::live::{Event, Level, Notice, Status, Watcher};
+use crate::text;
 
 #[derive(Debug, clap::Args)]
 pub struct Watch {}
 
 impl Watch {
-    pub fn run(self, _: &Options, _: &mut Output) -> anyhow::Result<Answer> {
-        anyhow::bail!("`watch` is not built yet")
+    pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
+        let scanner = options.scanner_of(options.places()?);
+        let (sender, notices) = mpsc::channel();
+        // A reader that has stopped reading must not stop the recording, nor make old timelines pile up.
+        let report = move |notice| {
+            if !matches!(notice, Notice::Timeline(_)) {
+                let _ = sender.send(notice);
+            }
+        };
+        let _watcher = Watcher::start(|| scanner, options.poll, report);
+        let mut known = Status::default();
+        for notice in notices {
+            match notice {
+                Notice::Events(events) => events.iter().try_for_each(|event| print(event, text::clock, out))?,
+                Notice::Status(status) => tell_changes(&std::mem::replace(&mut known, status), &known),
+                Notice::Timeline(_) => {}
+            }
+            out.flush()?;
+        }
+        anyhow::bail!("the watcher stopped unexpectedly; run `ctxscope watch` again")
     }
+}
+
+fn tell_changes(old: &Status, new: &Status) {
+    if let Some(reason) = new.polling.as_ref().filter(|_| old.polling.is_none()) {
+        tell(format_args!("polling: {reason}"));
+    }
+    match &new.history_trouble {
+        same if *same == old.history_trouble => {}
+        Some(trouble) => tell(format_args!("going on without history: {trouble}")),
+        None => tell("the history is being kept again"),
+    }
+}
+
+pub(super) fn print(event: &Event, time: fn(jiff::Timestamp) -> String, out: &mut Output) -> io::Result<()> {
+    if out.wants_json() {
+        return out.json(&event.with_delivery());
+    }
+    let tone = match event.level {
+        Level::Saving => Tone::Good,
+        Level::Routine => Tone::Plain,
+        Level::Warning => Tone::Warning,
+        Level::Fault => Tone::Bad,
+    };
+    let gap = if event.subject.is_empty() { "" } else { "  " };
+    out.line([
+        Tone::Dim.of(time(event.at)),
+        tone.of(format_args!("  {}  ", event.level.mark())),
+        Tone::Accent.of(&event.subject),
+        plain(gap),
+        tone.of(&event.text),
+    ])
 }

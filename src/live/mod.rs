@@ -1,1 +1,72 @@
-//! File hints turned into settled events.
+//! Follows the places as they change: file hints → rescan → events.
+//!
+//! One thread owns the scanner and reports through one callback. It sleeps until the kernel has a
+//! hint, a response has been quiet for long enough, or it is time to distrust the hints.
+
+mod event;
+mod hints;
+mod journals;
+mod narrator;
+mod responses;
+mod worker;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Sender};
+
+pub use event::{Event, Kind, Level, Slot, Version, Versions, recorded};
+use worker::{Message, Worker};
+
+use crate::timeline::{Scanner, Timeline};
+
+/// What a watcher reports.
+#[derive(Clone, Debug)]
+pub enum Notice {
+    /// Partial while its `progress` is set. Later ones come only when something differs.
+    Timeline(Arc<Timeline>),
+    /// They are in the history by now. The first of all is [`Kind::Ready`].
+    Events(Vec<Event>),
+    /// Sent before the first event, and whenever it changes.
+    Status(Status),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Status {
+    /// Why changes are looked for on a timer, if they are.
+    pub polling: Option<String>,
+    /// Why the history is not being kept, though it was wanted.
+    pub history_trouble: Option<String>,
+}
+
+/// Dropping it stops the thread, without waiting for a scan that is under way.
+#[derive(Debug)]
+pub struct Watcher {
+    sender: Sender<Message>,
+    is_stopped: Arc<AtomicBool>,
+}
+
+impl Watcher {
+    /// Does no I/O on the calling thread.
+    pub fn start(
+        scanner: impl FnOnce() -> Scanner + Send + 'static,
+        must_poll: bool,
+        report: impl FnMut(Notice) + Send + 'static,
+    ) -> Self {
+        let (sender, messages) = mpsc::channel();
+        let watcher = Self { sender: sender.clone(), is_stopped: Arc::default() };
+        let is_stopped = watcher.is_stopped.clone();
+        std::thread::spawn(move || {
+            let Some(worker) = Worker::load(scanner(), Box::new(report), &is_stopped) else { return };
+            worker.run((!must_poll).then_some(sender), &messages);
+        });
+        watcher
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        self.is_stopped.store(true, Ordering::Relaxed);
+        // The thread may be gone already.
+        let _ = self.sender.send(Message::Stop);
+    }
+}

@@ -2,13 +2,22 @@
 
 use ratatui::layout::Rect;
 
+use crate::live::Event;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::{Binding, Motion};
 use crate::ui::screen::{Mouse, Screen, Tab};
 use crate::ui::shell::Shell;
 
 #[derive(Default)]
-pub struct Live {}
+pub struct Live {
+    events: Vec<Event>,
+}
+
+impl Live {
+    pub fn record(&mut self, event: Event) {
+        self.events.push(event);
+    }
+}
 
 impl Screen for Live {
     type Action = ();

@@ -1,0 +1,103 @@
+//! Says what a change to a journal means. LoopX's writes in the middle of a response mean nothing yet.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::event::{Event, Kind, Level, Version, Versions};
+use crate::loopx::journal::{Journal, SessionDirectory};
+use crate::timeline::{JournalChange, Timeline};
+
+#[derive(Default)]
+pub(super) struct Journals(HashMap<Arc<Path>, Known>);
+
+struct Known {
+    /// The last version that could be read.
+    seen: Version,
+    /// The version after the session's last event.
+    told: Version,
+}
+
+impl Journals {
+    pub fn of(timeline: &Timeline) -> Self {
+        let directories = timeline.sessions.iter().flat_map(|it| it.directory.iter().chain(&it.other_directories));
+        let known = |directory: &Arc<SessionDirectory>| {
+            let seen = Version::of(directory.journal.as_ref()?);
+            Some((directory.path.clone(), Known { told: seen.clone(), seen }))
+        };
+        Self(directories.filter_map(known).collect())
+    }
+
+    pub fn forget_under(&mut self, path: &Path) {
+        self.0.retain(|directory, _| !directory.starts_with(path));
+    }
+
+    pub fn hear(&mut self, change: &JournalChange) -> Option<Event> {
+        let directory = change.after.as_ref().or(change.before.as_ref())?;
+        let journal = change.after.as_ref().and_then(|after| after.journal.as_ref());
+        let stamp = change.after.as_ref().and_then(|after| after.journal_stamp);
+        let before = self.0.get(&directory.path).map(|known| known.seen.clone());
+        let after = journal.map(Version::of);
+        let news = if stamp.is_none() {
+            self.0.remove(&directory.path);
+            discarded(change.before.as_deref()?)
+        } else {
+            damaged(change).or_else(|| moved_on(before.as_ref(), after.as_ref()?, journal?))
+        };
+        if let Some(seen) = after.clone() {
+            let told = self.0.remove(&directory.path).filter(|_| news.is_none()).map(|known| known.told);
+            self.0.insert(directory.path.clone(), Known { told: told.unwrap_or_else(|| seen.clone()), seen });
+        }
+        let written = stamp.or(change.before.as_ref().and_then(|before| before.journal_stamp));
+        Some(Event {
+            session_id: after.as_ref().or(before.as_ref()).and_then(|version| version.session_id.clone()),
+            session: Some(change.session),
+            identity: format!("{} {:?}", change.session, written.map(|stamp| (stamp.inode, stamp.modified_ns))),
+            journal: Some(Box::new(Versions { before, after })),
+            ..news?
+        })
+    }
+
+    /// The journal as it was before the response in `capture`, and as that left it, if we saw it so.
+    pub fn around(&mut self, directory: &Path, capture: &Path) -> Option<Box<Versions>> {
+        let known = self.0.get_mut(directory)?;
+        known.seen.recovery.as_ref().filter(|view| Path::new(&view.path).starts_with(capture))?;
+        let before = std::mem::replace(&mut known.told, known.seen.clone());
+        Some(Box::new(Versions {
+            before: Some(before).filter(|it| *it != known.seen),
+            after: Some(known.seen.clone()),
+        }))
+    }
+}
+
+fn discarded(before: &SessionDirectory) -> Option<Event> {
+    before.journal_stamp?;
+    let flaw = before.journal_refusal.as_ref().map(|refusal| format!(" (it {})", refusal.flaw)).unwrap_or_default();
+    let text = format!("journal deleted{flaw}: responses are full until the session is resumed");
+    Some(Event::new(Kind::JournalDiscarded, Level::Fault, text))
+}
+
+fn damaged(change: &JournalChange) -> Option<Event> {
+    let flaw = |directory: &Option<Arc<SessionDirectory>>| {
+        // An empty file is what a tool that writes in place shows for an instant.
+        let directory = directory.as_ref().filter(|it| it.journal_stamp.is_some_and(|stamp| stamp.size > 0))?;
+        Some(directory.journal_refusal.as_ref()?.flaw)
+    };
+    let flaw = flaw(&change.after).filter(|now| Some(*now) != flaw(&change.before))?;
+    Some(Event::new(Kind::JournalDamaged, Level::Fault, format!("journal {flaw}: LoopX will delete it")))
+}
+
+fn moved_on(before: Option<&Version>, after: &Version, journal: &Journal) -> Option<Event> {
+    let Some(before) = before.filter(|before| before.session_id == after.session_id) else {
+        let place = journal.cwd.as_deref().map(Path::new).and_then(Path::file_name);
+        let place = place.map(|name| format!(" in {}", name.display())).unwrap_or_default();
+        return Some(Event::new(Kind::SessionStarted, Level::Routine, format!("session started{place}")));
+    };
+    if before.context_epoch != after.context_epoch {
+        let what = if before.cwd == after.cwd { "epoch reset" } else { "resumed in another directory" };
+        return Some(Event::new(Kind::Reset, Level::Warning, format!("{what}: next response will be full")));
+    }
+    (after.candidate.is_some() && after.candidate != before.candidate)
+        .then(|| Event::new(Kind::Read, Level::Routine, "response read to its end"))
+}

@@ -1,0 +1,202 @@
+//! The watcher's thread.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
+
+use super::event::{self, Event, Kind, Level};
+use super::hints::{Dirty, Hint, Hints};
+use super::narrator::Narrator;
+use super::responses::QUIET;
+use super::{Notice, Status};
+use crate::text::counted;
+use crate::timeline::{Scanner, Timeline, Update};
+
+/// The rest between two looks at everything: at least this long, and this many times as long as a look.
+struct Pace(Duration, u32);
+
+const POLLING: Pace = Pace(Duration::from_millis(250), 20);
+/// Hints can fail silently, as on a network mount.
+const WATCHING: Pace = Pace(Duration::from_secs(30), 4000);
+const LONGEST_REST: Duration = Duration::from_secs(1800);
+
+pub(super) enum Message {
+    Hint(Hint),
+    Stop,
+}
+
+pub(super) struct Worker {
+    scanner: Scanner,
+    report: Box<dyn FnMut(Notice) + Send>,
+    narrator: Narrator,
+    /// `Err` says why we poll instead.
+    hints: Result<Hints, String>,
+    status: Option<Status>,
+    shown: Arc<Timeline>,
+    /// Since when a newer timeline has been held back, because a response was half written.
+    held_since: Option<Instant>,
+    next_rescan: Instant,
+}
+
+impl Worker {
+    /// Reads everything, and shows it as it comes. `None` if told to stop meanwhile.
+    pub fn load(
+        mut scanner: Scanner,
+        mut report: Box<dyn FnMut(Notice) + Send>,
+        is_stopped: &AtomicBool,
+    ) -> Option<Self> {
+        let shown = scanner.load_gradually(|partial| {
+            report(Notice::Timeline(partial));
+            if is_stopped.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        report(Notice::Timeline(shown.clone()));
+        Some(Self {
+            scanner,
+            report,
+            narrator: Narrator::of(&shown),
+            hints: Err("--poll was given".to_owned()),
+            status: None,
+            shown,
+            held_since: None,
+            next_rescan: Instant::now(),
+        })
+    }
+
+    /// Without a sender for hints, it polls.
+    pub fn run(mut self, hints: Option<Sender<Message>>, messages: &Receiver<Message>) {
+        if let Some(sender) = hints {
+            self.hints = Hints::new(move |hint| drop(sender.send(Message::Hint(hint))));
+        }
+        self.arm();
+        let ready = self.ready();
+        self.announce(vec![ready]);
+        // The first pass looks at everything, for what changed between the load and the watches.
+        while let Some(hints) = self.wait(messages) {
+            let now = Instant::now();
+            let dirty = self.sift(hints);
+            let update =
+                if dirty.is_everything || now >= self.next_rescan { self.rescan() } else { self.refresh(dirty, now) };
+            let update = self.confirmed(update);
+            let events = self.narrator.hear(&update, now);
+            let is_eventful = !events.is_empty();
+            self.announce(events);
+            self.show(update.timeline, is_eventful);
+        }
+    }
+
+    fn ready(&self) -> Event {
+        let places = self.scanner.places();
+        let roots: Vec<_> = event::grounds(places).map(|(path, _)| places.home.abbreviate(path)).collect();
+        let text = if roots.is_empty() {
+            let looked: Vec<_> = places.looked.iter().map(|path| places.home.abbreviate(path)).collect();
+            format!("no LoopX state yet; waiting for it in {}", looked.join(" and "))
+        } else {
+            let sessions = counted(self.shown.sessions.len(), "session");
+            let responses = counted(self.shown.deliveries().count(), "response");
+            format!("watching {}: {sessions}, {responses}", roots.join(" and "))
+        };
+        Event::new(Kind::Ready, Level::Routine, text)
+    }
+
+    /// Sleeps until there is something to do. `None` means stop.
+    fn wait(&self, messages: &Receiver<Message>) -> Option<Vec<Hint>> {
+        let is_locked_out = self.scanner.history().is_on() && self.scanner.history().trouble().is_some();
+        let retry = is_locked_out.then(|| Instant::now() + QUIET);
+        let deadlines = [self.narrator.responses.deadline(), self.held_since.map(|since| since + QUIET), retry];
+        let deadline = deadlines.into_iter().flatten().fold(self.next_rescan, Instant::min);
+        let first = match messages.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+            Err(RecvTimeoutError::Disconnected) => return None,
+            received => received.ok(),
+        };
+        let hint = |message| if let Message::Hint(hint) = message { Some(hint) } else { None };
+        first.into_iter().chain(messages.try_iter()).map(hint).collect()
+    }
+
+    fn sift(&mut self, hints: Vec<Hint>) -> Dirty {
+        let Ok(source) = &mut self.hints else { return Dirty::default() };
+        source.sift(hints).unwrap_or_else(|reason| {
+            self.hints = Err(reason);
+            Dirty { is_everything: true, ..Dirty::default() }
+        })
+    }
+
+    /// Returns whether any watch is new, so that something may have happened under it unseen.
+    fn arm(&mut self) -> bool {
+        let Ok(hints) = &mut self.hints else { return false };
+        hints.arm(self.scanner.places(), self.scanner.watched()).unwrap_or_else(|reason| {
+            self.hints = Err(reason);
+            true
+        })
+    }
+
+    fn rescan(&mut self) -> Update {
+        let began = Instant::now();
+        let update = self.scanner.rescan();
+        let Pace(least, factor) = if self.hints.is_ok() { WATCHING } else { POLLING };
+        let rest = (began.elapsed() * factor).clamp(least, LONGEST_REST);
+        self.next_rescan = Instant::now() + if self.arm() { Duration::ZERO } else { rest };
+        update
+    }
+
+    fn refresh(&mut self, mut dirty: Dirty, now: Instant) -> Update {
+        dirty.paths.extend(self.narrator.responses.due_captures(now).map(ToOwned::to_owned));
+        let update = self.scanner.refresh(dirty.paths);
+        if update.is_setting_changed && self.arm() {
+            self.next_rescan = now;
+        }
+        update
+    }
+
+    /// A scan can list a capture just before its last file and read the journal just after it.
+    fn confirmed(&mut self, mut update: Update) -> Update {
+        let news = update.changed.iter().filter(|row| row.is_complete && self.narrator.responses.is_news(row));
+        let doubtful: Vec<_> = news
+            .filter(|row| row.is_pruned || !row.problems.is_empty())
+            .filter_map(|row| row.capture.clone())
+            .collect();
+        if !doubtful.is_empty() {
+            let again = self.scanner.refresh(doubtful);
+            let replaced: foldhash::HashSet<_> = again.changed.iter().map(|row| row.id.clone()).collect();
+            update.changed.retain(|row| !replaced.contains(&row.id));
+            update.changed.extend(again.changed);
+            update.journals.extend(again.journals);
+            update.timeline = again.timeline;
+        }
+        update
+    }
+
+    /// Records first, so that whatever was printed survives a kill.
+    fn announce(&mut self, events: Vec<Event>) {
+        event::record(self.scanner.history(), self.scanner.places(), &events);
+        let status =
+            Status { polling: self.hints.as_ref().err().cloned(), history_trouble: self.scanner.history().trouble() };
+        if self.status.as_ref() != Some(&status) {
+            (self.report)(Notice::Status(self.status.insert(status).clone()));
+        }
+        if !events.is_empty() {
+            (self.report)(Notice::Events(events));
+        }
+    }
+
+    fn show(&mut self, timeline: Arc<Timeline>, is_eventful: bool) {
+        if is_same(&self.shown, &timeline) {
+            self.held_since = None;
+            return;
+        }
+        let is_unsettled = !is_eventful && self.narrator.responses.deadline().is_some();
+        if !is_unsettled || self.held_since.get_or_insert_with(Instant::now).elapsed() >= QUIET {
+            (self.shown, self.held_since) = (timeline.clone(), None);
+            (self.report)(Notice::Timeline(timeline));
+        }
+    }
+}
+
+/// A scanner shares whatever did not change between its timelines.
+fn is_same(old: &Timeline, new: &Timeline) -> bool {
+    Arc::ptr_eq(&old.setting, &new.setting)
+        && Arc::ptr_eq(&old.unattributed, &new.unattributed)
+        && old.sessions.iter().map(Arc::as_ptr).eq(new.sessions.iter().map(Arc::as_ptr))
+        && old.problems == new.problems
+}
