@@ -11,13 +11,44 @@ use tempfile::NamedTempFile;
 
 const PRIVATE_FILE: u32 = 0o600;
 const PRIVATE_DIRECTORY: u32 = 0o700;
+const SUPERUSER: u32 = 0;
 const LOCK_RETRY: Duration = Duration::from_millis(50);
 
 /// Makes `path` a directory of mode 0700. Missing parents are created and follow the umask.
 pub fn private_directory(path: &Path) -> io::Result<()> {
-    std::fs::create_dir_all(parent(path))?;
-    DirBuilder::new().recursive(true).mode(PRIVATE_DIRECTORY).create(path)?;
-    set_mode(path, PRIVATE_DIRECTORY)
+    make_directory(path, PRIVATE_DIRECTORY)?;
+    // What a link points at is not ours to change.
+    if path.is_symlink() { Ok(()) } else { set_mode(path, PRIVATE_DIRECTORY) }
+}
+
+fn make_directory(path: &Path, mode: u32) -> io::Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    if parent(path) != path {
+        make_directory(parent(path), 0o777)?;
+    }
+    match DirBuilder::new().mode(mode).create(path) {
+        Ok(()) => {
+            let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            hand_over(&rustix::fs::open(path, flags, Mode::empty())?.into(), path)
+        }
+        // Another writer got there first.
+        Err(_) if path.is_dir() => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+/// What the superuser creates in someone's directory goes to that user, who could not read it otherwise.
+fn hand_over(created: &File, path: &Path) -> io::Result<()> {
+    if super::current_user() != SUPERUSER {
+        return Ok(());
+    }
+    let directory = parent(path).metadata()?;
+    if directory.uid() == SUPERUSER {
+        return Ok(());
+    }
+    std::os::unix::fs::fchown(created, Some(directory.uid()), Some(directory.gid()))
 }
 
 pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
@@ -42,6 +73,7 @@ impl Staged {
         let prefix = format!(".{}.", target.file_name().unwrap_or_default().display());
         let file = tempfile::Builder::new().prefix(&prefix).suffix(".tmp").tempfile_in(parent(target))?;
         file.as_file().set_permissions(Permissions::from_mode(PRIVATE_FILE))?;
+        hand_over(file.as_file(), target)?;
         file.as_file().write_all(bytes)?;
         file.as_file().sync_all()?;
         Ok(Self { file, target: target.to_owned() })
@@ -100,15 +132,17 @@ impl Drop for Lock {
 
 /// Opens or creates a file that has no other name, so that writing to it changes nothing else.
 fn open_private(path: &Path, access: OFlags) -> io::Result<File> {
-    if let Ok(found) = path.symlink_metadata() {
-        super::require_regular(&found).map_err(io::Error::other)?;
-    }
+    let found = path.symlink_metadata().ok();
+    found.iter().try_for_each(super::require_regular).map_err(io::Error::other)?;
     let flags = access | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
     let file = File::from(rustix::fs::open(path, flags, Mode::RUSR | Mode::WUSR)?);
     let opened = file.metadata()?;
     super::require_regular(&opened).map_err(io::Error::other)?;
     if opened.nlink() != 1 {
         return Err(io::Error::other("has more than one hard link"));
+    }
+    if found.is_none() {
+        hand_over(&file, path)?;
     }
     Ok(file)
 }
@@ -120,8 +154,7 @@ pub fn obstacle(directory: &Path) -> Option<String> {
         Ok(_) => return Some("is not a directory".into()),
         Err(error) => return Some(format!("cannot be examined: {error}")),
     };
-    // The superuser could write anyway, but the owner could not read the result.
-    if access.owner != super::current_user() {
+    if ![access.owner, SUPERUSER].contains(&super::current_user()) {
         return Some(format!("belongs to user {}, who could not read what we write", access.owner));
     }
     let may_write = access.mode & 0o200 != 0 && rustix::fs::access(directory, rustix::fs::Access::WRITE_OK).is_ok();
@@ -175,6 +208,21 @@ mod tests {
         assert_eq!(std::fs::read(&path).unwrap(), b"short");
         drop(held);
         assert!(Lock::acquire(&path, Duration::ZERO).unwrap().is_some());
+    }
+
+    #[test]
+    fn new_files_belong_to_the_owner_of_their_directory() {
+        let scratch = tempfile::tempdir().unwrap();
+        let at = |name: &str| scratch.path().join(name);
+        if crate::fs::current_user() == SUPERUSER {
+            std::os::unix::fs::chown(&scratch, Some(4242), None).unwrap();
+        }
+        private_directory(&at("a/b")).unwrap();
+        replace(&at("a/b/file"), b"").unwrap();
+        Lock::acquire(&at("a/lock"), Duration::ZERO).unwrap();
+        let owner = |name| at(name).metadata().unwrap().uid();
+        assert_eq!(["a", "a/b", "a/b/file", "a/lock"].map(owner), [owner(""); 4]);
+        assert_eq!(obstacle(scratch.path()), None);
     }
 
     #[test]

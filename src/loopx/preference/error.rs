@@ -12,8 +12,8 @@ pub enum Error {
     Refused(String),
     #[error(
         "no loopx was found to check this write, and an entry that the installed LoopX does not know stops every \
-         agent. Name it with --loopx {}, or pass --unchecked to write without asking",
-        .0.as_deref().map_or("PATH".into(), |program| format!("{program} (the program that your hooks call)"))
+         agent. Name it with --loopx PATH{}, or pass --unchecked to write without asking",
+        .0.as_deref().map(|program| format!(" (your hooks call {program})")).unwrap_or_default()
     )]
     NoReferee(Option<String>),
     #[error("the plan is stale: the store is not as it was when the plan was made. Nothing was written; preview again")]

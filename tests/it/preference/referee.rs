@@ -82,7 +82,7 @@ fn the_program_that_the_hooks_call_is_suggested() {
     let machine = Machine::new();
     let hook = json!({ "type": "command", "command": "'/opt/my tools/loopx' --format json quota context-hook" });
     machine.write(".codex/hooks.json", json!({ "hooks": { "SessionStart": [{ "hooks": [hook] }] } }).to_string());
-    machine.refuses("set on --yes", 1, "--loopx '/opt/my tools/loopx'");
+    machine.refuses("set on --yes", 1, "your hooks call '/opt/my tools/loopx'");
 }
 
 #[test]

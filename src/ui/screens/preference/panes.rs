@@ -55,7 +55,7 @@ impl Preference {
                 }
             }
             None => {
-                let advice = "No receipts yet. Changes made here, or by LoopX's CLI or App, will be listed.";
+                let advice = "No receipts yet. Changes made here or by LoopX will be listed.";
                 canvas.lines(inner.inner(Margin::new(1, 0)), [theme.span(Role::Dim, advice).into()]);
             }
         }
@@ -110,7 +110,7 @@ fn draw_callers(canvas: &mut Canvas, area: Rect, loaded: &Loaded, is_wide: bool)
         canvas.line(line_area, spread(left, source, inner.width.into()));
     }
     if effective.iter().any(|row| row.possible.len() > 1) {
-        canvas.caption(area, theme.span(Role::Dim, "depends: on the version of LoopX"), false);
+        canvas.caption(area, theme.span(Role::Dim, "depends on the version of LoopX"), false);
     }
 }
 
