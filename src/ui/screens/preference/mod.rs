@@ -271,7 +271,8 @@ impl Screen for Preference {
         }
         self.read = Read::Running;
         let world = &shell.world;
-        let known = self.referee.clone().or_else(|| world.is_demo.then(|| Referee::simulated(Generation::TwoSwitches)));
+        let known =
+            if world.is_demo { Some(Referee::simulated(Generation::TwoSwitches)) } else { self.referee.clone() };
         let (places, named, unchecked) = (world.places.clone(), world.loopx.clone(), world.unchecked);
         let referee = move || known.unwrap_or_else(|| Referee::find(named.as_deref()));
         shell.spawn(READ, move |_| Loaded::read(&places, referee(), unchecked), Self::show);
