@@ -1,3 +1,44 @@
-//! A sample home and its simulated agent.
+//! A sample home, written in LoopX's and Codex's own shapes and order, and an agent that works in it.
+//!
+//! [`write`] makes the home that `ctxscope demo` shows. Tests stage their own:
+//!
+//! ```
+//! use ctxscope::demo::{Goal, Stage};
+//! use ctxscope::timeline::Mode;
+//!
+//! let directory = tempfile::tempdir()?;
+//! let stage = Stage::new(directory.path())?;
+//! stage.install_hooks(Goal::LedgerExport)?;
+//! let mut agent = stage.start(Goal::LedgerExport, "codex-main")?;
+//! assert_eq!(agent.respond()?.mode, Mode::Full);
+//! assert_eq!(agent.respond()?.mode, Mode::Delta);
+//! agent.compact()?;
+//! assert_eq!(agent.respond()?.mode, Mode::Full);
+//! # anyhow::Ok(())
+//! ```
 
+mod agent;
+mod clock;
+mod goal;
+mod guard;
+mod journal;
+mod packet;
+mod rollout;
+mod running;
 pub mod sources;
+mod stage;
+mod story;
+mod view;
+
+pub use agent::Agent;
+pub use goal::Goal;
+pub use guard::Response;
+pub use running::Running;
+pub use stage::Stage;
+pub use story::{write, write_fleet};
+
+/// Writes a file, with its directories.
+fn write_file(path: &std::path::Path, text: &str) -> std::io::Result<()> {
+    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    std::fs::write(path, text)
+}

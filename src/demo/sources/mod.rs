@@ -5,12 +5,9 @@ mod store;
 
 use std::path::Path;
 
+use super::write_file;
+
 pub fn write(home: &Path) -> anyhow::Result<()> {
     skill::write(&home.join(".claude/skills/Release"))?;
     store::write(&crate::home::real(home).join("projects/ledger-export"))
-}
-
-fn write_file(path: &Path, text: &str) -> std::io::Result<()> {
-    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-    std::fs::write(path, text)
 }

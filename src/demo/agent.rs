@@ -1,0 +1,157 @@
+//! One simulated Codex session, and the things that can happen to it.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Context;
+use serde_json::{Value, json};
+
+use super::clock::{Clock, line};
+use super::guard::{Guard, Response};
+use super::packet::Occasion;
+use super::rollout::Rollout;
+use super::{Goal, Stage};
+use crate::home::Home;
+use crate::loopx::reader::{self, Flags};
+use crate::text::shell_command;
+
+#[derive(Debug)]
+pub struct Agent {
+    stage: Stage,
+    goal: Goal,
+    clock: Clock,
+    guard: Guard,
+    rollout: Rollout,
+    turns: usize,
+}
+
+impl Agent {
+    pub(super) fn start(stage: Stage, goal: Goal, agent_id: &str) -> anyhow::Result<Self> {
+        let (clock, workspace) = (stage.clock, stage.workspace(goal));
+        let mut guard = Guard::new(stage.clone(), goal.id(), agent_id, clock.uuid());
+        let rollout = Rollout::begin(&stage.codex_home(), &guard.session_id, &workspace, clock)?;
+        if Path::new(&stage.hooks_file(goal)).exists() {
+            guard.start_session(clock, workspace)?;
+        }
+        Ok(Self { stage, goal, clock, guard, rollout, turns: 0 })
+    }
+
+    pub fn session_id(&self) -> &str {
+        &self.guard.session_id
+    }
+
+    pub fn transcript(&self) -> &Path {
+        &self.rollout.path
+    }
+
+    /// Moves a session that began [in the past](Stage::ago) on by `duration`. It never sleeps.
+    pub fn wait(&mut self, duration: Duration) {
+        self.clock.advance(duration);
+    }
+
+    /// From here on, the session acts in real time.
+    pub fn catch_up(&mut self) {
+        self.clock = Clock::Present;
+    }
+
+    /// Takes a turn: asks the guard, and reads the selected todo from the answer.
+    pub fn respond(&mut self) -> anyhow::Result<Response> {
+        self.respond_with(|_| {})
+    }
+
+    /// Like [`respond`](Self::respond), with the packet as `edit` leaves it.
+    pub fn respond_with(&mut self, edit: impl FnOnce(&mut Value)) -> anyhow::Result<Response> {
+        self.turns += 1;
+        let turn_id = self.stage.next_turn_id(self.goal);
+        self.rollout.start_turn(self.clock);
+        let call = self.rollout.call(self.clock, &self.guard_command(&turn_id));
+        self.rollout.flush(self.clock)?;
+        self.wait(Duration::from_millis(700));
+        let mut packet = self.decide(&turn_id)?;
+        edit(&mut packet);
+        let response = self.guard.answer(self.clock, packet)?;
+        self.rollout.output(&mut self.clock, &call, 0, &response.printed);
+        if response.capture.is_some() {
+            self.read("/selected_todo")?;
+        }
+        self.rollout.end_turn(self.clock)?;
+        Ok(response)
+    }
+
+    /// Codex replaces the model's history with a summary.
+    pub fn compact(&mut self) -> anyhow::Result<()> {
+        self.guard.reset(self.clock)?;
+        Ok(self.rollout.compacted(self.clock)?)
+    }
+
+    /// The operator stops a turn.
+    pub fn interrupt(&mut self) -> anyhow::Result<()> {
+        self.rollout.start_turn(self.clock);
+        self.guard.reset(self.clock)?;
+        Ok(self.rollout.aborted(self.clock)?)
+    }
+
+    /// The agent selects a field that the latest view does not have.
+    pub fn fail_read(&mut self) -> anyhow::Result<()> {
+        self.read("/selected_todo/deadline")?;
+        Ok(self.rollout.flush(self.clock)?)
+    }
+
+    /// A formatter indents the latest view: the same value, in other bytes.
+    pub fn tamper(&mut self) -> anyhow::Result<()> {
+        let view = self.guard.view.as_ref().context("there is no view to tamper with yet")?;
+        let value: Value = crate::json::from_bytes(&std::fs::read(&view.path)?)?;
+        Ok(self.clock.publish(&view.path, format!("{value:#}\n").as_bytes())?)
+    }
+
+    fn guard_command(&self, turn_id: &str) -> String {
+        let registry = self.stage.registry(self.goal);
+        let call = ["loopx", "--registry", &registry, "--format", "json", "quota", "should-run", "--codex-app"];
+        let ids = ["--goal-id", self.goal.id(), "--agent-id", &self.guard.agent_id, "--turn-instance-id", turn_id];
+        shell_command(call.into_iter().chain(ids))
+    }
+
+    /// Makes the turn's packet, and leaves its receipt in the goal's event log.
+    fn decide(&self, turn_id: &str) -> std::io::Result<Value> {
+        let occasion = Occasion {
+            brief: self.goal.brief(),
+            agent_id: &self.guard.agent_id,
+            root: &self.stage.root(),
+            registry: &self.stage.registry(self.goal),
+            turn: self.turns,
+            turn_id,
+            recorded_at: &self.clock.micros(),
+        };
+        let receipt = json!({
+            "agent_id": occasion.agent_id,
+            "details": {"ok": true, "quota_command": "should-run", "should_run": true, "turn_instance_id": turn_id},
+            "event_id": occasion.event_id(),
+            "event_kind": "quota_should_run",
+            "goal_id": self.goal.id(),
+            "recorded_at": occasion.recorded_at,
+            "run_id": turn_id,
+            "schema_version": "loopx_rollout_event_v0",
+            "status": "normal_run",
+        });
+        self.clock.append(&self.stage.event_log(self.goal), &line(&receipt))?;
+        Ok(occasion.packet())
+    }
+
+    /// Selects from the latest view with the real reader. A refusal resets the epoch, as LoopX's hook does.
+    fn read(&mut self, pointer: &str) -> anyhow::Result<()> {
+        let view = self.guard.view.as_ref().context("there is no view to read yet")?;
+        let flags = Flags {
+            capture_file: Some(view.path.clone()),
+            capture_sha256: Some(view.sha256.hex()),
+            select: vec![pointer.to_owned()],
+            ..Flags::default()
+        };
+        let call = self.rollout.call(self.clock, &format!("{} --select {pointer}", view.command()));
+        let reply = reader::read(&flags, &Home::default());
+        self.rollout.output(&mut self.clock, &call, reply.refused.is_some().into(), &reply.text);
+        if reply.refused.is_some() {
+            self.guard.reset(self.clock)?;
+        }
+        Ok(())
+    }
+}

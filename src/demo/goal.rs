@@ -1,0 +1,97 @@
+//! The invented projects that the demo's agents work on.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Goal {
+    LedgerExport,
+    SearchIndex,
+    PhotoSync,
+    DocsSite,
+}
+
+/// What a goal's packets are written from.
+pub(super) struct Brief {
+    pub id: &'static str,
+    pub title: &'static str,
+    pub purpose: &'static str,
+    /// Each has its own outcome, requirements and todos.
+    pub parts: [&'static str; 7],
+    /// The requirement that the owner adds along the way.
+    pub afterthought: &'static str,
+}
+
+impl Goal {
+    pub const ALL: [Self; 4] = [Self::LedgerExport, Self::SearchIndex, Self::PhotoSync, Self::DocsSite];
+
+    pub fn id(self) -> &'static str {
+        self.brief().id
+    }
+
+    pub(super) fn brief(self) -> &'static Brief {
+        match self {
+            Self::LedgerExport => &Brief {
+                id: "ledger-export",
+                title: "Month-end export for the accountants (demo)",
+                purpose: "Replace the fixed-width month-end file with CSV that the accountants can open as it is. \
+                          财务同事需要直接用表格软件打开，中文科目名称不能乱码。",
+                parts: [
+                    "CSV writer",
+                    "currency rounding",
+                    "account mapping",
+                    "period lock",
+                    "upload job",
+                    "audit trail",
+                    "totals check",
+                ],
+                afterthought: "Refunds appear as negative amounts on their own rows, never netted against a sale. \
+                               退款必须单独成行。",
+            },
+            Self::SearchIndex => &Brief {
+                id: "search-index",
+                title: "Rebuild search without downtime (demo)",
+                purpose: "Move product search to the new index while the old one keeps answering. \
+                          切换期间搜索不能中断，中文分词结果要与旧版一致。",
+                parts: [
+                    "tokenizer",
+                    "backfill",
+                    "dual write",
+                    "ranking check",
+                    "alias switch",
+                    "query cache",
+                    "synonym list",
+                ],
+                afterthought: "A query of two Chinese characters finds the same products as before. 两个字的查询也要命中。",
+            },
+            Self::PhotoSync => &Brief {
+                id: "photo-sync",
+                title: "Resumable photo uploads (demo)",
+                purpose: "Let an upload that loses its connection carry on from where it stopped. \
+                          网络中断后应当续传，而不是从头再来。",
+                parts: [
+                    "chunker",
+                    "retry queue",
+                    "duplicate check",
+                    "thumbnailer",
+                    "quota meter",
+                    "progress bar",
+                    "battery saver",
+                ],
+                afterthought: "Location tags are removed before a photo leaves the device. 上传前去除位置信息。",
+            },
+            Self::DocsSite => &Brief {
+                id: "docs-site",
+                title: "A handbook in two languages (demo)",
+                purpose: "Publish the handbook in English and Chinese from one source. 两种语言的页面必须同步更新。",
+                parts: [
+                    "glossary",
+                    "link checker",
+                    "language switch",
+                    "code samples",
+                    "site search",
+                    "PDF build",
+                    "redirect map",
+                ],
+                afterthought: "A page with no translation says so, and links to the original. 未翻译的页面要注明。",
+            },
+        }
+    }
+}

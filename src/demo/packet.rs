@@ -1,0 +1,263 @@
+//! The packet that `loopx quota should-run` would print: LoopX's field names around invented work.
+//!
+//! As in real ones, most of it stands still from turn to turn, while receipts, commands and progress move.
+
+use serde_json::{Value, json};
+
+use super::goal::Brief;
+use crate::digest::FileDigest;
+
+/// From this turn of a session on, the goal has one more requirement.
+const AFTERTHOUGHT_TURN: usize = 4;
+
+const RECENT_RUNS: usize = 12;
+
+/// An id's ending, and a sentence in which `{}` stands for a part of the goal.
+const REQUIREMENTS: [(&str, &str); 4] = [
+    ("behaves", "The {} gives the documented result for every case in `tests/cases`, the empty and the largest too."),
+    ("fails-clearly", "When the {} cannot finish, it names the record at fault and leaves earlier output untouched."),
+    ("repeats", "Running the {} twice on the same input changes nothing the second time. 重复运行不得产生重复数据。"),
+    ("documented", "The runbook tells an operator how to start, check and undo the {}, with commands that work."),
+];
+
+/// A priority, a title and a note, with `{}` as above.
+const TODOS: [(&str, &str, &str); 4] = [
+    (
+        "P0",
+        "Pin down today's behaviour of the {} with tests",
+        "Use last month's samples.\n\n- keep them small\n- no real names",
+    ),
+    ("P0", "Build the new {} behind a switch", "The switch is **off** by default, and `make test` passes both ways."),
+    (
+        "P1",
+        "Handle bad input and interruptions in the {}",
+        "Try a cut file, a full disk and a kill. 每种失败都要有明确的提示。",
+    ),
+    ("P2", "Write the runbook section on the {}", "Three headings: *start*, *check*, *undo*. Paste real output."),
+];
+
+/// A step, its subcommand, and when it applies.
+const SETTLEMENT: [(&str, &str, &str); 6] = [
+    ("claim", "todo claim", "Before touching any file, so that no other agent takes the same work."),
+    ("note", "todo update", "After each finding that the next turn would otherwise have to make again."),
+    ("review", "goal review-requirement", "When a requirement's evidence has changed. Name the test that shows it."),
+    ("complete", "todo complete", "Only when the tests pass and the change is committed."),
+    ("refresh", "refresh-state", "After any write, so that the next packet is made from what is true now."),
+    ("spend", "quota spend-slot", "Last, and once. A turn that did no work spends nothing."),
+];
+
+/// One call of the guard.
+pub(super) struct Occasion<'a> {
+    pub brief: &'a Brief,
+    pub agent_id: &'a str,
+    pub root: &'a str,
+    pub registry: &'a str,
+    /// Counts the session's turns from 1.
+    pub turn: usize,
+    pub turn_id: &'a str,
+    pub recorded_at: &'a str,
+}
+
+impl Occasion<'_> {
+    pub fn event_id(&self) -> String {
+        self.stable_id(self.turn_id, 16)
+    }
+
+    fn stable_id(&self, name: impl std::fmt::Display, digits: usize) -> String {
+        FileDigest::of(format!("{} {name}", self.brief.id)).hex()[..digits].to_owned()
+    }
+
+    /// A todo takes two turns, and after the last the list starts over.
+    fn progress(&self) -> usize {
+        (self.turn / 2 + 2) % (self.brief.parts.len() * TODOS.len())
+    }
+
+    pub fn packet(&self) -> Value {
+        let selected = self.todo(self.progress());
+        json!({
+            "ok": true,
+            "mode": "should-run",
+            "goal_id": self.brief.id,
+            "decision": "run",
+            "should_run": true,
+            "reason": "Invented for the ctxscope demo: no real agent, project or LoopX took part.",
+            "recommended_action": selected["text"],
+            "heartbeat_receipt": {
+                "schema_version": "heartbeat_quota_receipt_v0",
+                "turn_instance_id": self.turn_id,
+                "status": "committed",
+                "event_id": self.event_id(),
+                "recorded_at": self.recorded_at,
+                "closeout_required": true,
+            },
+            "agent_identity": {"schema_version": "peer_agent_identity_v1", "agent_id": self.agent_id, "registered": true},
+            "registry": self.registry,
+            "runtime_root": self.root,
+            "quota": {"compute": 1.0, "window_hours": 24, "allowed_slots": 1440, "spent_slots": self.turn - 1},
+            "state": "eligible",
+            "effective_action": "normal_run",
+            "selected_todo": selected,
+            "interaction_contract": {
+                "agent_channel": {"must_attempt": true, "work_context": self.work_context()},
+                "cli_channel": {"settlement_plan": {"ordered_steps": self.settlement(&selected)}},
+            },
+            "planning_horizon": {"core_goal": {"title": self.brief.title, "acceptance_contract": self.contract()}},
+            "agent_todo_summary": self.todo_summary(),
+            "user_todo_summary": {"schema_version": "todo_summary_v0", "open_count": 0, "items": []},
+            "recent_runs": self.recent_runs(),
+            "requires_user_action": false,
+            "scheduler_hint": {"interval_minutes": 5, "computed_at": self.recorded_at},
+        })
+    }
+
+    fn work_context(&self) -> Value {
+        let source = |name: &str, reason: &str, content: Value| {
+            let command = format!("loopx --registry {} {} --goal-id {}", self.registry, name, self.brief.id);
+            json!({"source": name, "command": command, "reason": reason, "ordering": "before_work", "content": content})
+        };
+        let revision = format!("sqlite:{}", self.stable_id(self.turn, 32));
+        let state_file = format!(".loopx/goals/{}/ACTIVE_GOAL_STATE.md", self.brief.id);
+        json!({
+            "complete": true,
+            "instruction": "Read the goal's state and its requirements first. Work on the selected todo only.",
+            "sources": [
+                source(
+                    "goal_acceptance",
+                    "What must be true before the goal is done.",
+                    json!({"status": "loaded", "provider_revision": revision, "goal_acceptance_contract": self.contract()}),
+                ),
+                source(
+                    "goal_state",
+                    "Where the work stands, in the owner's words.",
+                    json!({"state_file": state_file, "excluded_todo_regions": [], "text": self.state_page()}),
+                ),
+            ],
+        })
+    }
+
+    fn contract(&self) -> Value {
+        let outcomes: Vec<_> = (0..self.brief.parts.len()).map(|part| self.outcome(part)).collect();
+        json!({"outcome_requirements": {"schema_version": "loopx_goal_outcomes_v0", "outcomes": outcomes}})
+    }
+
+    fn outcome(&self, index: usize) -> Value {
+        let part = self.brief.parts[index];
+        let id = part.to_lowercase().replace(' ', "-");
+        let listed = REQUIREMENTS.iter().enumerate().map(|(at, (name, text))| {
+            requirement(&format!("{id}-{name}"), &text.replace("{}", part), index * TODOS.len() + at < self.progress())
+        });
+        let is_extended = index == 0 && self.turn >= AFTERTHOUGHT_TURN;
+        let added = is_extended.then(|| requirement(&format!("{id}-owner-request"), self.brief.afterthought, false));
+        json!({
+            "id": id,
+            "objective": format!("The {part} is finished, tested and safe to leave running."),
+            "sources": [
+                {"ref": format!("docs/design.md#{id}"), "summary": format!("The design note's section on the {part}.")},
+                {"ref": "docs/kickoff.md", "summary": self.brief.purpose},
+            ],
+            "requirements": listed.chain(added).collect::<Vec<_>>(),
+        })
+    }
+
+    fn todo(&self, index: usize) -> Value {
+        let (part, (priority, title, note)) = (self.brief.parts[index / TODOS.len()], TODOS[index % TODOS.len()]);
+        let title = title.replace("{}", part);
+        json!({
+            "schema_version": "todo_item_v0",
+            "todo_id": format!("todo_{}", self.stable_id(&title, 24)),
+            "index": index + 1,
+            "status": if index < self.progress() { "done" } else { "open" },
+            "priority": priority,
+            "title": title,
+            "text": format!("[{priority}] {title}. Keep the change small enough to review in one sitting, and stop \
+                             to ask if it would alter anything outside the {part}."),
+            "note": note,
+            "task_class": "advancement_task",
+            "claimed_by": (index <= self.progress()).then_some(self.agent_id),
+            "required_write_scopes": ["src/**", "tests/**", "docs/**"],
+        })
+    }
+
+    fn todo_summary(&self) -> Value {
+        let items: Vec<_> = (0..self.brief.parts.len() * TODOS.len()).map(|index| self.todo(index)).collect();
+        let open = &items[self.progress()..];
+        json!({
+            "schema_version": "todo_summary_v0",
+            "total_count": items.len(),
+            "open_count": open.len(),
+            "items": items,
+            "first_open_items": open[..open.len().min(5)],
+            "claimed_open_items": open[..1],
+        })
+    }
+
+    fn settlement(&self, todo: &Value) -> Vec<Value> {
+        let Self { registry, root, agent_id, turn_id, .. } = self;
+        let (goal, todo) = (self.brief.id, todo["todo_id"].as_str().unwrap_or_default());
+        let step = |(name, words, precondition): &(&str, &str, &str)| {
+            let command = format!(
+                "loopx --registry {registry} --runtime-root {root} --format json {words} --goal-id {goal} \
+                 --agent-id {agent_id} --todo-id {todo} --turn-instance-id {turn_id}"
+            );
+            json!({
+                "step": name,
+                "precondition": precondition,
+                "effect_id": format!("{goal}:{agent_id}:{todo}:{turn_id}:{name}"),
+                "preview_command": format!("{command} --dry-run"),
+                "command": format!("{command} --execute"),
+            })
+        };
+        SETTLEMENT.iter().map(step).collect()
+    }
+
+    fn recent_runs(&self) -> Vec<Value> {
+        let run = |number: usize| {
+            let part = self.brief.parts[number % self.brief.parts.len()];
+            json!({
+                "run_id": self.stable_id(format_args!("run {number}"), 16),
+                "classification": "bounded_delivery",
+                "summary": format!("Worked on the {part}. `make test`: {} passed, 0 failed. Committed, and left a note \
+                                    on what the next turn should look at first.", 40 + 3 * number),
+                "commit": self.stable_id(format_args!("commit {number}"), 40),
+            })
+        };
+        (self.turn..self.turn + RECENT_RUNS).rev().map(run).collect()
+    }
+
+    /// The goal's state file, in Markdown.
+    fn state_page(&self) -> String {
+        let Brief { title, purpose, parts, .. } = self.brief;
+        let row = |part: &&str| format!("| {part} | `src/{}/` | tests, then a review |\n", part.replace(' ', "_"));
+        let section = |part: &&str| {
+            let rules: String =
+                REQUIREMENTS.iter().map(|(_, text)| format!("- {}\n", text.replace("{}", part))).collect();
+            format!("\n### The {part}\n\n{rules}")
+        };
+        format!(
+            "# {title}\n\n{purpose}\n\n## Ground rules\n\n1. One todo a turn, and **commit before settling**.\n\
+             2. Never edit a sample to make a test pass.\n3. 不确定时先记录问题，不要猜测。\n\n\
+             ```sh\nmake test && git commit -a\n```\n\n## Parts\n\n| Part | Where | Done after |\n|---|---|---|\n{}{}",
+            parts.iter().map(row).collect::<String>(),
+            parts.iter().map(section).collect::<String>(),
+        )
+    }
+}
+
+fn requirement(id: &str, description: &str, is_met: bool) -> Value {
+    let (status, note) = if is_met {
+        ("met", "Its test failed before the change and passes now. I also ran it by hand on the largest sample.")
+    } else {
+        ("open", "Nothing shows this yet. The first step is a test that fails for the right reason.")
+    };
+    json!({
+        "id": id,
+        "description": description,
+        "required": true,
+        "agent_review": {
+            "status": status,
+            "independently_verified": false,
+            "note": note,
+            "evidence_refs": [format!("tests/{id}.rs")],
+        },
+    })
+}

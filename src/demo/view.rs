@@ -1,0 +1,46 @@
+//! The required view: a packet with its supporting material deferred and repeated todos shared.
+
+use serde_json::{Value, json};
+
+const CONTRACTS: [&str; 2] = [
+    "/planning_horizon/core_goal/acceptance_contract",
+    "/interaction_contract/agent_channel/work_context/sources/0/content/goal_acceptance_contract",
+];
+
+const ALL_TODOS: &str = "/agent_todo_summary/items";
+const LANES: [&str; 2] = ["/agent_todo_summary/first_open_items", "/agent_todo_summary/claimed_open_items"];
+
+/// `details` names the projection, where all that is taken out can be found.
+pub(super) fn required(mut packet: Value, details: Value) -> Value {
+    for contract in CONTRACTS {
+        let list = format!("{contract}/outcome_requirements/outcomes");
+        for (index, outcome) in rows(packet.pointer_mut(&list)).enumerate() {
+            defer(outcome, format!("{list}/{index}"));
+        }
+    }
+    let todos: Vec<_> = rows(packet.pointer_mut(ALL_TODOS)).map(|todo| todo["todo_id"].clone()).collect();
+    for lane in LANES {
+        for row in rows(packet.pointer_mut(lane)) {
+            if let Some(index) = todos.iter().position(|id| *id == row["todo_id"]) {
+                *row = json!({"todo_id": todos[index], "context_ref": format!("{ALL_TODOS}/{index}")});
+            }
+        }
+    }
+    packet["context_details"] = details;
+    packet["context_reference_instruction"] =
+        json!("A `context_ref` is a JSON Pointer to the whole row, in this file.");
+    packet
+}
+
+fn rows(list: Option<&mut Value>) -> impl Iterator<Item = &mut Value> {
+    list.and_then(Value::as_array_mut).into_iter().flatten()
+}
+
+fn defer(outcome: &mut Value, pointer: String) {
+    let Some(outcome) = outcome.as_object_mut() else { return };
+    outcome.shift_remove("sources");
+    for review in rows(outcome.get_mut("requirements")).filter_map(|row| row.get_mut("agent_review")?.as_object_mut()) {
+        review.retain(|key, _| key != "note" && key != "evidence_refs");
+    }
+    outcome.insert("supporting_material_pointer".to_owned(), pointer.into());
+}
