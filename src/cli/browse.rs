@@ -45,9 +45,13 @@ impl Browse {
 
 /// Runs the UI until the user quits.
 pub fn show(start: Start, options: &Options) -> anyhow::Result<Answer> {
+    let places = options.places()?;
     ui::run(Launch {
         start,
-        places: options.places()?,
+        history: options.history(),
+        referee: options.referee(&places),
+        places,
+        must_poll: options.poll,
         settings: Settings::load()?,
         theme: options.theme.clone(),
         loopx: options.loopx.clone(),

@@ -8,7 +8,7 @@ use crate::fs::{self, Links, Problem};
 use crate::text;
 
 /// Cells of text kept before and after a match.
-const CONTEXT: (usize, usize) = (24, 96);
+const CONTEXT: (usize, usize) = (16, 96);
 
 #[derive(Clone, Debug)]
 pub struct Hit {

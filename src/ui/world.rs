@@ -1,17 +1,22 @@
 //! What every screen can see: where we look, and the latest of what was found there.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
+use super::app::App;
 use super::event_loop::Message;
 use super::screen::Tab;
 use super::screens::capture::Opening;
+use super::screens::live::Live;
 use super::theme::Role;
 use crate::config::Settings;
-use crate::diagnose::{self, Finding};
+use crate::diagnose::{self, Examination, Finding, Item};
+use crate::history::History;
+use crate::live::{Notice, Status, Watcher};
+use crate::loopx::preference::Referee;
 use crate::loopx::root::{Places, Root};
 use crate::timeline::{Delivery, Timeline};
-use std::sync::Arc;
 
 /// What the UI shows first.
 pub enum Start {
@@ -23,14 +28,20 @@ pub enum Start {
 pub struct Launch {
     pub start: Start,
     pub places: Places,
+    pub history: History,
+    /// The LoopX that Doctor asks. `None` for another machine's home.
+    pub referee: Option<Referee>,
     pub settings: Settings,
     pub theme: Option<String>,
     pub loopx: Option<PathBuf>,
     pub unchecked: bool,
+    pub must_poll: bool,
 }
 
 pub struct World {
     pub places: Places,
+    pub history: History,
+    pub referee: Option<Referee>,
     /// `--loopx`.
     pub loopx: Option<PathBuf>,
     /// `--unchecked`.
@@ -39,51 +50,91 @@ pub struct World {
     pub is_demo: bool,
     /// `None` until the first rows have been read.
     pub timeline: Option<Arc<Timeline>>,
-    /// Of that timeline, what stands first.
+    /// Of that timeline, what stands first. Empty until it is whole.
     pub findings: Vec<Finding>,
+    pub checklist: Vec<Item>,
     /// The response under the Sessions screen's cursor.
     pub selected: Option<Arc<Delivery>>,
-    is_watching: bool,
+    /// `None` until the watches are set.
+    pub live: Option<Status>,
+    standing_problems: usize,
+    must_poll: bool,
+    watcher: Option<Watcher>,
     sender: Sender<Message>,
 }
 
 impl World {
     pub(super) fn new(launch: Launch, sender: Sender<Message>) -> (Self, Start) {
-        (
-            Self {
-                places: launch.places,
-                loopx: launch.loopx,
-                unchecked: launch.unchecked,
-                is_demo: false,
-                timeline: None,
-                findings: Vec::new(),
-                selected: None,
-                is_watching: false,
-                sender,
-            },
-            launch.start,
-        )
+        let Launch { start, places, history, referee, loopx, unchecked, must_poll, .. } = launch;
+        let (timeline, findings, checklist, selected, live, watcher) = Default::default();
+        let world = Self {
+            places,
+            history,
+            referee,
+            loopx,
+            unchecked,
+            is_demo: false,
+            timeline,
+            findings,
+            checklist,
+            selected,
+            live,
+            standing_problems: 0,
+            must_poll,
+            watcher,
+            sender,
+        };
+        (world, start)
     }
 
     /// Starts scanning and watching, unless that has begun. Browsing one file never needs it.
     pub(super) fn watch(&mut self) {
-        if std::mem::replace(&mut self.is_watching, true) {
+        if self.watcher.is_some() {
             return;
         }
-        let (places, sender) = (self.places.clone(), self.sender.clone());
-        std::thread::spawn(move || {
-            let timeline = diagnose::scanner(places).load();
-            let findings = diagnose::findings(&timeline);
-            let _ = sender.send(Message::Call(Box::new(move |app| {
-                (app.shell.world.timeline, app.shell.world.findings) = (Some(timeline), findings);
-                app.refresh();
-            })));
-        });
+        let (places, history, referee, sender) =
+            (self.places.clone(), self.history.clone(), self.referee.clone(), self.sender.clone());
+        let scanner = move || diagnose::scanner(places).with_history(history);
+        let report = move |notice| {
+            // Examining takes a pass over every row, so it is done here, on the watcher's thread.
+            let examination = match &notice {
+                Notice::Timeline(timeline) if timeline.progress.is_none() => {
+                    Some(diagnose::examine(timeline, referee.as_ref().and_then(Referee::known)))
+                }
+                _ => None,
+            };
+            // The UI may have quit.
+            let _ = sender.send(Message::Call(Box::new(|app| app.take_notice(notice, examination))));
+        };
+        self.watcher = Some(Watcher::start(scanner, self.must_poll, report));
+    }
+
+    pub fn set_examination(&mut self, Examination { findings, checklist }: Examination) {
+        self.standing_problems = diagnose::merged(findings.iter().filter(|finding| finding.is_standing())).len();
+        (self.findings, self.checklist) = (findings, checklist);
     }
 
     /// The header's right side, the root first.
     pub(super) fn status(&self) -> Vec<(Role, String)> {
-        vec![(Role::Text, self.root_name())]
+        let root = if self.is_demo { (Role::Warning, "DEMO".to_owned()) } else { (Role::Text, self.root_name()) };
+        let trouble = self
+            .live
+            .as_ref()
+            .and_then(|status| status.history_trouble.as_ref())
+            .map(|_| (Role::Warning, "! no history"));
+        let saved = self
+            .timeline
+            .as_ref()
+            .map(|timeline| &timeline.setting.preference)
+            .filter(|preference| preference.is_saved);
+        let saved = saved
+            .map(|preference| if preference.is_off { (Role::Warning, "saved off") } else { (Role::Dim, "saved on") });
+        let watching =
+            self.live.as_ref().map(|status| (Role::Dim, if status.polling.is_some() { "polling" } else { "watching" }));
+        [root]
+            .into_iter()
+            .chain([trouble, saved, watching].into_iter().flatten().map(|(role, text)| (role, text.to_owned())))
+            .collect()
     }
 
     /// A `~` would pass another's home off as this user's, so those roots are named in full.
@@ -100,7 +151,30 @@ impl World {
 
     /// How many things on a screen want attention.
     pub(super) fn badge(&self, tab: Tab) -> Option<usize> {
-        let standing = || diagnose::merged(self.findings.iter().filter(|finding| finding.is_standing())).len();
-        (tab == Tab::Doctor).then(standing).filter(|&count| count > 0)
+        Some(self.standing_problems).filter(|&count| tab == Tab::Doctor && count > 0)
+    }
+}
+
+impl App {
+    fn take_notice(&mut self, notice: Notice, examination: Option<Examination>) {
+        let world = &mut self.shell.world;
+        match notice {
+            Notice::Timeline(timeline) => {
+                // A root may have appeared since the start.
+                world.places = timeline.setting.places.clone();
+                world.timeline = Some(timeline);
+                examination.into_iter().for_each(|examination| world.set_examination(examination));
+                self.refresh();
+            }
+            Notice::Events(events) => {
+                self.with(|live: &mut Live, _| events.into_iter().for_each(|event| live.record(event)))
+            }
+            Notice::Status(status) => {
+                let known = world.live.replace(status.clone()).unwrap_or_default();
+                if let Some(trouble) = status.history_trouble.filter(|_| known.history_trouble.is_none()) {
+                    self.shell.say(Role::Warning, format_args!("! {trouble}"));
+                }
+            }
+        }
     }
 }

@@ -1,19 +1,28 @@
 //! The Doctor screen: what stands in the way of deltas, and each link of the chain that they need.
 
+use std::sync::Arc;
+
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 
 use super::explain::{self, LABELS, Lead, mark, plain};
+use super::reader::Reading;
 use super::sessions::Sessions;
 use crate::diagnose::{self, Finding, Item, Subject};
+use crate::loopx::preference::Referee;
+use crate::report::Report;
 use crate::text;
 use crate::timeline::SessionKey;
 use crate::ui::canvas::Canvas;
+use crate::ui::jobs::{Job, Slot};
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
 use crate::ui::shell::Shell;
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Branch, Entry, Sheet, Tree, field, pad, spread};
+
+const PROBE: Slot = Slot::quiet("probe");
+const REPORT: Slot = Slot::shown("Verifying and writing the report");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Action {
@@ -22,6 +31,7 @@ pub enum Action {
     Fix,
     Session,
     Copy,
+    Report,
     Fold,
     OtherPane,
 }
@@ -107,7 +117,7 @@ impl Doctor {
         };
         self.tree.set(self.rows.keys().map(branch).collect());
         if !self.has_moved {
-            let worst = self.rows.keys().find(|key| matches!(key, Key::Finding(Section::Standing, _)));
+            let worst = self.rows.keys().find(|key| matches!(key, Key::Finding(..)));
             self.tree.select(worst.unwrap_or(&Key::Section(Section::Standing)));
         }
     }
@@ -123,6 +133,7 @@ impl Screen for Doctor {
         bind(Action::Fix, "fix", "f", "fix", "Go to the screen that fixes it"),
         bind(Action::Copy, "copy", "y", "copy fix", "Copy the command that fixes it"),
         bind(Action::Session, "session", "s", "session", "Show it on the Sessions screen"),
+        bind(Action::Report, "report", "R", "report", "Preview a report that is safe to share"),
         bind(Action::Fold, "fold", "space", "", "Fold or unfold a section"),
         bind(Action::OtherPane, "next-pane", "tab", "", "The other pane"),
     ];
@@ -136,6 +147,7 @@ impl Screen for Doctor {
             Action::Session => {
                 self.session().is_some() || self.finding().is_some_and(|finding| finding.latest.is_some())
             }
+            Action::Report => !self.rows.is_empty(),
             Action::Fold | Action::OtherPane => true,
         }
     }
@@ -147,7 +159,7 @@ impl Screen for Doctor {
             Action::Details if self.finding().is_none() && self.session().is_some() => self.act(Action::Session, shell),
             Action::Details | Action::OtherPane => {
                 self.is_in_detail = !self.is_in_detail;
-                self.detail.select(|_| true);
+                self.detail.select_first();
             }
             Action::Follow => self.detail.selected().cloned().into_iter().for_each(|lead| lead.follow(shell)),
             Action::Fix => shell.go(Tab::Preference),
@@ -160,6 +172,7 @@ impl Screen for Doctor {
                 let (latest, session) = (self.finding().and_then(|finding| finding.latest.clone()), self.session());
                 shell.go_with(move |sessions: &mut Sessions, shell| sessions.reveal(latest.as_ref(), session, shell));
             }
+            Action::Report => preview_report(shell),
             Action::Fold => {}
         }
     }
@@ -186,8 +199,18 @@ impl Screen for Doctor {
     }
 
     fn refresh(&mut self, shell: &mut Shell) {
-        if let Some(timeline) = shell.world.timeline.as_ref().filter(|timeline| timeline.progress.is_none()) {
-            self.diagnose(diagnose::checklist(timeline, &shell.world.findings), &shell.world.findings);
+        let world = &shell.world;
+        let Some(timeline) = world.timeline.clone().filter(|timeline| timeline.progress.is_none()) else { return };
+        self.diagnose(world.checklist.clone(), &world.findings);
+        let has_asked = world.checklist.iter().any(|item| item.subject == Subject::LoopX);
+        if let Some(referee) = world.referee.clone().filter(|_| !has_asked) {
+            let examine = move |_: &_| (diagnose::examine(&timeline, Some(referee.probe())), timeline);
+            shell.spawn(PROBE, examine, |doctor: &mut Self, (examination, timeline), shell| {
+                if shell.world.timeline.as_ref().is_some_and(|latest| Arc::ptr_eq(latest, &timeline)) {
+                    shell.world.set_examination(examination);
+                    doctor.refresh(shell);
+                }
+            });
         }
     }
 
@@ -211,6 +234,18 @@ impl Screen for Doctor {
             self.rows.get(key).map(|row| row.line(theme, cells)).unwrap_or_default()
         });
     }
+}
+
+fn preview_report(shell: &mut Shell) {
+    let (Some(timeline), referee) = (shell.world.timeline.clone(), shell.world.referee.clone()) else { return };
+    let write = move |_: &Job| {
+        let checks = diagnose::scanner(timeline.setting.places.clone()).verify(&timeline, |_| true);
+        Report::of(&timeline, referee.as_ref().map(Referee::probe), &checks).to_string()
+    };
+    shell.spawn(REPORT, write, |_: &mut Doctor, text, shell| {
+        let (title, file_name) = ("Report: exactly what S would save".to_owned(), "ctxscope-report.md".to_owned());
+        shell.read(Reading { title, text, file_name, ..Reading::default() });
+    });
 }
 
 /// Whose finding it is: `goal · agent`, with the number of sessions if there are several.

@@ -30,9 +30,15 @@ impl<T: Clone> Sheet<T> {
         self.targets.get(self.list.selected()?)?.as_ref()
     }
 
-    /// Moves to the first row whose target passes `test`, or else to the top.
-    pub fn select(&mut self, test: impl Fn(&T) -> bool) {
-        self.list.select(self.targets.iter().position(|target| target.as_ref().is_some_and(&test)).unwrap_or(0));
+    /// Moves to the first row that leads somewhere, or else to the top.
+    pub fn select_first(&mut self) {
+        self.list.select(self.targets.iter().position(Option::is_some).unwrap_or(0));
+    }
+
+    /// Moves to the last row whose target passes `test`, or else to the end.
+    pub fn select_last(&mut self, test: impl Fn(&T) -> bool) {
+        self.list
+            .select(self.targets.iter().rposition(|target| target.as_ref().is_some_and(&test)).unwrap_or(usize::MAX));
     }
 
     pub fn motion(&mut self, motion: Motion) {

@@ -23,6 +23,8 @@ pub enum Action {
     Why,
     NextTurningPoint,
     Copy,
+    Usage,
+    Pin,
     Filter,
     Find,
     NextPane,
@@ -35,11 +37,13 @@ pub(super) const BINDINGS: &[Binding<Action>] = &[
     bind(Action::Open(Pane::Detail), "open-line", "enter", "open", "Open a file or a piece of evidence"),
     bind(Action::Demo, "demo", "d", "demo", "With no LoopX state: start the demo"),
     bind(Action::NextTurningPoint, "next-turn", "n", "next", "Next turn where the text came or went"),
+    bind(Action::Pin, "compare", "c", "compare", "Keep this usage beside other sessions"),
     bind(Action::Changes, "changes", "d", "changes", "What changed since the turn before"),
     bind(Action::Why, "why", "w", "why", "Why the response was not a delta"),
     bind(Action::Copy, "copy", "y", "copy", "Copy a path, digest or command"),
     bind(Action::Filter, "filter", "/", "filter", "Filter by name, turn, cause or digest"),
     bind(Action::Find, "find", "f", "find", "Find text in every capture"),
+    bind(Action::Usage, "usage", "u", "usage", "The session's bytes, tokens and cuts"),
     bind(Action::NextPane, "next-pane", "tab", "", "The next pane"),
     bind(Action::Fold, "fold", "space", "", "Fold or unfold a goal"),
 ];
@@ -52,6 +56,8 @@ impl Sessions {
             Action::Open(Pane::Detail) => self.pane == Pane::Detail && self.detail.selected().is_some(),
             Action::Open(pane) => self.pane == pane && self.tree.selected().is_some(),
             Action::Why => response.is_some_and(|response| response.why.is_some()),
+            Action::Usage => self.group().is_some_and(|group| group.session.is_some()),
+            Action::Pin => self.shows_usage && self.usage().is_some(),
             Action::NextTurningPoint => self.finds.is_some(),
             Action::Filter | Action::Find | Action::Fold => !self.has_no_state,
             Action::Changes | Action::Copy | Action::NextPane => response.is_some(),
@@ -70,10 +76,18 @@ impl Sessions {
             }
             Action::Demo => shell.start_demo(),
             Action::Changes => shell.go(Tab::Changes),
+            Action::Usage => {
+                self.shows_usage = !self.shows_usage;
+                self.measure(shell);
+            }
+            Action::Pin => {
+                (self.pinned, self.pane) = (self.usage().cloned(), Pane::Groups);
+                shell.say(Role::Accent, "Now choose another session to set beside this one.");
+            }
             Action::Why => {
+                self.shows_usage = false;
                 self.focus(Pane::Detail);
-                self.detail.select(|_| false);
-                self.detail.motion(Motion::Last);
+                self.detail.select_last(|lead| matches!(lead, Lead::Evidence(_)));
             }
             Action::NextTurningPoint => self.next_turning_point(true, shell),
             Action::Copy => self

@@ -1,17 +1,20 @@
 //! The Sessions screen's layout: side by side when wide, stacked when narrow.
 
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::Line;
 
 use super::detail::Detail;
 use super::groups::{Place, mode_of};
+use super::usage::Measured;
 use super::{Pane, Sessions};
 use crate::text::{self, Size};
 use crate::timeline::Mode;
 use crate::ui::canvas::Canvas;
+use crate::ui::screens::explain;
 use crate::ui::theme::{Role, Theme};
 
 const WIDE: u16 = 120;
+const USAGE_ROWS: u16 = 14;
 
 impl Sessions {
     pub(super) fn draw_panes(&mut self, canvas: &mut Canvas, area: Rect) {
@@ -29,11 +32,22 @@ impl Sessions {
             };
             Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(area)
         };
-        let wanted = self.responses.height().clamp(1, 99) as u16 + 3;
-        let rows = if self.pane == Pane::Detail { rest.height / 4 } else { rest.height / 2 };
-        let [responses, detail] =
-            Layout::vertical([Constraint::Length(wanted.min(rows).max(4).max(rest.height / 4)), Constraint::Fill(1)])
-                .areas(rest);
+        let wanted = (self.responses.height().clamp(1, 99) as u16 + 3).max(rest.height / 4);
+        let rows = match self.pane {
+            Pane::Groups | Pane::Detail if self.shows_usage && rest.height < 24 => 0,
+            Pane::Detail => wanted.min(rest.height / 4).max(4),
+            _ => wanted.min(rest.height / 2).max(4),
+        };
+        let [responses, detail] = Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(rest);
+        self.has_usage_pane = area.width >= WIDE && area.height >= 2 * USAGE_ROWS;
+        let usage_rows =
+            if self.has_usage_pane && !self.shows_usage && self.usage().is_some() { USAGE_ROWS } else { 0 };
+        let [groups, usage] = Layout::vertical([Constraint::Fill(1), Constraint::Length(usage_rows)]).areas(groups);
+        if let Some(measured) = self.usage() {
+            let inner =
+                canvas.panel(usage, format!("Usage · {}", measured.session.short_id()), false).inner(Margin::new(1, 0));
+            canvas.lines(inner, measured.figures(canvas.theme, None).into_iter().map(|(line, _)| line));
+        }
         self.draw_groups(canvas, groups);
         self.draw_responses(canvas, responses);
         self.draw_detail(canvas, detail);
@@ -104,7 +118,7 @@ impl Sessions {
         );
         canvas.caption(area, theme.span(Role::Dim, self.finds.as_ref().map_or(totals, |finds| finds.summary())), true);
         if let Some(finding) = group.finding.and_then(|number| canvas.world.findings.get(number)) {
-            let (mark, role) = crate::ui::screens::explain::mark(finding.severity.into());
+            let (mark, role) = explain::mark(finding.severity.into());
             canvas.corner(area, theme.span(role, format!("{mark} {}", finding.title)));
         }
         if group.responses.is_empty() {
@@ -115,6 +129,13 @@ impl Sessions {
 
     fn draw_detail(&mut self, canvas: &mut Canvas, area: Rect) {
         let (theme, has_keys) = (canvas.theme, self.pane == Pane::Detail);
+        if self.shows_usage && self.group().is_some_and(|group| group.session.is_some()) {
+            let other =
+                |measured: &Measured| self.pinned.as_ref().filter(|pinned| pinned.session.key != measured.session.key);
+            let entries = self.usage().map(|measured| measured.entries(theme, other(measured)));
+            canvas.panel(area, if entries.is_some() { "Usage" } else { "Usage · reading the transcript…" }, has_keys);
+            return self.detail.draw(canvas, area, has_keys, entries.unwrap_or_default());
+        }
         let (Some(response), Some(group)) = (self.responses.selected(), self.group()) else {
             return drop(canvas.panel(area, "Response", false));
         };

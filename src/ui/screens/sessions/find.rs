@@ -14,7 +14,7 @@ use crate::ui::jobs::Job;
 use crate::ui::screens::capture::Opening;
 use crate::ui::screens::explain::Lead;
 use crate::ui::theme::{Role, Theme};
-use crate::ui::widgets::Entry;
+use crate::ui::widgets::{Entry, highlighted, pad};
 
 /// The hits kept for each response. Opening it finds the rest.
 const HITS_KEPT: usize = 20;
@@ -102,9 +102,9 @@ impl Finds {
         let Some(find) = self.by_response.get(&response.id) else { return Vec::new() };
         let entry = |hit: &Hit| {
             let pointer = text::clip_start(hit.pointer.as_str(), cells / 2);
-            let excerpt = text::clip(&hit.excerpt, cells.saturating_sub(text::width(&pointer) + 6));
-            let mut spans = vec![theme.span(Role::Key, format!("{pointer}  "))];
-            spans.extend(crate::ui::widgets::highlighted(
+            let excerpt = text::clip(&hit.excerpt, cells.saturating_sub(cells / 2 + 6));
+            let mut spans = vec![theme.span(Role::Key, pad(&pointer, cells / 2 + 2))];
+            spans.extend(highlighted(
                 &excerpt,
                 theme.style(Role::Text),
                 self.query.ranges(&excerpt),

@@ -6,6 +6,7 @@ mod draw;
 mod find;
 mod groups;
 mod responses;
+mod usage;
 
 use ratatui::layout::Rect;
 
@@ -14,6 +15,7 @@ use detail::Inspection;
 use find::Finds;
 use groups::{Group, Groups, Place};
 use responses::Responses;
+use usage::Measured;
 
 use super::explain::Lead;
 use crate::json::search::Query;
@@ -43,6 +45,13 @@ pub struct Sessions {
     responses: Responses,
     detail: Sheet<Lead>,
     inspection: Option<Inspection>,
+    measured: Option<Measured>,
+    /// The session that others are set beside.
+    pinned: Option<Measured>,
+    /// Usage takes the detail pane.
+    shows_usage: bool,
+    /// The last frame had room for usage under the sessions.
+    has_usage_pane: bool,
     filter: String,
     finds: Option<Finds>,
     /// Until the user moves, the cursor goes with the most recently active session.
@@ -86,6 +95,7 @@ impl Sessions {
         if self.responses.selected().is_none() {
             self.pane = Pane::Groups;
         }
+        self.measure(shell);
         self.inspect(shell);
     }
 
@@ -101,7 +111,11 @@ impl Sessions {
         shell.spawn(
             INSPECT,
             |_| Inspection::of(response, previous),
-            |sessions: &mut Self, inspection, _| sessions.inspection = Some(inspection),
+            |sessions: &mut Self, inspection, shell| {
+                sessions.inspection = Some(inspection);
+                // By now a frame has shown whether there is room for it.
+                sessions.measure(shell);
+            },
         );
     }
 
@@ -112,7 +126,7 @@ impl Sessions {
     fn focus(&mut self, pane: Pane) {
         if self.responses.selected().is_some() {
             self.pane = pane;
-            self.detail.select(|_| true);
+            self.detail.select_first();
         }
     }
 }
@@ -174,6 +188,7 @@ impl Screen for Sessions {
     fn back(&mut self, shell: &mut Shell) -> bool {
         match self.pane {
             Pane::Detail => self.pane = Pane::Responses,
+            _ if std::mem::take(&mut self.shows_usage) => self.pinned = None,
             _ if self.finds.take().is_some() => {}
             Pane::Responses => self.pane = Pane::Groups,
             Pane::Groups if self.filter.is_empty() => return false,
