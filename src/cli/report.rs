@@ -9,9 +9,7 @@ pub struct Report {}
 impl Report {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         let places = options.places()?;
-        // The LoopX of this machine says nothing about another's home.
-        let is_ours = options.loopx.is_some() || !(places.home.is_named() || places.home.is_copy());
-        let referee = is_ours.then(|| Referee::find(options.loopx.as_deref()));
+        let referee = options.referee(&places);
         let mut scanner = options.scanner_of(places);
         let timeline = scanner.load();
         let checks = scanner.verify(&timeline, |_| true);

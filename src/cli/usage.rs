@@ -10,10 +10,11 @@ use serde::Serialize;
 
 use super::output::{Cell, Tone, plain};
 use super::{Answer, Options, Output};
+use crate::loopx::journal::directory_digest;
 use crate::loopx::root::Places;
 use crate::report::usage::{self, Meter};
 use crate::text::{self, counted, grouped};
-use crate::timeline::{NoSuchSession, Timeline};
+use crate::timeline::{NoSuchSession, Timeline, short_id};
 use crate::{codex, fs, home};
 
 /// Text shows this many cuts of a session, and this many sessions of a home.
@@ -190,16 +191,13 @@ fn find_thread<'a>(
 }
 
 fn complete(usage: &mut usage::Usage, timeline: &Timeline) {
-    if let Some(session) = usage.session_id.as_ref().and_then(|id| timeline.session(crate::digest::FileDigest::of(id)))
-    {
+    if let Some(session) = usage.session_id.as_ref().and_then(|id| timeline.session(directory_digest(id))) {
         usage.complete_from(session);
     }
 }
 
-/// Codex's ids start with the time, so their ends tell them apart.
 fn name(usage: &usage::Usage) -> &str {
-    let id = usage.session_id.as_deref().unwrap_or("unnamed");
-    if id.len() > 12 { &id[id.floor_char_boundary(id.len() - 8)..] } else { id }
+    usage.session_id.as_deref().map_or("unnamed", short_id)
 }
 
 fn wrap(text: &str) -> Vec<String> {

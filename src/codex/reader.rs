@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use memchr::memmem;
@@ -257,8 +258,7 @@ fn check_single(line: &Line<'_>) -> Result<(), Flaw> {
 
 /// After a crash, the next record is appended to half of the last. Both ends of that line look sound.
 fn check_whole_if_joined(line: &[u8]) -> Result<(), Flaw> {
-    static START: std::sync::LazyLock<memmem::Finder<'_>> =
-        std::sync::LazyLock::new(|| memmem::Finder::new(b"{\"timestamp\""));
+    static START: LazyLock<memmem::Finder<'_>> = LazyLock::new(|| memmem::Finder::new(b"{\"timestamp\""));
     match START.find(&line[1..]) {
         Some(_) => parse(line).map(|IgnoredAny| ()),
         None => Ok(()),

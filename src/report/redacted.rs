@@ -109,9 +109,7 @@ impl Report {
     pub fn of(timeline: &Timeline, probe: Option<&Probe>, checks: &[Check]) -> Self {
         let mut cast = Cast::of(timeline);
         let latest = &timeline.sessions[..timeline.sessions.len().min(SESSION_LIMIT)];
-        let mut findings = diagnose::findings(timeline);
-        let of_loopx = probe.and_then(|probe| diagnose::installed(probe, timeline).1);
-        findings.extend(of_loopx.filter(|new| new.is_standing() || findings.iter().all(|it| it.code != new.code)));
+        let mut findings = diagnose::examine(timeline, probe).findings;
         let is_listed = |key| latest.iter().any(|session| session.key == key);
         findings.retain(|finding| finding.is_standing() || finding.session.is_none_or(is_listed));
         let saved = timeline.setting.places.root().map_or(Saved::Nothing, |root| Store::of(root).saved());

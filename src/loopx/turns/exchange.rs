@@ -2,7 +2,7 @@
 
 use crate::codex::{self, Body, Flaw, Output};
 use crate::home::Home;
-use crate::loopx::capture::guard::{self, Invocation, Printed, Reply};
+use crate::loopx::capture::guard::{self, Invocation, OUTPUT_NEEDLES, Printed, Reply};
 
 #[derive(Debug)]
 pub struct Exchange {
@@ -30,7 +30,8 @@ impl Exchange {
         let in_body = |(index, body): (usize, &Body)| {
             Vec::from_iter(guard::replies(&body.text, home).map(|it| (it, Some(index))))
         };
-        let mut heard: Vec<_> = reply.bodies.iter().enumerate().flat_map(in_body).collect();
+        let may_be_loopx = |(_, body): &(usize, &Body)| invocation.is_some() || has_needle(&body.text);
+        let mut heard: Vec<_> = reply.bodies.iter().enumerate().filter(may_be_loopx).flat_map(in_body).collect();
         let has_guard = |heard: &[(Reply, _)]| heard.iter().any(|(reply, _)| matches!(reply, Reply::Guard(_)));
         if let Some(execution) = execution.as_ref().filter(|_| !has_guard(&heard)) {
             heard.extend(guard::replies(execution.output().0, home).map(|reply| (reply, None)));
@@ -53,6 +54,10 @@ impl Exchange {
     pub fn heard(&self) -> impl Iterator<Item = (&Reply, Option<&Body>)> {
         self.heard.iter().map(|(reply, body)| (reply, body.map(|index| &self.reply.bodies[index])))
     }
+}
+
+fn has_needle(text: &str) -> bool {
+    OUTPUT_NEEDLES.iter().any(|needle| memchr::memmem::find(text.as_bytes(), needle.as_bytes()).is_some())
 }
 
 /// Drops what looks like a guard's reply but came from a saved file or another command.

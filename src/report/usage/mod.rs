@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use crate::codex::{self, CutKind, Interest, Reader, Tokens};
 use crate::fs::{self, Problem};
+use crate::home::Home;
 use crate::loopx::capture::read_object;
 use crate::loopx::root::Places;
 use crate::loopx::turns::LostFields;
@@ -97,7 +98,7 @@ pub struct Coverage {
 /// Reads rollouts under the settings of one Codex home.
 pub struct Meter {
     interest: Interest,
-    home: crate::home::Home,
+    home: Home,
 }
 
 impl Meter {
