@@ -14,6 +14,8 @@ use crate::digest::FileDigest;
 
 /// The length of an excerpt, in UTF-16 units.
 const EXCERPT: usize = 280;
+/// Bounds the work of a hint.
+const HEADINGS_COMPARED: usize = 200;
 
 #[derive(Debug)]
 pub(super) struct Markdown {
@@ -120,9 +122,18 @@ impl Markdown {
             "; a byte order mark hides it on line 1, so save the file without one".into()
         } else if self.text[self.lines[0].clone()].contains('\0') {
             "; the loader reads UTF-8 only, and this looks like UTF-16".into()
+        } else if self.lines.len() == 1 && self.text.contains('\r') {
+            "; its lines end in a bare CR, which the loader does not take for a line break".into()
         } else {
-            String::new()
+            self.nearest_heading(name).map(|near| format!("; the nearest is {near:?}")).unwrap_or_default()
         }
+    }
+
+    fn nearest_heading(&self, name: &str) -> Option<&str> {
+        let start = |text: &str| crate::text::fit(text, 80).to_lowercase();
+        let likeness = |other: &str| strsim::normalized_levenshtein(&start(name), &start(other));
+        let scored = self.headings.iter().take(HEADINGS_COMPARED).map(|it| (likeness(&it.name), &*it.name));
+        scored.filter(|(likeness, _)| *likeness >= 0.7).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, near)| near)
     }
 
     /// The search of named sources, which has its own cruder idea of lines and headings.

@@ -96,9 +96,12 @@ impl Describer {
             .content_hash
             .inspect(|hash| self.detail.field("digest", Role::Text, format!("{}… when indexed", hash.short())));
         source.indexed_at.inspect(|at| self.detail.field("indexed", Role::Text, date_time(*at)));
-        self.detail.field("chunks", Role::Text, grouped(source.chunk_count));
         self.detail.offer_command(["stores", "chunks", "--store", &root.path.to_string_lossy(), "--", &source.label]);
-        store.chunks(source, LINE_LIMIT)?.iter().for_each(|chunk| self.chunk(chunk));
+        let chunks = store.chunks(source, LINE_LIMIT)?;
+        let size = Size(chunks.iter().map(|chunk| chunk.content.len() as u64).sum());
+        let bound = if (chunks.len() as u64) < source.chunk_count { "over " } else { "" };
+        self.detail.field("chunks", Role::Text, format!("{}, {bound}{size} of text", grouped(source.chunk_count)));
+        chunks.iter().for_each(|chunk| self.chunk(chunk));
         Ok(())
     }
 
@@ -199,6 +202,9 @@ impl Describer {
         let command = ["sections", "load", "--root", &root, &skill.name];
         self.detail.offer_command(command.into_iter().chain(ids.iter().map(String::as_str)));
         self.detail.field("load", Role::Text, ids.join(" + "));
+        if skill.manifest.bundles.contains_key(id) && skill.manifest.sections.contains_key(id) {
+            self.detail.field("warning", Role::Warning, "! a section and a bundle share this name; the section wins");
+        }
         let load = skill.load(&ids)?;
         let bytes = [load.body_bytes(), load.output_bytes()].map(|bytes| grouped(bytes as u64));
         let cost = format!("{} bytes in {} ({} as printed)", bytes[0], counted(load.blocks.len(), "section"), bytes[1]);
