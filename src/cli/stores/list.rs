@@ -1,6 +1,9 @@
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use jiff::Timestamp;
 use rayon::prelude::*;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Answer, Found, Output, identity, merged, print_problem};
@@ -12,15 +15,33 @@ use crate::text::{Size, age, counted, grouped};
 struct Listing<'a> {
     root: &'a Root,
     store: &'a Store,
-    sources: Vec<(Source, State)>,
+    sources: Vec<Compared>,
     threats: Vec<Threat>,
     problem: Option<Error>,
+}
+
+#[derive(Serialize)]
+struct Compared {
+    #[serde(flatten)]
+    source: Source,
+    state: State,
+    /// Where its file is now.
+    file: Option<String>,
+}
+
+/// A store may have very many sources, so they are streamed rather than built as a `Value`.
+#[derive(Serialize)]
+struct Printed<'a> {
+    #[serde(flatten)]
+    store: Value,
+    sources: &'a [Compared],
 }
 
 pub fn sources(found: &Found, out: &mut Output) -> anyhow::Result<Answer> {
     let listings = found.stores().map(|(root, store)| Listing::read(root, store)).collect_vec();
     if out.wants_json() {
-        out.json(&json!({"stores": listings.iter().map(Listing::json).collect_vec()}))?;
+        let stores = listings.iter().map(|listing| Printed { store: listing.json(), sources: &listing.sources });
+        out.json(&BTreeMap::from([("stores", stores.collect_vec())]))?;
     } else {
         for (index, listing) in listings.iter().enumerate() {
             if index > 0 {
@@ -36,26 +57,23 @@ impl<'a> Listing<'a> {
     fn read(root: &'a Root, store: &'a Store) -> Self {
         let (sources, problem) = store.sources().map_or_else(|error| (Vec::new(), Some(error)), |all| (all, None));
         let threats = store.threats(&sources, Timestamp::now());
-        let states: Vec<_> = sources.par_iter().map(|source| store.state(source)).collect();
-        Self { root, store, sources: sources.into_iter().zip(states).collect(), threats, problem }
+        let compare = |source: Source| {
+            let file = store.file_of(&source).map(|path| path.to_string_lossy().into_owned());
+            Compared { state: store.state(&source), file, source }
+        };
+        Self { root, store, sources: sources.into_par_iter().map(compare).collect(), threats, problem }
     }
 
     fn json(&self) -> Value {
-        let source = |(source, state): &(Source, State)| {
-            let file = self.store.file_of(source).map(|path| path.to_string_lossy().into_owned());
-            merged([json!(source), json!({"state": state, "file": file})])
-        };
         let warning = |threat: &Threat| merged([json!(threat), json!({"message": threat.to_string()})]);
         let project = self.store.project_folder().or_else(|| self.store.project.clone());
-        let fields = json!({
-            "host": self.root.host.to_string(),
-            "project": project.as_ref().map(|path| path.to_string_lossy()),
-            "disk_bytes": self.store.disk_bytes(),
-            "problem": self.problem.as_ref().map(Error::to_string),
-            "warnings": self.threats.iter().map(warning).collect_vec(),
-            "sources": self.sources.iter().map(source).collect_vec(),
-        });
-        merged([identity(self.root, self.store), fields])
+        let mut fields = identity(self.root, self.store);
+        fields["host"] = json!(self.root.host.to_string());
+        fields["project"] = json!(project.as_ref().map(|path| path.to_string_lossy()));
+        fields["disk_bytes"] = json!(self.store.disk_bytes());
+        fields["problem"] = json!(self.problem.as_ref().map(Error::to_string));
+        fields["warnings"] = self.threats.iter().map(warning).collect();
+        fields
     }
 
     fn print(&self, found: &Found, out: &mut Output) -> std::io::Result<()> {
@@ -69,7 +87,7 @@ impl<'a> Listing<'a> {
     }
 }
 
-fn source_row((source, state): &(Source, State)) -> Vec<Cell> {
+fn source_row(Compared { source, state, .. }: &Compared) -> Vec<Cell> {
     let (tone, why) = match state {
         State::Fresh => (Tone::Good, ""),
         State::Changed => (Tone::Warning, ""),
