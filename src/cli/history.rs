@@ -1,10 +1,84 @@
+//! `ctxscope history`: what we remember, and forgetting it.
+
+use std::path::Path;
+
+use anyhow::{Context, anyhow, ensure};
+use serde_json::{Map, json};
+
+use super::output::{Tone, plain, tell};
 use super::{Answer, Options, Output};
+use crate::history::{self, SCHEMA_VERSION, SIZE_LIMIT};
+use crate::live;
+use crate::text::{self, Size};
 
 #[derive(Debug, clap::Args)]
-pub struct History {}
+pub struct History {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Action {
+    /// Say where the history is and how much it holds (the default)
+    Show,
+    /// Print the events that watchers recorded for this root, oldest first
+    Events {
+        /// Only the last N
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+    },
+    /// Forget everything, for every root
+    Clear,
+}
 
 impl History {
-    pub fn run(self, _: &Options, _: &mut Output) -> anyhow::Result<Answer> {
-        anyhow::bail!("`history` is not built yet")
+    pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
+        ensure!(!options.no_history, "--no-history leaves `history` nothing to work on; drop the flag");
+        let history = options.history();
+        let path = history.path().with_context(|| history.trouble().unwrap_or_default())?;
+        // Asking about a history is no reason to start one.
+        let history = if path.symlink_metadata().is_ok() { history } else { history::History::temporary() };
+        match self.action.unwrap_or(Action::Show) {
+            Action::Show => show(&history, &path, out)?,
+            Action::Events { limit } => {
+                let events = live::recorded(&history, &options.places()?, limit.unwrap_or(usize::MAX));
+                history.trouble().map_or(Ok(()), |trouble| Err(anyhow!(trouble)))?;
+                if events.is_empty() {
+                    tell("no events are recorded for this root; `ctxscope watch` and the UI record them");
+                }
+                events.iter().try_for_each(|event| super::watch::print(event, text::date_time, out))?;
+            }
+            Action::Clear => {
+                history.clear().map_err(|trouble| anyhow!(trouble))?;
+                if out.wants_json() {
+                    out.json(&json!({"path": path.to_string_lossy(), "cleared": true}))?;
+                } else {
+                    out.line([plain(format_args!("Cleared {}", path.display()))])?;
+                }
+            }
+        }
+        Ok(Answer::Yes)
     }
+}
+
+fn show(history: &history::History, path: &Path, out: &mut Output) -> anyhow::Result<()> {
+    let counts = history.counts().with_context(|| history.trouble().unwrap_or_default())?;
+    let bytes = path.metadata().map_or(0, |file| file.len());
+    if out.wants_json() {
+        let rows: Map<_, _> = counts.iter().map(|(kind, count)| (kind.name().to_owned(), json!(count))).collect();
+        return Ok(out.json(&json!({
+            "path": path.to_string_lossy(),
+            "bytes": bytes,
+            "limit_bytes": SIZE_LIMIT,
+            "schema_version": SCHEMA_VERSION,
+            "rows": rows,
+        }))?);
+    }
+    let rows = counts.iter().rev().map(|(kind, count)| text::counted(*count as usize, kind.name()));
+    let facts = [
+        ("file", path.display().to_string()),
+        ("size", format!("{} of at most {}", Size(bytes), Size(SIZE_LIMIT).binary())),
+        ("rows", rows.collect::<Vec<_>>().join(", ")),
+    ];
+    Ok(out.table(&[], facts.map(|(name, value)| vec![Tone::Dim.of(name), plain(value)]))?)
 }

@@ -16,7 +16,8 @@ pub const SIZE_LIMIT: u64 = 128 << 20;
 const MIGRATIONS: [&str; 1] = ["
     CREATE TABLE shelf (root BLOB NOT NULL, kind TEXT NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL);
     CREATE UNIQUE INDEX shelf_by_key ON shelf (kind, root, key);
-    CREATE INDEX shelf_by_age ON shelf (kind, root);
+    CREATE INDEX shelf_by_root ON shelf (kind, root);
+    CREATE INDEX shelf_by_age ON shelf (kind);
 "];
 
 pub const SCHEMA_VERSION: usize = MIGRATIONS.len();
@@ -25,7 +26,7 @@ pub const SCHEMA_VERSION: usize = MIGRATIONS.len();
 const EVICTED_AT_ONCE: u32 = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Fault {
+pub(super) enum Fault {
     #[error("is locked by another program; recording resumes when that lets go")]
     Locked,
     #[error("is corrupt; `ctxscope history clear` starts a new one")]
@@ -140,6 +141,7 @@ impl Database {
 
 fn connect(path: &Path) -> Result<Connection, Fault> {
     match path.metadata() {
+        Ok(found) if found.is_file() && found.len() == 0 => fs::write::set_mode(path, 0o600)?,
         Ok(found) => fs::require_regular(&found).map_err(|problem| Fault::Unwritable(format!("it {problem}")))?,
         // SQLite would follow the umask. Its log and index files take their mode from this one.
         Err(_) => {

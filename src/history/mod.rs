@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, UNIX_EPOCH};
 
-use database::{Change, Database};
-pub use database::{Fault, SCHEMA_VERSION, SIZE_LIMIT};
+use database::{Change, Database, Fault};
+pub use database::{SCHEMA_VERSION, SIZE_LIMIT};
 
 use crate::digest::FileDigest;
 use crate::fs::Stamp;
@@ -171,6 +171,7 @@ impl History {
     /// Forgets everything, in place, so that running watchers go on recording. A damaged file is deleted.
     pub fn clear(&self) -> Result<(), String> {
         let mut state = self.state();
+        state.backlog.clear();
         state.attempt(Database::clear);
         if let (Some(Fault::Damaged), Some(path)) = (&state.fault, state.path()) {
             state.fault = database::delete(path).err();
@@ -197,7 +198,8 @@ impl State {
         let patience = if self.fault.is_some() { Duration::ZERO } else { PATIENCE };
         let database = self.database.take().map_or_else(|| Database::open(self.path(), patience), Ok);
         let outcome = database.and_then(|database| work(self.database.insert(database).waiting(patience)?));
-        self.fault = outcome.as_ref().err().cloned();
+        // Reads go on under a writer's lock, so they do not show that it is over.
+        self.fault = outcome.as_ref().err().cloned().or((!self.backlog.is_empty()).then_some(Fault::Locked));
         if !self.is_on() {
             self.database = None;
         }
