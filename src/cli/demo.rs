@@ -37,7 +37,7 @@ impl Demo {
                 out.is_terminal(),
                 "the demo needs a terminal; `ctxscope demo --write DIR` only writes its home"
             );
-            return super::browse::show(crate::ui::Start::Sessions, options);
+            return super::browse::show(crate::ui::Start::Demo(Box::new(demo::Running::start()?)), options);
         };
         if self.sessions.or(self.turns).is_some() {
             let (sessions, turns) = (self.sessions.unwrap_or(DEFAULT_SESSIONS), self.turns.unwrap_or(DEFAULT_TURNS));

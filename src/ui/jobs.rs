@@ -118,6 +118,11 @@ impl Jobs {
         }
     }
 
+    pub fn cancel_all(&mut self) {
+        let slots: Vec<_> = self.running.keys().copied().collect();
+        slots.into_iter().for_each(|(tab, slot)| self.cancel(tab, slot));
+    }
+
     fn shown(&self, tab: Tab) -> impl Iterator<Item = (Slot, Duration)> {
         let is_wanted = |running: &Running| running.waiting.is_some() || !running.is_cancelled.load(Ordering::Relaxed);
         let shown = self

@@ -12,8 +12,10 @@ use super::overlay::{Choice, Overlay, Typed};
 use super::screen::{Screen, Tab};
 use super::screens::capture::{Capture, Opening};
 use super::screens::reader::{Reader, Reading};
+use super::screens::sessions::Sessions;
 use super::theme::{Role, Theme};
 use super::world::World;
+use crate::demo::Running;
 use crate::text;
 
 /// Something that needs the terminal itself.
@@ -91,7 +93,16 @@ impl Shell {
     }
 
     /// Leaves this machine's state for the demo's.
-    pub fn start_demo(&mut self) {}
+    pub fn start_demo(&mut self) {
+        self.spawn(
+            Slot::write("Writing the demo"),
+            |_| Running::start(),
+            |_: &mut Sessions, demo, shell| match demo {
+                Ok(demo) => shell.later.push_back(Box::new(|app| app.enter_demo(demo))),
+                Err(error) => shell.fail(error),
+            },
+        );
+    }
 
     /// Goes back to the screen before this one.
     pub fn leave(&mut self) {

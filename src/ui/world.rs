@@ -11,6 +11,7 @@ use super::screens::capture::Opening;
 use super::screens::live::Live;
 use super::theme::Role;
 use crate::config::Settings;
+use crate::demo::{Running, Stage};
 use crate::diagnose::{self, Examination, Finding, Item};
 use crate::history::History;
 use crate::live::{Notice, Status, Watcher};
@@ -22,6 +23,7 @@ use crate::timeline::{Delivery, Timeline};
 pub enum Start {
     Sessions,
     File(Opening),
+    Demo(Box<Running>),
 }
 
 /// What the command line says to the UI.
@@ -60,6 +62,8 @@ pub struct World {
     standing_problems: usize,
     must_poll: bool,
     watcher: Option<Watcher>,
+    /// After the watcher, so that its home is removed last.
+    demo: Option<Running>,
     sender: Sender<Message>,
 }
 
@@ -82,6 +86,7 @@ impl World {
             standing_problems: 0,
             must_poll,
             watcher,
+            demo: None,
             sender,
         };
         (world, start)
@@ -94,6 +99,7 @@ impl World {
         }
         let (places, history, referee, sender) =
             (self.places.clone(), self.history.clone(), self.referee.clone(), self.sender.clone());
+        let is_demo = self.is_demo;
         let scanner = move || diagnose::scanner(places).with_history(history);
         let report = move |notice| {
             // Examining takes a pass over every row, so it is done here, on the watcher's thread.
@@ -104,7 +110,12 @@ impl World {
                 _ => None,
             };
             // The UI may have quit.
-            let _ = sender.send(Message::Call(Box::new(|app| app.take_notice(notice, examination))));
+            let _ = sender.send(Message::Call(Box::new(move |app| {
+                // A notice about this machine may still be on its way when the demo starts.
+                if app.shell.world.is_demo == is_demo {
+                    app.take_notice(notice, examination);
+                }
+            })));
         };
         self.watcher = Some(Watcher::start(scanner, self.must_poll, report));
     }
@@ -156,6 +167,18 @@ impl World {
 }
 
 impl App {
+    /// Leaves this machine's state for the demo's.
+    pub(super) fn enter_demo(&mut self, demo: Running) {
+        let world = &mut self.shell.world;
+        (world.places, world.history, world.referee) = (demo.places().clone(), demo.history(), Some(Stage::referee()));
+        (world.timeline, world.selected, world.live, world.watcher) = Default::default();
+        (world.is_demo, world.demo) = (true, Some(demo));
+        world.set_examination(Examination { findings: Vec::new(), checklist: Vec::new() });
+        self.shell.jobs.cancel_all();
+        self.screens = super::screens::all();
+        self.enter(Tab::Sessions);
+    }
+
     fn take_notice(&mut self, notice: Notice, examination: Option<Examination>) {
         let world = &mut self.shell.world;
         match notice {

@@ -1,0 +1,115 @@
+//! The Sessions and Doctor screens on the demo's home, through the real binary.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::browsing::wait_at;
+use crate::support::Sandbox;
+use crate::support::terminal::Terminal;
+
+fn home() -> Sandbox {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.run(["demo", "--write", "home"]).code, 0);
+    sandbox
+}
+
+fn open(sandbox: &Sandbox, columns: u16, rows: u16) -> Terminal {
+    let mut terminal = sandbox.terminal(columns, rows, ["--home", "home"]);
+    terminal.wait_for("Doctor").wait_for("●");
+    terminal
+}
+
+/// Every name, with its modification time and bytes.
+fn contents(directory: &Path) -> BTreeMap<PathBuf, (SystemTime, Vec<u8>)> {
+    let mut found = BTreeMap::new();
+    for path in std::fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
+        found.extend(path.is_dir().then(|| contents(&path)).unwrap_or_default());
+        found.insert(
+            path.clone(),
+            (path.symlink_metadata().unwrap().modified().unwrap(), std::fs::read(&path).unwrap_or_default()),
+        );
+    }
+    found
+}
+
+#[test]
+fn a_session_leads_to_a_delta_and_to_a_value_in_its_recovery_file() {
+    let sandbox = home();
+    let mut terminal = open(&sandbox, 80, 24);
+    terminal.send("/delta\r\r").wait_for("✓ rebuilds target").wait_for("digests verified");
+    terminal.send("\r").wait_for("required-context.json ─").wait_for("✓ matches");
+    wait_at(terminal.send("p/goal_id\r"), "/goal_id");
+    wait_at(terminal.send("\t").wait_for("projection.json ─"), "/goal_id");
+    terminal.send("\x1b").wait_for("✓ rebuilds target").send("yc").wait_for("Sent the recovery command");
+}
+
+#[test]
+fn doctor_leads_from_a_problem_to_its_session() {
+    let sandbox = home();
+    let mut terminal = open(&sandbox, 140, 40);
+    terminal
+        .send("4")
+        .wait_for("Standing problems")
+        .wait_for("hooks missing")
+        .wait_for("baseline tampered")
+        .wait_for("fix ");
+    terminal.send("R").wait_for("# ctxscope report").send("q").wait_for("Standing problems");
+    terminal.send("s").wait_for("of full").wait_for("meaning");
+}
+
+#[test]
+fn a_search_of_every_capture_marks_where_the_text_appears() {
+    let sandbox = home();
+    let mut terminal = open(&sandbox, 140, 40);
+    terminal.send("fhb-0002\r").wait_for("+ appears").wait_for("− vanishes");
+    terminal.send("\r").wait_for("match ");
+    let found = sandbox.run(["grep", "hb-0002", "--home", "home", "--json"]).json();
+    assert!(
+        found["matches"].as_array().unwrap().iter().any(|hit| hit["pointer"] == "/heartbeat_receipt/turn_instance_id")
+    );
+}
+
+#[test]
+fn browsing_leaves_a_home_unchanged() {
+    let sandbox = home();
+    let before = contents(&sandbox.path("home"));
+    let mut terminal = open(&sandbox, 140, 40);
+    terminal.send("\r\r").wait_for("sha256");
+    for (keys, sight) in [
+        ("\t", "projection.json ─"),
+        ("3", "3 Changes"),
+        ("4", "This machine"),
+        ("5", "5 Live"),
+        ("6", "saved"),
+        ("7jjl", "Release"),
+        ("1u", "coverage"),
+    ] {
+        terminal.send(keys).wait_for(sight);
+    }
+    assert_eq!(terminal.send("q").finish(), 0);
+    for command in [
+        "sessions",
+        "verify",
+        "doctor",
+        "usage",
+        "report",
+        "metrics",
+        "grep ledger",
+        "pref show",
+        "stores list",
+        "sections check",
+    ] {
+        assert!(sandbox.run(command.split(' ').chain(["--home", "home"])).code < 2, "{command}");
+    }
+    assert!(before == contents(&sandbox.path("home")));
+}
+
+#[test]
+fn an_empty_machine_says_where_it_looked_and_offers_the_demo() {
+    let sandbox = Sandbox::new();
+    let mut terminal = sandbox.terminal(80, 24, [""; 0]);
+    terminal.wait_for("~/.codex/loopx").send("d").wait_for("DEMO").wait_for("codex-main");
+    assert_eq!(terminal.send("q").finish(), 0);
+    assert!(!sandbox.path(".loopx").exists());
+}
