@@ -5,11 +5,12 @@ use serde::Serialize;
 
 use super::output::{Tone, plain, tell};
 use super::{Answer, Options, Output};
-use crate::fs::Problem;
+use crate::fs::{self, Problem};
 use crate::home;
 use crate::json::Pointer;
 use crate::json::grep::{self, Found};
 use crate::json::search::{Case, Query, Syntax};
+use crate::loopx::capture::{Listing, Role};
 
 /// Find text in decoded keys and values, in files or in every capture
 #[derive(Debug, clap::Args)]
@@ -59,7 +60,7 @@ impl Grep {
             matches.extend(hits.map(|hit| Match { path, pointer: &hit.pointer, excerpt: &hit.excerpt }));
         }
         let answer = Answer::from(!matches.is_empty());
-        print(Matches { matches }, results.len() > 1, out)?;
+        print(Matches { matches }, results.len() > 1 || self.files.is_empty(), out)?;
         anyhow::ensure!(
             troubles == 0 || self.files.is_empty(),
             "not everything could be read, so matches may be missing"
@@ -75,9 +76,30 @@ impl Grep {
         }
     }
 
-    fn search(&self, query: &Query, _options: &Options) -> anyhow::Result<Vec<(PathBuf, Result<Found, Problem>)>> {
-        Ok(self.files.par_iter().map(|path| (home::real(path), grep::in_named(path, query, usize::MAX))).collect())
+    fn search(&self, query: &Query, options: &Options) -> anyhow::Result<Vec<(PathBuf, Result<Found, Problem>)>> {
+        let in_capture = |path: PathBuf| {
+            let found = grep::in_capture(&path, query, usize::MAX);
+            (path, found)
+        };
+        if self.files.is_empty() {
+            return Ok(capture_files(&*options.timeline()?).into_par_iter().map(in_capture).collect());
+        }
+        let named = |path: &PathBuf| match Listing::read(home::real(path).into()).filter(|_| path.is_dir()) {
+            Some(capture) if !capture.is_empty() => files_of(&capture).map(in_capture).collect(),
+            _ if fs::is_pipe(path) => vec![(path.clone(), grep::in_named(path, query, usize::MAX))],
+            _ => vec![(home::real(path), grep::in_named(path, query, usize::MAX))],
+        };
+        Ok(self.files.par_iter().flat_map_iter(named).collect())
     }
+}
+
+fn files_of(capture: &Listing) -> impl Iterator<Item = PathBuf> {
+    Role::ALL.into_iter().filter(|&role| capture.has(role)).map(|role| capture.path(role))
+}
+
+fn capture_files(timeline: &crate::timeline::Timeline) -> Vec<PathBuf> {
+    let listings = timeline.deliveries().filter_map(|row| row.files.as_ref()?.listing.as_ref());
+    listings.flat_map(files_of).collect()
 }
 
 fn print(found: Matches, names_files: bool, out: &mut Output) -> std::io::Result<()> {
