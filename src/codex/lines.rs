@@ -66,6 +66,7 @@ impl<R: Read> Lines<R> {
     /// The next line that is not blank.
     pub fn next_line(&mut self) -> io::Result<Option<Line<'_>>> {
         loop {
+            self.skip_empty_lines();
             let Extent { length, dropped, has_newline } = self.measure()?;
             let (position, range) = (self.position, self.start..self.start + length);
             let text = trim(&self.buffer[range.clone()], position);
@@ -84,6 +85,14 @@ impl<R: Read> Lines<R> {
                 return Ok(Some(Line { position, text: trim(&self.buffer[range], position), is_clipped: dropped > 0 }));
             }
         }
+    }
+
+    /// In bulk, since a small compressed file can hold billions.
+    fn skip_empty_lines(&mut self) {
+        let count = self.buffer[self.start..self.end].iter().take_while(|byte| **byte == b'\n').count();
+        self.start += count;
+        self.position.offset += count as u64;
+        self.position.line += count as u64;
     }
 
     /// Reads until the buffer holds the next newline, or the stream ends.

@@ -18,9 +18,13 @@ use super::head::{Head, Kind};
 use super::lines::{LINE_LIMIT, Line, Lines, Position};
 use super::{Event, Flaw, Output, Record};
 use crate::fs::{self, Links, Problem};
+use crate::text::grouped;
 
 /// Calls that never get an output are forgotten past this many, or past [`LINE_LIMIT`] bytes.
 const OPEN_CALL_LIMIT: usize = 64;
+
+/// A file with this many broken lines is something else, and may be endless.
+const BROKEN_LINE_LIMIT: u64 = 100_000;
 
 const LIMIT_KEY: &[u8] = b"\"fallback_token_limit_override\":";
 
@@ -58,14 +62,16 @@ impl Interest {
         self.output_limit.saturating_add(self.output_limit / 5)
     }
 
-    /// Whether the output on `line` can be over its limit. The limit is among the last fields.
+    /// Whether the output on `line` can be over its limit. That is among the last fields, or assumed for a script.
     fn may_be_cut(&self, line: &[u8]) -> bool {
         let end = &line[line.len().saturating_sub(256)..];
         let recorded = memmem::rfind(end, LIMIT_KEY).and_then(|at| {
             let digits = end[at + LIMIT_KEY.len()..].trim_ascii_start().split(|byte| !byte.is_ascii_digit()).next()?;
             str::from_utf8(digits).ok()?.parse::<usize>().ok()
         });
-        line.len() / TOKEN_BYTES >= recorded.unwrap_or(self.history_limit())
+        let has = |text: &[u8]| memmem::find(line, text).is_some();
+        let has_limit = || has(LIMIT_KEY) || has(b"\"input_text\"");
+        line.len() / TOKEN_BYTES >= recorded.unwrap_or(self.history_limit()) && has_limit()
     }
 }
 
@@ -76,6 +82,7 @@ pub struct Cursor {
     replay: Position,
     /// Everything before this offset has been reported.
     pub offset: u64,
+    has_meta: bool,
     is_between_turns: bool,
     at: Timestamp,
 }
@@ -92,6 +99,7 @@ struct OpenCall {
 pub struct Reader {
     lines: Lines<Stream>,
     state: State,
+    broken_lines: u64,
     problem: Option<Problem>,
 }
 
@@ -119,7 +127,7 @@ impl Reader {
 
     fn new(stream: Stream, cursor: Cursor, interest: &Interest) -> Self {
         let state = State { interest: interest.clone(), cursor, open: VecDeque::new(), open_bytes: 0 };
-        Self { lines: Lines::new(stream, cursor.replay), state, problem: None }
+        Self { lines: Lines::new(stream, cursor.replay), state, broken_lines: 0, problem: None }
     }
 
     pub fn cursor(&self) -> Cursor {
@@ -146,6 +154,10 @@ impl Iterator for Reader {
         while self.problem.is_none() {
             let line = self.lines.next_line().map_err(|error| self.problem = Some(error.into())).ok()??;
             let event = self.state.read(&line).unwrap_or_else(|flaw| Some(Event::Broken(flaw)));
+            self.broken_lines += u64::from(matches!(event, Some(Event::Broken(_))));
+            if self.broken_lines == BROKEN_LINE_LIMIT {
+                self.problem = Some(Problem::Io(format!("has {} or more broken lines", grouped(BROKEN_LINE_LIMIT))));
+            }
             let Position { offset, record, line } = line.position;
             if let Some(event) = event.filter(|_| offset >= self.state.cursor.offset) {
                 return Some(Record { index: record, line: line + 1, at: self.state.cursor.at, event });
@@ -171,7 +183,7 @@ impl State {
         }
         Ok(match head.kind {
             // A sub-agent's file repeats its parent's on the second line.
-            Kind::Meta if line.position.record == 0 => Some(Event::Meta(payload(text)?)),
+            Kind::Meta if !std::mem::replace(&mut self.cursor.has_meta, true) => Some(Event::Meta(payload(text)?)),
             Kind::TurnContext => Event::workspace(text)?,
             Kind::TurnStarted => self.cross_turn_bound(false, Some(Event::TurnStarted)),
             Kind::TurnCompleted => self.cross_turn_bound(true, None),

@@ -73,7 +73,11 @@ impl LostFields {
     }
 
     fn add(&mut self, name: String, is_lost: bool) {
-        if is_lost { self.names.push(name) } else { drop(self.received.insert(name)) }
+        if is_lost {
+            self.names.push(name);
+        } else {
+            self.received.insert(name);
+        }
     }
 
     /// Names the rest from the call's saved decision.

@@ -16,9 +16,6 @@ use crate::home::Home;
 /// Lost fields are named for this many packets of a session. After that they only repeat.
 const NAMED_CUT_LIMIT: usize = 200;
 
-/// A file that opens with this many bad lines and no good one is something else.
-const FOREIGN_LINES: u64 = 1000;
-
 #[derive(Default)]
 pub(super) struct Tally {
     usage: Usage,
@@ -45,7 +42,11 @@ impl Tally {
         let outcome = reader.and_then(|mut reader| {
             self.stream(&mut reader, home);
             self.coverage.is_unfinished = reader.is_unfinished();
-            let foreign = || (!self.has_records).then(|| Problem::Io("holds no record of a Codex rollout".into()));
+            let foreign = || {
+                (!self.has_records).then(|| {
+                    Problem::Io("holds no record of a Codex rollout, which has one JSON object to a line".into())
+                })
+            };
             reader.problem().cloned().or_else(foreign).map_or(Ok(()), Err)
         });
         let problem = outcome.as_ref().err().map(ToString::to_string);
@@ -57,17 +58,12 @@ impl Tally {
     fn stream(&mut self, reader: &mut Reader, home: &Home) {
         let shared = Mutex::new(self);
         let tally = || shared.lock().unwrap_or_else(PoisonError::into_inner);
-        let records = reader.take_while(|_| !tally().is_foreign());
-        records.filter_map(|record| tally().add(record)).par_bridge().for_each(|work| {
+        reader.filter_map(|record| tally().add(record)).par_bridge().for_each(|work| {
             match Observed::of(&work.output, work.with_fields, home) {
                 Ok(observed) => tally().add_output(observed, &work),
                 Err(_) => tally().add_broken(work.line),
             }
         });
-    }
-
-    fn is_foreign(&self) -> bool {
-        !self.has_records && self.coverage.broken_lines >= FOREIGN_LINES
     }
 
     fn add(&mut self, Record { index, line, at, event }: Record) -> Option<Work> {
