@@ -38,7 +38,7 @@ impl Bench {
             binary: Path::new(&binary).canonicalize().with_context(|| binary.display().to_string())?,
             shrink: shrink.context("CTXSCOPE_BENCH_SHRINK must be a whole number")?.max(1),
             scratch: tempfile::tempdir_in(&cache)?,
-            cache,
+            cache: cache.canonicalize()?,
         })
     }
 

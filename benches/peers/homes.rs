@@ -42,7 +42,7 @@ pub fn loaded(bench: &Bench, home: &Input) -> Result<Terminal> {
     Ok(terminal)
 }
 
-pub fn captures_directory(home: &Input) -> PathBuf {
+fn captures_directory(home: &Input) -> PathBuf {
     home.path.join(".loopx/context-delivery")
 }
 

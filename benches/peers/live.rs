@@ -1,13 +1,14 @@
 //! The cases on a home that is being watched.
 
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use ctxscope::demo::{Goal, Stage};
+use ctxscope::fs::write::private_directory;
 use ctxscope::loopx::journal;
 use ctxscope::text::Size;
-use serde_json::json;
 
 use crate::bench::{Bench, percentile};
 use crate::homes::{self, FEW, FLEET};
@@ -19,50 +20,58 @@ const CHANGES: usize = 20;
 const PROMPT: Duration = Duration::from_millis(100);
 const IDLE_TIME: Duration = Duration::from_secs(10);
 
-/// A session that has just started. Dropping it leaves the cached home as it was.
-struct Started {
-    directory: PathBuf,
-    /// The start of its id, which is what a line about it shows.
+/// A session's first response, made in another home and moved in. Dropping it leaves the cached home as it was.
+struct Delivered {
+    directories: [PathBuf; 2],
+    /// Its agent's id, which only a line about this response can show.
     mark: String,
+    /// When the journal's last write made it complete.
     at: Instant,
 }
 
-impl Started {
-    /// Publishes a journal as LoopX does, by renaming it into place.
-    fn new(home: &Input) -> Result<Self> {
+impl Delivered {
+    fn new(donor: &Stage, home: &Input) -> Result<Self> {
         let mark = format!("{:08x}", fastrand::u32(..));
-        let id = format!("{mark}-0000-7000-8000-0000{mark}");
-        let directory = homes::captures_directory(home).join(journal::directory_digest(&id).hex());
-        std::fs::DirBuilder::new().mode(0o700).create(&directory)?;
-        let draft = directory.join(".decision-draft");
-        let journal = json!({"session_id": id, "cwd": home.path, "context_epoch": mark.repeat(4)});
-        std::fs::write(&draft, format!("{journal}\n"))?;
-        std::fs::set_permissions(&draft, std::fs::Permissions::from_mode(0o600))?;
+        let mut agent = donor.start(Goal::LedgerExport, &mark)?;
+        let made = agent.respond()?.capture.context("the demo's agent got no capture")?;
+        let session_name = journal::directory_digest(agent.session_id()).hex();
+        let journal = std::fs::read_to_string(made.with_file_name(&session_name).join(journal::JOURNAL))?;
+        let journal = journal.replace(&*donor.home().to_string_lossy(), &home.path.to_string_lossy());
+
+        let capture = home.path.join(made.strip_prefix(donor.home())?);
+        let session = capture.with_file_name(session_name);
+        std::fs::rename(made, &capture)?;
+        private_directory(&session)?;
+        let mut draft = tempfile::Builder::new().prefix(".decision-").tempfile_in(&session)?;
+        draft.write_all(journal.as_bytes())?;
         let at = Instant::now();
-        std::fs::rename(draft, directory.join(journal::JOURNAL))?;
-        Ok(Self { directory, mark, at })
+        draft.persist(session.join(journal::JOURNAL))?;
+        Ok(Self { directories: [capture, session], mark, at })
     }
 }
 
-impl Drop for Started {
+impl Drop for Delivered {
     fn drop(&mut self) {
-        let _ = std::fs::remove_dir_all(&self.directory);
+        self.directories.iter().for_each(|directory| drop(std::fs::remove_dir_all(directory)));
     }
 }
 
-/// The 95th percentile of the time from a change to its line, and the CPU time that each change took.
+/// The 95th percentile of the time from a response to its line, and the CPU time that each took.
 fn follow_changes(mut terminal: Terminal, home: &Input) -> Result<(Duration, Duration)> {
-    let (mut sessions, mut times) = (Vec::new(), Vec::new());
+    let beside = tempfile::tempdir_in(home.path.with_file_name(""))?;
+    let donor = Stage::new(beside.path())?;
+    donor.install_hooks(Goal::LedgerExport)?;
+    let (mut responses, mut times) = (Vec::new(), Vec::new());
     terminal.settle(Duration::from_millis(300))?;
     let before = terminal.cpu_time()?;
     for _ in 0..CHANGES {
-        let session = Started::new(home)?;
-        times.push(terminal.wait_for(&session.mark)? - session.at);
-        sessions.push(session);
+        let response = Delivered::new(&donor, home)?;
+        times.push(terminal.wait_for(&response.mark)? - response.at);
+        responses.push(response);
         terminal.settle(Duration::from_millis(50))?;
     }
     let work = terminal.cpu_time()?.saturating_sub(before) / CHANGES as u32;
-    // Ended first, so that it does not record the sessions' removal.
+    // Ended first, so that it does not record their removal.
     drop(terminal);
     Ok((percentile(times, 95), work))
 }
@@ -77,15 +86,11 @@ pub fn latency(bench: &Bench) -> Result<()> {
     let (fleet, few) = (inputs::home(bench, FLEET)?, inputs::home(bench, FEW)?);
     let (line, work) = follow_changes(watch(bench, &fleet)?, &fleet)?;
     let (_, least_work) = follow_changes(watch(bench, &few)?, &few)?;
-    table::limit(&format!("Journal change to `watch` line, p95, {}", fleet.name), line, PROMPT);
-    table::compare(&format!("CPU per change, {}", fleet.name), [work, least_work], &few.name, Target::Within(2.0));
+    table::limit(&format!("Response to `watch` line, p95, {}", fleet.name), line, PROMPT);
+    table::compare(&format!("CPU per response, {}", fleet.name), [work, least_work], &few.name, Target::Within(2.0));
     let mut screen = homes::loaded(bench, &fleet)?;
     screen.send("5")?;
-    table::limit(
-        &format!("Journal change to Live screen, p95, {}", fleet.name),
-        follow_changes(screen, &fleet)?.0,
-        PROMPT,
-    );
+    table::limit(&format!("Response to Live screen, p95, {}", fleet.name), follow_changes(screen, &fleet)?.0, PROMPT);
     Ok(())
 }
 
