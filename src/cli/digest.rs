@@ -9,7 +9,6 @@ use crate::fs;
 use crate::json::Document;
 use crate::json::canonical::{self, Dialect};
 
-/// Print a file's two digests: of its bytes, and of its canonical JSON
 #[derive(Debug, clap::Args)]
 pub struct Digest {
     /// A JSON file; - is standard input

@@ -6,7 +6,6 @@ use super::output::tell;
 use super::{Answer, Options, Output};
 use crate::json::{Document, Pointer};
 
-/// Print the value at a JSON Pointer, exactly as the file spells it
 #[derive(Debug, clap::Args)]
 pub struct Get {
     /// A JSON or JSON Lines file; - is standard input

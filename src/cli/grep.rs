@@ -12,7 +12,6 @@ use crate::json::grep::{self, Found};
 use crate::json::search::{Case, Query, Syntax};
 use crate::loopx::capture::{Listing, Role};
 
-/// Find text in decoded keys and values, in files or in every capture
 #[derive(Debug, clap::Args)]
 pub struct Grep {
     /// The text to find. Case matters only if it has a capital

@@ -7,7 +7,6 @@ use clap_mangen::Man as Page;
 
 use super::{Answer, Arguments, Output};
 
-/// Print a completion script for a shell
 #[derive(Debug, clap::Args)]
 pub struct Completions {
     shell: clap_complete::Shell,
@@ -23,13 +22,13 @@ impl Completions {
     }
 }
 
-/// Print the man page
 #[derive(Debug, clap::Args)]
 pub struct Man {}
 
 impl Man {
     pub fn run(self, out: &mut Output) -> anyhow::Result<Answer> {
-        let program = Arguments::command();
+        let mut program = Arguments::command().disable_help_subcommand(true);
+        program.build();
         let page = Page::new(program.clone());
         page.render_title(out)?;
         page.render_name_section(out)?;
@@ -45,7 +44,11 @@ impl Man {
 /// One page holds every command, so `man ctxscope` is all there is to install.
 fn describe(command: &clap::Command, parent: &str, out: &mut Output) -> std::io::Result<()> {
     let name = format!("{parent} {}", command.get_name());
-    let help = command.clone().bin_name(&name).disable_help_flag(true).term_width(72).render_long_help().to_string();
+    let own_flags = command.clone().mut_args(|argument| {
+        let is_shared = argument.is_global_set() || argument.get_id() == "help";
+        argument.hide(is_shared)
+    });
+    let help = own_flags.term_width(72).render_help().to_string();
     let mut section = clap_mangen::roff::Roff::new();
     section.control("SS", [name.as_str()]).control("nf", []).text([clap_mangen::roff::roman(help)]).control("fi", []);
     out.write_all(section.to_roff().as_bytes())?;

@@ -49,29 +49,53 @@ pub struct Arguments {
     command: Option<Command>,
 }
 
+// Deferred, because building every command's flags would delay the first frame.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// List each session's responses: full or delta, their size, and why
     Sessions(sessions::Sessions),
+    /// Say why responses are full: the cause, the evidence and the fix
     Doctor(doctor::Doctor),
+    /// Check files against their recorded digests, and each delta against its target
     Verify(verify::Verify),
+    /// Show what sessions were offered, what Codex cut, and the provider's token counts
     Usage(usage::Usage),
+    /// Print changes as they happen, and record them in the history
     Watch(watch::Watch),
+    /// Show or change LoopX's saved context_delivery preference
     Pref(pref::Pref),
+    /// Print the value at a JSON Pointer, exactly as the file spells it
     Get(get::Get),
+    /// Find text in decoded keys and values, in files or in every capture
     Grep(grep::Grep),
+    /// Show what the children of a value weigh, largest first, and which repeat
     Sizes(sizes::Sizes),
+    /// Show what changed between two captures or JSON files, requirements first
     Diff(diff::Diff),
+    /// Print a file's two digests: of its bytes, and of its canonical JSON
     Digest(digest::Digest),
+    /// Check, make or weigh a context delta
     Delta(delta::Delta),
+    /// Read a page of a capture, as `loopx quota context-read` does
     Read(read::Read),
+    /// Open a pasted read command, cursor, reference or response at the right node
     Open(open::Open),
+    /// Inspect context-mode stores: sources, searches, sessions and reports
     Stores(stores::Stores),
+    /// Show what a Context.json manifest would load, and check it
     Sections(sections::Sections),
+    /// Print a report that is safe to attach to a public issue
     Report(report::Report),
+    /// Print Prometheus metrics, for node_exporter's textfile collector
     Metrics(metrics::Metrics),
+    /// Show or clear what ctxscope remembers
     History(history::History),
+    /// Open the UI on a generated home with a simulated agent, or only write one
     Demo(demo::Demo),
+    /// Print a completion script for a shell
     Completions(manual::Completions),
+    /// Print the man page
     Man(manual::Man),
 }
 

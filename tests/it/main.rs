@@ -15,6 +15,7 @@ mod json_index;
 mod live;
 mod monkey;
 mod preference;
+mod project;
 mod reader;
 mod report;
 mod screens;

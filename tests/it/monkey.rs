@@ -6,8 +6,8 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use crate::json_index::{damage, random_text, rounds};
-use crate::support::Sandbox;
 use crate::support::terminal::Terminal;
+use crate::support::{Sandbox, files_under};
 
 /// Every key but those that quit, suspend or start another program.
 const LETTERS: &str = "abcdefghijklmnoprstuvwxyzABCDEFGHIJKLMNOPRSTUVWXYZ1234567  []/\\*.:?宽";
@@ -16,13 +16,6 @@ const SEQUENCES: [&str; 14] =
 /// Unlike a bare one, this Esc cannot join the next key.
 const ESCAPE: &str = "\x1b[27u";
 const SIZES: [(u16, u16); 8] = [(1, 1), (2, 40), (200, 2), (7, 5), (30, 12), (80, 24), (80, 24), (140, 40)];
-
-fn files(directory: &Path) -> Vec<PathBuf> {
-    let paths = std::fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
-    let mut found: Vec<_> = paths.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect();
-    found.sort();
-    found
-}
 
 fn spoil(rng: &mut Rng, file: &Path) {
     let mut bytes = std::fs::read(file).unwrap_or_default();
@@ -59,7 +52,7 @@ fn no_input_crashes_or_hangs_any_screen() {
     for seed in rounds(4) {
         let (sandbox, mut rng) = (Sandbox::new(), Rng::with_seed(seed));
         assert_eq!(sandbox.run(["demo", "--write", "home"]).code, 0);
-        let files = files(&sandbox.path("home"));
+        let files = files_under(&sandbox.path("home"));
         let mut terminal = sandbox.terminal(80, 24, ["--home", "home"]);
         terminal.wait_for("●");
         for _ in 0..400 {

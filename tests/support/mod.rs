@@ -69,3 +69,12 @@ pub fn finish(command: &mut Command) -> Ran {
     let code = output.status.code().unwrap_or_else(|| panic!("{}: {}", output.status, text(&output.stderr)));
     Ran { code, stdout: text(&output.stdout), stderr: text(&output.stderr) }
 }
+
+/// Every file below `directory`, in order.
+pub fn files_under(directory: &Path) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
+    let mut found: Vec<_> =
+        paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect();
+    found.sort();
+    found
+}

@@ -9,7 +9,6 @@ mod sheet;
 mod text_view;
 mod tree;
 
-pub use crate::text::bar;
 pub use lines::{clip_line, field, highlighted, pad, spread, wrap_line};
 pub use list::{List, paint_rows, paint_scrollbar};
 pub use outline_pane::OutlinePane;

@@ -137,7 +137,8 @@ impl Sessions {
             return self.detail.draw(canvas, area, has_keys, entries.unwrap_or_default());
         }
         let (Some(response), Some(group)) = (self.responses.selected(), self.group()) else {
-            return drop(canvas.panel(area, "Response", false));
+            canvas.panel(area, "Response", false);
+            return;
         };
         let turn = response.turn_instance_id.as_deref().unwrap_or("no turn id");
         canvas.panel(

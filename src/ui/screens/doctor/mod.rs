@@ -1,25 +1,26 @@
 //! The Doctor screen: what stands in the way of deltas, and each link of the chain that they need.
 
+mod rows;
+
 use std::sync::Arc;
 
 use ratatui::layout::{Constraint, Layout, Rect};
-use ratatui::text::Line;
 
-use super::explain::{self, LABELS, Lead, mark, plain};
+use rows::{Row, Section, owner};
+
+use super::explain::Lead;
 use super::reader::Reading;
 use super::sessions::Sessions;
 use crate::diagnose::{self, Finding, Item, Subject};
 use crate::loopx::preference::Referee;
 use crate::report::Report;
-use crate::text;
 use crate::timeline::SessionKey;
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::{Job, Slot};
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
 use crate::ui::shell::Shell;
-use crate::ui::theme::{Role, Theme};
-use crate::ui::widgets::{Branch, Entry, Sheet, Tree, field, pad, spread};
+use crate::ui::widgets::{Branch, Sheet, Tree};
 
 const PROBE: Slot = Slot::quiet("probe");
 const REPORT: Slot = Slot::shown("Verifying and writing the report");
@@ -36,14 +37,6 @@ pub enum Action {
     OtherPane,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Section {
-    Machine,
-    Standing,
-    Sessions,
-    Notes,
-}
-
 /// Names a row in a way that outlives a new diagnosis.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Key {
@@ -51,13 +44,6 @@ enum Key {
     Check(Subject, usize),
     Session(SessionKey),
     Finding(Section, String),
-}
-
-enum Row {
-    Section(Section, usize),
-    Check(Item),
-    /// With the number of sessions that it speaks for.
-    Finding(Box<Finding>, usize),
 }
 
 #[derive(Default)]
@@ -246,93 +232,4 @@ fn preview_report(shell: &mut Shell) {
         let (title, file_name) = ("Report: exactly what S would save".to_owned(), "ctxscope-report.md".to_owned());
         shell.read(Reading { title, text, file_name, ..Reading::default() });
     });
-}
-
-/// Whose finding it is: `goal · agent`, with the number of sessions if there are several.
-fn owner(finding: &Finding, sessions: usize) -> String {
-    let names = finding.goal_id.iter().chain(&finding.agent_id).map(ToString::to_string);
-    let names: Vec<_> = names.chain((sessions > 1).then(|| text::counted(sessions, "session"))).collect();
-    if names.is_empty() { "this machine".to_owned() } else { names.join(" · ") }
-}
-
-impl Section {
-    fn about(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Machine => ("This machine", "What every session needs before it can get deltas, in order."),
-            Self::Standing => (
-                "Standing problems",
-                "Causes that will keep a session from getting deltas, ranked by the bytes sent in full.",
-            ),
-            Self::Sessions => ("Sessions", "How each session is doing, the most recently active first."),
-            Self::Notes => ("Notes", "Causes that have healed, or that need nothing. A full response is often right."),
-        }
-    }
-}
-
-impl Row {
-    fn line(&self, theme: &Theme, cells: usize) -> Line<'static> {
-        let marked = |verdict| theme.span(mark(verdict).1, format!("{} ", mark(verdict).0));
-        match self {
-            Self::Section(Section::Standing, 0) => theme.span(Role::Good, "✓ No standing problems").into(),
-            Self::Section(section, count) => {
-                let count = Some(*count)
-                    .filter(|_| *section != Section::Machine)
-                    .map(|count| format!("  {}", text::grouped(count as u64)));
-                vec![theme.span(Role::Heading, section.about().0), theme.span(Role::Dim, count.unwrap_or_default())]
-                    .into()
-            }
-            Self::Check(item) => {
-                let subject = if item.session.is_some() { String::new() } else { pad(item.subject.code(), 12) };
-                vec![marked(item.verdict), theme.span(Role::Dim, subject), theme.span(Role::Text, &item.text)].into()
-            }
-            Self::Finding(finding, sessions) => {
-                let title = theme.span(
-                    if finding.is_standing() { mark(finding.severity.into()).1 } else { Role::Text },
-                    &finding.title,
-                );
-                let left = vec![
-                    marked(finding.severity.into()),
-                    title,
-                    theme.span(Role::Dim, format!("  {}", owner(finding, *sessions))),
-                ];
-                let toll = if cells >= 100 || finding.bytes_wasted == 0 {
-                    finding.toll()
-                } else {
-                    text::Size(finding.bytes_wasted).to_string()
-                };
-                spread(left, theme.span(Role::Text, toll), cells)
-            }
-        }
-    }
-
-    fn detail(&self, theme: &Theme) -> (String, Vec<Entry<Lead>>) {
-        let text = |text: &str| (theme.span(Role::Text, text).into(), None);
-        match self {
-            Self::Section(Section::Standing, 0) => {
-                ("Healthy".to_owned(), vec![text("Nothing that ctxscope can see needs a hand.")])
-            }
-            Self::Section(section, _) => (section.about().0.to_owned(), vec![text(section.about().1)]),
-            Self::Check(item) => {
-                let link = |text: String, lead| (theme.span(Role::Accent, format!("→ {text}")).into(), Some(lead));
-                let file = item
-                    .location
-                    .clone()
-                    .map(|location| link(location.path.display().to_string(), Lead::Evidence(location)));
-                let preference = (item.subject == Subject::Preference)
-                    .then(|| link("the Preference screen".to_owned(), Lead::Preference));
-                (item.subject.to_string(), [text(&item.text)].into_iter().chain(preference).chain(file).collect())
-            }
-            Self::Finding(finding, sessions) => {
-                let how = [
-                    explain::confidence(theme, finding.confidence),
-                    theme.span(Role::Dim, format!(" · {} · {}", finding.severity, finding.code)),
-                ];
-                let mut entries =
-                    vec![plain(theme, "cause", finding.meaning), (field(theme, "known", LABELS, how), None)];
-                entries.extend((finding.responses > 0).then(|| plain(theme, "so far", finding.toll())));
-                entries.extend(explain::grounds(theme, &finding.candidates, &finding.evidence, &finding.fix));
-                (format!("{} · {}", finding.title, owner(finding, *sessions)), entries)
-            }
-        }
-    }
 }
