@@ -87,3 +87,27 @@ fn digests_equal_those_of_loopx() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs CTXSCOPE_FIXTURES"]
+fn json_cases_are_searched_decoded_and_shown_safely() {
+    let sandbox = Sandbox::new();
+    for (name, case) in fixture_json("json-cases/expected.json").as_object().unwrap() {
+        let path = fixture(&format!("json-cases/{name}"));
+        for (text, expected) in entries(case, "search") {
+            let found = sandbox.run(["grep", "--json", &text, path.to_str().unwrap()]).json();
+            let pointers = found["matches"].as_array().unwrap().iter().map(|found| found["pointer"].clone());
+            assert_eq!(pointers.collect::<Value>(), expected, "{name} {text}");
+        }
+        let mut terminal = sandbox.terminal(81, 24, [&path]);
+        terminal.wait_for(name);
+        for pointer in entries(case, "values").keys() {
+            terminal.send(&format!("p{pointer}\rr")).wait_for("enter close").send("\r").wait_for_no("enter close");
+        }
+        assert_eq!(terminal.send("Gsjmq").finish(), 0, "{name}");
+        let written = String::from_utf8_lossy(&terminal.written);
+        for text in case["never_on_terminal"].as_array().into_iter().flatten() {
+            assert!(!written.contains(text.as_str().unwrap()), "{name}: {text}");
+        }
+    }
+}
