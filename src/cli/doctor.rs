@@ -29,7 +29,7 @@ impl Doctor {
         let referee = options.referee(&places);
         let timeline = std::thread::scope(|scope| {
             scope.spawn(|| referee.as_ref().map(Referee::probe));
-            super::options::load(&mut options.scanner_of(places))
+            options.timeline_of(places)
         });
         let chosen = self.id.as_deref().map(|id| timeline.find_session(id)).transpose()?.map(|session| session.key);
         let Examination { mut findings, mut checklist } =

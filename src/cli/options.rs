@@ -97,7 +97,14 @@ impl Options {
 
     /// Every session and response, with their causes.
     pub fn timeline(&self) -> anyhow::Result<Arc<Timeline>> {
-        Ok(load(&mut self.scanner_of(self.places()?)))
+        Ok(self.timeline_of(self.places()?))
+    }
+
+    pub fn timeline_of(&self, places: Places) -> Arc<Timeline> {
+        let mut scanner = self.scanner_of(places);
+        let timeline = load(&mut scanner);
+        scanner.abandon();
+        timeline
     }
 
     /// The home under inspection, ready to rebase recorded paths.

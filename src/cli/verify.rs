@@ -53,6 +53,7 @@ impl Verify {
         } else {
             print(&checks, self.all || !paths.is_empty(), &scanner.places().home, out)?;
         }
+        scanner.abandon();
         Ok(checks.iter().all(|check| !check.is_failure()).into())
     }
 }

@@ -5,14 +5,16 @@
 
 mod catalog;
 mod checklist;
-mod findings;
+mod finding;
 mod machine;
 mod rules;
+mod standing;
 
 pub use catalog::{About, Fix, Nature};
 pub use checklist::{Item, Subject, Verdict, checklist};
-pub use findings::{Code, Finding, Issue, Severity, findings, merged};
+pub use finding::{Code, Finding, Issue, Severity, merged};
 pub use machine::installed;
+pub use standing::findings;
 
 use crate::loopx::preference::Probe;
 use crate::loopx::root::Places;

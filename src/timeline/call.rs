@@ -44,6 +44,8 @@ pub struct Cut {
     pub lost_fields: Vec<String>,
     /// False when no copy shows all of the gap, so that more was lost than is named.
     pub names_all: bool,
+    /// The commands that the agent was to run next were in the gap.
+    pub has_next_commands: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,6 +81,7 @@ impl fmt::Display for Cut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.is_inferred { "Codex must have cut the output" } else { "Codex cut the output" })?;
         write!(f, " from {} to {}", Size(self.original_bytes), Size(self.received_bytes))?;
+        f.write_str(if self.has_next_commands { ", dropping the next commands" } else { "" })?;
         match self.lost_fields.as_slice() {
             [] => Ok(()),
             fields => write!(f, "; in the gap: {}{}", fields.join(", "), if self.names_all { "" } else { " and more" }),

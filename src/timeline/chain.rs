@@ -128,12 +128,12 @@ pub(super) struct Chain {
     pub rows: Vec<Arc<Delivery>>,
     /// Beside each row: whether it has to be explained again.
     stale: Vec<bool>,
-    added: Vec<Delivery>,
+    added: Vec<Arc<Delivery>>,
     removed: HashSet<DeliveryId>,
 }
 
 impl Chain {
-    pub fn add(&mut self, row: Delivery) {
+    pub fn add(&mut self, row: Arc<Delivery>) {
         self.added.push(row);
     }
 
@@ -176,8 +176,7 @@ impl Chain {
             let stale = stale | std::mem::replace(&mut follows_removal, is_removed);
             (!is_removed).then_some((row, stale))
         });
-        let mut tail: Vec<_> =
-            kept.chain(std::mem::take(&mut self.added).into_iter().map(|row| (row.into(), true))).collect();
+        let mut tail: Vec<_> = kept.chain(std::mem::take(&mut self.added).into_iter().map(|row| (row, true))).collect();
         tail.sort_by(|(a, _), (b, _)| (a.at, a.written_ns, &a.id).cmp(&(b.at, b.written_ns, &b.id)));
         for (row, stale) in tail {
             self.rows.push(row);

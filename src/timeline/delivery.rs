@@ -106,7 +106,7 @@ pub struct Delivery {
     /// The canonical digest of the decision, which only an envelope records.
     pub decision_hash: Option<ValueDigest>,
     /// A Turn journal or a receipt in the event log, for a response that left no capture.
-    pub trace: Option<Trace>,
+    pub trace: Option<Arc<Trace>>,
     /// The call, and the transcript that holds it.
     pub call: Option<(Arc<Path>, Arc<Call>)>,
     pub files: Option<Arc<Capture>>,

@@ -34,7 +34,7 @@ pub(super) struct Entry {
     pub call: Option<(Arc<Path>, Arc<Call>)>,
     /// The session whose transcript, journal or directory holds it.
     pub holder: Option<(SessionKey, Option<Name>)>,
-    pub trace: Option<Trace>,
+    pub trace: Option<Arc<Trace>>,
     pub unnamed_base: Option<FileRef>,
     /// When a journal first named it.
     pub named_at: Option<Timestamp>,

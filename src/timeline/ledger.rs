@@ -86,7 +86,7 @@ impl Ledger {
         &mut self,
         directory: &Arc<Path>,
         site: Site,
-        capture: Option<Capture>,
+        capture: Option<Arc<Capture>>,
         holder: Option<SessionKey>,
     ) {
         let id = id_of(directory);
@@ -94,7 +94,7 @@ impl Ledger {
         entry.site = site;
         entry.directory = Some(FileRef { path: directory.clone(), sha256: None, bytes: None, is_outside: false });
         entry.holder = entry.holder.take().or(holder.map(|key| (key, None)));
-        let Some(capture) = capture.map(Arc::new) else {
+        let Some(capture) = capture else {
             let known = entry.capture.take().filter(|capture| capture.contents.packet.goal_id.is_some());
             let pruned = known.map(|it| Capture { listing: None, contents: it.contents.clone(), problems: Vec::new() });
             entry.capture = pruned.map(Arc::new);
@@ -199,7 +199,7 @@ impl Ledger {
 
     pub fn set_turn(&mut self, journal: &Path, trace: Option<Trace>) {
         trace.iter().for_each(|trace| self.cover(&trace.ids));
-        self.touch(&id_of(journal)).trace = trace;
+        self.touch(&id_of(journal)).trace = trace.map(Arc::new);
     }
 
     pub fn is_covered(&self, ids: &Packet) -> bool {
@@ -212,7 +212,7 @@ impl Ledger {
         let id: DeliveryId = format!("{}#{}", trace.location.path.display(), trace.location.pointer).into();
         self.receipts.insert(turn, (trace.at, id.clone()));
         *self.receipt_times.entry(trace.at).or_default() += 1;
-        self.touch(&id).trace = Some(trace);
+        self.touch(&id).trace = Some(trace.into());
     }
 
     fn cover(&mut self, ids: &Packet) {
@@ -256,12 +256,15 @@ impl Ledger {
 
     /// The row of each changed entry, or `None` where there is no row any more.
     /// Entries whose directory is yet to be visited wait, since they would look pruned.
-    pub fn take_rows(&mut self) -> Vec<(DeliveryId, Option<Delivery>)> {
+    pub fn take_rows(&mut self) -> Vec<(DeliveryId, Option<Arc<Delivery>>)> {
         let waits =
             |entry: &Entry| entry.site == Site::Unvisited && entry.directory.as_ref().is_some_and(|it| !it.is_outside);
         let ready: Vec<_> = self.dirty.extract_if(|id| !self.entries.get(id).is_some_and(waits)).collect();
         self.dirty.shrink_to_fit();
-        ready.into_par_iter().map(|id| (id.clone(), self.entries.get(&id).and_then(|entry| entry.row(&id)))).collect()
+        ready
+            .into_par_iter()
+            .map(|id| (id.clone(), self.entries.get(&id).and_then(|entry| entry.row(&id)).map(Arc::new)))
+            .collect()
     }
 
     pub fn mark_unsaved(&mut self, directory: &Path) {

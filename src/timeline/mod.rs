@@ -20,6 +20,7 @@ mod shelf;
 mod transcript;
 mod turns;
 pub mod verify;
+mod visit;
 mod why;
 
 use std::path::Path;

@@ -113,7 +113,7 @@ pub(super) struct Roster {
     /// The last snapshot of those, until they change.
     shared_unattributed: Option<Arc<[Arc<Delivery>]>>,
     /// Unattributed rows that wait to be placed.
-    strays: Vec<Delivery>,
+    strays: Vec<Arc<Delivery>>,
 }
 
 impl Roster {
@@ -161,7 +161,7 @@ impl Roster {
     /// Takes in changed rows, and returns every row that is new or reads differently now.
     pub fn settle(
         &mut self,
-        rows: Vec<(DeliveryId, Option<Delivery>)>,
+        rows: Vec<(DeliveryId, Option<Arc<Delivery>>)>,
         around: Surroundings<'_>,
     ) -> Vec<Arc<Delivery>> {
         if !self.strays.is_empty() {
@@ -199,12 +199,12 @@ impl Roster {
         }
     }
 
-    fn unseat(&mut self, row: &Delivery) {
+    fn unseat(&mut self, row: &Arc<Delivery>) {
         self.withdraw(&row.id);
         self.strays.push(row.clone());
     }
 
-    fn seat(&mut self, row: Delivery) {
+    fn seat(&mut self, row: Arc<Delivery>) {
         let Some(key) = row.session.or(row.likely_session) else { return };
         self.places.insert(row.id.clone(), (row.order(), Some(key)));
         let group = self.touch(key);
@@ -215,9 +215,9 @@ impl Roster {
     /// Returns the rows that found no session, explained.
     fn seat_strays(&mut self, around: Surroundings<'_>) -> Vec<Arc<Delivery>> {
         let (mut strays, mut alone) = (std::mem::take(&mut self.strays), Vec::new());
-        strays.sort_by_cached_key(Delivery::order);
+        strays.sort_by_cached_key(|row| row.order());
         for mut row in strays {
-            row.likely_session = self.guess(&row);
+            Arc::make_mut(&mut row).likely_session = self.guess(&row);
             match row.likely_session {
                 Some(key) => {
                     // Its first response is all that tells whose an anonymous session is.
@@ -233,9 +233,10 @@ impl Roster {
             }
         }
         alone
-            .into_par_iter()
-            .map(|row| Delivery { why: around.explain_alone(&row), boundary: None, ..row }.into())
-            .collect()
+            .par_iter_mut()
+            .map(Arc::make_mut)
+            .for_each(|row| (row.why, row.boundary) = (around.explain_alone(row), None));
+        alone
     }
 
     fn guess(&self, row: &Delivery) -> Option<SessionKey> {

@@ -18,12 +18,11 @@ use super::shelf::{Kind, Shelf};
 use super::transcript::Transcripts;
 use super::turns::Turns;
 use super::verify::{self, Check};
-use super::{Capture, Delivery, Problem, Progress, SessionKey, Setting, Timeline};
+use super::visit::{Found, Visit};
+use super::{Delivery, Problem, Progress, SessionKey, Setting, Timeline};
 use crate::codex;
-use crate::fs::{self, Stamp};
+use crate::fs::Stamp;
 use crate::history::History;
-use crate::home::Home;
-use crate::loopx::capture::{Contents, Damage, Listing, Record};
 use crate::loopx::journal::SessionDirectory;
 use crate::loopx::root::Places;
 
@@ -62,24 +61,6 @@ pub struct JournalChange {
     pub session: SessionKey,
     pub before: Option<Arc<SessionDirectory>>,
     pub after: Option<Arc<SessionDirectory>>,
-}
-
-/// A capture directory that is due for a look.
-struct Visit {
-    path: Arc<Path>,
-    holder: Option<SessionKey>,
-    is_directory: bool,
-    /// Its index among the areas. `None` for one that only a record names.
-    area: Option<usize>,
-}
-
-/// What a look found, if anything had changed.
-struct Found {
-    /// `None` if nothing is there.
-    capture: Option<Capture>,
-    /// It was read from the files, and not from the cache.
-    is_new: bool,
-    memory: Option<Arc<Record>>,
 }
 
 type Items = Vec<(usize, Item)>;
@@ -125,7 +106,7 @@ impl Scanner {
 
     /// Reads everything.
     pub fn load(&mut self) -> Arc<Timeline> {
-        let (surveyed, ()) = rayon::join(|| survey(&self.setting), || self.shelf.open());
+        let (surveyed, ()) = rayon::join(|| survey(&self.setting), || self.shelf.open(Kind::Capture));
         self.problems = surveyed.1;
         self.read_everything(surveyed.0).timeline
     }
@@ -211,6 +192,11 @@ impl Scanner {
         checks
     }
 
+    /// For a process that is about to end: freeing every row one by one takes a tenth of a warm scan.
+    pub fn abandon(self) {
+        std::mem::forget((self.ledger, self.roster, self.transcripts, self.turns));
+    }
+
     fn adopt(&mut self, setting: Setting) {
         self.setting = setting.into();
         // A bound response is explained by its neighbours, not by today's settings.
@@ -234,15 +220,16 @@ impl Scanner {
         self.read_items(items);
         if is_first {
             self.recall();
+            self.shelf.free(Kind::Capture, |path| self.setting.areas.iter().any(|area| path.starts_with(&area.path)));
         }
         self.turns.read_all(&self.setting, &self.shelf, &mut self.ledger);
+        self.turns.save(&mut self.shelf);
         self.transcripts.note_all(&self.setting);
         self.transcripts.read_due(&self.setting, &self.shelf, &mut self.ledger, &mut self.roster);
-        let update = self.settle(None);
         self.transcripts.save(&mut self.shelf);
-        self.turns.save(&mut self.shelf);
+        let update = self.settle(None);
         self.shelf.tidy_memo(Kind::Comparison, &self.memo);
-        [Kind::Capture, Kind::Memory].into_iter().for_each(|kind| self.shelf.release(kind, |_| false));
+        [Kind::Capture, Kind::Memory].into_iter().for_each(|kind| self.shelf.free(kind, |_| true));
         update
     }
 
@@ -253,10 +240,10 @@ impl Scanner {
             self.ledger.get(&path.to_string_lossy()).is_none_or(|entry| entry.capture.is_none())
                 && self.setting.areas.iter().any(|area| path.starts_with(&area.path))
         };
-        for (path, capture, memory) in self.shelf.pruned(is_pruned) {
+        for (path, capture) in self.shelf.pruned(is_pruned) {
             let site = self.area_holding(&path).map_or(Site::Chosen, |at| self.setting.areas[at].site);
             self.ledger.set_capture(&path, site, Some(capture), None);
-            memory.into_iter().for_each(|record| self.ledger.remember(&path, record));
+            self.shelf.memory(&path).into_iter().for_each(|record| self.ledger.remember(&path, record));
         }
     }
 
@@ -315,7 +302,8 @@ impl Scanner {
     fn visit(&mut self, visits: Vec<Visit>) {
         let area = |visit: &Visit| visit.area.map(|at| &self.setting.areas[at]);
         let look = |visit: Visit| {
-            let found = self.look(&visit, area(&visit).map_or(&self.setting.places.home, |area| &area.home))?;
+            let home = area(&visit).map_or(&self.setting.places.home, |area| &area.home);
+            let found = visit.look(home, &self.ledger, &self.shelf)?;
             Some((area(&visit).map_or(Site::Chosen, |area| area.site), visit, found))
         };
         let changes: Vec<_> = visits.into_par_iter().filter_map(look).collect();
@@ -326,25 +314,6 @@ impl Scanner {
                 self.ledger.mark_unsaved(&path);
             }
         }
-    }
-
-    /// `None` if the directory is as we last saw it.
-    fn look(&self, visit: &Visit, home: &Home) -> Option<Found> {
-        let entry = self.ledger.get(&visit.path.to_string_lossy()).filter(|entry| entry.site != Site::Unvisited);
-        let found = |capture, is_new| Found { capture, is_new, memory: self.shelf.memory(&visit.path) };
-        let known = entry.and_then(|entry| entry.listing());
-        let Some(listing) = list(visit).filter(|listing| !listing.is_empty()) else {
-            return (entry.is_none() || known.is_some()).then(|| found(None, false));
-        };
-        if known.is_some_and(|known| known.fingerprint == listing.fingerprint && known.problems == listing.problems) {
-            return None;
-        }
-        if let Some(contents) = self.shelf.contents(&listing) {
-            return Some(found(Some(Capture { listing: Some(listing), contents, problems: Vec::new() }), false));
-        }
-        let (mut contents, problems) = Contents::read(&listing, home);
-        contents.at = contents.at.or_else(|| Some(Stamp::of(&visit.path.symlink_metadata().ok()?).modified()));
-        Some(found(Some(Capture { listing: Some(listing), contents, problems }), true))
     }
 
     /// Turns what was read into rows and sessions.
@@ -390,17 +359,4 @@ fn survey(setting: &Setting) -> (Items, Vec<Problem>) {
     let surveys = setting.areas.iter().enumerate().map(|(at, area)| Ok((at, area.survey()?)));
     let (found, problems): (Vec<_>, _) = surveys.partition_result();
     (found.into_iter().flat_map(|(at, items)| items.into_iter().map(move |item| (at, item))).collect(), problems)
-}
-
-/// Lists a capture without following a link that stands in its place.
-fn list(visit: &Visit) -> Option<Listing> {
-    let path = visit.path.clone();
-    let damage = match (!visit.is_directory).then(|| path.symlink_metadata()) {
-        None => return Listing::read(path),
-        Some(Ok(metadata)) if metadata.is_dir() => return Listing::read(path),
-        Some(Ok(metadata)) if metadata.is_symlink() => Damage::Unreadable(fs::Problem::Symlink),
-        Some(Ok(_)) => Damage::NotADirectory,
-        Some(Err(_)) => return None,
-    };
-    Some(Listing::damaged(path, damage))
 }

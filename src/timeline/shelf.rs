@@ -17,7 +17,7 @@ use crate::history::{self, History, RootId, Row};
 use crate::loopx::capture::{Contents, Listing, Record};
 
 /// Raise it when a cached type, or the way that one is read from files, changes.
-pub(super) const FORMAT: u8 = 1;
+pub(super) const FORMAT: u8 = 2;
 
 /// The first byte of a row's key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,11 +93,9 @@ impl Shelf {
         self.drawers[kind.drawer() as usize].get_or_init(rows)
     }
 
-    /// Reads the rows that every scan needs, so that this can overlap with listing directories.
-    pub fn open(&self) {
-        for kind in [Kind::Capture, Kind::Transcript, Kind::Log] {
-            self.drawer(kind);
-        }
+    /// Reads the rows of `kind` now, so that this can overlap with other work.
+    pub fn open(&self, kind: Kind) {
+        self.drawer(kind);
     }
 
     fn take(&mut self, kind: Kind, test: impl Fn(&[u8]) -> bool) -> Vec<Row> {
@@ -134,6 +132,11 @@ impl Shelf {
             .for_each(|(root, rows)| self.history.put(&root, kind.drawer(), rows));
     }
 
+    /// Frees the loaded rows of `kind` that `is_spent`.
+    pub fn free(&mut self, kind: Kind, is_spent: impl Fn(&Path) -> bool) {
+        self.take(kind, |key| kind.path_in(key).is_none_or(&is_spent));
+    }
+
     /// Frees the rows of `kind` that were loaded, and deletes those whose file `is_gone`.
     pub fn release(&mut self, kind: Kind, is_gone: impl Fn(&Path) -> bool) {
         let keys = self.take(kind, |_| true).into_iter().map(|(key, _)| key);
@@ -153,11 +156,11 @@ impl Shelf {
     }
 
     /// The remembered captures for which `is_pruned` holds.
-    pub fn pruned(&self, is_pruned: impl Fn(&Path) -> bool + Sync) -> Vec<(Arc<Path>, Capture, Option<Arc<Record>>)> {
+    pub fn pruned(&self, is_pruned: impl Fn(&Path) -> bool + Sync) -> Vec<(Arc<Path>, Arc<Capture>)> {
         let recall = |(key, _): (&Vec<u8>, _)| {
             let path = Kind::Capture.path_in(key).filter(|path| is_pruned(path))?;
             let (_, (_, contents)): (_, (Option<u64>, _)) = self.read(Kind::Capture, path)?;
-            Some((path.into(), Capture { listing: None, contents, problems: Vec::new() }, self.memory(path)))
+            Some((path.into(), Capture { listing: None, contents, problems: Vec::new() }.into()))
         };
         self.drawer(Kind::Capture).par_iter().filter_map(recall).collect()
     }
@@ -181,7 +184,7 @@ impl Shelf {
     }
 
     pub fn memo(&mut self, kind: Kind) -> Memo {
-        self.drawer(kind);
+        self.open(kind);
         Memo::of(self.take(kind, |_| true).into_iter().map(|(key, answer)| (key[1..].to_vec(), answer)))
     }
 

@@ -4,6 +4,7 @@
 //! a delta's verdict) is remembered, under their digest, so a changed file cannot pass.
 
 use std::cell::OnceCell;
+use std::fmt;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -23,7 +24,6 @@ use crate::json::Document;
 use crate::json::canonical::{self, Dialect};
 use crate::loopx::capture::{Damage, Record, parse_object};
 use crate::loopx::delta::{self, Verdict};
-use std::fmt;
 
 /// How many consecutive responses one thread takes, so that it can reuse each view as a base.
 const RUN: usize = 64;
@@ -161,10 +161,12 @@ struct ViewFacts {
     original: Option<FileDigest>,
 }
 
+type Files = HashMap<Arc<Path>, Result<Rc<Loaded>, Damage>>;
+
 struct Verifier<'a> {
     memo: &'a Memo,
     /// The files of this response, and of the one before.
-    recent: [HashMap<Arc<Path>, Result<Rc<Loaded>, Damage>>; 2],
+    recent: [Files; 2],
 }
 
 impl<'a> Verifier<'a> {

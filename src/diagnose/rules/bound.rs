@@ -212,7 +212,7 @@ fn full_cheaper(step: &Step<'_>, comparison: &Comparison) -> Option<Why> {
     let is_near = comparison.delta_bytes + DELTA_OVERHEAD_BYTES >= comparison.full_bytes * 9 / 10;
     let why = Why::new(Cause::FullCheaper, if was_made { Recorded } else { Inferred }, weights(step, comparison));
     match step.is_early_build() {
-        Some(true) => is_near.then(|| Why { cause: Some(Cause::DeltaNotSmaller), ..why }),
+        Some(true) => is_near.then_some(Why { cause: Some(Cause::DeltaNotSmaller), ..why }),
         _ => (was_made || is_near).then_some(why),
     }
 }

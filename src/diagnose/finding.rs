@@ -1,0 +1,190 @@
+//! One thing that the doctor has to say.
+
+use std::cmp::Reverse;
+use std::fmt;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::Fix;
+use crate::text::{Size, counted};
+use crate::timeline::{
+    Cause, Confidence, Delivery, DeliveryId, Evidence, Mode, Name, Problem, SessionKey, Trigger, Why, coded,
+};
+
+coded! {
+    Severity {
+        /// Healed, harmless, or a LoopX without the feature.
+        Info = "info",
+        Warning = "warning",
+        /// Guard calls fail.
+        Error = "error",
+    }
+}
+
+coded! {
+    /// What can be wrong besides the cause of a full response.
+    Issue {
+        /// Full responses whose cause the evidence does not show.
+        Unexplained = "unexplained",
+        /// Codex cut a guard's output before the model saw it.
+        OutputCut = "output_cut",
+        DamagedFile = "damaged_file",
+        /// Some hook other than SessionStart does not run.
+        HooksIncomplete = "hooks_incomplete",
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(untagged)]
+pub enum Code {
+    Cause(Cause),
+    Issue(Issue),
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub code: Code,
+    pub trigger: Option<Trigger>,
+    pub session_id: Option<Name>,
+    /// `None` for the machine as a whole, and for responses with no session.
+    #[serde(skip)]
+    pub session: Option<SessionKey>,
+    pub goal_id: Option<Name>,
+    pub agent_id: Option<Name>,
+    pub severity: Severity,
+    pub confidence: Confidence,
+    /// A few words.
+    pub title: String,
+    /// One sentence.
+    pub meaning: &'static str,
+    pub candidates: Vec<Cause>,
+    pub evidence: Vec<Evidence>,
+    #[serde(flatten)]
+    pub fix: Fix,
+    /// How many responses it accounts for. Zero if it will strike only the next.
+    pub responses: usize,
+    /// The bytes that those offered in full. Deltas would have saved a part of them.
+    pub bytes_wasted: u64,
+    /// The latest of them, to jump to.
+    #[serde(skip)]
+    pub latest: Option<DeliveryId>,
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cause(cause) => cause.fmt(f),
+            Self::Issue(issue) => issue.fmt(f),
+        }
+    }
+}
+
+impl Issue {
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Unexplained => "Responses were not deltas, and the evidence that would say why is gone.",
+            Self::OutputCut => "Codex cut the middle out of the guard's output, while LoopX reported success.",
+            Self::DamagedFile => "A file cannot be read as what it should be.",
+            Self::HooksIncomplete => {
+                "A LoopX hook does not run, so a delta may be sent against a baseline that the model has lost."
+            }
+        }
+    }
+}
+
+impl Finding {
+    /// Whether it needs a hand.
+    pub fn is_standing(&self) -> bool {
+        self.severity > Severity::Info
+    }
+
+    /// What it has cost so far, in a few words.
+    pub fn toll(&self) -> String {
+        match (self.responses, self.bytes_wasted) {
+            (0, _) => String::new(),
+            (count, 0) => counted(count, "response"),
+            (count, bytes) => format!("{}, {} in full", counted(count, "response"), Size(bytes)),
+        }
+    }
+
+    pub(super) fn of(why: &Why, severity: Severity) -> Self {
+        Self {
+            code: why.cause.map_or(Code::Issue(Issue::Unexplained), Code::Cause),
+            trigger: why.trigger,
+            session_id: None,
+            session: None,
+            goal_id: None,
+            agent_id: None,
+            severity,
+            confidence: why.confidence,
+            title: why.label(),
+            meaning: why.cause.map_or(Issue::Unexplained.meaning(), |cause| cause.about().meaning),
+            candidates: why.candidates.clone(),
+            evidence: why.evidence.clone(),
+            fix: why.fix(),
+            responses: 0,
+            bytes_wasted: 0,
+            latest: None,
+        }
+    }
+
+    /// A cause that will strike again: an error if it makes guard calls fail.
+    pub(super) fn standing(why: &Why) -> Self {
+        use Cause::{OutputLimit, Rejected, UnsafeRoot, UnsafeSessionDir};
+        let fails = matches!(why.cause, Some(Rejected | UnsafeRoot | UnsafeSessionDir | OutputLimit));
+        Self::of(why, if fails { Severity::Error } else { Severity::Warning })
+    }
+
+    pub(super) fn issue(issue: Issue, severity: Severity, evidence: Evidence, advice: &str) -> Self {
+        Self {
+            code: Code::Issue(issue),
+            confidence: Confidence::Verified,
+            title: issue.code().replace('_', " "),
+            meaning: issue.meaning(),
+            fix: Fix { advice: advice.into(), ..Fix::default() },
+            ..Self::of(&Why::unknown(&[], evidence), severity)
+        }
+    }
+
+    pub(super) fn damage(problem: &Problem, severity: Severity) -> Self {
+        let advice = "Find out what wrote it. LoopX recovers by itself, at the price of one full response.";
+        let mut finding =
+            Self::issue(Issue::DamagedFile, severity, Evidence::file(&problem.path, problem.to_string()), advice);
+        finding.fix.command = Some("ctxscope verify".into());
+        finding
+    }
+
+    pub(super) fn counting<'a>(mut self, rows: impl IntoIterator<Item = &'a Delivery>) -> Self {
+        for row in rows {
+            self.responses += 1;
+            self.bytes_wasted +=
+                row.offered_bytes().filter(|_| matches!(row.mode, Mode::Full | Mode::Inline)).unwrap_or(0);
+            self.latest = Some(row.id.clone());
+        }
+        self
+    }
+}
+
+/// Findings that say the same of several sessions, as one with their sums and the number of them.
+pub fn merged<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<(Finding, usize)> {
+    let mut groups: IndexMap<_, (Finding, usize)> = IndexMap::new();
+    for finding in findings {
+        let key = (
+            finding.code,
+            finding.trigger,
+            finding.severity,
+            &finding.goal_id,
+            &finding.agent_id,
+            &finding.fix.command,
+        );
+        let add = |(sum, count): &mut (Finding, usize)| {
+            sum.responses += finding.responses;
+            sum.bytes_wasted += finding.bytes_wasted;
+            *count += 1;
+        };
+        groups.entry(key).and_modify(add).or_insert_with(|| (finding.clone(), 1));
+    }
+    groups.into_values().sorted_by_key(|(sum, _)| Reverse((sum.severity, sum.bytes_wasted))).collect()
+}
