@@ -10,7 +10,8 @@ use crate::home;
 use crate::json::Pointer;
 use crate::json::grep::{self, Found};
 use crate::json::search::{Case, Query, Syntax};
-use crate::loopx::capture::{Listing, Role};
+use crate::loopx::capture::Listing;
+use crate::timeline::capture_files;
 
 #[derive(Debug, clap::Args)]
 pub struct Grep {
@@ -81,24 +82,15 @@ impl Grep {
             (path, found)
         };
         if self.files.is_empty() {
-            return Ok(capture_files(&*options.timeline()?).into_par_iter().map(in_capture).collect());
+            return Ok(capture_files(options.places()?).into_par_iter().map(in_capture).collect());
         }
         let named = |path: &PathBuf| match Listing::read(home::real(path).into()).filter(|_| path.is_dir()) {
-            Some(capture) if !capture.is_empty() => files_of(&capture).map(in_capture).collect(),
+            Some(capture) if !capture.is_empty() => capture.paths().map(in_capture).collect(),
             _ if fs::is_pipe(path) => vec![(path.clone(), grep::in_named(path, query, usize::MAX))],
             _ => vec![(home::real(path), grep::in_named(path, query, usize::MAX))],
         };
         Ok(self.files.par_iter().flat_map_iter(named).collect())
     }
-}
-
-fn files_of(capture: &Listing) -> impl Iterator<Item = PathBuf> {
-    Role::ALL.into_iter().filter(|&role| capture.has(role)).map(|role| capture.path(role))
-}
-
-fn capture_files(timeline: &crate::timeline::Timeline) -> Vec<PathBuf> {
-    let listings = timeline.deliveries().filter_map(|row| row.files.as_ref()?.listing.as_ref());
-    listings.flat_map(files_of).collect()
 }
 
 fn print(found: Matches, names_files: bool, out: &mut Output) -> std::io::Result<()> {

@@ -54,7 +54,7 @@ impl Visit {
     }
 
     /// Lists a capture without following a link that stands in its place.
-    fn list(&self) -> Option<Listing> {
+    pub fn list(&self) -> Option<Listing> {
         let path = self.path.clone();
         let damage = match (!self.is_directory).then(|| path.symlink_metadata()) {
             None => return Listing::read(path),

@@ -239,3 +239,11 @@ fn the_history_keeps_attributions_and_pruned_rows_but_no_text() {
         .output();
     assert_eq!(saved.unwrap().status.code(), Some(1));
 }
+
+#[test]
+fn capture_files_are_listed_oldest_first() {
+    let (stage, captures) = healthy();
+    let files = ctxscope::timeline::capture_files(Places::of_home(&stage.path("")));
+    let decisions: Vec<_> = files.iter().filter(|file| file.ends_with("decision.json")).cloned().collect();
+    assert_eq!((files.len(), decisions), (8, captures.map(|capture| capture.join("decision.json")).to_vec()));
+}

@@ -125,6 +125,11 @@ impl Listing {
         self.directory.join(role.file_name())
     }
 
+    /// The paths of the files that it holds, sidecars apart.
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        Role::ALL.into_iter().filter(|role| self.has(*role)).map(|role| self.path(role))
+    }
+
     pub fn file(&self, role: Role) -> Option<FileRef> {
         self.stamp(role).map(|stamp| FileRef::found(&self.path(role), Some(stamp.size)))
     }
