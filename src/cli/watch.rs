@@ -36,13 +36,9 @@ impl Watch {
 }
 
 fn tell_changes(old: &Status, new: &Status) {
-    if let Some(reason) = new.polling.as_ref().filter(|_| old.polling.is_none()) {
-        tell(format_args!("polling: {reason}"));
-    }
-    match &new.history_trouble {
-        same if *same == old.history_trouble => {}
-        Some(trouble) => tell(format_args!("going on without history: {trouble}")),
-        None => tell("the history is being kept again"),
+    new.notes().filter(|note| old.notes().all(|known| known != *note)).for_each(tell);
+    if old.history_trouble.is_some() && new.history_trouble.is_none() {
+        tell("the history is being kept again");
     }
 }
 

@@ -8,6 +8,7 @@ mod hints;
 mod journals;
 mod narrator;
 mod responses;
+mod watches;
 mod worker;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
 
 pub use event::{Event, Kind, Level, Slot, Version, Versions, recorded};
+pub use watches::Polling;
 use worker::{Message, Worker};
 
 use crate::timeline::{Scanner, Timeline};
@@ -33,9 +35,17 @@ pub enum Notice {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Status {
     /// Why changes are looked for on a timer, if they are.
-    pub polling: Option<String>,
+    pub polling: Option<Polling>,
     /// Why the history is not being kept, though it was wanted.
     pub history_trouble: Option<String>,
+}
+
+impl Status {
+    /// What is not as it should be, in words.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        let polling = self.polling.iter().map(|reason| format!("polling: {reason}"));
+        polling.chain(self.history_trouble.iter().map(|trouble| format!("going on without history: {trouble}")))
+    }
 }
 
 /// Dropping it stops the thread, without waiting for a scan that is under way.

@@ -8,6 +8,7 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::event::{Event, Kind, Level};
+use crate::loopx::journal::Journal;
 use crate::text::Size;
 use crate::timeline::{Delivery, DeliveryId, Mode, Name, Timeline};
 
@@ -94,6 +95,9 @@ impl Responses {
                 finished.extend(self.tell(waiting.row));
             }
         }
+        if !finished.is_empty() {
+            self.waiting.retain(|_, waiting| is_still_shown(&waiting.row, timeline));
+        }
         finished.sort_by_key(|(_, row)| row.at);
         finished.into_iter().map(|(kind, row)| event(kind, row)).collect()
     }
@@ -104,9 +108,7 @@ impl Responses {
         let now = Instant::now();
         match self.waiting.get_mut(&row.id) {
             Some(waiting) if files(&waiting.row) == files(row) => waiting.row = row.clone(),
-            _ => {
-                drop(self.waiting.insert(row.id.clone(), Waiting { row: row.clone(), changed: now, due: now + QUIET }))
-            }
+            _ => _ = self.waiting.insert(row.id.clone(), Waiting { row: row.clone(), changed: now, due: now + QUIET }),
         }
     }
 
@@ -132,7 +134,9 @@ fn is_receipt(row: &Delivery) -> bool {
 /// Its session's journal names it, but not yet what was sent.
 fn is_being_encoded(row: &Delivery, timeline: &Timeline) -> bool {
     let journal = row.session.and_then(|key| timeline.session(key)?.journal()).filter(|journal| !journal.is_reset());
-    let latest = journal.and_then(|journal| journal.latest.as_ref()).filter(|latest| latest.mode.is_none());
+    let is_read = |journal: &Journal| journal.candidate.as_ref().is_some_and(|read| read.target == row.binding);
+    let unread = journal.filter(|journal| !is_read(journal));
+    let latest = unread.and_then(|journal| journal.latest.as_ref()).filter(|latest| latest.mode.is_none());
     let named = latest.and_then(|latest| latest.own_file()?.path.parent());
     !row.is_complete && named.is_some() && named == row.capture.as_deref()
 }

@@ -10,7 +10,7 @@ use super::event::{self, Event, Kind, Level};
 use super::hints::{Dirty, Hint, Hints};
 use super::narrator::Narrator;
 use super::responses::QUIET;
-use super::{Notice, Status};
+use super::{Notice, Polling, Status};
 use crate::text::counted;
 use crate::timeline::{Scanner, Timeline, Update};
 
@@ -32,7 +32,7 @@ pub(super) struct Worker {
     report: Box<dyn FnMut(Notice) + Send>,
     narrator: Narrator,
     /// `Err` says why we poll instead.
-    hints: Result<Hints, String>,
+    hints: Result<Hints, Polling>,
     status: Option<Status>,
     shown: Arc<Timeline>,
     /// Since when a newer timeline has been held back, because a response was half written.
@@ -56,7 +56,7 @@ impl Worker {
             scanner,
             report,
             narrator: Narrator::of(&shown),
-            hints: Err("--poll was given".to_owned()),
+            hints: Err(Polling::Asked),
             status: None,
             shown,
             held_since: None,
@@ -69,21 +69,34 @@ impl Worker {
         if let Some(sender) = hints {
             self.hints = Hints::new(move |hint| drop(sender.send(Message::Hint(hint))));
         }
-        self.arm();
-        let ready = self.ready();
+        // Things may have changed between the load and the watches.
+        let (now, ready) = (Instant::now(), self.ready());
+        let update = self.rescan();
         self.announce(vec![ready]);
-        // The first pass looks at everything, for what changed between the load and the watches.
+        self.take_in(update, now);
         while let Some(hints) = self.wait(messages) {
             let now = Instant::now();
             let dirty = self.sift(hints);
-            let update =
-                if dirty.is_everything || now >= self.next_rescan { self.rescan() } else { self.refresh(dirty, now) };
-            let update = self.confirmed(update);
-            let events = self.narrator.hear(&update, now);
-            let is_eventful = !events.is_empty();
-            self.announce(events);
-            self.show(update.timeline, is_eventful);
+            if dirty.is_everything || now >= self.next_rescan {
+                let update = self.rescan();
+                self.take_in(update, now);
+            } else if !dirty.paths.is_empty() || self.deadline().is_some() {
+                let update = self.refresh(dirty, now);
+                self.take_in(update, now);
+            }
         }
+    }
+
+    /// `now` is a moment before the scan began.
+    fn take_in(&mut self, update: Update, now: Instant) {
+        if self.hints.as_ref().is_ok_and(|hints| !hints.covers(&self.scanner.watched())) {
+            self.next_rescan = now;
+        }
+        let update = self.confirmed(update);
+        let events = self.narrator.hear(&update, now);
+        let is_eventful = !events.is_empty();
+        self.announce(events);
+        self.show(update.timeline, is_eventful);
     }
 
     fn ready(&self) -> Event {
@@ -100,12 +113,19 @@ impl Worker {
         Event::new(Kind::Ready, Level::Routine, text)
     }
 
+    /// When something falls due without a hint: a quiet response, a held timeline, a locked history.
+    fn deadline(&self) -> Option<Instant> {
+        let history = self.scanner.history();
+        let retry = (history.is_on() && history.trouble().is_some()).then(|| Instant::now() + QUIET);
+        [self.narrator.responses.deadline(), self.held_since.map(|since| since + QUIET), retry]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
     /// Sleeps until there is something to do. `None` means stop.
     fn wait(&self, messages: &Receiver<Message>) -> Option<Vec<Hint>> {
-        let is_locked_out = self.scanner.history().is_on() && self.scanner.history().trouble().is_some();
-        let retry = is_locked_out.then(|| Instant::now() + QUIET);
-        let deadlines = [self.narrator.responses.deadline(), self.held_since.map(|since| since + QUIET), retry];
-        let deadline = deadlines.into_iter().flatten().fold(self.next_rescan, Instant::min);
+        let deadline = self.deadline().map_or(self.next_rescan, |due| due.min(self.next_rescan));
         let first = match messages.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
             Err(RecvTimeoutError::Disconnected) => return None,
             received => received.ok(),
@@ -122,31 +142,23 @@ impl Worker {
         })
     }
 
-    /// Returns whether any watch is new, so that something may have happened under it unseen.
-    fn arm(&mut self) -> bool {
-        let Ok(hints) = &mut self.hints else { return false };
-        hints.arm(self.scanner.places(), self.scanner.watched()).unwrap_or_else(|reason| {
-            self.hints = Err(reason);
-            true
-        })
-    }
-
+    /// Sets the watches first, so that whatever the scan misses is reported.
     fn rescan(&mut self) -> Update {
         let began = Instant::now();
+        if let Ok(hints) = &mut self.hints
+            && let Err(reason) = hints.arm(self.scanner.places(), self.scanner.watched())
+        {
+            self.hints = Err(reason);
+        }
         let update = self.scanner.rescan();
         let Pace(least, factor) = if self.hints.is_ok() { WATCHING } else { POLLING };
-        let rest = (began.elapsed() * factor).clamp(least, LONGEST_REST);
-        self.next_rescan = Instant::now() + if self.arm() { Duration::ZERO } else { rest };
+        self.next_rescan = Instant::now() + (began.elapsed() * factor).clamp(least, LONGEST_REST);
         update
     }
 
     fn refresh(&mut self, mut dirty: Dirty, now: Instant) -> Update {
         dirty.paths.extend(self.narrator.responses.due_captures(now).map(ToOwned::to_owned));
-        let update = self.scanner.refresh(dirty.paths);
-        if update.is_setting_changed && self.arm() {
-            self.next_rescan = now;
-        }
-        update
+        self.scanner.refresh(dirty.paths)
     }
 
     /// A scan can list a capture just before its last file and read the journal just after it.

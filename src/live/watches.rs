@@ -1,0 +1,154 @@
+//! Which directories the kernel watches.
+//!
+//! inotify takes one watch per directory from a quota that all of a user's programs share. Captures
+//! are written once, so only the newest get one. FSEvents watches a whole tree for the same price.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashSet;
+use itertools::Itertools;
+use notify::{Config, ErrorKind, EventKindMask, PathOp, RecommendedWatcher, Watcher, WatcherKind};
+
+use crate::loopx::capture::is_capture_name;
+
+/// An older capture's removal is still reported, by its parent. An edit waits for the next full look.
+const WATCHED_CAPTURES: usize = 512;
+
+/// How far below a tree directories matter: Codex files its transcripts by year, month and day.
+pub(super) const DEPTH: usize = 3;
+
+/// Why the kernel cannot be relied on.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Polling {
+    #[error("--poll was given")]
+    Asked,
+    #[error("the system is out of file watches; raise fs.inotify.max_user_watches")]
+    OutOfWatches,
+    #[error("files cannot be watched: {0}")]
+    Failed(String),
+}
+
+impl Polling {
+    /// Directories vanish all the time, and what we may not read we cannot show either.
+    pub(super) fn unless_harmless(error: &notify::Error) -> Result<(), Self> {
+        use std::io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+        match &error.kind {
+            ErrorKind::PathNotFound | ErrorKind::WatchNotFound => Ok(()),
+            ErrorKind::Io(error) if matches!(error.kind(), NotFound | NotADirectory | PermissionDenied) => Ok(()),
+            ErrorKind::MaxFilesWatch => Err(Self::OutOfWatches),
+            _ => Err(Self::Failed(error.to_string())),
+        }
+    }
+}
+
+pub(super) struct Watches {
+    watcher: RecommendedWatcher,
+    directories: HashSet<PathBuf>,
+    /// The oldest first.
+    captures: VecDeque<PathBuf>,
+}
+
+fn is_per_directory() -> bool {
+    RecommendedWatcher::kind() == WatcherKind::Inotify
+}
+
+pub(super) fn is_capture(path: &Path) -> bool {
+    path.file_name().and_then(|name| name.to_str()).is_some_and(is_capture_name)
+}
+
+fn subdirectories(directory: &PathBuf) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
+    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+}
+
+impl Watches {
+    pub fn new(handler: impl notify::EventHandler) -> Result<Self, Polling> {
+        // The default mask includes opens, so our own reads would wake us.
+        let config = Config::default().with_event_kinds(EventKindMask::CORE);
+        let watcher = RecommendedWatcher::new(handler, config).map_err(|error| Polling::Failed(error.to_string()))?;
+        Ok(Self { watcher, directories: HashSet::default(), captures: VecDeque::new() })
+    }
+
+    /// Watches all of `trees`, and the nearest directory at or above each of `anchors`, and nothing else.
+    /// Every watch is set anew, since another directory may stand at its path by now.
+    pub fn reset(&mut self, trees: &[PathBuf], anchors: &[PathBuf]) -> Result<(), Polling> {
+        let mut stale = std::mem::take(&mut self.directories);
+        stale.extend(self.captures.drain(..));
+        // A directory can appear between the look and the watch on its parent.
+        loop {
+            let nearest = anchors.iter().filter_map(|anchor| anchor.ancestors().find(|path| path.is_dir()));
+            let new =
+                nearest.filter(|path| !self.directories.contains(*path)).unique().map(Path::to_owned).collect_vec();
+            if new.is_empty() {
+                break;
+            }
+            self.apply(new.iter().map(PathOp::watch_non_recursive))?;
+            self.directories.extend(new);
+        }
+        if is_per_directory() {
+            self.descend(trees.iter().flat_map(subdirectories).collect(), DEPTH)?;
+        } else {
+            self.apply(trees.iter().map(PathOp::watch_recursive))?;
+        }
+        self.directories.iter().chain(&self.captures).for_each(|path| _ = stale.remove(path));
+        self.apply(stale.into_iter().map(PathOp::unwatch))
+    }
+
+    /// Takes in directories that have appeared in a tree.
+    pub fn add(&mut self, arrivals: Vec<PathBuf>) -> Result<(), Polling> {
+        if is_per_directory() { self.descend(arrivals, DEPTH) } else { Ok(()) }
+    }
+
+    /// Each level is watched before it is listed, so nothing falls between the two.
+    fn descend(&mut self, mut level: Vec<PathBuf>, depth: usize) -> Result<(), Polling> {
+        let mut captures = Vec::new();
+        for _ in 0..depth {
+            captures.extend(level.extract_if(.., |path| is_capture(path)));
+            self.apply(level.iter().map(PathOp::watch_non_recursive))?;
+            let below = level.iter().flat_map(subdirectories).collect();
+            self.directories.extend(std::mem::replace(&mut level, below));
+        }
+        captures.sort_by_cached_key(|path| path.symlink_metadata().and_then(|metadata| metadata.modified()).ok());
+        let newest = captures.split_off(captures.len().saturating_sub(WATCHED_CAPTURES));
+        let excess = (self.captures.len() + newest.len()).saturating_sub(WATCHED_CAPTURES);
+        let retired = self.captures.drain(..excess).map(PathOp::unwatch).collect_vec();
+        self.apply(retired.into_iter().chain(newest.iter().map(PathOp::watch_non_recursive)))?;
+        self.captures.extend(newest);
+        Ok(())
+    }
+
+    fn apply(&mut self, operations: impl Iterator<Item = PathOp>) -> Result<(), Polling> {
+        let mut operations = operations.collect_vec();
+        while !operations.is_empty() {
+            let Err(failure) = self.watcher.update_paths(operations) else { break };
+            Polling::unless_harmless(&failure.source)?;
+            operations = failure.remaining;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn old_captures_get_no_watch() {
+        let tree = tempfile::tempdir().unwrap();
+        let make = |name: String| {
+            std::fs::create_dir(tree.path().join(&name)).unwrap();
+            tree.path().join(name)
+        };
+        (0..WATCHED_CAPTURES + 50).for_each(|number| drop(make(format!("decision-{number:08}"))));
+        let session = make("0".repeat(64));
+        let mut watches = Watches::new(|_| {}).unwrap();
+        let trees = [tree.path().to_owned()];
+        watches.reset(&trees, &trees).unwrap();
+        let newest = make("decision-newest00".to_owned());
+        watches.add(vec![newest.clone()]).unwrap();
+        let watched = watches.watcher.watched_paths().unwrap();
+        assert_eq!(watched.len(), WATCHED_CAPTURES + 2);
+        assert!([session, newest].iter().all(|path| watched.iter().any(|it| it.path() == path)));
+    }
+}

@@ -1,0 +1,128 @@
+//! The events in view: those that pass the filter, less those that came during a pause.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use crate::json::search::Query;
+use crate::live::{Event, Kind};
+use crate::ui::widgets::List;
+
+/// Past this many events the oldest are dropped. The history keeps more.
+const LIMIT: usize = 10_000;
+
+#[derive(Default)]
+pub struct Feed {
+    events: VecDeque<Rc<Event>>,
+    shown: VecDeque<Rc<Event>>,
+    /// What has come since the pause began.
+    held: Option<VecDeque<Event>>,
+    filter: Option<Query>,
+    /// The cursor stays on its event, instead of moving to each new one.
+    is_parked: bool,
+    pub list: List,
+}
+
+impl Feed {
+    pub fn push(&mut self, event: Event) {
+        if let Some(held) = &mut self.held {
+            held.drain(..held.len().saturating_sub(LIMIT - 1));
+            return held.push_back(event);
+        }
+        let event = Rc::new(event);
+        let mut cursor = self.list.selected().unwrap_or(0);
+        self.shown.extend(self.passes(&event).then(|| event.clone()));
+        self.events.push_back(event);
+        if self.events.len() > LIMIT
+            && let Some(oldest) = self.events.pop_front()
+            && self.shown.pop_front_if(|first| Rc::ptr_eq(first, &oldest)).is_some()
+        {
+            cursor = cursor.saturating_sub(1);
+        }
+        self.place(cursor);
+    }
+
+    /// Puts recorded events before ours. The history holds ours as well, and the start of every run.
+    pub fn prepend(&mut self, recorded: Vec<Event>) {
+        let first = self.events.front().map(|event| event.at);
+        let is_earlier = |event: &Event| event.kind != Kind::Ready && first.is_none_or(|first| event.at < first);
+        recorded.into_iter().rev().filter(is_earlier).for_each(|event| self.events.push_front(Rc::new(event)));
+        self.sift();
+    }
+
+    pub fn set_filter(&mut self, text: &str) {
+        self.filter = Query::filter(text);
+        self.sift();
+    }
+
+    fn passes(&self, event: &Event) -> bool {
+        let texts = [&*event.subject, &event.text, event.session_id.as_deref().unwrap_or_default()];
+        self.filter.as_ref().is_none_or(|filter| texts.into_iter().any(|text| filter.is_match(text)))
+    }
+
+    fn sift(&mut self) {
+        let selected = self.selected().map(|event| event.at);
+        self.shown = self.events.iter().filter(|event| self.passes(event)).cloned().collect();
+        self.place(self.shown.partition_point(|event| Some(event.at) < selected));
+    }
+
+    fn place(&mut self, cursor: usize) {
+        let last = self.shown.len().saturating_sub(1);
+        self.list.renumber(cursor.min(last), self.shown.len());
+        if !self.is_parked {
+            self.list.select(last);
+        }
+    }
+
+    pub fn toggle_pause(&mut self) {
+        match self.held.take() {
+            Some(held) => held.into_iter().for_each(|event| self.push(event)),
+            None => self.held = Some(VecDeque::new()),
+        }
+    }
+
+    pub fn follow(&mut self) {
+        self.is_parked = false;
+        self.place(0);
+    }
+
+    pub fn park(&mut self) {
+        self.is_parked = true;
+    }
+
+    /// Call when the user has moved the cursor. On the last event it follows.
+    pub fn moved(&mut self) {
+        self.is_parked = self.newer() > 0;
+    }
+
+    pub fn is_following(&self) -> bool {
+        !self.is_parked
+    }
+
+    /// How many events stand below the cursor.
+    pub fn newer(&self) -> usize {
+        self.list.selected().map_or(0, |cursor| self.shown.len() - cursor - 1)
+    }
+
+    /// How many events wait for the pause to end, if there is one.
+    pub fn waiting(&self) -> Option<usize> {
+        self.held.as_ref().map(VecDeque::len)
+    }
+
+    pub fn filter(&self) -> Option<&Query> {
+        self.filter.as_ref()
+    }
+
+    /// How many events pass the filter, and how many there are.
+    pub fn counts(&self) -> (usize, usize) {
+        (self.shown.len(), self.events.len())
+    }
+
+    pub fn selected(&self) -> Option<&Rc<Event>> {
+        self.shown.get(self.list.selected()?)
+    }
+
+    /// The cursor and the rows that it moves over, for drawing.
+    pub fn view(&mut self) -> (&mut List, &VecDeque<Rc<Event>>) {
+        (&mut self.list, &self.shown)
+    }
+}
