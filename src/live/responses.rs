@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::event::{Event, Kind, Level};
 use crate::loopx::journal::Journal;
 use crate::text::Size;
-use crate::timeline::{Delivery, DeliveryId, Mode, Name, Timeline};
+use crate::timeline::{Delivery, DeliveryId, Mode, Name, Timeline, Witness};
 
 /// A response that nothing marks as finished is judged after this long without a change.
 pub(super) const QUIET: Duration = Duration::from_secs(2);
@@ -80,6 +80,8 @@ impl Responses {
             if self.told.contains(&row.id) {
                 let guess = row.is_complete.then(|| self.guessed.remove(&row.id)).flatten();
                 finished.extend(guess.filter(|mode| *mode != row.mode).map(|_| (Kind::DeliveryRevised, row.clone())));
+            } else if is_hearsay(row) {
+                self.waiting.remove(&row.id);
             } else if row.is_complete && row.session.is_some() {
                 self.waiting.remove(&row.id);
                 finished.extend(self.tell(row.clone()));
@@ -125,6 +127,11 @@ impl Responses {
         }
         Some((Kind::Delivery, row))
     }
+}
+
+/// Transcripts go on naming captures that are long gone, and a new root has them read again.
+fn is_hearsay(row: &Delivery) -> bool {
+    row.is_pruned && row.claims.iter().all(|claim| claim.witness != Witness::Journal)
 }
 
 fn is_receipt(row: &Delivery) -> bool {

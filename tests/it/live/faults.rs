@@ -57,7 +57,17 @@ fn a_root_may_appear_and_be_made_again() {
         std::fs::remove_dir_all(&home).unwrap();
         watch.next("root_changed");
     }
-    assert_eq!(watch.settle().deliveries().count(), 4);
+    assert_eq!(watch.settle().deliveries().count(), 4, "{:#?}", watch.events);
+}
+
+#[test]
+fn removing_the_root_does_not_retell_what_transcripts_remember() {
+    let machine = Machine::new();
+    machine.agent().respond().unwrap();
+    let mut watch = Recorder::start(&mut machine.command());
+    std::fs::remove_dir_all(machine.stage.home().join(".loopx")).unwrap();
+    watch.next("root_changed");
+    assert_eq!(watch.settle().deliveries().count(), 0, "{:#?}", watch.events);
 }
 
 #[test]

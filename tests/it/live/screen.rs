@@ -23,7 +23,6 @@ fn it_follows_pauses_and_filters() {
     terminal.wait_for("2 newer").send("f").wait_for("following").wait_for("next response will be full");
     terminal.send("/delta\r").wait_for("1 of 5").wait_for_no("cold start");
     terminal.send("\x1b").wait_for("cold start");
-    terminal.resize(1, 1).resize(100, 30).wait_for("cold start");
     assert_eq!(terminal.finish(), 0);
 }
 

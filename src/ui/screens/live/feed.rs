@@ -3,8 +3,10 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
+use jiff::Timestamp;
+
 use crate::json::search::Query;
-use crate::live::{Event, Kind};
+use crate::live::Event;
 use crate::ui::widgets::List;
 
 /// Past this many events the oldest are dropped. The history keeps more.
@@ -41,11 +43,12 @@ impl Feed {
         self.place(cursor);
     }
 
-    /// Puts recorded events before ours. The history holds ours as well, and the start of every run.
-    pub fn prepend(&mut self, recorded: Vec<Event>) {
-        let first = self.events.front().map(|event| event.at);
-        let is_earlier = |event: &Event| event.kind != Kind::Ready && first.is_none_or(|first| event.at < first);
-        recorded.into_iter().rev().filter(is_earlier).for_each(|event| self.events.push_front(Rc::new(event)));
+    pub fn began(&self) -> Option<Timestamp> {
+        self.events.front().map(|event| event.at)
+    }
+
+    pub fn prepend(&mut self, earlier: Vec<Event>) {
+        earlier.into_iter().rev().for_each(|event| self.events.push_front(Rc::new(event)));
         self.sift();
     }
 

@@ -7,11 +7,12 @@ mod feed;
 use std::sync::Arc;
 
 use feed::Feed;
+use jiff::Timestamp;
 use ratatui::layout::Rect;
 
 use super::explain::{Lead, opening_at};
 use super::sessions::Sessions;
-use crate::live::{self, Event};
+use crate::live::{self, Event, Kind};
 use crate::timeline::Delivery;
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::Slot;
@@ -72,7 +73,7 @@ impl Live {
         } else if let Some(opening) = detail::journal_opening(event) {
             shell.open(opening);
         } else {
-            shell.go(if event.kind == live::Kind::PreferenceChanged { Tab::Preference } else { Tab::Sessions });
+            shell.go(if event.kind == Kind::PreferenceChanged { Tab::Preference } else { Tab::Sessions });
         }
     }
 }
@@ -172,12 +173,15 @@ impl Screen for Live {
     }
 
     fn refresh(&mut self, shell: &mut Shell) {
-        // Our own first event is where the recorded ones have to end.
-        if self.feed.counts().1 > 0 && !std::mem::replace(&mut self.has_recalled, true) {
-            let (history, places) = (shell.world.history.clone(), shell.world.places.clone());
-            let recall = move |_: &_| live::recorded(&history, &places, EARLIER);
-            shell.spawn(Slot::quiet("earlier"), recall, |live: &mut Self, events, _| live.feed.prepend(events));
+        if std::mem::replace(&mut self.has_recalled, true) {
+            return;
         }
+        let (history, places) = (shell.world.history.clone(), shell.world.places.clone());
+        let began = self.feed.began().unwrap_or_else(Timestamp::now);
+        // The history also holds this run's events, and the start of every other run.
+        let is_earlier = move |event: &Event| event.at < began && event.kind != Kind::Ready;
+        let recall = move |_: &_| live::recorded(&history, &places, EARLIER).into_iter().filter(is_earlier).collect();
+        shell.spawn(Slot::quiet("earlier"), recall, |live: &mut Self, events, _| live.feed.prepend(events));
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
