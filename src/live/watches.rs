@@ -149,6 +149,6 @@ mod tests {
         watches.add(vec![newest.clone()]).unwrap();
         let watched = watches.watcher.watched_paths().unwrap();
         assert_eq!(watched.len(), WATCHED_CAPTURES + 2);
-        assert!([session, newest].iter().all(|path| watched.iter().any(|it| it.path() == path)));
+        assert!([session, newest].iter().all(|path| watched.iter().any(|it| it.path == *path)));
     }
 }

@@ -23,7 +23,7 @@ fn it_follows_pauses_and_filters() {
     terminal.wait_for("2 newer").send("f").wait_for("following").wait_for("next response will be full");
     terminal.send("/delta\r").wait_for("1 of 5").wait_for_no("cold start");
     terminal.send("\x1b").wait_for("cold start");
-    assert_eq!(terminal.finish(), 0);
+    assert_eq!(terminal.send("q").finish(), 0);
 }
 
 #[test]
@@ -36,5 +36,5 @@ fn an_earlier_runs_events_lead_to_the_journal_and_the_capture() {
     let mut terminal = live(&machine);
     terminal.wait_for("cold start (hb-0001)").send("kb").wait_for("context_epoch").wait_for("before");
     terminal.send("5").wait_for("1 newer").send("\r").wait_for("goal_id");
-    assert_eq!(terminal.finish(), 0);
+    assert_eq!(terminal.send("q").finish(), 0);
 }
