@@ -87,12 +87,13 @@ impl Narrator {
         let before = std::mem::replace(&mut self.roots, roots(places));
         let mut events = Vec::new();
         for (path, _) in before.iter().filter(|root| !self.roots.contains(root)) {
-            self.responses.forget_under(path);
+            self.responses.abandon_under(path);
             self.journals.forget_under(path);
             let text = format!("{} is gone", places.home.abbreviate(path));
             events.push(Event::new(Kind::RootChanged, Level::Warning, text));
         }
         for (path, _) in self.roots.iter().filter(|root| !before.contains(root)) {
+            self.responses.forget_under(path);
             let text = format!("{} appeared", places.home.abbreviate(path));
             let event = Event::new(Kind::RootChanged, Level::Routine, text);
             events.push(Event { identity: path.display().to_string(), ..event });

@@ -57,7 +57,11 @@ impl Responses {
         let is_elsewhere = |id: &DeliveryId| !Path::new(&**id).starts_with(path);
         self.told.retain(is_elsewhere);
         self.guessed.retain(|id, _| is_elsewhere(id));
-        self.waiting.retain(|id, _| is_elsewhere(id));
+    }
+
+    /// The root at `path` is gone, and nothing in it will be finished.
+    pub fn abandon_under(&mut self, path: &Path) {
+        self.waiting.retain(|id, _| !Path::new(&**id).starts_with(path));
     }
 
     pub fn is_news(&self, row: &Delivery) -> bool {
