@@ -24,6 +24,8 @@ use super::world::{Launch, Start, World};
 use crate::config::Settings;
 
 const DOUBLE_CLICK: Duration = Duration::from_millis(400);
+/// How long Esc and quit wait their turn behind a screen that is loading.
+const PATIENCE: Duration = Duration::from_millis(300);
 const WHEEL_ROWS: isize = 3;
 
 pub struct App {
@@ -40,6 +42,7 @@ pub struct App {
     /// Where the last frame drew tabs and footer hints, and the key that each stands for.
     pub(super) buttons: Vec<(Rect, Key)>,
     held: VecDeque<Event>,
+    held_since: Instant,
     last_click: Option<(Instant, Position)>,
 }
 
@@ -62,6 +65,7 @@ impl App {
             help: None,
             buttons: Vec::new(),
             held: VecDeque::new(),
+            held_since: Instant::now(),
             last_click: None,
         };
         app.patch_keys()?;
@@ -114,7 +118,7 @@ impl App {
     }
 
     pub(super) fn is_busy(&self) -> bool {
-        self.shell.jobs.is_busy(self.tab)
+        self.shell.jobs.is_busy(self.tab) || !self.held.is_empty()
     }
 
     /// Shows `tab`, remembering the way back.
@@ -139,7 +143,6 @@ impl App {
     }
 
     pub(super) fn back(&mut self) {
-        self.held.clear();
         let was_cancelled = self.shell.jobs.cancel_shown(self.tab);
         let screen = &mut self.screens[self.tab as usize];
         if was_cancelled {
@@ -163,20 +166,27 @@ impl App {
     }
 
     pub(super) fn input(&mut self, event: Event) {
-        let is_urgent = matches!(event, Event::Key(key) if self.interrupts(key.into()));
-        if is_urgent {
-            self.dispatch(event);
-        } else if !matches!(event, Event::Resize(..)) {
-            self.held.push_back(event);
+        if self.held.is_empty() {
+            self.held_since = Instant::now();
+        }
+        match event {
+            Event::Resize(..) => {}
+            // Terminals send the line ends of a paste as carriage returns.
+            Event::Paste(text) => self.held.push_back(Event::Paste(text.replace("\r\n", "\n").replace('\r', "\n"))),
+            _ => self.held.push_back(event),
         }
         self.settle();
     }
 
-    /// Whether `key` has to get past keys that wait for a slow screen.
-    fn interrupts(&self, key: Key) -> bool {
-        let command = self.shared_keys.rows_for(key).next().map(|row| COMMANDS[row].action);
-        let is_slow = self.holds_keys() && (self.held.is_empty() || self.shell.jobs.progress(self.tab).is_some());
-        is_slow && matches!(command, Some(Command::Back | Command::Quit | Command::Suspend))
+    /// The waiting key that gives up on a slow screen. A `q` behind other keys may be part of a word.
+    fn interruption(&self) -> Option<usize> {
+        let interrupts = |(place, event): (usize, &Event)| {
+            let Event::Key(key) = event else { return false };
+            let command = self.shared_keys.rows_for((*key).into()).next().map(|row| COMMANDS[row].action);
+            let is_letter = key.code.as_char().is_some() && key.modifiers.is_empty();
+            matches!(command, Some(Command::Back | Command::Quit | Command::Suspend)) && (place == 0 || !is_letter)
+        };
+        self.held.iter().enumerate().position(interrupts).filter(|_| self.held_since.elapsed() >= PATIENCE)
     }
 
     fn holds_keys(&self) -> bool {
@@ -184,17 +194,20 @@ impl App {
     }
 
     /// Runs what screens have asked for, then the keys that no longer have to wait.
-    fn settle(&mut self) {
+    pub(super) fn settle(&mut self) {
         loop {
             if let Some(callback) = self.shell.later.pop_front() {
                 callback(self);
-            } else if !self.holds_keys()
-                && let Some(event) = self.held.pop_front()
-            {
-                self.dispatch(event);
-            } else {
-                return;
+                continue;
             }
+            let next = if self.holds_keys() { self.interruption() } else { Some(0) };
+            // The keys before an interruption were meant for what it gives up on.
+            let Some(event) =
+                next.filter(|&next| next < self.held.len()).and_then(|next| self.held.drain(..=next).next_back())
+            else {
+                return;
+            };
+            self.dispatch(event);
         }
     }
 

@@ -69,7 +69,7 @@ impl Session {
             let patience = if self.app.is_busy() { SPINNER_STEP } else { Duration::MAX };
             match self.messages.recv_timeout(patience) {
                 Ok(message) => self.handle(message)?,
-                Err(RecvTimeoutError::Timeout) => self.is_dirty = true,
+                Err(RecvTimeoutError::Timeout) => self.handle(Message::Call(Box::new(App::settle)))?,
                 Err(RecvTimeoutError::Disconnected) => break,
             }
             let began = Instant::now();

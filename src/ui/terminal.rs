@@ -54,6 +54,8 @@ impl Terminal {
         let no_terminal = "the UI needs a terminal; for scripts, see the commands in `ctxscope --help`";
         let screen =
             ratatui::Terminal::new(CrosstermBackend::new(stream().context(no_terminal)?)).context(no_terminal)?;
+        // NO_COLOR is the theme's business. Left to crossterm, it would also lose bold and reverse.
+        crossterm::style::force_color_output(true);
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             restore();

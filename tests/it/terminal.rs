@@ -1,11 +1,12 @@
 //! The terminal is given back whatever happens, and settings change how the UI looks and listens.
 
+use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
 use portable_pty::CommandBuilder;
 
-use crate::support::Sandbox;
 use crate::support::terminal::Terminal;
+use crate::support::{Sandbox, finish};
 
 fn open(sandbox: &Sandbox) -> Terminal {
     sandbox.write("a.json", r#"{"rows": [{"name": "宽字"}], "last": true}"#);
@@ -59,6 +60,25 @@ fn ctrl_z_restores_the_terminal_and_continuing_takes_it_again() {
         terminal.read(std::time::Duration::from_millis(50));
     }
     assert_eq!(terminal.wait_for("last: true").send("q").finish(), 0);
+}
+
+#[test]
+fn quitting_gets_past_keys_that_wait_for_a_silent_pipe() {
+    let sandbox = Sandbox::new();
+    assert!(Command::new("mkfifo").arg(sandbox.path("silent")).status().unwrap().success());
+    assert_eq!(sandbox.terminal(80, 24, ["silent"]).wait_for("Reading").send("/quota\x03").finish(), 0);
+}
+
+#[test]
+fn a_closed_pipe_a_missing_home_and_an_odd_file_name_are_no_errors() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.write(std::ffi::OsStr::from_bytes(b"\xff.json"), format!("[{}0]", "1,".repeat(1 << 18)));
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let ran = finish(sandbox.command().arg("get").arg(&file).arg("").stdout(writer));
+    assert_eq!((ran.code, ran.stderr.as_str()), (0, ""));
+    let found = finish(sandbox.command().env_remove("HOME").args(["grep", "--json", "0"]).arg(&file)).json();
+    assert_eq!(found["matches"][0]["pointer"], "/262144");
 }
 
 #[test]

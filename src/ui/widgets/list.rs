@@ -138,7 +138,7 @@ fn highlight(canvas: &mut Canvas, row: Rect, has_keys: bool) {
         cell.set_style(style);
         if is_bar && style.add_modifier.contains(Modifier::REVERSED) {
             // Reversed, a bar would be a hole in the row.
-            cell.set_bg(if colour == Color::Reset { Color::DarkGray } else { colour });
+            cell.set_bg(colour).modifier.set(Modifier::REVERSED, colour != Color::Reset);
         }
         if place.x == row.x && !style.add_modifier.contains(Modifier::REVERSED) {
             cell.set_char('▌').set_style(theme.style(if has_keys { Role::Accent } else { Role::Dim }));

@@ -124,7 +124,7 @@ impl Screen for Capture {
     fn back(&mut self, shell: &mut Shell) -> bool {
         if self.is_loading {
             self.stop_loading(shell);
-            return false;
+            return self.view.is_some();
         } else if !matches!(self.listing, Listing::Tree) {
             self.listing = Listing::Tree;
         } else if self.search.is_active() {

@@ -5,9 +5,12 @@ mod choose;
 mod list;
 mod subject;
 
+use std::sync::Arc;
+
 use ratatui::layout::Rect;
 
 use crate::json::search::Query;
+use crate::timeline::Delivery;
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::Slot;
 use crate::ui::keys::{Binding, Motion, bind};
@@ -61,6 +64,8 @@ pub struct Changes {
     bytes: Loaded<BytesView>,
     shows_bytes: bool,
     filter: String,
+    /// The turn on show was its agent's latest, and no key has been pressed on it: a newer one replaces it.
+    is_following: bool,
 }
 
 impl Changes {
@@ -178,6 +183,7 @@ impl Screen for Changes {
     }
 
     fn act(&mut self, action: Action, shell: &mut Shell) {
+        self.is_following = false;
         match action {
             Action::Bytes | Action::Changes => {
                 self.shows_bytes = !self.shows_bytes;
@@ -202,12 +208,14 @@ impl Screen for Changes {
     }
 
     fn motion(&mut self, motion: Motion, _: &mut Shell) {
+        self.is_following = false;
         if let Some(pane) = self.pane() {
             pane.motion(motion);
         }
     }
 
     fn mouse(&mut self, mouse: Mouse, shell: &mut Shell) {
+        self.is_following = false;
         if self.pane().is_some_and(|pane| pane.mouse(mouse)) && mouse.gesture == Gesture::DoubleClick {
             self.act(Action::Open, shell);
         }
@@ -235,6 +243,11 @@ impl Screen for Changes {
         let is_first_look = self.subject.is_none() && timeline.progress.is_none();
         // Taken, so that it counts once for each visit to Sessions and never undoes a step made here.
         let response = shell.world.selected.take().or_else(|| is_first_look.then(|| subject::latest(&timeline))?);
+        let later =
+            |response: &Arc<Delivery>| subject::next(&timeline, response, Direction::Later).filter(|it| it.is_complete);
+        let followed = self.subject.as_ref().and_then(|subject| subject.new.response()).filter(|_| self.is_following);
+        let response = response.or_else(|| std::iter::successors(later(followed?), later).last());
+        self.is_following = response.as_ref().map_or(self.is_following, |response| later(response).is_none());
         let turn = response.map(|response| Subject::turn(response, &timeline));
         if let Some(turn) =
             turn.filter(|turn| self.subject.as_ref() != Some(turn) || matches!(self.list, Loaded::Failed(_)))
