@@ -77,3 +77,16 @@ fn what_cannot_be_edited_says_why() {
     machine.write(STORE, "{\"cut");
     assert!(!open(&machine).wait_for("The store cannot be read").text().contains("o on"));
 }
+
+#[test]
+fn the_demo_edits_its_own_store_and_never_runs_loopx() {
+    let machine = Machine::saved("on");
+    machine.install(&catalog_with_two_switches(), "touch called");
+    let before = machine.text();
+    let mut terminal = machine.terminal(80, 24, ["--loopx", "./loopx", "demo"]);
+    terminal.wait_for("DEMO").send("6").wait_for("the simulated LoopX").wait_for_no("reading…");
+    assert!(!terminal.text().contains("None yet"), "the simulated agent's responses are listed");
+    terminal.send("f").wait_for("a apply").send("a").wait_for("read back  off, delta off (v1)");
+    assert_eq!(terminal.send("q").finish(), 0);
+    assert_eq!((machine.text(), machine.path("called").exists()), (before, false));
+}
