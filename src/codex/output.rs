@@ -90,19 +90,17 @@ impl Output {
         #[derive(Deserialize)]
         struct Line {
             payload: Payload,
-            metadata: Option<Metadata>,
+            #[serde(default)]
+            metadata: serde_json::Value,
         }
         #[derive(Deserialize)]
         struct Payload {
             #[serde(default)]
             output: serde_json::Value,
         }
-        #[derive(Deserialize)]
-        struct Metadata {
-            fallback_token_limit_override: Option<usize>,
-        }
         let Line { payload, metadata } = parse(&self.line)?;
-        let limit = metadata.and_then(|metadata| metadata.fallback_token_limit_override);
+        // A limit in a form that we do not know is only unrecorded, and spoils no output.
+        let limit = metadata["fallback_token_limit_override"].as_f64().map(|limit| limit as usize);
         Ok(match payload.output {
             serde_json::Value::String(text) => Reply::direct(text, limit),
             serde_json::Value::Array(items) => Reply {
