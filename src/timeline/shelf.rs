@@ -19,6 +19,9 @@ use crate::loopx::capture::{Contents, Listing, Record};
 /// Raise it when a cached type, or the way that one is read from files, changes.
 pub(super) const FORMAT: u8 = 2;
 
+/// A first scan writes so many rows at a time, rather than hold them all encoded.
+const BATCH: usize = 2000;
+
 /// The first byte of a row's key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -124,12 +127,12 @@ impl Shelf {
         let encode = |(path, row): &(&Path, T)| {
             Some((self.root_of(path)?, (kind.key_of(path), serde_json::to_vec(&(self.salt, row)).ok()?)))
         };
-        let encoded: Vec<_> = rows.par_iter().filter_map(encode).collect();
-        encoded
-            .into_iter()
-            .into_group_map()
-            .into_iter()
-            .for_each(|(root, rows)| self.history.put(&root, kind.drawer(), rows));
+        for batch in rows.chunks(BATCH) {
+            let encoded: Vec<_> = batch.par_iter().filter_map(encode).collect();
+            for (root, rows) in encoded.into_iter().into_group_map() {
+                self.history.put(&root, kind.drawer(), rows);
+            }
+        }
     }
 
     /// Frees the loaded rows of `kind` that `is_spent`.
