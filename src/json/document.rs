@@ -125,8 +125,7 @@ impl Document {
         };
         let mut document =
             Self { text, index: Index::default(), start, root: (start, start), records: None, error: None };
-        let is_declared = layout == Layout::Lines && skip_space(&document.text, start) < document.text.len();
-        if is_declared || (document.scan_single(non_finite) && layout == Layout::Either) {
+        if document.holds_lines(layout, non_finite) {
             document.scan_lines(non_finite);
         }
         document.index.sort();
@@ -136,6 +135,19 @@ impl Document {
             place_in_utf16(text, document.index.broken.iter_mut().map(|broken| &mut broken.error));
         }
         document
+    }
+
+    /// If not, the text has been scanned as a single value.
+    fn holds_lines(&mut self, layout: Layout, non_finite: bool) -> bool {
+        let first = skip_space(&self.text, self.start);
+        match layout {
+            Layout::Lines if is_whole_line(&self.text, first, non_finite) => true,
+            // Whatever its name, a file may hold one indented value.
+            Layout::Lines => {
+                self.scan_single(non_finite) || self.error.as_ref().is_some_and(|error| error.kind != ErrorKind::Empty)
+            }
+            _ => self.scan_single(non_finite) && layout == Layout::Either,
+        }
     }
 
     /// Returns whether the text turns out to be JSON Lines.
@@ -152,7 +164,7 @@ impl Document {
                 let fault = (next < text.len()).then_some(Fault { kind: ErrorKind::Syntax, cause, byte: next });
                 looks_like_lines = fault.is_some()
                     && (end..next).contains(&line_end(text, first))
-                    && scan_line(&mut Scanner::new(0, non_finite), &text[..line_end(text, next)], next).is_ok();
+                    && is_whole_line(text, next, non_finite);
                 (end, fault.map(locate))
             }
             Err(Stop { fault, rest }) => {
@@ -176,7 +188,7 @@ impl Document {
         let (mut line_start, mut line, mut records, mut next_checkpoint) = (self.start, 1, 0, 0);
         while line_start < text.len() {
             let end = line_end(text, line_start);
-            let up_to_end = &text[..end - usize::from(end > line_start && text[end - 1] == b'\r')];
+            let up_to_end = &text[..end];
             let first = skip_space(up_to_end, line_start);
             if first < up_to_end.len() {
                 if first >= next_checkpoint {
@@ -193,7 +205,7 @@ impl Document {
                 }
                 records += 1;
             }
-            (line_start, line) = (end + 1, line + 1);
+            (line_start, line) = (end + 1 + usize::from(text[end..].starts_with(b"\r\n")), line + 1);
         }
         self.root = (self.start, text.len());
         self.records = Some(records as usize);
@@ -212,8 +224,12 @@ fn scan_line(scanner: &mut Scanner, text: &[u8], first: usize) -> Result<(), Fau
     Ok(())
 }
 
+fn is_whole_line(text: &[u8], first: usize, non_finite: bool) -> bool {
+    scan_line(&mut Scanner::new(text.len(), non_finite), &text[..line_end(text, first)], first).is_ok()
+}
+
 fn line_end(text: &[u8], from: usize) -> usize {
-    memchr::memchr(b'\n', &text[from..]).map_or(text.len(), |length| from + length)
+    memchr::memchr2(b'\n', b'\r', &text[from..]).map_or(text.len(), |length| from + length)
 }
 
 fn check_encoding(text: &[u8], from: usize) -> Result<(), Fault> {

@@ -118,6 +118,15 @@ fn blank_lines_marks_and_crlf_do_not_change_the_records() {
 }
 
 #[test]
+fn records_are_the_same_with_any_line_ending_or_as_one_indented_array() {
+    for text in ["{\"n\":0}\r{\"n\":1}\r", "{\"n\":0}\n{\"n\":1}", "[\n {\"n\":0},\n {\"n\":1}\n]\n"] {
+        for layout in [Layout::Lines, Layout::Either] {
+            assert_eq!(Document::salvage(text, layout).root().select(&"/1/n".parse().unwrap()).unwrap().raw(), b"1");
+        }
+    }
+}
+
+#[test]
 fn a_million_levels_open() {
     let document = Document::parse("[".repeat(1_000_000) + &"]".repeat(1_000_000)).unwrap();
     assert_eq!(document.depth(), 1_000_000);
