@@ -78,7 +78,7 @@ enum Command {
     /// Check, make or weigh a context delta
     Delta(delta::Delta),
     /// Read a page of a capture, as `loopx quota context-read` does
-    Read(read::Read),
+    Read(Box<read::Read>),
     /// Open a pasted read command, cursor, reference or response at the right node
     Open(open::Open),
     /// Inspect context-mode stores: sources, searches, sessions and reports

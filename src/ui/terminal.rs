@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufWriter, IsTerminal, Write};
+use std::mem::ManuallyDrop;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -23,7 +24,8 @@ static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 type Stream = BufWriter<Box<dyn Write>>;
 
 pub(super) struct Terminal {
-    screen: ratatui::Terminal<CrosstermBackend<Stream>>,
+    /// Never dropped: after a hang-up, its drop prints to the dead terminal and so panics.
+    screen: ManuallyDrop<ratatui::Terminal<CrosstermBackend<Stream>>>,
     wants_mouse: bool,
 }
 
@@ -63,7 +65,7 @@ impl Terminal {
             // A job that died would leave its screen waiting for ever.
             std::process::exit(101);
         }));
-        let mut terminal = Self { screen, wants_mouse };
+        let mut terminal = Self { screen: ManuallyDrop::new(screen), wants_mouse };
         terminal.take().context(no_terminal)?;
         Ok(terminal)
     }

@@ -1,12 +1,14 @@
 //! The terminal is given back whatever happens, and settings change how the UI looks and listens.
 
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::process::Command;
 
 use portable_pty::CommandBuilder;
 
 use crate::support::terminal::Terminal;
-use crate::support::{Sandbox, finish};
+use crate::support::{Sandbox, files_under, finish};
 
 fn open(sandbox: &Sandbox) -> Terminal {
     sandbox.write("a.json", r#"{"rows": [{"name": "宽字"}], "last": true}"#);
@@ -79,6 +81,21 @@ fn a_closed_pipe_a_missing_home_and_an_odd_file_name_are_no_errors() {
     assert_eq!((ran.code, ran.stderr.as_str()), (0, ""));
     let found = finish(sandbox.command().env_remove("HOME").args(["grep", "--json", "0"]).arg(&file)).json();
     assert_eq!(found["matches"][0]["pointer"], "/262144");
+}
+
+#[test]
+fn a_hang_up_ends_the_demo_and_removes_its_home() {
+    let sandbox = Sandbox::new();
+    let pair = portable_pty::native_pty_system().openpty(Default::default()).unwrap();
+    let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_ctxscope"));
+    command.arg("demo");
+    ["HOME", "TMPDIR"].into_iter().for_each(|name| command.env(name, sandbox.path("")));
+    let mut child = pair.slave.spawn_command(command).unwrap();
+    pair.master.try_clone_reader().unwrap().read_exact(&mut [0; 100]).unwrap();
+    assert_ne!(files_under(&sandbox.path("")), [] as [PathBuf; 0]);
+    drop(pair);
+    assert_ne!(child.wait().unwrap().exit_code(), 101);
+    assert_eq!(files_under(&sandbox.path("")), [] as [PathBuf; 0]);
 }
 
 #[test]
