@@ -59,23 +59,22 @@ pub struct Options {
 impl Options {
     /// Where to look. A directory that was named but is not there is a mistake, not an empty answer.
     pub fn places(&self) -> anyhow::Result<Places> {
+        let places = self.awaited_places()?;
+        require_directories("--runtime-root", &self.runtime_root, &places.home)?;
+        require_directories("--captures", &self.captures, &places.home)?;
+        Ok(places)
+    }
+
+    /// Like [`places`](Self::places), for a watcher: LoopX may be yet to make a named root.
+    pub fn awaited_places(&self) -> anyhow::Result<Places> {
         let places = Places::find(&Request {
             home: self.home.clone(),
             runtime_roots: self.runtime_root.clone(),
             codex_home: self.codex_home.clone(),
             captures: self.captures.clone(),
         });
-        let named = [
-            ("--home", self.home.as_slice()),
-            ("--runtime-root", &self.runtime_root),
-            ("--codex-home", self.codex_home.as_slice()),
-            ("--captures", &self.captures),
-        ];
-        for (flag, paths) in named {
-            for path in paths {
-                ensure!(places.home.expand(path).is_dir(), "{flag} {}: no such directory", path.display());
-            }
-        }
+        require_directories("--home", self.home.as_slice(), &places.home)?;
+        require_directories("--codex-home", self.codex_home.as_slice(), &places.home)?;
         Ok(places)
     }
 
@@ -118,4 +117,11 @@ pub fn load(scanner: &mut Scanner) -> Arc<Timeline> {
     let timeline = scanner.load();
     scanner.history().trouble().into_iter().for_each(super::output::tell);
     timeline
+}
+
+fn require_directories(flag: &str, paths: &[PathBuf], home: &Home) -> anyhow::Result<()> {
+    for path in paths {
+        ensure!(home.expand(path).is_dir(), "{flag} {}: no such directory", path.display());
+    }
+    Ok(())
 }
