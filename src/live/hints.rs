@@ -7,13 +7,10 @@ use notify::EventKind;
 use notify::event::{CreateKind, ModifyKind};
 
 use super::watches::{DEPTH, Polling, Watches, is_capture};
-use crate::loopx::root::Places;
+use crate::timeline::Setting;
 
 /// LoopX writes under this name first, and then links or renames.
 const DRAFT_PREFIX: &str = ".decision-";
-
-/// The files of a Codex home that decide about hooks. Its databases change all the time.
-const CODEX_SETTINGS: [&str; 2] = ["hooks.json", "config.toml"];
 
 pub(super) type Hint = notify::Result<notify::Event>;
 
@@ -25,37 +22,62 @@ pub(super) struct Dirty {
     pub is_everything: bool,
 }
 
+/// The paths whose changes matter. Any of them may be missing.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Scope {
+    /// Everything below these.
+    trees: Vec<PathBuf>,
+    /// These and their own entries.
+    roots: Vec<PathBuf>,
+    /// Only these: the databases beside Codex's settings change all the time.
+    files: Vec<PathBuf>,
+}
+
+impl Scope {
+    pub fn new(setting: &Setting, trees: Vec<PathBuf>) -> Self {
+        let roots = setting.places.roots.iter().map(|root| &root.path).chain(&setting.places.looked);
+        Self { trees, roots: roots.cloned().collect(), files: setting.hooks.looked.clone() }
+    }
+
+    fn directories(&self) -> impl Iterator<Item = &Path> {
+        let holders = self.files.iter().filter_map(|file| file.parent());
+        self.trees.iter().chain(&self.roots).map(PathBuf::as_path).chain(holders)
+    }
+
+    /// Whether it is one of the directories, or lies on the way to one.
+    fn rests_on(&self, path: &Path) -> bool {
+        self.directories().any(|directory| directory.starts_with(path))
+    }
+
+    fn has_in_tree(&self, path: &Path) -> bool {
+        self.trees.iter().any(|tree| path.starts_with(tree))
+    }
+
+    fn holds(&self, path: &Path) -> bool {
+        let is_draft =
+            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes()));
+        !is_draft
+            && (self.has_in_tree(path)
+                || self.roots.iter().any(|root| path.parent() == Some(root))
+                || self.files.iter().any(|file| file == path)
+                || self.rests_on(path))
+    }
+}
+
 pub(super) struct Hints {
     watches: Watches,
-    /// Everything below these matters.
-    trees: Vec<PathBuf>,
-    /// These and their own entries matter.
-    roots: Vec<PathBuf>,
-    /// Only these matter.
-    files: Vec<PathBuf>,
+    scope: Scope,
 }
 
 impl Hints {
     pub fn new(send: impl FnMut(Hint) + Send + 'static) -> Result<Self, Polling> {
-        Ok(Self { watches: Watches::new(send)?, trees: Vec::new(), roots: Vec::new(), files: Vec::new() })
+        Ok(Self { watches: Watches::new(send)?, scope: Scope::default() })
     }
 
-    /// Watches `trees` and the roots, or what is missing of them from above.
-    pub fn arm(&mut self, places: &Places, trees: Vec<PathBuf>) -> Result<(), Polling> {
-        self.trees = trees;
-        self.roots = places.roots.iter().map(|root| &root.path).chain(&places.looked).cloned().collect();
-        self.files = places.codex_home.iter().flat_map(|home| CODEX_SETTINGS.map(|name| home.join(name))).collect();
-        let anchors: Vec<_> = self.anchors().cloned().collect();
-        self.watches.reset(&self.trees, &anchors)
-    }
-
-    /// False once a scan has found other places than those that are watched.
-    pub fn covers(&self, trees: &[PathBuf]) -> bool {
-        self.trees == trees
-    }
-
-    fn anchors(&self) -> impl Iterator<Item = &PathBuf> {
-        self.trees.iter().chain(&self.roots).chain(&self.files)
+    /// Watches `scope`, and what is missing of it from above.
+    pub fn arm(&mut self, scope: &Scope) -> Result<(), Polling> {
+        self.scope.clone_from(scope);
+        self.watches.reset(&scope.trees, &scope.directories().collect::<Vec<_>>())
     }
 
     /// Says what `hints` ask for, or why there will be no more of them.
@@ -66,9 +88,12 @@ impl Hints {
             dirty.is_everything |= event.need_rescan();
             let may_be_directory =
                 matches!(event.kind, EventKind::Create(CreateKind::Folder) | EventKind::Modify(ModifyKind::Name(_)));
-            for path in event.paths.into_iter().filter(|path| self.matters(path)) {
-                dirty.is_everything |= self.trees.iter().chain(&self.roots).any(|anchor| anchor.starts_with(&path));
-                if may_be_directory && self.is_in_tree(&path) && path.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+            for path in event.paths.into_iter().filter(|path| self.scope.holds(path)) {
+                dirty.is_everything |= self.scope.rests_on(&path);
+                if may_be_directory
+                    && self.scope.has_in_tree(&path)
+                    && path.symlink_metadata().is_ok_and(|it| it.is_dir())
+                {
                     arrivals.insert(path.clone());
                 }
                 dirty.paths.insert(path);
@@ -80,19 +105,6 @@ impl Hints {
             arrivals.iter().for_each(|directory| add_entries(directory, DEPTH, &mut dirty.paths));
         }
         Ok(dirty)
-    }
-
-    fn is_in_tree(&self, path: &Path) -> bool {
-        self.trees.iter().any(|tree| path.starts_with(tree))
-    }
-
-    fn matters(&self, path: &Path) -> bool {
-        let is_draft =
-            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes()));
-        !is_draft
-            && (self.is_in_tree(path)
-                || self.roots.iter().any(|root| path.parent() == Some(root))
-                || self.anchors().any(|anchor| anchor.starts_with(path)))
     }
 }
 

@@ -57,7 +57,7 @@ pub(super) fn is_capture(path: &Path) -> bool {
     path.file_name().and_then(|name| name.to_str()).is_some_and(is_capture_name)
 }
 
-fn subdirectories(directory: &PathBuf) -> impl Iterator<Item = PathBuf> + use<> {
+fn subdirectories(directory: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
     let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
     entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
 }
@@ -72,7 +72,7 @@ impl Watches {
 
     /// Watches all of `trees`, and the nearest directory at or above each of `anchors`, and nothing else.
     /// Every watch is set anew, since another directory may stand at its path by now.
-    pub fn reset(&mut self, trees: &[PathBuf], anchors: &[PathBuf]) -> Result<(), Polling> {
+    pub fn reset(&mut self, trees: &[PathBuf], anchors: &[&Path]) -> Result<(), Polling> {
         let mut stale = std::mem::take(&mut self.directories);
         stale.extend(self.captures.drain(..));
         // A directory can appear between the look and the watch on its parent.
@@ -144,7 +144,7 @@ mod tests {
         let session = make("0".repeat(64));
         let mut watches = Watches::new(|_| {}).unwrap();
         let trees = [tree.path().to_owned()];
-        watches.reset(&trees, &trees).unwrap();
+        watches.reset(&trees, &[tree.path()]).unwrap();
         let newest = make("decision-newest00".to_owned());
         watches.add(vec![newest.clone()]).unwrap();
         let watched = watches.watcher.watched_paths().unwrap();

@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use super::event::{self, Event, Kind, Level};
-use super::hints::{Dirty, Hint, Hints};
+use super::hints::{Dirty, Hint, Hints, Scope};
 use super::narrator::Narrator;
 use super::responses::QUIET;
 use super::{Notice, Polling, Status};
@@ -33,6 +33,7 @@ pub(super) struct Worker {
     narrator: Narrator,
     /// `Err` says why we poll instead.
     hints: Result<Hints, Polling>,
+    scope: Scope,
     status: Option<Status>,
     shown: Arc<Timeline>,
     /// Since when a newer timeline has been held back, because a response was half written.
@@ -53,6 +54,7 @@ impl Worker {
         })?;
         report(Notice::Timeline(shown.clone()));
         Some(Self {
+            scope: Scope::new(&shown.setting, scanner.watched()),
             scanner,
             report,
             narrator: Narrator::of(&shown),
@@ -89,8 +91,9 @@ impl Worker {
 
     /// `now` is a moment before the scan began.
     fn take_in(&mut self, update: Update, now: Instant) {
-        if self.hints.as_ref().is_ok_and(|hints| !hints.covers(&self.scanner.watched())) {
-            self.next_rescan = now;
+        let scope = Scope::new(&update.timeline.setting, self.scanner.watched());
+        if scope != self.scope {
+            (self.scope, self.next_rescan) = (scope, now);
         }
         let update = self.confirmed(update);
         let events = self.narrator.hear(&update, now);
@@ -146,7 +149,7 @@ impl Worker {
     fn rescan(&mut self) -> Update {
         let began = Instant::now();
         if let Ok(hints) = &mut self.hints
-            && let Err(reason) = hints.arm(self.scanner.places(), self.scanner.watched())
+            && let Err(reason) = hints.arm(&self.scope)
         {
             self.hints = Err(reason);
         }

@@ -109,7 +109,7 @@ impl Replay {
         self.restore(delivery, "decision.json");
         self.restore(delivery, "projection.json");
         if delivery["context_epoch"].is_null() {
-            return self.restore(delivery, "required-context.json");
+            return ["required-context.json", "delivery.json"].iter().for_each(|name| self.restore(delivery, name));
         }
         let view = recorded(&delivery["recovery"]);
         let mut target = json!({"projection_version": "context_delivery_v1", "capture_id": delivery["capture_sha256"]});
@@ -159,11 +159,12 @@ fn every_response_is_told_once_with_its_mode() {
     let check = |name: &str, expected: &Value| {
         let mut replay = Replay::new(name, expected.clone());
         let mut watch = replay.play();
-        let wanted = modes(expected["deliveries"].as_array().unwrap());
-        assert_eq!(modes(watch.settle().deliveries()), wanted, "{name}");
-        // The transcripts tell of the same responses again.
+        let all = expected["deliveries"].as_array().unwrap();
+        let in_tree = all.iter().filter(|it| it["mode"] != "error" || !it["capture"].is_null());
+        assert_eq!(modes(watch.settle().deliveries()), modes(in_tree), "{name}");
+        // The transcripts tell of the same responses again, and of errors that left no file.
         std::fs::rename(replay.aside(".codex/sessions"), replay.home.join(".codex/sessions")).unwrap();
-        assert_eq!(modes(watch.settle().deliveries()), wanted, "{name}, with transcripts");
+        assert_eq!(modes(watch.settle().deliveries()), modes(all), "{name}, with transcripts");
         assert!(!watch.kinds().contains(&"delivery_revised"), "{name}");
     };
     let homes = fixture_json("runtime/expected.json");

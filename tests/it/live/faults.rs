@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use ctxscope::demo::Goal;
 use ctxscope::history::History;
 use serde_json::Value;
 
@@ -49,7 +50,7 @@ fn a_root_may_appear_and_be_made_again() {
     let mut watch = Recorder::start(sandbox.command().arg("--home").arg(&home));
     assert!(watch.events[0]["text"].as_str().unwrap().contains("waiting"));
     for _ in 0..2 {
-        let mut agent = furnish(&sandbox).start(ctxscope::demo::Goal::LedgerExport, "codex-main").unwrap();
+        let mut agent = furnish(&sandbox).start(Goal::LedgerExport, "codex-main").unwrap();
         for mode in ["full", "delta"] {
             agent.respond().unwrap();
             assert_eq!(watch.next("delivery")["mode"], mode);
@@ -58,6 +59,14 @@ fn a_root_may_appear_and_be_made_again() {
         watch.next("root_changed");
     }
     assert_eq!(watch.settle().deliveries().count(), 4, "{:#?}", watch.events);
+}
+
+#[test]
+fn a_named_root_is_waited_for() {
+    let sandbox = Sandbox::new();
+    let mut watch = Recorder::start(sandbox.command().arg("--runtime-root").arg(sandbox.path("operator/.loopx")));
+    furnish(&sandbox).start(Goal::LedgerExport, "codex-main").unwrap().respond().unwrap();
+    assert_eq!(watch.next("delivery")["mode"], "full");
 }
 
 #[test]

@@ -27,6 +27,16 @@ fn it_follows_pauses_and_filters() {
 }
 
 #[test]
+fn other_screens_follow_a_projects_hooks() {
+    let machine = Machine::new();
+    machine.agent().respond().unwrap();
+    let mut terminal = live(&machine);
+    terminal.send("4").wait_for("trusted");
+    std::fs::remove_file(machine.stage.home().join("projects/ledger-export/.codex/hooks.json")).unwrap();
+    assert_eq!(terminal.wait_for_no("trusted").send("q").finish(), 0);
+}
+
+#[test]
 fn an_earlier_runs_events_lead_to_the_journal_and_the_capture() {
     let machine = Machine::new();
     let mut watch = Recorder::start(&mut machine.command());
