@@ -13,7 +13,7 @@ pub struct Watch {}
 
 impl Watch {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
-        let scanner = options.scanner_of(options.places()?);
+        let scanner = options.scanner_of(options.awaited_places()?);
         let (sender, notices) = mpsc::channel();
         // A reader that has stopped reading must not stop the recording, nor make old timelines pile up.
         let report = move |notice| {
