@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::event::{Event, Kind, Level, Version, Versions};
-use crate::loopx::journal::{Journal, SessionDirectory};
+use crate::loopx::journal::SessionDirectory;
 use crate::timeline::{JournalChange, Timeline};
 
 #[derive(Default)]
@@ -33,30 +33,32 @@ impl Journals {
         self.0.retain(|directory, _| !directory.starts_with(path));
     }
 
-    pub fn hear(&mut self, change: &JournalChange) -> Option<Event> {
-        let directory = change.after.as_ref().or(change.before.as_ref())?;
+    pub fn hear(&mut self, change: &JournalChange) -> Vec<Event> {
+        let Some(directory) = change.after.as_ref().or(change.before.as_ref()) else { return Vec::new() };
         let journal = change.after.as_ref().and_then(|after| after.journal.as_ref());
         let stamp = change.after.as_ref().and_then(|after| after.journal_stamp);
         let before = self.0.get(&directory.path).map(|known| known.seen.clone());
         let after = journal.map(Version::of);
-        let news = if stamp.is_none() {
+        let news: Vec<_> = if stamp.is_none() {
             self.0.remove(&directory.path);
-            discarded(change.before.as_deref()?)
+            change.before.as_deref().and_then(discarded).into_iter().collect()
         } else {
-            damaged(change).or_else(|| moved_on(before.as_ref(), after.as_ref()?, journal?))
+            let step = after.as_ref().and_then(|after| moved_on(before.as_ref(), after));
+            step.into_iter().chain(damaged(change)).collect()
         };
         if let Some(seen) = after.clone() {
-            let told = self.0.remove(&directory.path).filter(|_| news.is_none()).map(|known| known.told);
+            let told = self.0.remove(&directory.path).filter(|_| news.is_empty()).map(|known| known.told);
             self.0.insert(directory.path.clone(), Known { told: told.unwrap_or_else(|| seen.clone()), seen });
         }
         let written = stamp.or(change.before.as_ref().and_then(|before| before.journal_stamp));
-        Some(Event {
+        let describe = |event| Event {
             session_id: after.as_ref().or(before.as_ref()).and_then(|version| version.session_id.clone()),
             session: Some(change.session),
             identity: format!("{} {:?}", change.session, written.map(|stamp| (stamp.inode, stamp.modified_ns))),
-            journal: Some(Box::new(Versions { before, after })),
-            ..news?
-        })
+            journal: Some(Box::new(Versions { before: before.clone(), after: after.clone() })),
+            ..event
+        };
+        news.into_iter().map(describe).collect()
     }
 
     /// The journal as it was before the response in `capture`, and as that left it, if we saw it so.
@@ -88,9 +90,9 @@ fn damaged(change: &JournalChange) -> Option<Event> {
     Some(Event::new(Kind::JournalDamaged, Level::Fault, format!("journal {flaw}: LoopX will delete it")))
 }
 
-fn moved_on(before: Option<&Version>, after: &Version, journal: &Journal) -> Option<Event> {
+fn moved_on(before: Option<&Version>, after: &Version) -> Option<Event> {
     let Some(before) = before.filter(|before| before.session_id == after.session_id) else {
-        let place = journal.cwd.as_deref().map(Path::new).and_then(Path::file_name);
+        let place = after.cwd.as_deref().map(Path::new).and_then(Path::file_name);
         let place = place.map(|name| format!(" in {}", name.display())).unwrap_or_default();
         return Some(Event::new(Kind::SessionStarted, Level::Routine, format!("session started{place}")));
     };

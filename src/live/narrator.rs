@@ -48,7 +48,7 @@ impl Narrator {
         let timeline = &update.timeline;
         let mut events = self.hear_roots(&timeline.setting.places);
         events.extend(self.hear_preference(&timeline.setting));
-        let journals: Vec<_> = update.journals.iter().filter_map(|change| self.journals.hear(change)).collect();
+        let journals: Vec<_> = update.journals.iter().flat_map(|change| self.journals.hear(change)).collect();
         let responses = self.responses.hear(&update.changed, timeline, now);
         // One scan can find a response and the reset after it, or a reset and the response after that.
         let ended: HashSet<_> =

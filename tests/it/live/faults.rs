@@ -1,5 +1,6 @@
 //! What goes wrong around a watcher.
 
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use ctxscope::demo::Goal;
@@ -107,6 +108,18 @@ fn a_damaged_journal_is_told_and_watching_goes_on() {
     assert_eq!(watch.next("journal_damaged")["session_id"], agent.session_id());
     machine.agent().respond().unwrap();
     assert_eq!(watch.next("delivery")["mode"], "full");
+}
+
+#[test]
+fn an_unsafe_journal_still_starts_its_session() {
+    let machine = Machine::new();
+    let (journal, aside) = (machine.journal(&machine.agent()), machine.sandbox.path("aside"));
+    std::fs::rename(&journal, &aside).unwrap();
+    std::fs::set_permissions(&aside, PermissionsExt::from_mode(0o644)).unwrap();
+    let mut watch = Recorder::start(&mut machine.command());
+    std::fs::rename(&aside, &journal).unwrap();
+    watch.next("journal_damaged");
+    assert_eq!(watch.kinds(), ["ready", "session_started", "journal_damaged"]);
 }
 
 #[test]
