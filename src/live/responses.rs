@@ -180,7 +180,7 @@ fn event(kind: Kind, row: Arc<Delivery>) -> Event {
     }
 }
 
-/// `delta, 11.8 KB of 51.5 KB (hb-0002)`, `full, 51.6 KB: epoch changed (hb-0003)`.
+/// `delta, 11.8 KB of 51.5 KB · hb-0002`, `full, 51.6 KB: epoch changed · hb-0003`.
 fn sentence(row: &Delivery) -> String {
     let mode = match row.mode {
         Mode::Full => "full",
@@ -193,7 +193,7 @@ fn sentence(row: &Delivery) -> String {
         row.offered_bytes().map(|bytes| format!(", {}", Size(bytes))),
         row.full_bytes().filter(|_| row.mode == Mode::Delta).map(|bytes| format!(" of {}", Size(bytes))),
         row.why.as_ref().map(|why| format!(": {}", why.label())),
-        row.turn_instance_id.as_ref().map(|turn| format!(" ({turn})")),
+        row.turn_instance_id.as_ref().map(|turn| format!(" · {turn}")),
     ];
     parts.into_iter().flatten().collect()
 }

@@ -1,10 +1,13 @@
 //! The watcher's thread.
 
 use std::ops::ControlFlow;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
+
+use itertools::Itertools;
 
 use super::event::{self, Event, Kind, Level};
 use super::hints::{Dirty, Hint, Hints, Scope};
@@ -12,7 +15,7 @@ use super::narrator::Narrator;
 use super::responses::QUIET;
 use super::{Notice, Polling, Status};
 use crate::text::counted;
-use crate::timeline::{Scanner, Timeline, Update};
+use crate::timeline::{Delivery, Scanner, Timeline, Update, Witness};
 
 /// The rest between two looks at everything: at least this long, and this many times as long as a look.
 struct Pace(Duration, u32);
@@ -164,13 +167,11 @@ impl Worker {
         self.scanner.refresh(dirty.paths)
     }
 
-    /// A scan can list a capture just before its last file and read the journal just after it.
+    /// A scan is no snapshot: it can list a capture just before its last file and read the journal just
+    /// after, or read the journal just before its last write and the transcript just after.
     fn confirmed(&mut self, mut update: Update) -> Update {
         let news = update.changed.iter().filter(|row| row.is_complete && self.narrator.responses.is_news(row));
-        let doubtful: Vec<_> = news
-            .filter(|row| row.is_pruned || !row.problems.is_empty())
-            .filter_map(|row| row.capture.clone())
-            .collect();
+        let doubtful: Vec<_> = news.flat_map(|row| doubtful_paths(row, &update.timeline)).unique().collect();
         if !doubtful.is_empty() {
             let again = self.scanner.refresh(doubtful);
             let replaced: foldhash::HashSet<_> = again.changed.iter().map(|row| row.id.clone()).collect();
@@ -206,6 +207,16 @@ impl Worker {
             (self.report)(Notice::Timeline(timeline));
         }
     }
+}
+
+/// The witnesses that lag behind the one that calls `row` complete.
+fn doubtful_paths(row: &Delivery, timeline: &Timeline) -> impl Iterator<Item = PathBuf> {
+    let capture = row.capture.as_deref().filter(|_| row.is_pruned || !row.problems.is_empty());
+    let has_last_write =
+        row.claims.iter().any(|claim| claim.witness == Witness::Journal && claim.record.mode.is_some());
+    let session = row.session.filter(|_| row.bound && !has_last_write).and_then(|key| timeline.session(key));
+    let journal = session.and_then(|session| session.directory.as_ref()).map(|directory| directory.journal_path());
+    capture.map(ToOwned::to_owned).into_iter().chain(journal)
 }
 
 /// A scanner shares whatever did not change between its timelines.

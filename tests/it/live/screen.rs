@@ -15,7 +15,7 @@ fn it_follows_pauses_and_filters() {
     let mut terminal = live(&machine);
     let mut agent = machine.agent();
     agent.respond().unwrap();
-    terminal.wait_for("cold start (hb-0001)").send("p").wait_for("paused");
+    terminal.wait_for("cold start · hb-0001").send("p").wait_for("paused");
     agent.respond().unwrap();
     assert!(!terminal.wait_for("1 waiting").text().contains("hb-0002"));
     terminal.send("p").wait_for("hb-0002").send("k").wait_for("1 newer");
@@ -44,7 +44,7 @@ fn an_earlier_runs_events_lead_to_the_journal_and_the_capture() {
     watch.next("delivery");
     watch.kill();
     let mut terminal = live(&machine);
-    terminal.wait_for("cold start (hb-0001)").send("kb").wait_for("context_epoch").wait_for("before");
+    terminal.wait_for("cold start · hb-0001").send("kb").wait_for("context_epoch").wait_for("before");
     terminal.send("5").wait_for("1 newer").send("\r").wait_for("goal_id");
     assert_eq!(terminal.send("q").finish(), 0);
 }
