@@ -8,7 +8,7 @@ use rusqlite::{Connection, params};
 
 use crate::bench::{Bench, medians, take_turns};
 use crate::homes;
-use crate::inputs::{FIRST, Input, Prose};
+use crate::inputs::{Input, Prose};
 use crate::table::{self, Target};
 use crate::terminal::Terminal;
 
@@ -43,7 +43,7 @@ fn write_store(path: &Path, bytes: u64) -> Result<()> {
     while path.metadata()?.len() < bytes {
         let source = store.transaction()?;
         let chunks = SOURCE_BYTES / CHUNK_BYTES;
-        let label = format!("{FIRST} {}", prose.sentence());
+        let label = prose.sentence();
         source.execute("INSERT INTO sources (label, chunk_count) VALUES (?, ?)", params![label, chunks])?;
         let id = source.last_insert_rowid();
         for _ in 0..chunks {
@@ -65,7 +65,7 @@ pub fn first_screen(bench: &Bench) -> Result<()> {
         let mut terminal = Terminal::start(program)?;
         terminal.wait_for("Sources")?;
         terminal.send("7")?;
-        terminal.time_to(FIRST)
+        terminal.time_to("Indexed")
     })?;
     let times = medians(&samples, |time| *time);
     table::compare(

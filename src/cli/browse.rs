@@ -39,7 +39,7 @@ impl Browse {
             fs::open(&file, fs::Links::Follow).with_context(|| file.display().to_string())?;
         }
         let opening = self.pointer.into_iter().fold(Opening::named(file), Opening::at);
-        show(Start::File(opening), options)
+        show(Start::File(Box::new(opening)), options)
     }
 }
 

@@ -11,7 +11,6 @@ use crate::json::Document;
 use crate::loopx::delta::{Breakdown, Checked, Verdict, check, make, number_guard};
 use crate::text::{Size, counted};
 
-/// Check, make or weigh a context delta
 #[derive(Debug, clap::Args)]
 pub struct Delta {
     #[command(subcommand)]

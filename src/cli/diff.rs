@@ -13,7 +13,6 @@ use crate::text::{self, counted};
 /// The most cells that one piece of a change takes, unless `--all` is given.
 const PIECE_WIDTH: usize = 100;
 
-/// Show what changed between two captures or JSON files, requirements first
 #[derive(Debug, clap::Args)]
 pub struct Diff {
     /// The earlier JSON file or capture directory; - is standard input

@@ -13,7 +13,6 @@ use crate::timeline::{Cause, Evidence, Timeline};
 /// The checklist names only this many sessions; the findings speak for the rest.
 const SESSIONS_SHOWN: usize = 12;
 
-/// Say why responses are full: the cause, the evidence and the fix
 #[derive(Debug, clap::Args)]
 pub struct Doctor {
     /// Examine only this session; the start or end of its id is enough

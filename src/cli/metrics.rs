@@ -1,7 +1,6 @@
 use super::{Answer, Options, Output};
 use crate::report;
 
-/// Print Prometheus metrics, for node_exporter's textfile collector
 #[derive(Debug, clap::Args)]
 pub struct Metrics {}
 

@@ -38,7 +38,7 @@ impl Open {
             print_json(&target, out)?;
         } else if out.is_terminal() {
             drop(target);
-            return super::browse::show(Start::File(Opening::pasted(pasted)), options);
+            return super::browse::show(Start::File(Box::new(Opening::pasted(pasted))), options);
         } else {
             print_text(&target, out)?;
         }

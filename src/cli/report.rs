@@ -2,7 +2,6 @@ use super::{Answer, Options, Output};
 use crate::loopx::preference::Referee;
 use crate::report;
 
-/// Print a report that is safe to attach to a public issue: Markdown, or JSON with --json
 #[derive(Debug, clap::Args)]
 pub struct Report {}
 

@@ -14,7 +14,6 @@ use crate::timeline::{Confidence, Delivery, Mode, Name, Session, Timeline};
 /// Without an ID, each session shows only this many of its latest responses.
 const RECENT: usize = 12;
 
-/// List each session's responses: full or delta, their size, and why
 #[derive(Debug, Default, clap::Args)]
 pub struct Sessions {
     /// Show only this session, with all its responses; the start or end of its id is enough

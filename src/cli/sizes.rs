@@ -11,7 +11,6 @@ use crate::text::{self, Size, counted};
 /// Rows of the table, unless `--limit` says otherwise.
 const ROWS: usize = 40;
 
-/// Show what the children of a value weigh, largest first, and which repeat
 #[derive(Debug, clap::Args)]
 pub struct Sizes {
     /// A JSON or JSON Lines file; - is standard input

@@ -22,7 +22,6 @@ const ROWS_SHOWN: usize = 20;
 
 const LINE_WIDTH: usize = 96;
 
-/// Show what sessions were offered, what Codex cut, and the provider's token counts
 #[derive(Debug, clap::Args)]
 pub struct Usage {
     /// Session ids (the start or end is enough) or rollout files; two stand side by side [default: all]

@@ -11,7 +11,6 @@ use crate::home::{Home, real};
 use crate::text::{counted, grouped};
 use crate::timeline::verify::{Check, Status};
 
-/// Check files against their recorded digests, and each delta against its target
 #[derive(Debug, clap::Args)]
 pub struct Verify {
     /// Captures, their files, or directories that hold them [default: everything]

@@ -4,6 +4,7 @@
 //! the escapes that could hide it. Only the tokens where that hits are decoded and tested.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 use regex::bytes::{Regex, RegexBuilder};
@@ -33,16 +34,23 @@ pub enum Case {
 #[derive(Clone, Debug)]
 pub struct Query {
     decoded: Regex,
-    /// Finds, in raw text, a place in every token that can match. A regex query has none.
-    sieve: Option<Sieve>,
+    /// The text as JSON usually spells it. A regex query has no sieves.
+    plain: Option<Sieve>,
+    /// That, or an escape that could hide it. Half as quick, and few documents need it.
+    thorough: Option<Sieve>,
 }
 
+/// Finds, in raw text, a place in every token that can match. Compiled by the search that needs it.
 #[derive(Clone, Debug)]
 struct Sieve {
-    /// The text as JSON usually spells it. Twice as quick, and enough for most documents.
-    plain: Regex,
-    /// That, or an escape that could hide it.
-    thorough: Regex,
+    builder: RegexBuilder,
+    regex: OnceLock<Option<Regex>>,
+}
+
+impl Sieve {
+    fn regex(&self) -> Option<&Regex> {
+        self.regex.get_or_init(|| self.builder.build().ok()).as_ref()
+    }
 }
 
 impl Query {
@@ -51,16 +59,25 @@ impl Query {
         let is_capital =
             |(at, c): (usize, char)| c.is_uppercase() && (syntax == Syntax::Literal || !text[..at].ends_with('\\'));
         let ignores_case = case == Case::Ignored || (case == Case::Smart && !text.char_indices().any(is_capital));
-        let build = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(ignores_case).multi_line(true).build();
+        let builder =
+            |pattern: &str| RegexBuilder::new(pattern).case_insensitive(ignores_case).multi_line(true).clone();
         if syntax == Syntax::Regex {
-            return Ok(Self { decoded: build(text)?, sieve: None });
+            return Ok(Self { decoded: builder(text).build()?, plain: None, thorough: None });
         }
         let mut quoted = Vec::new();
         write_string(text.as_bytes(), &mut quoted);
         let spelled = regex::escape(&String::from_utf8_lossy(&quoted[1..quoted.len() - 1]));
         let hiding_escapes = if text.contains('/') { r"(?-i)\\[u/]" } else { r"(?-i)\\u" };
-        let sieve = Sieve { plain: build(&spelled)?, thorough: build(&format!("{spelled}|{hiding_escapes}"))? };
-        Ok(Self { decoded: build(&regex::escape(text))?, sieve: Some(sieve) })
+        let sieve = |pattern: &str| Some(Sieve { builder: builder(pattern), regex: OnceLock::new() });
+        Ok(Self {
+            decoded: builder(&regex::escape(text)).build()?,
+            plain: sieve(&spelled),
+            thorough: sieve(&format!("{spelled}|{hiding_escapes}")),
+        })
+    }
+
+    fn sieve(&self, has_optional_escapes: bool) -> Option<&Regex> {
+        if has_optional_escapes { &self.thorough } else { &self.plain }.as_ref()?.regex()
     }
 
     /// A smart-case literal, as the filters of lists take. `None` for no text.
@@ -85,8 +102,7 @@ impl Query {
 
     /// False if no document with these `bytes` can match, which spares parsing it.
     pub fn may_match(&self, bytes: &[u8]) -> bool {
-        encoding_rs::Encoding::for_bom(bytes).is_some()
-            || self.sieve.as_ref().is_none_or(|sieve| sieve.thorough.is_match(bytes))
+        encoding_rs::Encoding::for_bom(bytes).is_some() || self.sieve(true).is_none_or(|sieve| sieve.is_match(bytes))
     }
 
     /// Where each matching key or value starts, in order, and once for a member that matches in
@@ -109,10 +125,7 @@ impl Query {
 
     fn find_in(&self, document: &Document, piece: Range<usize>) -> Vec<u32> {
         let text = &document.bytes()[..piece.end];
-        let sieve = self
-            .sieve
-            .as_ref()
-            .map(|sieve| if document.index.has_optional_escapes { &sieve.thorough } else { &sieve.plain });
+        let sieve = self.sieve(document.index.has_optional_escapes);
         let (mut found, mut decoded) = (Vec::new(), Vec::new());
         let (mut at, mut value_of_matched_key) = (piece.start, usize::MAX);
         loop {

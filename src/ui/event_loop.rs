@@ -16,9 +16,11 @@ use super::terminal::Terminal;
 use super::world::Launch;
 
 /// How long the first frame waits for something to show, rather than flash an empty screen.
-const FIRST_CONTENT: Duration = Duration::from_millis(40);
+const FIRST_CONTENT: Duration = Duration::from_millis(4);
 /// A steady flow of messages still gets a frame this often.
 const FRAME: Duration = Duration::from_millis(16);
+/// Keys that were typed ahead arrive within this of each other, and share one frame.
+const BURST_GAP: Duration = Duration::from_micros(150);
 const SPINNER_STEP: Duration = Duration::from_millis(100);
 
 pub(super) enum Message {
@@ -37,7 +39,8 @@ pub fn run(launch: Launch) -> anyhow::Result<()> {
     forward_signals(sender.clone())?;
     let terminal = Terminal::open(app.settings.mouse)?;
     let read_on = forward_input(sender);
-    let mut session = Session { terminal, app, messages, read_on, is_dirty: true, is_over: false, signal: None };
+    let mut session =
+        Session { terminal, app, messages, read_on, is_dirty: true, had_input: false, is_over: false, signal: None };
     let outcome = session.run();
     let signal = session.close();
     if let Some(signal) = signal {
@@ -52,6 +55,8 @@ struct Session {
     messages: Receiver<Message>,
     read_on: Sender<()>,
     is_dirty: bool,
+    /// Since the last frame.
+    had_input: bool,
     is_over: bool,
     /// The signal that ended the session, to die of once everything is tidied.
     signal: Option<i32>,
@@ -65,6 +70,7 @@ impl Session {
         while !self.is_over {
             if std::mem::take(&mut self.is_dirty) {
                 self.terminal.draw(|frame| self.app.draw(frame))?;
+                self.had_input = false;
             }
             let patience = if self.app.is_busy() { SPINNER_STEP } else { Duration::MAX };
             match self.messages.recv_timeout(patience) {
@@ -75,7 +81,7 @@ impl Session {
             let began = Instant::now();
             while !self.is_over
                 && began.elapsed() < FRAME
-                && let Ok(message) = self.messages.try_recv()
+                && let Ok(message) = self.messages.recv_timeout(if self.had_input { BURST_GAP } else { Duration::ZERO })
             {
                 self.handle(message)?;
             }
@@ -85,6 +91,7 @@ impl Session {
 
     fn handle(&mut self, message: Message) -> anyhow::Result<()> {
         let was_input = matches!(message, Message::Input(_));
+        self.had_input |= was_input;
         self.is_dirty |= !matches!(message, Message::Finished(..));
         match message {
             Message::Input(event) => self.app.input(event),

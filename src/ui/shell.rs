@@ -8,7 +8,7 @@ use std::sync::mpsc::Sender;
 use super::app::App;
 use super::event_loop::Message;
 use super::jobs::{Callback, Job, Jobs, Slot};
-use super::overlay::{Choice, Overlay, Typed};
+use super::overlay::{Choice, Handler, Overlay, Typed};
 use super::screen::{Screen, Tab};
 use super::screens::capture::{Capture, Opening};
 use super::screens::reader::{Reader, Reading};
@@ -187,7 +187,7 @@ impl Shell {
     }
 }
 
-fn on_choice<S: Screen>(mut chose: impl FnMut(&mut S, usize, &mut Shell) + 'static) -> Box<dyn FnMut(&mut App, Typed)> {
+fn on_choice<S: Screen>(mut chose: impl FnMut(&mut S, usize, &mut Shell) + 'static) -> Handler {
     Box::new(move |app, typed| {
         if let Typed::Chose(chosen) = typed {
             app.with(|screen, shell| chose(screen, chosen, shell));

@@ -22,7 +22,7 @@ use crate::timeline::{Delivery, Timeline};
 /// What the UI shows first.
 pub enum Start {
     Sessions,
-    File(Opening),
+    File(Box<Opening>),
     Demo(Box<Running>),
 }
 

@@ -1,11 +1,10 @@
 //! Homes that a transcription of LoopX wrote under the real Codex, with known answers.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::support::{Ran, Sandbox};
+use crate::support::{Ran, Sandbox, snapshot};
 use crate::{fixture_json, unpack};
 
 struct Case {
@@ -191,22 +190,11 @@ fn verify_fails_only_the_homes_whose_files_were_changed() {
     }
 }
 
-fn snapshot(directory: &Path, into: &mut BTreeMap<PathBuf, (std::time::SystemTime, Option<Vec<u8>>)>) {
-    for path in std::fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
-        into.insert(path.clone(), (path.metadata().unwrap().modified().unwrap(), std::fs::read(&path).ok()));
-        if path.is_dir() {
-            snapshot(&path, into);
-        }
-    }
-}
-
 #[test]
 #[ignore = "needs CTXSCOPE_FIXTURES"]
 fn looking_changes_nothing() {
     let case = cases().find(|case| case.name == "mixed").unwrap();
-    let [mut before, mut after] = Default::default();
-    snapshot(&case.home(), &mut before);
+    let before = snapshot(&case.home());
     assert_eq!(["sessions", "doctor", "verify"].map(|command| case.run(command).code), [0, 1, 0]);
-    snapshot(&case.home(), &mut after);
-    assert!(before == after);
+    assert!(before == snapshot(&case.home()));
 }

@@ -1,12 +1,8 @@
 //! The Sessions and Doctor screens on the demo's home, through the real binary.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::time::SystemTime;
-
 use crate::browsing::wait_at;
-use crate::support::Sandbox;
 use crate::support::terminal::Terminal;
+use crate::support::{Sandbox, snapshot};
 
 fn home() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -18,19 +14,6 @@ fn open(sandbox: &Sandbox, columns: u16, rows: u16) -> Terminal {
     let mut terminal = sandbox.terminal(columns, rows, ["--home", "home"]);
     terminal.wait_for("Doctor").wait_for("●");
     terminal
-}
-
-/// Every name, with its modification time and bytes.
-fn contents(directory: &Path) -> BTreeMap<PathBuf, (SystemTime, Vec<u8>)> {
-    let mut found = BTreeMap::new();
-    for path in std::fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
-        found.extend(path.is_dir().then(|| contents(&path)).unwrap_or_default());
-        found.insert(
-            path.clone(),
-            (path.symlink_metadata().unwrap().modified().unwrap(), std::fs::read(&path).unwrap_or_default()),
-        );
-    }
-    found
 }
 
 #[test]
@@ -73,7 +56,7 @@ fn a_search_of_every_capture_marks_where_the_text_appears() {
 #[test]
 fn browsing_leaves_a_home_unchanged() {
     let sandbox = home();
-    let before = contents(&sandbox.path("home"));
+    let before = snapshot(&sandbox.path("home"));
     let mut terminal = open(&sandbox, 140, 40);
     terminal.send("\r\r").wait_for("sha256");
     for (keys, sight) in [
@@ -102,7 +85,7 @@ fn browsing_leaves_a_home_unchanged() {
     ] {
         assert!(sandbox.run(command.split(' ').chain(["--home", "home"])).code < 2, "{command}");
     }
-    assert!(before == contents(&sandbox.path("home")));
+    assert!(before == snapshot(&sandbox.path("home")));
 }
 
 #[test]

@@ -3,9 +3,11 @@
 
 pub mod terminal;
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -76,5 +78,19 @@ pub fn files_under(directory: &Path) -> Vec<PathBuf> {
     let mut found: Vec<_> =
         paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect();
     found.sort();
+    found
+}
+
+/// Every name below `directory`, with its modification time and bytes.
+pub fn snapshot(directory: &Path) -> BTreeMap<PathBuf, (SystemTime, Vec<u8>)> {
+    let mut found = BTreeMap::new();
+    for path in std::fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
+        let metadata = path.symlink_metadata().unwrap();
+        if metadata.is_dir() {
+            found.extend(snapshot(&path));
+        }
+        let bytes = if metadata.is_file() { std::fs::read(&path).unwrap() } else { Vec::new() };
+        found.insert(path, (metadata.modified().unwrap(), bytes));
+    }
     found
 }

@@ -7,7 +7,6 @@ use super::{Answer, Options, Output};
 use crate::loopx::preference::{Change, DEFAULT_PATIENCE, Delta, Record, Referee, Switch, Wish};
 use edit::Consent;
 
-/// Show or change LoopX's saved context_delivery preference
 #[derive(Debug, clap::Args)]
 pub struct Pref {
     #[command(subcommand)]

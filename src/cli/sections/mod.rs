@@ -12,7 +12,6 @@ use crate::home::Home;
 use crate::sections::{Block, Fault, Finding, Install, SectionHit, Skill};
 use crate::text::{self, Size, counted};
 
-/// Show what a Context.json manifest would load, and check it
 #[derive(Debug, clap::Args)]
 pub struct Sections {
     /// The install that holds skills/ and LIFEOS/ [default: ~/.claude and the installer's other places]

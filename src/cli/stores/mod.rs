@@ -14,7 +14,6 @@ use crate::context_mode::{Root, Store};
 use crate::home::Home;
 use crate::loopx::root::Places;
 
-/// Inspect context-mode stores: sources, searches, sessions and reports
 #[derive(Debug, clap::Args)]
 pub struct Stores {
     /// Only this store folder, Gestalt workspace or .db file (repeatable) [default: all that are found]

@@ -112,7 +112,7 @@ impl TextView {
     fn scroll(&mut self, rows: isize) {
         let (end, height) = (self.content.text.len(), usize::from(self.area.height).max(1));
         self.top = match rows {
-            isize::MIN => 0,
+            _ if rows == isize::MIN => 0,
             isize::MAX => end,
             ..0 => self.rows_above(self.top, rows.unsigned_abs()),
             _ => (0..rows).fold(self.top, |start, _| self.row(start).1),

@@ -187,7 +187,11 @@ fn fetch(job: &Job, mut opening: Opening, carried: Option<Outline>) -> anyhow::R
     let name = path.file_name().unwrap_or_default().display().to_string();
     let (must_hash, starts_at_top) = (opening.recorded.is_some(), opening.pointer.is_none());
     let arrival = Arrival { opening, name, file: Some((path.clone(), links)), siblings, carried };
-    let show_early = |version| starts_at_top.then(|| deliver(&arrival, version)).unwrap_or_default();
+    let show_early = |version| {
+        if starts_at_top {
+            deliver(&arrival, version);
+        }
+    };
     deliver(&arrival, opening::read(&path, links, must_hash, show_early).with_context(|| named(&path))?);
     Ok(())
 }

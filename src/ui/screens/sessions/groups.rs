@@ -172,7 +172,7 @@ fn fits(response: &Delivery, query: &Query) -> bool {
     let mut words = [response.turn_instance_id.as_deref(), Some(mode_of(response).0), trigger, capture]
         .into_iter()
         .flatten()
-        .chain(cause.map(|word| &*word));
+        .chain(cause.map(|word| -> &str { word }));
     let mut digests = [&response.sent, &response.recovery].into_iter().filter_map(|file| file.as_ref()?.sha256);
     words.any(|word| query.is_match(word))
         || (query.length() >= 6 && digests.any(|digest| query.is_match(&digest.hex())))
