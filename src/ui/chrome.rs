@@ -46,9 +46,8 @@ impl App {
         canvas.line(header, spread("", status, header.width.into()));
         self.buttons = draw_buttons(&mut canvas, header, tabs);
 
-        let is_asking = self.shell.overlay.as_ref().is_some_and(|overlay| overlay.takes_the_footer());
         match message {
-            _ if is_asking => {}
+            _ if self.shell.overlay.is_some() => {}
             Some(message) => draw_message(&mut canvas, area, message),
             None => self.buttons.extend(draw_buttons(&mut canvas, footer, hints)),
         }

@@ -216,16 +216,17 @@ impl Overlay {
         }
     }
 
-    pub fn takes_the_footer(&self) -> bool {
-        self.kind == Kind::Prompt
-    }
-
-    /// Returns where the text cursor goes.
+    /// Takes the footer too. Returns where the text cursor goes.
     pub fn draw(&mut self, canvas: &mut Canvas, body: Rect, footer: Rect) -> Option<Position> {
         let rows = self.shown.len().min(12) as u16;
         let above_footer = |height: u16| {
             Rect { y: body.bottom().saturating_sub(height).max(body.y), width: 80, height, ..body }.intersection(body)
         };
+        if self.kind != Kind::Prompt {
+            let hints =
+                [(Role::Accent, " enter"), (Role::Dim, " choose "), (Role::Accent, " esc"), (Role::Dim, " cancel")];
+            canvas.line(footer, hints.map(|(role, text)| canvas.theme.span(role, text)).to_vec());
+        }
         match self.kind {
             Kind::Prompt => {
                 if rows > 0 {
@@ -241,7 +242,7 @@ impl Overlay {
             }
             Kind::Picker => {
                 let height = self.choices.len().min(14) as u16 + 3;
-                let inner = canvas.popup(body.centered(Constraint::Max(76), Constraint::Max(height)), &self.title);
+                let inner = canvas.popup(body.centered(Constraint::Max(80), Constraint::Max(height)), &self.title);
                 self.draw_choices(canvas, Rect { y: inner.y + 1, ..inner }.intersection(inner));
                 Some(self.draw_input(canvas, inner, "›"))
             }

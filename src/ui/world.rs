@@ -154,6 +154,7 @@ impl World {
         let name =
             |root: &Root| if home.is_named() { root.path.display().to_string() } else { home.abbreviate(&root.path) };
         match roots.as_slice() {
+            [] if self.watcher.is_none() => String::new(),
             [] => "no LoopX root".to_owned(),
             [root] => name(root),
             [first, others @ ..] => format!("{} +{}", name(first), others.len()),
