@@ -19,7 +19,7 @@ from pathlib import Path
 import render
 
 HERE = Path(__file__).resolve().parent
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,16 @@ class Shot:
 
 
 SHOTS = (
-    Shot("sessions", (("jjjjjjg", "photo-sync"), ("Gl", "digests verified"))),
+    Shot("sessions", (("Glk", "digests verified"), ("k", "a delta: about"))),
     Shot("sessions-80x24", (("Gl", "digests verified"),), theme="terminal", size=(80, 24)),
-    Shot("capture", (("\r\r", "sha256"), ("/criteria\rj", "1 of"))),
-    Shot("reader", (("\r\r", "sha256"), ("/## \r", "match 1"), ("r", "Markdown ·"))),
+    Shot("capture", (("\r\r", "sha256"), ("/refunds appear\r", "match 1 of"))),
+    Shot("reader", (("\r\r", "sha256"), ("/Ground rules\r", "match 1"), ("r", "Markdown ·"))),
     Shot("sizes", (("\r\r", "sha256"), ("s", "in all")), theme="light"),
     Shot("changes", (("\rgjjjd", "equirement"),)),
     Shot("doctor", (("4", "evidence"),)),
     Shot("live", (("5", "will be full"), ("", "epoch changed"))),
     Shot("preference", (("6", "revision"), ("f", "plan"))),
-    Shot("sources", (("7", "Release"),), theme="light"),
+    Shot("sources", (("7", "Release"), ("jjjjj", "runbook")), theme="light"),
 )
 
 

@@ -106,6 +106,9 @@ fn hooks(setting: &Setting) -> Vec<Item> {
     let states = HookEvent::ALL.into_iter().chunk_by(|event| hooks.verdict(*event, None));
     let states = states.into_iter().map(|(verdict, mut events)| format!("{}: {verdict}", events.join(", "))).join("; ");
     let are_trusted = HookEvent::ALL.iter().all(|event| hooks.verdict(*event, None) == hooks::Verdict::Trusted);
+    let projects: Option<Vec<_>> = hooks.declared.iter().map(|hook| hook.project.as_ref()).unique().collect();
+    let reach =
+        projects.map(|projects| format!(", for {} only", counted(projects.len(), "project"))).unwrap_or_default();
     let lack = if setting.has_feature() { Verdict::Warning } else { Verdict::Note };
     let summary = match (hooks.declared.first(), setting.hook_fault(None)) {
         (None, _) => {
@@ -113,7 +116,9 @@ fn hooks(setting: &Setting) -> Vec<Item> {
             (Verdict::Note, Evidence::note(format!("none of LoopX's found in {looked}")))
         }
         (Some(_), Some(fault)) if are_trusted => (lack, fault.evidence),
-        (Some(hook), None) if are_trusted => (Verdict::Good, Evidence::hook(hook, "all five are declared and trusted")),
+        (Some(hook), None) if are_trusted => {
+            (Verdict::Good, Evidence::hook(hook, format!("all five are declared and trusted{reach}")))
+        }
         (Some(hook), _) => (lack, Evidence::hook(hook, states)),
     };
     let summary = Some(summary).filter(|_| !hooks.looked.is_empty());

@@ -202,6 +202,14 @@ impl tui_markdown::StyleSheet for MarkdownStyles {
         self.0.style(if level <= 2 { Role::Accent } else { Role::Heading }).add_modifier(Modifier::BOLD)
     }
 
+    fn heading_marker(&self, _level: u8) -> &str {
+        ""
+    }
+
+    fn code_block_fence(&self) -> &str {
+        ""
+    }
+
     fn code(&self) -> Style {
         self.0.style(Role::String)
     }

@@ -209,7 +209,7 @@ impl Screen for Doctor {
         let rows = (self.tree.height().min(99) as u16 + 2).min(if self.is_in_detail {
             area.height / 4
         } else {
-            area.height * 11 / 20
+            (area.height * 11 / 20).max(area.height.saturating_sub(12))
         });
         let [list, detail] = Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(area);
         let (title, entries) = row.detail(theme);

@@ -58,7 +58,7 @@ impl Group {
         let id = self.session.as_ref().map_or("no id".to_owned(), |session| session.short_id());
         let mut left = vec![
             theme.span(role, format!("{sign} ")),
-            theme.span(Role::Text, pad(self.agent.as_deref().unwrap_or("no agent"), widest_agent.min(cells / 3))),
+            theme.span(Role::Text, pad(self.agent.as_deref().unwrap_or("no agent"), widest_agent.min(cells * 2 / 5))),
             theme.span(Role::Dim, format!(" {} ", pad(&id, 8))),
         ];
         let room = cells.saturating_sub(left.iter().map(Span::width).sum::<usize>() + 4);
