@@ -6,11 +6,13 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use crate::json_index::{damage, random_text, rounds};
+use crate::support::files_under;
 use crate::support::terminal::Terminal;
-use crate::support::{Sandbox, files_under};
+use crate::terminal::with_settings;
 
-/// Every key but those that quit, suspend or start another program.
-const LETTERS: &str = "abcdefghijklmnoprstuvwxyzABCDEFGHIJKLMNOPRSTUVWXYZ1234567  []/\\*.:?宽";
+/// Nothing may quit or start another program, whether by key, by click or through the palette.
+const SETTINGS: &str = "keys = { everywhere = { quit = [], palette = [] }, capture.pipe = [], reader.pipe = [] }";
+const LETTERS: &str = "abcdefghijklmnoprstuvwxyzABCDEFGHIJKLMNOPRSTUVWXYZ1234567  []/\\*.?宽";
 const SEQUENCES: [&str; 14] =
     ["\r", "\r", "\r", "\r", "\t", "\x1b[Z", "\x04", "\x15", "\x1b[A", "\x1b[B", "\x1b[C", "\x1b[D", ESCAPE, ESCAPE];
 /// Unlike a bare one, this Esc cannot join the next key.
@@ -50,7 +52,7 @@ fn poke(rng: &mut Rng, terminal: &mut Terminal, files: &[PathBuf]) {
 #[test]
 fn no_input_crashes_or_hangs_any_screen() {
     for seed in rounds(4) {
-        let (sandbox, mut rng) = (Sandbox::new(), Rng::with_seed(seed));
+        let (sandbox, mut rng) = (with_settings(SETTINGS), Rng::with_seed(seed));
         assert_eq!(sandbox.run(["demo", "--write", "home"]).code, 0);
         let files = files_under(&sandbox.path("home"));
         let mut terminal = sandbox.terminal(80, 24, ["--home", "home"]);

@@ -23,7 +23,7 @@ fn signal(terminal: &Terminal, name: &str) {
     );
 }
 
-fn with_settings(settings: &str) -> Sandbox {
+pub fn with_settings(settings: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write(settings_file(), settings);
     sandbox
