@@ -49,8 +49,10 @@ impl Capture {
     fn draw_main(&mut self, view: &mut View, canvas: &mut Canvas, area: Rect) {
         let theme = canvas.theme;
         let title = view.label.as_ref().map_or(view.name.clone(), |label| format!("{label} · {}", view.name));
-        self.main_area = canvas.panel(area, text::clip_start(&title, usize::from(area.width).saturating_sub(6)), true);
-        canvas.corner(area, digest_status(theme, view));
+        let digest = digest_status(theme, view);
+        let room = usize::from(area.width).saturating_sub(digest.width() + 8).max(usize::from(area.width / 2));
+        self.main_area = canvas.panel(area, text::clip_start(&title, room), true);
+        canvas.corner(area, digest);
         canvas.caption(area, self.condition(theme, view, area.width.into()), false);
         let painter = Painter { theme, query: self.search.query.as_ref(), is_whole: view.is_whole() };
         let (area, document) = (self.main_area, view.outline.document().clone());

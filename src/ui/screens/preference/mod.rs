@@ -146,9 +146,10 @@ impl Preference {
         let can_set = || loaded.obstacle().is_none();
         match (action, &self.flow) {
             (Action::Undo, Some(flow)) => flow.transaction().cloned().map(Change::Rollback),
-            (_, Some(_)) => None,
+            (_, Some(flow)) if !flow.is_over() => None,
             (Action::On, _) if can_set() => Some(Change::Set(Wish::of(Switch::On))),
             (Action::Off, _) if can_set() => Some(Change::Set(Wish::of(Switch::Off))),
+            (_, Some(_)) => None,
             (Action::Flip, _) if can_set() && self.pane() == Pane::Switches => {
                 Some(Change::Set(self.switches.get(self.switch_list.selected()?)?.flipped))
             }
