@@ -24,7 +24,6 @@ pub mod verify;
 mod visit;
 mod why;
 
-use std::path::Path;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -129,11 +128,6 @@ impl Timeline {
             Some(several) => Err(NoSuchSession::Ambiguous(wanted.to_owned(), several.len())),
             None => Err(NoSuchSession::Unknown(wanted.to_owned())),
         }
-    }
-
-    /// The response whose capture directory is, or holds, `path`.
-    pub fn delivery_at(&self, path: &Path) -> Option<&Arc<Delivery>> {
-        self.deliveries().find(|delivery| delivery.capture.as_ref().is_some_and(|capture| path.starts_with(capture)))
     }
 }
 
