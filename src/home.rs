@@ -160,8 +160,8 @@ mod tests {
 
     #[test]
     fn a_moved_directory_leaves_other_paths_alone() {
-        let home = Home::default().with_move(Path::new("/old/root"), Path::new("/new"));
-        assert_eq!(rebased(&home, "/old/root/a").unwrap(), "/new/a");
+        let home = Home::default().with_move(Path::new("/old/place"), Path::new("/new"));
+        assert_eq!(rebased(&home, "/old/place/a").unwrap(), "/new/a");
         assert_eq!(rebased(&home, "/opt/x").unwrap(), "/opt/x");
     }
 

@@ -48,8 +48,6 @@ pub struct World {
     pub loopx: Option<PathBuf>,
     /// `--unchecked`.
     pub unchecked: bool,
-    /// The demo never asks or touches the real LoopX.
-    pub is_demo: bool,
     /// `None` until the first rows have been read.
     pub timeline: Option<Arc<Timeline>>,
     /// Of that timeline, what stands first. Empty until it is whole.
@@ -77,7 +75,6 @@ impl World {
             referee,
             loopx,
             unchecked,
-            is_demo: false,
             timeline,
             findings,
             checklist,
@@ -92,6 +89,11 @@ impl World {
         (world, start)
     }
 
+    /// The demo never asks or touches the real LoopX.
+    pub fn is_demo(&self) -> bool {
+        self.demo.is_some()
+    }
+
     /// Starts scanning and watching, unless that has begun. Browsing one file never needs it.
     pub(super) fn watch(&mut self) {
         if self.watcher.is_some() {
@@ -99,7 +101,7 @@ impl World {
         }
         let (places, history, referee, sender) =
             (self.places.clone(), self.history.clone(), self.referee.clone(), self.sender.clone());
-        let is_demo = self.is_demo;
+        let is_demo = self.is_demo();
         let scanner = move || diagnose::scanner(places).with_history(history);
         let report = move |notice| {
             // Examining takes a pass over every row, so it is done here, on the watcher's thread.
@@ -112,7 +114,7 @@ impl World {
             // The UI may have quit.
             let _ = sender.send(Message::Call(Box::new(move |app| {
                 // A notice about this machine may still be on its way when the demo starts.
-                if app.shell.world.is_demo == is_demo {
+                if app.shell.world.is_demo() == is_demo {
                     app.take_notice(notice, examination);
                 }
             })));
@@ -127,7 +129,7 @@ impl World {
 
     /// The header's right side, the root first.
     pub(super) fn status(&self) -> Vec<(Role, String)> {
-        let root = if self.is_demo { (Role::Warning, "DEMO".to_owned()) } else { (Role::Text, self.root_name()) };
+        let root = if self.is_demo() { (Role::Warning, "DEMO".to_owned()) } else { (Role::Text, self.root_name()) };
         let trouble = self
             .live
             .as_ref()
@@ -173,7 +175,7 @@ impl App {
         let world = &mut self.shell.world;
         (world.places, world.history, world.referee) = (demo.places().clone(), demo.history(), Some(Stage::referee()));
         (world.timeline, world.selected, world.live, world.watcher) = Default::default();
-        (world.is_demo, world.demo) = (true, Some(demo));
+        world.demo = Some(demo);
         world.set_examination(Examination { findings: Vec::new(), checklist: Vec::new() });
         self.shell.jobs.cancel_all();
         self.screens = super::screens::all();

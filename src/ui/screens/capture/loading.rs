@@ -99,7 +99,7 @@ impl Capture {
         let document = version.document.clone();
         let levels = if matches!(opening.source, Source::File(_, Links::Refuse)) { 1 } else { ALL_LEVELS };
         let mut outline = carried.unwrap_or_else(|| Outline::new(document.clone(), levels));
-        let arrived = outline.replace(document).and(Ok(()));
+        let arrived = outline.replace(document);
         let arrived = opening.pointer.as_ref().map_or(arrived, |pointer| outline.go_to(pointer));
         if let (Err(miss), Extent::Whole) = (arrived, version.extent) {
             shell.say(Role::Warning, format_args!("! In {name}, {miss}"));

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use ratatui::layout::Rect;
 
-use crate::loopx::preference::{Change, Editor, Entry, Error, Generation, Overview, Probe, Referee, Switch, Wish};
+use crate::loopx::preference::{Change, Editor, Entry, Error, Overview, Probe, Referee, Switch, Wish};
 use crate::loopx::root::Places;
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::Slot;
@@ -272,8 +272,7 @@ impl Screen for Preference {
         }
         self.read = Read::Running;
         let world = &shell.world;
-        let known =
-            if world.is_demo { Some(Referee::simulated(Generation::TwoSwitches)) } else { self.referee.clone() };
+        let known = if world.is_demo() { world.referee.clone() } else { self.referee.clone() };
         let (places, named, unchecked) = (world.places.clone(), world.loopx.clone(), world.unchecked);
         let referee = move || known.unwrap_or_else(|| Referee::find(named.as_deref()));
         shell.spawn(READ, move |_| Loaded::read(&places, referee(), unchecked), Self::show);
