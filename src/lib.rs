@@ -4,7 +4,7 @@
 //! `docs/architecture.md` has the map.
 
 pub mod cli;
-pub mod codex;
+
 pub mod config;
 pub mod context_mode;
 pub mod demo;
@@ -13,11 +13,13 @@ pub mod digest;
 pub mod fs;
 pub mod history;
 pub mod home;
+pub mod hosts;
 pub mod json;
 pub mod live;
 pub mod loopx;
 pub mod report;
 pub mod sections;
+pub mod shell;
 pub mod text;
 pub mod timeline;
 pub mod ui;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use ctxscope::demo::{Goal, Stage};
+use ctxscope::demo::{DemoHome, Goal};
 use ctxscope::fs::write::private_directory;
 use ctxscope::loopx::journal;
 use ctxscope::text::Size;
@@ -30,7 +30,7 @@ struct Delivered {
 }
 
 impl Delivered {
-    fn new(donor: &Stage, home: &Input) -> Result<Self> {
+    fn new(donor: &DemoHome, home: &Input) -> Result<Self> {
         let mark = format!("{:08x}", fastrand::u32(..));
         let mut agent = donor.start(Goal::LedgerExport, &mark)?;
         let made = agent.respond()?.capture.context("the demo's agent got no capture")?;
@@ -59,7 +59,7 @@ impl Drop for Delivered {
 /// The 95th percentile of the time from a response to its line, and the CPU time that each took.
 fn follow_changes(mut terminal: Terminal, home: &Input) -> Result<(Duration, Duration)> {
     let beside = tempfile::tempdir_in(home.path.with_file_name(""))?;
-    let donor = Stage::new(beside.path())?;
+    let donor = DemoHome::new(beside.path())?;
     donor.install_hooks(Goal::LedgerExport)?;
     let (mut responses, mut times) = (Vec::new(), Vec::new());
     terminal.settle(Duration::from_millis(300))?;

@@ -10,12 +10,13 @@ use serde::Serialize;
 
 use super::output::{Cell, Tone, plain};
 use super::{Answer, Options, Output};
+use crate::hosts::codex;
 use crate::loopx::journal::directory_digest;
 use crate::loopx::root::Places;
 use crate::report::usage::{self, Meter};
 use crate::text::{self, counted, grouped};
 use crate::timeline::{NoSuchSession, Timeline, short_id};
-use crate::{codex, fs, home};
+use crate::{fs, home};
 
 /// Text shows this many cuts of a session, and this many sessions of a home.
 const ROWS_SHOWN: usize = 20;

@@ -24,7 +24,7 @@ pub use discovery::{Host, Root};
 pub use expiry::Threat;
 pub use measurements::{Coverage, Measurements, Replies};
 pub use paging::{BUDGETS, DEFAULT_BUDGET, Page, Refusal};
-pub use reports::{Damage, Report, ReportFile, Summary};
+pub use reports::{ProblemKind, Report, ReportFile, Summary};
 pub use search::{Hit, Outcome, Results, Search};
 pub use sessions::{Event, Resume, Session, ToolCalls};
 pub use sources::{Chunk, ContentType, Source, State};

@@ -29,7 +29,7 @@ pub struct ReportFile {
 
 /// The check that a report fails. The server gives one error for all of them.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Damage {
+pub enum ProblemKind {
     #[error("is missing")]
     Missing,
     #[error("is in another session's folder, and a session can read only its own")]
@@ -136,24 +136,24 @@ impl ReportFile {
     }
 
     /// Makes the checks that the server makes before each page, but for the host's deny rules.
-    pub fn read(&self) -> Result<Report, Damage> {
+    pub fn read(&self) -> Result<Report, ProblemKind> {
         // The file, its session's folder, the folder of its kind, and `sessions`.
         if let Some(link) = self.path.ancestors().take(4).find(|path| path.is_symlink()) {
-            return Err(Damage::Symlink(link.file_name().map_or(link, Path::new).to_owned()));
+            return Err(ProblemKind::Symlink(link.file_name().map_or(link, Path::new).to_owned()));
         }
         let bytes = fs::read(&self.path, Links::Refuse, REPORT_LIMIT).map_err(|problem| match problem {
-            Problem::Missing => Damage::Missing,
-            other => Damage::File(other),
+            Problem::Missing => ProblemKind::Missing,
+            other => ProblemKind::File(other),
         })?;
         let sha256 = FileDigest::of(&*bytes);
         if Some(sha256) != self.digest() {
-            return Err(Damage::DigestMismatch(sha256));
+            return Err(ProblemKind::DigestMismatch(sha256));
         }
-        Ok(Report { sha256, text: String::from_utf8(bytes.to_vec()).map_err(|_| Damage::NotText)? })
+        Ok(Report { sha256, text: String::from_utf8(bytes.to_vec()).map_err(|_| ProblemKind::NotText)? })
     }
 }
 
-impl Damage {
+impl ProblemKind {
     pub fn code(&self) -> &'static str {
         match self {
             Self::Missing => "missing",

@@ -10,14 +10,14 @@ use super::clock::{Clock, line};
 use super::guard::{Guard, Response};
 use super::packet::Occasion;
 use super::rollout::Rollout;
-use super::{Goal, Stage};
+use super::{DemoHome, Goal};
 use crate::home::Home;
 use crate::loopx::reader::{self, Flags};
 use crate::text::shell_command;
 
 #[derive(Debug)]
 pub struct Agent {
-    stage: Stage,
+    stage: DemoHome,
     goal: Goal,
     clock: Clock,
     guard: Guard,
@@ -26,7 +26,7 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub(super) fn start(stage: Stage, goal: Goal, agent_id: &str) -> anyhow::Result<Self> {
+    pub(super) fn start(stage: DemoHome, goal: Goal, agent_id: &str) -> anyhow::Result<Self> {
         let (clock, workspace) = (stage.clock, stage.workspace(goal));
         let mut guard = Guard::new(stage.clone(), goal.id(), agent_id, clock.uuid());
         let rollout = Rollout::begin(&stage.codex_home(), &guard.session_id, &workspace, clock)?;
@@ -44,7 +44,7 @@ impl Agent {
         &self.rollout.path
     }
 
-    /// Moves a session that began [in the past](Stage::ago) on by `duration`. It never sleeps.
+    /// Moves a session that began [in the past](DemoHome::ago) on by `duration`. It never sleeps.
     pub fn wait(&mut self, duration: Duration) {
         self.clock.advance(duration);
     }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::clock::{Clock, line, random_hex};
 use super::journal::{Journal, Saved};
-use super::{Stage, view};
+use super::{DemoHome, view};
 use crate::digest::FileDigest;
 use crate::fs::Stamp;
 use crate::json::Document;
@@ -32,7 +32,7 @@ pub struct Response {
 
 #[derive(Debug)]
 pub(super) struct Guard {
-    stage: Stage,
+    stage: DemoHome,
     pub goal_id: &'static str,
     pub agent_id: String,
     pub session_id: String,
@@ -50,7 +50,7 @@ struct Capture {
 }
 
 impl Capture {
-    fn begin(stage: &Stage, clock: Clock, packet: &mut Value) -> std::io::Result<Self> {
+    fn begin(stage: &DemoHome, clock: Clock, packet: &mut Value) -> std::io::Result<Self> {
         let directory = stage.private_directory(&format!("decision-{}", random_hex(8)))?;
         // The decision is the packet with what is never shown.
         packet["decision_trace"] = json!({"checked": ["registry", "quota", "todos", "claims"], "blocked_by": []});
@@ -79,7 +79,7 @@ fn members(object: Value) -> Map<String, Value> {
 }
 
 impl Guard {
-    pub fn new(stage: Stage, goal_id: &'static str, agent_id: &str, session_id: String) -> Self {
+    pub fn new(stage: DemoHome, goal_id: &'static str, agent_id: &str, session_id: String) -> Self {
         Self { stage, goal_id, agent_id: agent_id.to_owned(), session_id, journal: None, view: None }
     }
 

@@ -3,11 +3,11 @@
 //! [`write`] makes the home that `ctxscope demo` shows. Tests stage their own:
 //!
 //! ```
-//! use ctxscope::demo::{Goal, Stage};
+//! use ctxscope::demo::{Goal, DemoHome};
 //! use ctxscope::timeline::Mode;
 //!
 //! let directory = tempfile::tempdir()?;
-//! let stage = Stage::new(directory.path())?;
+//! let stage = DemoHome::new(directory.path())?;
 //! stage.install_hooks(Goal::LedgerExport)?;
 //! let mut agent = stage.start(Goal::LedgerExport, "codex-main")?;
 //! assert_eq!(agent.respond()?.mode, Mode::Full);
@@ -21,20 +21,20 @@ mod agent;
 mod clock;
 mod goal;
 mod guard;
+mod home;
 mod journal;
 mod packet;
 mod rollout;
 mod running;
 pub mod sources;
-mod stage;
 mod story;
 mod view;
 
 pub use agent::Agent;
 pub use goal::Goal;
 pub use guard::Response;
+pub use home::DemoHome;
 pub use running::Running;
-pub use stage::Stage;
 pub use story::{write, write_fleet};
 
 /// Writes a file, with its directories.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rayon::prelude::*;
 
-use super::{Agent, Goal, Stage, sources};
+use super::{Agent, DemoHome, Goal, sources};
 use crate::loopx::preference::Switch;
 
 const HEARTBEAT: Duration = Duration::from_mins(5);
@@ -56,8 +56,8 @@ pub fn write_fleet(directory: &Path, sessions: u32, turns: u32) -> anyhow::Resul
 }
 
 /// A machine that was set up `ago`, with hooks in the projects of `hooked`.
-fn prepare(directory: &Path, hooked: &[Goal], ago: Duration) -> anyhow::Result<Stage> {
-    let stage = Stage::new(directory)?.ago(ago);
+fn prepare(directory: &Path, hooked: &[Goal], ago: Duration) -> anyhow::Result<DemoHome> {
+    let stage = DemoHome::new(directory)?.ago(ago);
     hooked.iter().try_for_each(|goal| stage.install_hooks(*goal))?;
     stage.save_preference(Switch::On)?;
     sources::write(stage.home())?;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::loopx::journal::{Flaw, Refusal};
+use crate::loopx::journal::{UnsafeFile, UnsafeReason};
 use crate::text::shell_command;
 use crate::timeline::{Cause, Trigger, Why};
 
@@ -206,11 +206,11 @@ fn advice_for(trigger: Trigger) -> Option<&'static str> {
     })
 }
 
-fn repair(refusal: &Refusal, mode: &str) -> Option<String> {
+fn repair(refusal: &UnsafeFile, mode: &str) -> Option<String> {
     let path = refusal.path.to_str()?;
-    match refusal.flaw {
-        Flaw::Loose { .. } => Some(shell_command(["chmod", mode, path])),
-        Flaw::OtherOwner => Some(format!("sudo chown \"$(id -u)\" {}", crate::text::shell_word(path))),
+    match refusal.reason {
+        UnsafeReason::Loose { .. } => Some(shell_command(["chmod", mode, path])),
+        UnsafeReason::OtherOwner => Some(format!("sudo chown \"$(id -u)\" {}", crate::text::shell_word(path))),
         _ => None,
     }
 }

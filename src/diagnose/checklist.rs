@@ -5,7 +5,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Finding, Severity};
-use crate::codex::hooks::{self, HookEvent};
+use crate::hosts::codex::hooks::{self, HookEvent};
 use crate::text::counted;
 use crate::timeline::{Evidence, Location, Mode, Session, SessionKey, Setting, Timeline, coded};
 
@@ -74,7 +74,7 @@ fn roots(setting: &Setting) -> Vec<Item> {
     let name = |path| places.home.abbreviate(path);
     let found =
         places.roots.iter().map(|root| match setting.unsafe_roots.iter().find(|it| it.path.starts_with(&root.path)) {
-            Some(refusal) => item(Verdict::Bad, format!("{} {}", name(&refusal.path), refusal.flaw)),
+            Some(refusal) => item(Verdict::Bad, format!("{} {}", name(&refusal.path), refusal.reason)),
             None => item(
                 Verdict::Good,
                 format!("{}, {}{}", name(&root.path), root.route, if root.is_copy { " (a copy)" } else { "" }),

@@ -1,8 +1,8 @@
 //! Findings about the machine as a whole, which hold even before a response shows them.
 
 use super::{Code, Finding, Fix, Issue, Item, Severity, Subject, Verdict};
-use crate::codex::hooks::{self, HookEvent};
-use crate::loopx::capture::Damage;
+use crate::hosts::codex::hooks::{self, HookEvent};
+use crate::loopx::capture::ProblemKind;
 use crate::loopx::preference::{Installed, Probe, Store, Support};
 use crate::timeline::Confidence::{Inferred, Recorded, Verified};
 use crate::timeline::{Cause, Evidence, HookFault, Setting, Timeline, Trigger, Why};
@@ -76,8 +76,9 @@ pub(super) fn findings(timeline: &Timeline) -> Vec<Finding> {
         found.push(without_feature(Finding::of(&why, Severity::Info)));
     }
     // A line cut by a crash stays in its log for ever, and harms nothing.
-    let severity =
-        |damage: &Damage| if matches!(damage, Damage::BrokenLines(_)) { Severity::Info } else { Severity::Warning };
+    let severity = |damage: &ProblemKind| {
+        if matches!(damage, ProblemKind::BrokenLines(_)) { Severity::Info } else { Severity::Warning }
+    };
     found.extend(timeline.problems.iter().map(|problem| Finding::damage(problem, severity(&problem.damage))));
     found
 }

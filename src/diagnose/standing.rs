@@ -180,7 +180,7 @@ impl Run<'_> {
         })
     }
 
-    /// Damage to the latest response needs a hand, unless a cause already tells of it.
+    /// ProblemKind to the latest response needs a hand, unless a cause already tells of it.
     fn damage(&self, may_warn: bool) -> Vec<Finding> {
         let damaged: Vec<_> = self.rows.iter().filter(|row| !row.problems.is_empty()).collect();
         let of_rows = damaged.last().map(|row| {
@@ -194,8 +194,9 @@ impl Run<'_> {
         });
         let of_session = self.session.into_iter().flat_map(Session::problems);
         let of_session = of_session.map(|problem| Finding::damage(problem, Severity::Info));
-        let flaw = self.session.and_then(|session| session.transcript.as_ref()?.flaw());
-        let of_transcript = flaw.map(|flaw| Finding::issue(Issue::DamagedFile, Severity::Info, flaw, "Nothing to do."));
+        let reason = self.session.and_then(|session| session.transcript.as_ref()?.flaw());
+        let of_transcript =
+            reason.map(|reason| Finding::issue(Issue::DamagedFile, Severity::Info, reason, "Nothing to do."));
         of_rows.into_iter().chain(of_session).chain(of_transcript).collect()
     }
 }

@@ -75,8 +75,8 @@ impl Journals {
 
 fn discarded(before: &SessionDirectory) -> Option<Event> {
     before.journal_stamp?;
-    let flaw = before.journal_refusal.as_ref().map(|refusal| format!(" (it {})", refusal.flaw)).unwrap_or_default();
-    let text = format!("journal deleted{flaw}: responses are full until the session is resumed");
+    let reason = before.journal_refusal.as_ref().map(|refusal| format!(" (it {})", refusal.reason)).unwrap_or_default();
+    let text = format!("journal deleted{reason}: responses are full until the session is resumed");
     Some(Event::new(Kind::JournalDiscarded, Level::Fault, text))
 }
 
@@ -84,10 +84,10 @@ fn damaged(change: &JournalChange) -> Option<Event> {
     let flaw = |directory: &Option<Arc<SessionDirectory>>| {
         // An empty file is what a tool that writes in place shows for an instant.
         let directory = directory.as_ref().filter(|it| it.journal_stamp.is_some_and(|stamp| stamp.size > 0))?;
-        Some(directory.journal_refusal.as_ref()?.flaw)
+        Some(directory.journal_refusal.as_ref()?.reason)
     };
-    let flaw = flaw(&change.after).filter(|now| Some(*now) != flaw(&change.before))?;
-    Some(Event::new(Kind::JournalDamaged, Level::Fault, format!("journal {flaw}: LoopX will delete it")))
+    let reason = flaw(&change.after).filter(|now| Some(*now) != flaw(&change.before))?;
+    Some(Event::new(Kind::JournalDamaged, Level::Fault, format!("journal {reason}: LoopX will delete it")))
 }
 
 fn moved_on(before: Option<&Version>, after: &Version) -> Option<Event> {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::capture::record::{basis, binding, name, parsed};
-use super::capture::{Damage, FileRef, Mode, Name, PRIVATE_FILE_LIMIT, Problem, Record, read_object};
+use super::capture::{FileRef, Mode, Name, PRIVATE_FILE_LIMIT, Problem, ProblemKind, Record, read_object};
 use super::delta::{Basis, Binding};
 use crate::digest::FileDigest;
 use crate::fs::{self, Access, Stamp};
@@ -40,25 +40,25 @@ pub struct SessionDirectory {
     /// The session's first contact with LoopX.
     pub started: Option<Timestamp>,
     /// Why LoopX refuses the directory or its lock.
-    pub refusal: Option<Refusal>,
+    pub refusal: Option<UnsafeFile>,
     pub journal: Option<Journal>,
     /// Of whatever stands in the journal's place.
     pub journal_stamp: Option<Stamp>,
     /// Why LoopX will delete the journal at its next hook.
-    pub journal_refusal: Option<Refusal>,
+    pub journal_refusal: Option<UnsafeFile>,
     /// Why we could not read it either.
     pub problem: Option<Problem>,
 }
 
 /// A file or directory that fails LoopX's safety checks.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refusal {
+pub struct UnsafeFile {
     pub path: Arc<Path>,
-    pub flaw: Flaw,
+    pub reason: UnsafeReason,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flaw {
+pub enum UnsafeReason {
     Loose { mode: u32 },
     OtherOwner,
     Symlink,
@@ -74,7 +74,7 @@ pub enum Expect {
     File,
 }
 
-impl fmt::Display for Flaw {
+impl fmt::Display for UnsafeReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Loose { mode } => write!(f, "has mode {mode:04o}, open to others"),
@@ -87,20 +87,20 @@ impl fmt::Display for Flaw {
     }
 }
 
-impl Refusal {
+impl UnsafeFile {
     /// LoopX's checks on what it keeps for `owner`.
     pub fn of(path: &Path, metadata: &Metadata, expect: Expect, owner: u32) -> Option<Self> {
         let access = Access::of(metadata);
-        let flaw = match expect {
-            _ if metadata.is_symlink() => Flaw::Symlink,
-            Expect::Directory if !metadata.is_dir() => Flaw::WrongKind,
-            Expect::File if !metadata.is_file() => Flaw::WrongKind,
-            _ if access.owner != owner => Flaw::OtherOwner,
-            _ if !access.is_private() => Flaw::Loose { mode: access.mode },
-            Expect::File if metadata.len() > PRIVATE_FILE_LIMIT => Flaw::TooLarge,
+        let reason = match expect {
+            _ if metadata.is_symlink() => UnsafeReason::Symlink,
+            Expect::Directory if !metadata.is_dir() => UnsafeReason::WrongKind,
+            Expect::File if !metadata.is_file() => UnsafeReason::WrongKind,
+            _ if access.owner != owner => UnsafeReason::OtherOwner,
+            _ if !access.is_private() => UnsafeReason::Loose { mode: access.mode },
+            Expect::File if metadata.len() > PRIVATE_FILE_LIMIT => UnsafeReason::TooLarge,
             _ => return None,
         };
-        Some(Self { path: path.into(), flaw })
+        Some(Self { path: path.into(), reason })
     }
 
     /// Like [`of`](Self::of). Nothing at `path` is no refusal.
@@ -174,7 +174,7 @@ impl SessionDirectory {
         let mut directory = Self {
             path: path.into(),
             started: None,
-            refusal: Refusal::of(path, &metadata, Expect::Directory, owner),
+            refusal: UnsafeFile::of(path, &metadata, Expect::Directory, owner),
             journal: None,
             journal_stamp: None,
             journal_refusal: None,
@@ -184,7 +184,7 @@ impl SessionDirectory {
             directory.read_lock(&path.join(LOCK));
             directory.read_journal(&path.join(JOURNAL), home, owner);
         } else {
-            directory.problem = Some(Damage::NotADirectory.at(path));
+            directory.problem = Some(ProblemKind::NotADirectory.at(path));
         }
         directory.started.get_or_insert(Stamp::of(&metadata).modified());
         Some(directory)
@@ -194,26 +194,28 @@ impl SessionDirectory {
         let Ok(metadata) = lock.symlink_metadata() else { return };
         self.started = Some(Stamp::of(&metadata).modified());
         if !metadata.is_file() {
-            self.refusal.get_or_insert(Refusal { path: lock.into(), flaw: Flaw::WrongKind });
+            self.refusal.get_or_insert(UnsafeFile { path: lock.into(), reason: UnsafeReason::WrongKind });
         }
     }
 
     fn read_journal(&mut self, path: &Path, home: &Home, owner: u32) {
         let Ok(metadata) = path.symlink_metadata() else { return };
         self.journal_stamp = Some(Stamp::of(&metadata));
-        self.journal_refusal = Refusal::of(path, &metadata, Expect::File, owner);
+        self.journal_refusal = UnsafeFile::of(path, &metadata, Expect::File, owner);
         match read_object(path, PRIVATE_FILE_LIMIT) {
             Ok(document) => self.journal = Some(Journal::of(document.root(), home)),
-            Err(Damage::Unreadable(fs::Problem::Missing)) => (self.journal_stamp, self.journal_refusal) = (None, None),
+            Err(ProblemKind::Unreadable(fs::Problem::Missing)) => {
+                (self.journal_stamp, self.journal_refusal) = (None, None)
+            }
             Err(damage) => {
-                if !matches!(damage, Damage::Unreadable(_)) {
-                    self.journal_refusal.get_or_insert(Refusal { path: path.into(), flaw: Flaw::Corrupt });
+                if !matches!(damage, ProblemKind::Unreadable(_)) {
+                    self.journal_refusal.get_or_insert(UnsafeFile { path: path.into(), reason: UnsafeReason::Corrupt });
                 }
                 self.problem = Some(damage.at(path));
             }
         }
         if self.journal.as_ref().is_some_and(|journal| *journal == Journal::default()) {
-            self.problem = Some(Damage::Foreign("a session journal").at(path));
+            self.problem = Some(ProblemKind::Foreign("a session journal").at(path));
         }
     }
 

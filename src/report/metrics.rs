@@ -9,8 +9,8 @@ use std::fmt::Display;
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::codex::hooks::Verdict;
 use crate::diagnose::{self, Finding};
+use crate::hosts::codex::hooks::Verdict;
 use crate::text;
 use crate::timeline::verify::{Check, Status};
 use crate::timeline::{Delivery, Mode, Name, Timeline};

@@ -9,7 +9,7 @@ pub mod usage;
 pub use metrics::metrics;
 pub use redacted::Report;
 
-use crate::codex::hooks::{HookEvent, Verdict};
+use crate::hosts::codex::hooks::{HookEvent, Verdict};
 use crate::timeline::Timeline;
 
 /// How near each of LoopX's hooks comes to running.

@@ -11,9 +11,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::stand_ins::{Release, StandIn, StandIns};
-use crate::codex::hooks::{HookEvent, Verdict};
-use crate::codex::{Cursor, Event, Interest, Reader};
 use crate::diagnose::{self, Code, Severity};
+use crate::hosts::codex::hooks::{HookEvent, Verdict};
+use crate::hosts::codex::{Cursor, Event, Interest, Reader};
 use crate::loopx::preference::{Preference, Probe, Saved, Store, Support};
 use crate::timeline::verify::{Check, Status};
 use crate::timeline::{self, Cause, Confidence, Delivery, Mode, Name, SessionKey, Timeline, Trigger};

@@ -7,7 +7,7 @@ use super::SessionKey;
 use super::entry::Site;
 use crate::fs;
 use crate::home::Home;
-use crate::loopx::capture::{Damage, Problem, Role, is_capture_name};
+use crate::loopx::capture::{Problem, ProblemKind, Role, is_capture_name};
 use crate::loopx::journal::{JOURNAL, LOCK};
 
 /// How many entries of a directory are looked at to tell whether it holds captures.
@@ -48,8 +48,8 @@ impl Area {
         let entries = match std::fs::read_dir(&self.path).map_err(fs::Problem::from) {
             Ok(entries) => entries,
             Err(fs::Problem::Missing) if !self.path.exists() => return Ok(Vec::new()),
-            Err(fs::Problem::Missing) => return Err(Damage::NotADirectory.at(&self.path)),
-            Err(problem) => return Err(Damage::from(problem).at(&self.path)),
+            Err(fs::Problem::Missing) => return Err(ProblemKind::NotADirectory.at(&self.path)),
+            Err(problem) => return Err(ProblemKind::from(problem).at(&self.path)),
         };
         let mut items = Vec::new();
         for entry in entries.flatten() {

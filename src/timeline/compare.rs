@@ -10,7 +10,7 @@ use crate::digest::FileDigest;
 use crate::fs::{self, Links, Stamp};
 use crate::loopx::capture::{PRIVATE_FILE_LIMIT, SCAN_LIMIT, read_object};
 use crate::loopx::delta::{self, NumberGuard};
-use crate::loopx::journal::{Expect, Refusal};
+use crate::loopx::journal::{Expect, UnsafeFile};
 
 /// The two references that LoopX adds to a saved delta, with paths of ordinary length.
 const REFERENCES_BYTES: usize = 1500;
@@ -24,7 +24,7 @@ pub enum BaselineState {
     /// Outside the copy, or closed to us.
     Unreadable,
     Missing,
-    Refused(Refusal),
+    Refused(UnsafeFile),
     Changed {
         at: jiff::Timestamp,
     },
@@ -57,7 +57,7 @@ impl BaselineState {
             Err(fs::Problem::Missing) => return Self::Missing,
             Err(_) => return Self::Unreadable,
         };
-        if let Some(refusal) = Refusal::of(&view.path, &metadata, Expect::File, owner) {
+        if let Some(refusal) = UnsafeFile::of(&view.path, &metadata, Expect::File, owner) {
             return Self::Refused(refusal);
         }
         let stamp = Stamp::of(&metadata);

@@ -9,7 +9,7 @@ use super::compare::hash;
 use super::{Call, Capture, Claim, Delivery, DeliveryId, FileRef, Mode, Name, Problem, SessionKey, Trace, Witness};
 use crate::fs;
 use crate::loopx::capture::guard::Printed;
-use crate::loopx::capture::{Damage, Listing, Packet, Payload, Record, Role};
+use crate::loopx::capture::{Listing, Packet, Payload, ProblemKind, Record, Role};
 use crate::loopx::journal::directory_digest;
 
 /// Where a capture was found.
@@ -201,15 +201,15 @@ impl Entry {
     fn problems(&self, record: &Record) -> Vec<Problem> {
         let mut problems = self.capture.as_ref().map(|capture| capture.problems.clone()).unwrap_or_default();
         if let Some(directory) = self.directory.as_ref().filter(|directory| directory.is_outside) {
-            problems.push(Damage::Outside.at(&directory.path));
+            problems.push(ProblemKind::Outside.at(&directory.path));
         }
         problems.extend(self.trace.as_ref().and_then(|trace| trace.problem.clone()));
         let Some(listing) = self.listing() else { return problems };
         for file in [&record.sent, &record.recovery].into_iter().flatten() {
             let damage = match (listing.role_of(&file.path).map(|role| listing.stamp(role)), file.bytes) {
-                (Some(None), _) => Damage::Unreadable(fs::Problem::Missing),
+                (Some(None), _) => ProblemKind::Unreadable(fs::Problem::Missing),
                 (Some(Some(now)), Some(recorded)) if now.size != recorded => {
-                    Damage::Resized { found: now.size, recorded }
+                    ProblemKind::Resized { found: now.size, recorded }
                 }
                 _ => continue,
             };

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Call, Cut, Mark, MarkKind};
-use crate::codex::{Body, CutKind, Event, Output, Record};
 use crate::home::Home;
+use crate::hosts::codex::{Body, CutKind, Event, Output, Record};
 use crate::loopx::capture::guard::{self, Reply};
 use crate::loopx::capture::record::as_name;
 use crate::loopx::turns::{Exchange, lost_fields};

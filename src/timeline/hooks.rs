@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{Evidence, Location, Session, Setting, Trigger};
-use crate::codex::hooks::{Aim, Hook, HookEvent, Verdict};
 use crate::home::real;
+use crate::hosts::codex::hooks::{Aim, Hook, HookEvent, Verdict};
 use crate::loopx::root::Places;
 
 /// Why LoopX's SessionStart hook would not give a session its journal.

@@ -43,7 +43,7 @@ pub use why::{Cause, Confidence, Evidence, Trigger, Why};
 
 use crate::digest::FileDigest;
 pub use crate::loopx::capture::{FileRef, Mode, Name, Problem};
-use crate::loopx::journal::{Flaw, Journal, SessionDirectory};
+use crate::loopx::journal::{Journal, SessionDirectory, UnsafeReason};
 
 /// The digest of a session's id. Its directory is named so, even when no file holds the id.
 pub type SessionKey = FileDigest;
@@ -81,7 +81,7 @@ pub struct Session {
     /// Its directories in other places, as when the hooks and the guard disagree on the root.
     pub other_directories: Vec<Arc<SessionDirectory>>,
     /// What was wrong with its journal when we last saw it, if LoopX has deleted it since.
-    pub discarded_for: Option<Flaw>,
+    pub discarded_for: Option<UnsafeReason>,
     /// The state of the view that the journal names, unless a reset has made it useless anyway.
     pub next_baseline: Option<BaselineState>,
     pub transcript: Option<TranscriptState>,

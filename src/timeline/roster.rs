@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::chain::{Chain, Surroundings};
 use super::delivery::Order;
 use super::{BaselineState, Delivery, DeliveryId, Mode, Name, Session, SessionKey, TranscriptState};
-use crate::loopx::journal::{Flaw, SessionDirectory};
+use crate::loopx::journal::{SessionDirectory, UnsafeReason};
 
 /// Without hooks a session's directory is made just after its first decision.
 const FIRST_CONTACT_SECONDS: i64 = 2;
@@ -35,7 +35,7 @@ fn shifted(at: Timestamp, seconds: i64) -> Timestamp {
 struct Group {
     id: Option<Name>,
     directories: Vec<Arc<SessionDirectory>>,
-    discarded_for: Option<Flaw>,
+    discarded_for: Option<UnsafeReason>,
     transcript: Option<TranscriptState>,
     chain: Chain,
     /// Where it stands in [`Roster::by_stream`].
@@ -135,7 +135,7 @@ impl Roster {
             group.chain.restate(|row| row.binding.is_none());
         }
         if let Some(standing) = directory.as_ref().filter(|directory| directory.journal_stamp.is_some()) {
-            group.discarded_for = standing.journal_refusal.as_ref().map(|refusal| refusal.flaw);
+            group.discarded_for = standing.journal_refusal.as_ref().map(|refusal| refusal.reason);
         }
         group.id = group.id.take().or_else(|| directory.as_ref()?.session_id().cloned());
         group.directories.extend(directory);

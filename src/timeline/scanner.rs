@@ -20,9 +20,9 @@ use super::turns::Turns;
 use super::verify::{self, Check};
 use super::visit::{Found, Visit};
 use super::{Delivery, Problem, Progress, SessionKey, Setting, Timeline};
-use crate::codex;
 use crate::fs::Stamp;
 use crate::history::History;
+use crate::hosts::codex;
 use crate::loopx::journal::SessionDirectory;
 use crate::loopx::root::Places;
 

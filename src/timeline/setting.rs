@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use super::areas::{Area, chosen_inside};
 use super::entry::Site;
 use super::{Evidence, Problem};
-use crate::codex;
-use crate::codex::hooks::Hooks;
 use crate::fs::{self, Access, Stamp};
 use crate::history::RootId;
-use crate::loopx::journal::{Expect, Refusal};
+use crate::hosts::codex;
+use crate::hosts::codex::hooks::Hooks;
+use crate::loopx::journal::{Expect, UnsafeFile};
 use crate::loopx::preference::{Configuration, Saved, Store};
 use crate::loopx::root::{Places, Root, Route};
 use crate::loopx::turns::{self, Goal};
@@ -27,7 +27,7 @@ pub struct Setting {
     /// Registries that could not be read.
     pub problems: Vec<Problem>,
     /// `context-delivery` directories that LoopX refuses.
-    pub unsafe_roots: Vec<Refusal>,
+    pub unsafe_roots: Vec<UnsafeFile>,
     /// LoopX deletes old captures here.
     pub has_retention: bool,
     has_native_directory: bool,
@@ -56,11 +56,11 @@ impl Preference {
         let store = Store::of(root);
         let configuration = store.load();
         let saved = configuration.as_ref().map_or(Saved::Nothing, Configuration::saved);
-        let flaw = configuration.map_or_else(Some, |configuration| configuration.flaw());
+        let reason = configuration.map_or_else(Some, |configuration| configuration.flaw());
         let (value, problem) = match &saved {
-            Saved::Value(value) => (Some(*value), flaw),
+            Saved::Value(value) => (Some(*value), reason),
             Saved::Invalid(why) | Saved::Unreadable(why) => (None, Some(why.clone())),
-            Saved::Nothing => (None, flaw),
+            Saved::Nothing => (None, reason),
         };
         Self {
             written: store.path().metadata().ok().map(|metadata| Stamp::of(&metadata).modified()),
@@ -80,7 +80,7 @@ impl Preference {
 impl Setting {
     pub(super) fn read(places: Places) -> Self {
         let owner = |root: &Root| owner_of(root, &places);
-        let refusal = |root: &Root| Refusal::at(&root.context_delivery(), Expect::Directory, owner(root));
+        let refusal = |root: &Root| UnsafeFile::at(&root.context_delivery(), Expect::Directory, owner(root));
         let identity = |root: &Root| Some((root.path.clone(), RootId::of(&root.path)?));
         let (goals, problems): (Vec<_>, _) =
             places.roots.iter().map(|root| turns::goals(&root.path)).partition_result();

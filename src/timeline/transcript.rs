@@ -15,10 +15,10 @@ use super::ledger::Ledger;
 use super::roster::Roster;
 use super::shelf::{Kind, Shelf};
 use super::{Evidence, Mark, Name, Problem, SessionKey, Setting};
-use crate::codex::{self, Cursor, Event, Interest, Reader, Rollout};
 use crate::digest::FileDigest;
 use crate::fs::{self, Links, Stamp};
-use crate::loopx::capture::Damage;
+use crate::hosts::codex::{self, Cursor, Event, Interest, Reader, Rollout};
+use crate::loopx::capture::ProblemKind;
 use crate::loopx::capture::guard::OUTPUT_NEEDLES;
 use crate::loopx::journal::directory_digest;
 use crate::text::counted;
@@ -153,7 +153,7 @@ impl Transcript {
             path: path.clone(),
             cwd: self.hearing.cwd.clone(),
             until: self.hearing.until,
-            problem: self.problem.clone().map(|problem| Damage::from(problem).at(path)),
+            problem: self.problem.clone().map(|problem| ProblemKind::from(problem).at(path)),
             broken_lines: self.hearing.broken_lines,
             is_unfinished: self.is_unfinished,
             since: self.hearing.since.clone(),

@@ -16,7 +16,7 @@ use super::transcript::Extent;
 use super::{FileRef, Location, Name, Problem, Setting};
 use crate::digest::ValueDigest;
 use crate::fs::Stamp;
-use crate::loopx::capture::{Damage, Packet};
+use crate::loopx::capture::{Packet, ProblemKind};
 use crate::loopx::turns::{self, EVENT_LOG, Receipts, TurnJournal};
 
 /// Under retention, a receipt older than this has probably just outlived its capture.
@@ -133,7 +133,7 @@ impl Turns {
             let mut log = log.or_else(|| shelf.get(Kind::Log, &path)).unwrap_or_default();
             let failure = log.catch_up(&path).err();
             let broken = Some(log.receipts.broken_lines as usize).filter(|count| *count > 0);
-            let damage = failure.or(broken.map(Damage::BrokenLines));
+            let damage = failure.or(broken.map(ProblemKind::BrokenLines));
             (path, log, damage)
         };
         let oldest = if setting.has_retention { Timestamp::now().as_second() - RETAINED_SECONDS } else { i64::MIN };
@@ -173,7 +173,7 @@ impl Turns {
 }
 
 impl Log {
-    fn catch_up(&mut self, path: &Path) -> Result<(), Damage> {
+    fn catch_up(&mut self, path: &Path) -> Result<(), ProblemKind> {
         let Ok(stamp) = path.symlink_metadata().map(|metadata| Stamp::of(&metadata)) else {
             *self = Self::default();
             return Ok(());
@@ -192,7 +192,7 @@ impl Log {
     }
 }
 
-fn trace_of(path: &Path, journal: &Result<TurnJournal, Damage>, own: Stamp, decision: Option<Stamp>) -> Trace {
+fn trace_of(path: &Path, journal: &Result<TurnJournal, ProblemKind>, own: Stamp, decision: Option<Stamp>) -> Trace {
     let whole = Location { path: path.into(), pointer: Default::default() };
     let decision = decision.map(|stamp| FileRef::found(&TurnJournal::decision_of(path), Some(stamp.size)));
     let journal = match journal {

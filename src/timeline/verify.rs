@@ -22,7 +22,7 @@ use crate::fs::{self, Links};
 use crate::home::Home;
 use crate::json::Document;
 use crate::json::canonical::{self, Dialect};
-use crate::loopx::capture::{Damage, Record, parse_object};
+use crate::loopx::capture::{ProblemKind, Record, parse_object};
 use crate::loopx::delta::{self, Verdict};
 
 /// How many consecutive responses one thread takes, so that it can reuse each view as a base.
@@ -117,7 +117,7 @@ impl Check {
         }
     }
 
-    fn against(self, found: Result<Digest, &Damage>) -> Self {
+    fn against(self, found: Result<Digest, &ProblemKind>) -> Self {
         match (found, self.expected) {
             (Err(damage), _) => self.spoiled(damage),
             (Ok(_), None) => self,
@@ -126,13 +126,13 @@ impl Check {
         }
     }
 
-    fn spoiled(self, damage: &Damage) -> Self {
+    fn spoiled(self, damage: &ProblemKind) -> Self {
         let (status, excused, detail) = match damage {
-            Damage::Unreadable(fs::Problem::Missing) => {
+            ProblemKind::Unreadable(fs::Problem::Missing) => {
                 let is_pruned = self.path.parent().is_some_and(|directory| directory.symlink_metadata().is_err());
                 (Status::Missing, is_pruned, is_pruned.then(|| "its whole capture is gone, as when pruned".to_owned()))
             }
-            Damage::Outside => (Status::Missing, true, Some(damage.to_string())),
+            ProblemKind::Outside => (Status::Missing, true, Some(damage.to_string())),
             _ => (Status::Unreadable, false, Some(damage.to_string())),
         };
         Self { status, excused, detail, ..self }
@@ -143,13 +143,13 @@ impl Check {
 struct Loaded {
     digest: FileDigest,
     bytes: std::cell::Cell<Option<fs::Bytes>>,
-    document: OnceCell<Result<Document, Damage>>,
+    document: OnceCell<Result<Document, ProblemKind>>,
 }
 
 impl Loaded {
-    fn document(&self) -> Result<&Document, Damage> {
+    fn document(&self) -> Result<&Document, ProblemKind> {
         let parse = || parse_object(self.bytes.take().unwrap_or_else(|| Vec::new().into()));
-        self.document.get_or_init(parse).as_ref().map_err(Damage::clone)
+        self.document.get_or_init(parse).as_ref().map_err(ProblemKind::clone)
     }
 }
 
@@ -161,7 +161,7 @@ struct ViewFacts {
     original: Option<FileDigest>,
 }
 
-type Files = HashMap<Arc<Path>, Result<Rc<Loaded>, Damage>>;
+type Files = HashMap<Arc<Path>, Result<Rc<Loaded>, ProblemKind>>;
 
 struct Verifier<'a> {
     memo: &'a Memo,
@@ -174,15 +174,15 @@ impl<'a> Verifier<'a> {
         Self { memo, recent: Default::default() }
     }
 
-    fn load(&mut self, file: &FileRef) -> Result<Rc<Loaded>, Damage> {
+    fn load(&mut self, file: &FileRef) -> Result<Rc<Loaded>, ProblemKind> {
         if let Some(known) = self.recent.iter().find_map(|files| files.get(&file.path)) {
             return known.clone();
         }
         let loaded = match file.path.parent() {
-            _ if file.is_outside => Err(Damage::Outside),
+            _ if file.is_outside => Err(ProblemKind::Outside),
             // A link in a capture's place could lead out of the home.
             Some(directory) if directory.is_symlink() => Err(fs::Problem::Symlink.into()),
-            _ => fs::read(&file.path, Links::Refuse, fs::DOCUMENT_LIMIT).map_err(Damage::from),
+            _ => fs::read(&file.path, Links::Refuse, fs::DOCUMENT_LIMIT).map_err(ProblemKind::from),
         };
         let hold = |bytes: fs::Bytes| Loaded {
             digest: FileDigest::of(&*bytes),
@@ -211,12 +211,12 @@ impl<'a> Verifier<'a> {
             .collect()
     }
 
-    fn facts(&mut self, file: &FileRef) -> Result<ViewFacts, Damage> {
+    fn facts(&mut self, file: &FileRef) -> Result<ViewFacts, ProblemKind> {
         let loaded = self.load(file)?;
         self.memo.try_get_or(("view", loaded.digest), || {
             let root = loaded.document()?.root();
             let digest =
-                canonical::digest(root, Dialect::JavaScript).map_err(|error| Damage::Invalid(error.to_string()));
+                canonical::digest(root, Dialect::JavaScript).map_err(|error| ProblemKind::Invalid(error.to_string()));
             let details = FileRef::at(root, "context_details", &Home::default());
             Ok(ViewFacts { context_digest: digest?, original: details.and_then(|details| details.sha256) })
         })

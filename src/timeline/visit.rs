@@ -9,7 +9,7 @@ use super::shelf::Shelf;
 use super::{Capture, SessionKey};
 use crate::fs::{self, Stamp};
 use crate::home::Home;
-use crate::loopx::capture::{Contents, Damage, Listing, Record};
+use crate::loopx::capture::{Contents, Listing, ProblemKind, Record};
 
 /// A capture directory that is due for a look.
 pub(super) struct Visit {
@@ -59,8 +59,8 @@ impl Visit {
         let damage = match (!self.is_directory).then(|| path.symlink_metadata()) {
             None => return Listing::read(path),
             Some(Ok(metadata)) if metadata.is_dir() => return Listing::read(path),
-            Some(Ok(metadata)) if metadata.is_symlink() => Damage::Unreadable(fs::Problem::Symlink),
-            Some(Ok(_)) => Damage::NotADirectory,
+            Some(Ok(metadata)) if metadata.is_symlink() => ProblemKind::Unreadable(fs::Problem::Symlink),
+            Some(Ok(_)) => ProblemKind::NotADirectory,
             Some(Err(_)) => return None,
         };
         Some(Listing::damaged(path, damage))

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Location;
 use crate::json::Pointer;
-use crate::loopx::journal::Refusal;
+use crate::loopx::journal::UnsafeFile;
 
 /// Declares an enum whose variants have stable codes, used in JSON and in text alike.
 macro_rules! coded {
@@ -129,7 +129,7 @@ pub struct Why {
     pub candidates: Vec<Cause>,
     pub evidence: Vec<Evidence>,
     /// The file or directory that LoopX refuses, if that is the cause.
-    pub refusal: Option<Refusal>,
+    pub refusal: Option<UnsafeFile>,
 }
 
 impl Evidence {
@@ -157,9 +157,9 @@ impl Why {
         Self { cause: Some(cause), confidence, ..Self::unknown(&[], evidence) }
     }
 
-    pub fn refused(cause: Cause, confidence: Confidence, refusal: &Refusal) -> Self {
+    pub fn refused(cause: Cause, confidence: Confidence, refusal: &UnsafeFile) -> Self {
         let name = refusal.path.file_name().unwrap_or_default().to_string_lossy();
-        let evidence = Evidence::file(&refusal.path, format!("{} {}", crate::text::clip(&name, 24), refusal.flaw));
+        let evidence = Evidence::file(&refusal.path, format!("{} {}", crate::text::clip(&name, 24), refusal.reason));
         Self { refusal: Some(refusal.clone()), ..Self::new(cause, confidence, evidence) }
     }
 

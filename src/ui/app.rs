@@ -17,10 +17,10 @@ use super::keys::{Key, Keymap};
 use super::overlay::Typed;
 use super::screen::{AnyScreen, Erased, Gesture, Mouse, Screen, Tab};
 use super::screens;
+use super::shared::{Launch, SharedState, Start};
 use super::shell::Shell;
 use super::theme::{Role, Theme};
 use super::widgets::Page;
-use super::world::{Launch, Start, World};
 use crate::config::Settings;
 
 const DOUBLE_CLICK: Duration = Duration::from_millis(400);
@@ -53,9 +53,9 @@ impl App {
         let theme =
             Theme::load(launch.theme.as_deref().or(saved_theme).unwrap_or(Theme::default_name()), &settings.colors)?;
         let screens = screens::all();
-        let (world, start) = World::new(launch, sender.clone());
+        let (shared, start) = SharedState::new(launch, sender.clone());
         let mut app = Self {
-            shell: Shell::new(world, theme, sender),
+            shell: Shell::new(shared, theme, sender),
             keymaps: screens.iter().map(|screen| screen.keymap()).collect(),
             screens,
             shared_keys: Keymap::new("everywhere", COMMANDS),
@@ -133,7 +133,7 @@ impl App {
     fn show(&mut self, tab: Tab) {
         self.tab = tab;
         if !matches!(tab, Tab::Capture | Tab::Reader) {
-            self.shell.world.watch();
+            self.shell.shared.watch();
         }
         self.refresh();
     }

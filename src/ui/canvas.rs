@@ -5,15 +5,15 @@ use ratatui::layout::{Constraint, Margin, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
+use super::shared::SharedState;
 use super::theme::{Role, Theme};
 use super::widgets::{clip_line, wrap_line};
-use super::world::World;
 use crate::text;
 
 pub struct Canvas<'a> {
     pub buffer: &'a mut Buffer,
     pub theme: &'a Theme,
-    pub world: &'a World,
+    pub shared: &'a SharedState,
 }
 
 impl Canvas<'_> {

@@ -40,7 +40,7 @@ impl App {
         let message = self.message();
         let help = self.help.is_some().then(|| self.help_lines(body.width.min(132).saturating_sub(4).into()));
 
-        let mut canvas = Canvas { buffer: frame.buffer_mut(), theme: &self.shell.theme, world: &self.shell.world };
+        let mut canvas = Canvas { buffer: frame.buffer_mut(), theme: &self.shell.theme, shared: &self.shell.shared };
         canvas.buffer.set_style(area, self.shell.theme.style(Role::Base));
         self.screens[self.tab as usize].draw(&mut canvas, body);
         canvas.line(header, spread("", status, header.width.into()));
@@ -71,7 +71,7 @@ impl App {
 
     /// The tabs and the status: as much of both as fits, and always the root in use.
     fn header(&self, cells: usize) -> (Vec<Button>, Line<'static>) {
-        let status = self.shell.world.status();
+        let status = self.shell.shared.status();
         let status_line = |parts: usize| {
             let spans = status.iter().take(parts).map(|(role, text)| self.shell.theme.span(*role, text));
             Itertools::intersperse(spans, self.shell.theme.span(Role::Dim, " · ")).chain([" ".into()]).collect::<Line>()
@@ -110,7 +110,7 @@ impl App {
                 TabStyle::Tight => vec![theme.span(Role::Accent, number), theme.span(Role::Dim, tab.title())],
                 _ => vec![theme.span(Role::Accent, number), theme.span(Role::Dim, format!(" {} ", tab.title()))],
             };
-            if let Some(count) = self.shell.world.badge(tab) {
+            if let Some(count) = self.shell.shared.badge(tab) {
                 spans.push(
                     theme.span(Role::Warning, format!("●{count}{}", if style == TabStyle::Tight { "" } else { " " })),
                 );

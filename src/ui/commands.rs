@@ -116,7 +116,7 @@ impl App {
             move |_| Settings::save_theme(&name),
             |_: &mut Reader, saved, shell| match saved {
                 Ok(path) => {
-                    shell.say(Role::Good, format!("✓ Theme saved in {}", shell.world.places.home.abbreviate(&path)))
+                    shell.say(Role::Good, format!("✓ Theme saved in {}", shell.shared.places.home.abbreviate(&path)))
                 }
                 Err(error) => shell.fail(error.context("the theme is set, but not saved")),
             },

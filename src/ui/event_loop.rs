@@ -11,9 +11,9 @@ use signal_hook::iterator::Signals;
 use super::app::App;
 use super::jobs::{Callback, Slot};
 use super::screen::Tab;
+use super::shared::Launch;
 use super::shell::Request;
 use super::terminal::Terminal;
-use super::world::Launch;
 
 /// How long the first frame waits for something to show, rather than flash an empty screen.
 const FIRST_CONTENT: Duration = Duration::from_millis(4);

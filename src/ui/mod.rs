@@ -14,12 +14,12 @@ mod keys;
 mod overlay;
 mod screen;
 mod screens;
+mod shared;
 mod shell;
 mod terminal;
 mod theme;
 mod widgets;
-mod world;
 
 pub use event_loop::run;
 pub use screens::capture::Opening;
-pub use world::{Launch, Start};
+pub use shared::{Launch, Start};

@@ -85,7 +85,7 @@ pub trait Screen: Default + 'static {
         false
     }
 
-    /// The screen has come into view, or the world has changed while it is in view.
+    /// The screen has come into view, or the shared state has changed while it is in view.
     fn refresh(&mut self, _shell: &mut Shell) {}
 
     /// While true, typed keys wait, so that they act on what is about to appear. Esc gets through.

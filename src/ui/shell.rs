@@ -13,8 +13,8 @@ use super::screen::{Screen, Tab};
 use super::screens::capture::{Capture, Opening};
 use super::screens::reader::{Reader, Reading};
 use super::screens::sessions::Sessions;
+use super::shared::SharedState;
 use super::theme::{Role, Theme};
-use super::world::World;
 use crate::demo::Running;
 use crate::text;
 
@@ -34,7 +34,7 @@ pub(super) enum Request {
 }
 
 pub struct Shell {
-    pub world: World,
+    pub shared: SharedState,
     pub(super) theme: Theme,
     pub(super) jobs: Jobs,
     pub(super) notice: Option<(Role, String)>,
@@ -47,9 +47,9 @@ impl Shell {
     /// Terminals drop or cut longer OSC 52 sequences without a word.
     pub const CLIPBOARD_LIMIT: usize = 740_000;
 
-    pub(super) fn new(world: World, theme: Theme, sender: Sender<Message>) -> Self {
+    pub(super) fn new(shared: SharedState, theme: Theme, sender: Sender<Message>) -> Self {
         Self {
-            world,
+            shared,
             theme,
             jobs: Jobs::new(sender),
             notice: None,

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use ctxscope::codex::hooks::{HookEvent, Hooks};
 use ctxscope::home::Home;
+use ctxscope::hosts::codex::hooks::{HookEvent, Hooks};
 use serde_json::{Value, json};
 
 use crate::support::{Sandbox, finish};

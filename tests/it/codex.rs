@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::path::Path;
 
-use ctxscope::codex::hooks::{Aim, HookEvent, Hooks, Verdict};
-use ctxscope::codex::{self, Cursor, Event, Interest, Reader};
 use ctxscope::digest::ValueDigest;
 use ctxscope::home::Home;
+use ctxscope::hosts::codex::hooks::{Aim, HookEvent, Hooks, Verdict};
+use ctxscope::hosts::codex::{self, Cursor, Event, Interest, Reader};
 use serde_json::{Value, json};
 
 use crate::json_index::{damage, rounds};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ctxscope::demo::{Agent, Goal, Running, Stage};
+use ctxscope::demo::{Agent, DemoHome, Goal, Running};
 use ctxscope::diagnose;
 use ctxscope::loopx::preference::Switch;
 use ctxscope::timeline::{Cause, Mode, Trigger};
@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use crate::support::Sandbox;
 
-fn hooked(sandbox: &Sandbox) -> (Stage, Agent) {
-    let stage = Stage::new(&sandbox.path("demo")).unwrap();
+fn hooked(sandbox: &Sandbox) -> (DemoHome, Agent) {
+    let stage = DemoHome::new(&sandbox.path("demo")).unwrap();
     stage.install_hooks(Goal::LedgerExport).unwrap();
     let agent = stage.start(Goal::LedgerExport, "codex-main").unwrap();
     (stage, agent)
@@ -111,7 +111,7 @@ fn each_step_leaves_the_evidence_of_its_own_cause() {
 #[test]
 fn the_agent_obeys_the_saved_preference() {
     let sandbox = Sandbox::new();
-    let stage = Stage::new(&sandbox.path("demo")).unwrap();
+    let stage = DemoHome::new(&sandbox.path("demo")).unwrap();
     stage.install_hooks(Goal::LedgerExport).unwrap();
     let mut agent = stage.ago(Duration::from_hours(1)).start(Goal::LedgerExport, "codex-main").unwrap();
     agent.respond().unwrap();

@@ -4,7 +4,7 @@ use ctxscope::diagnose::Issue;
 use ctxscope::timeline::{Cause, Trigger};
 use serde_json::{Value, json};
 
-use crate::sessions::script::{Stage, Thread, chmod};
+use crate::sessions::script::{DemoHome, Thread, chmod};
 
 /// `cause` or `cause/trigger`.
 fn spelled(value: &Value, key: &str) -> String {
@@ -12,14 +12,14 @@ fn spelled(value: &Value, key: &str) -> String {
 }
 
 /// The findings that stand, but for the four hooks that no test declares.
-fn standing(stage: &Stage) -> Vec<String> {
+fn standing(stage: &DemoHome) -> Vec<String> {
     let answer = stage.json("doctor");
     let findings = answer["findings"].as_array().unwrap().iter();
     let stands = |finding: &&Value| finding["severity"] != "info" && finding["code"] != "hooks_incomplete";
     findings.filter(stands).map(|finding| spelled(finding, "code")).collect()
 }
 
-fn latest(stage: &Stage) -> Value {
+fn latest(stage: &DemoHome) -> Value {
     let listed = stage.json("sessions");
     let session = listed["sessions"].as_array().unwrap().iter().find(|session| session["session_id"] == "s1");
     session.unwrap()["deliveries"].as_array().unwrap().last().unwrap().clone()
@@ -27,8 +27,8 @@ fn latest(stage: &Stage) -> Value {
 
 /// Plays `script` in a new thread, and checks the cause of its last response and whether that stands.
 #[track_caller]
-fn check(cause: &str, stands: bool, script: impl FnOnce(&Stage, &mut Thread<'_>)) {
-    let stage = Stage::new();
+fn check(cause: &str, stands: bool, script: impl FnOnce(&DemoHome, &mut Thread<'_>)) {
+    let stage = DemoHome::new();
     script(&stage, &mut stage.thread("s1"));
     assert_eq!(spelled(&latest(&stage), "cause"), cause);
     assert_eq!(standing(&stage), Vec::from_iter(stands.then_some(cause)));
@@ -50,7 +50,7 @@ fn compact(thread: &mut Thread<'_>) {
 
 #[test]
 fn a_healthy_session_says_so_and_exits_zero() {
-    let stage = Stage::new();
+    let stage = DemoHome::new();
     let mut thread = stage.thread("s1");
     fulls(&mut thread, 1, |thread, _| compact(thread));
     thread.delta();
@@ -115,7 +115,7 @@ fn the_encoder_finds_numbers_and_sizes() {
 
 #[test]
 fn without_evidence_full_is_never_called_cheaper() {
-    let stage = Stage::new();
+    let stage = DemoHome::new();
     fulls(&mut stage.thread("s1"), 2, |_, _| {});
     let row = latest(&stage);
     assert_eq!((&row["cause"], &row["confidence"]), (&Value::Null, &json!("unknown")));
@@ -147,7 +147,7 @@ fn early_builds_have_causes_of_their_own() {
 
 #[test]
 fn a_session_for_each_turn_stands_from_the_third() {
-    let stage = Stage::new();
+    let stage = DemoHome::new();
     for (id, expected) in [("s1", 0), ("s2", 0), ("s3", 3)] {
         stage.thread(id).full();
         assert_eq!(standing(&stage), vec!["new_session"; expected]);
@@ -197,7 +197,7 @@ fn unbound_responses_are_told_apart() {
 #[test]
 fn calls_with_no_native_response_are_told_apart() {
     let with = |more: &'static str| {
-        move |_: &Stage, thread: &mut Thread<'_>| {
+        move |_: &DemoHome, thread: &mut Thread<'_>| {
             thread.command = more.replace("GUARD", &thread.command);
             thread.inline();
         }
@@ -220,7 +220,7 @@ fn calls_with_no_native_response_are_told_apart() {
 
 #[test]
 fn a_cause_that_was_put_right_no_longer_stands() {
-    let stage = Stage::new();
+    let stage = DemoHome::new();
     let entry = |mode| json!({"schema_version": "context_delivery_machine_defaults_v0", "mode": mode});
     stage.save_preference(entry("off"));
     let mut thread = stage.thread("s1");
@@ -238,7 +238,7 @@ fn a_cause_that_was_put_right_no_longer_stands() {
 
 #[test]
 fn a_broken_line_lowers_confidence_and_says_so() {
-    let stage = Stage::new();
+    let stage = DemoHome::new();
     let mut thread = stage.thread("s1");
     fulls(&mut thread, 1, |thread, _| compact(thread));
     assert_eq!(latest(&stage)["confidence"], "recorded");
@@ -251,7 +251,7 @@ fn a_broken_line_lowers_confidence_and_says_so() {
 
 #[test]
 fn a_loopx_without_deltas_is_told_plainly() {
-    let stage = Stage::new();
+    let stage = DemoHome::new();
     stage.thread("s1").inline();
     let ran = stage.run(&["doctor"]);
     assert!(

@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use ctxscope::demo::{Agent, Goal, Stage};
+use ctxscope::demo::{Agent, DemoHome, Goal};
 use ctxscope::history::{History, Kind, RootId, Row};
 use rusqlite::Connection;
 use serde_json::Value;
@@ -16,7 +16,7 @@ fn row(key: &str, value: &str) -> Row {
 
 /// A session of one turn in `~/demo`, and where the binary keeps its history.
 fn session(sandbox: &Sandbox) -> (Agent, PathBuf) {
-    let stage = Stage::new(&sandbox.path("demo")).unwrap();
+    let stage = DemoHome::new(&sandbox.path("demo")).unwrap();
     stage.install_hooks(Goal::LedgerExport).unwrap();
     let mut agent = stage.start(Goal::LedgerExport, "codex-main").unwrap();
     agent.respond().unwrap();
@@ -157,8 +157,8 @@ fn an_unusable_file_is_reported_and_left_as_it_is() {
         bytes[4096..].fill(0xA5);
         std::fs::write(path, bytes).unwrap();
     }
-    type Damage = fn(&Path);
-    let faults: [(&str, Damage, i32); 4] = [
+    type ProblemKind = fn(&Path);
+    let faults: [(&str, ProblemKind, i32); 4] = [
         ("corrupt", |path| std::fs::write(path, "not a database, ".repeat(99)).unwrap(), 0),
         ("corrupt", overwrite_pages, 0),
         ("newer", |path| sql(path, "PRAGMA user_version = 99"), 2),

@@ -8,12 +8,12 @@ use std::sync::Arc;
 use ctxscope::diagnose;
 use ctxscope::loopx::root::Places;
 use ctxscope::timeline::Timeline;
-use script::Stage;
+use script::DemoHome;
 use serde_json::{Value, json};
 
 /// A session of a full response and two deltas, and their captures.
-fn healthy() -> (Stage, [PathBuf; 3]) {
-    let stage = Stage::new();
+fn healthy() -> (DemoHome, [PathBuf; 3]) {
+    let stage = DemoHome::new();
     let mut thread = stage.thread("s1");
     let captures = [thread.full(), thread.delta(), thread.delta()];
     (stage, captures)
@@ -24,7 +24,7 @@ fn column(rows: &Value, key: &str) -> Vec<Value> {
 }
 
 /// The exit code of `verify`, and `kind status` for each check that did not match.
-fn verified(stage: &Stage, paths: &[&Path]) -> (i32, Vec<String>) {
+fn verified(stage: &DemoHome, paths: &[&Path]) -> (i32, Vec<String>) {
     let ran =
         stage.run(&[vec!["verify", "--json"], paths.iter().map(|path| path.to_str().unwrap()).collect()].concat());
     let answer = ran.json();
@@ -151,7 +151,7 @@ fn rows_of(timeline: &Timeline) -> Value {
 #[test]
 fn refreshing_what_changed_gives_what_a_fresh_load_gives() {
     for seed in 0..6 {
-        let (stage, mut random) = (Stage::new(), fastrand::Rng::with_seed(seed));
+        let (stage, mut random) = (DemoHome::new(), fastrand::Rng::with_seed(seed));
         let mut threads = ["s1", "s2", "s3"].map(|id| (stage.thread(id), false));
         let load = || diagnose::scanner(Places::of_home(&stage.path("")));
         let mut scanner = load();
@@ -182,7 +182,7 @@ fn refreshing_what_changed_gives_what_a_fresh_load_gives() {
 
 #[test]
 fn a_refresh_shares_the_rows_it_did_not_touch() {
-    let stage = Stage::new();
+    let stage = DemoHome::new();
     let mut thread = stage.thread("s1");
     (0..140).for_each(|_| drop(thread.full()));
     let (mut scanner, mut pictures) = (diagnose::scanner(Places::of_home(&stage.path(""))), Vec::new());
@@ -202,7 +202,7 @@ fn a_refresh_shares_the_rows_it_did_not_touch() {
 
 #[test]
 fn a_watcher_keeps_what_the_journal_forgets() {
-    let stage = Stage::new();
+    let stage = DemoHome::new();
     let mut thread = stage.thread("s1");
     let mut scanner = diagnose::scanner(Places::of_home(&stage.path("")));
     for _ in 0..3 {
@@ -218,7 +218,7 @@ fn a_watcher_keeps_what_the_journal_forgets() {
 
 #[test]
 fn the_history_keeps_attributions_and_pruned_rows_but_no_text() {
-    let stage = Stage::new();
+    let stage = DemoHome::new();
     let mut thread = stage.thread("s1");
     let mut turn = || {
         thread.epoch += 1;

@@ -4,7 +4,7 @@ mod view;
 use std::time::Duration;
 
 use super::{Answer, Options, Output};
-use crate::loopx::preference::{Change, DEFAULT_PATIENCE, Delta, Record, Referee, Switch, Wish};
+use crate::loopx::preference::{Change, DEFAULT_PATIENCE, Delta, Record, Referee, RequestedValue, Switch};
 use edit::Consent;
 
 #[derive(Debug, clap::Args)]
@@ -59,7 +59,7 @@ impl Pref {
             Command::Show => view::show(&places, &referee, out),
             Command::History => view::history(&places, out),
             Command::Set { mode, delta, antigravity, consent } => {
-                session.run(|_| Ok(Change::Set(Wish { mode, delta, antigravity })), &consent, out)
+                session.run(|_| Ok(Change::Set(RequestedValue { mode, delta, antigravity })), &consent, out)
             }
             Command::Remove { consent } => session.run(|_| Ok(Change::Remove), &consent, out),
             Command::Rollback { id, consent } => {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Answer, Found, Output, merged, print_fields};
 use crate::cli::output::{Cell, Tone, plain, tell};
-use crate::context_mode::{BUDGETS, DEFAULT_BUDGET, Damage, Page, Report, ReportFile, Root, Summary};
+use crate::context_mode::{BUDGETS, DEFAULT_BUDGET, Page, ProblemKind, Report, ReportFile, Root, Summary};
 use crate::text::{Size, clip, counted, grouped};
 
 #[derive(Debug, clap::Args)]
@@ -50,9 +50,9 @@ impl Arguments {
     }
 
     /// One id may stand in several sessions' folders. Any sound copy serves.
-    fn choose<'a>(&self, files: &'a [ReportFile]) -> Result<(&'a ReportFile, Report), Damage> {
+    fn choose<'a>(&self, files: &'a [ReportFile]) -> Result<(&'a ReportFile, Report), ProblemKind> {
         let read = files.iter().filter(|file| self.may_read(file)).map(|file| Ok((file, file.read()?)));
-        let absent = if files.is_empty() { Damage::Missing } else { Damage::OtherSession };
+        let absent = if files.is_empty() { ProblemKind::Missing } else { ProblemKind::OtherSession };
         read.find_or_first(Result::is_ok).unwrap_or(Err(absent))
     }
 
@@ -94,7 +94,7 @@ fn matching(mut files: Vec<ReportFile>, wanted: &str) -> anyhow::Result<Vec<Repo
     Ok(files)
 }
 
-fn verdict(checked: &Result<Summary, Damage>) -> Value {
+fn verdict(checked: &Result<Summary, ProblemKind>) -> Value {
     match checked {
         Ok(summary) => merged([json!({"verdict": "ok"}), json!(summary)]),
         Err(damage) => json!({"verdict": damage.code(), "problem": damage.to_string()}),
@@ -115,7 +115,7 @@ fn list(files: &[ReportFile], out: &mut Output) -> anyhow::Result<Answer> {
     Ok(checked.iter().all(|(_, checked)| checked.is_ok()).into())
 }
 
-fn row(file: &ReportFile, checked: &Result<Summary, Damage>) -> Vec<Cell> {
+fn row(file: &ReportFile, checked: &Result<Summary, ProblemKind>) -> Vec<Cell> {
     let session = file.session_id.as_deref().map_or("unknown", |id| crate::text::fit(id, 8));
     let facts = match checked {
         Ok(summary) => {

@@ -3,7 +3,7 @@
 
 use super::{Rule, shown_by, turn};
 use crate::loopx::delta::Binding;
-use crate::loopx::journal::Flaw;
+use crate::loopx::journal::UnsafeReason;
 use crate::text::{Size, date_time};
 use crate::timeline::Confidence::{Inferred, Recorded, Verified};
 use crate::timeline::{
@@ -114,7 +114,7 @@ fn damaged_baseline(step: &Step<'_>) -> Option<Why> {
     let view = previous.recovery.as_ref()?;
     let state = step.baseline_state(view);
     let why = bad_baseline(view, &state)?;
-    // Damage done after this response cannot have caused it.
+    // ProblemKind done after this response cannot have caused it.
     let is_in_time = match state {
         BaselineState::Changed { at } => at <= step.delivery.at,
         BaselineState::Missing if previous.is_pruned && step.setting.has_retention => return None,
@@ -133,7 +133,7 @@ pub fn bad_baseline(view: &FileRef, state: &BaselineState) -> Option<Why> {
             Cause::BaselineTampered,
             format!("the baseline differs from its recorded digest; written {}", date_time(*at)),
         ),
-        BaselineState::Refused(refusal) if refusal.flaw == Flaw::TooLarge => {
+        BaselineState::Refused(refusal) if refusal.reason == UnsafeReason::TooLarge => {
             Some(Why::refused(Cause::BaselineTooLarge, Verified, refusal))
         }
         BaselineState::Refused(refusal) => Some(Why::refused(Cause::BaselineUnsafe, Verified, refusal)),

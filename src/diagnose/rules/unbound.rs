@@ -2,7 +2,7 @@
 
 use super::{Rule, shown_by, turn};
 use crate::loopx::capture::{Payload, Role};
-use crate::loopx::journal::{Flaw, Refusal};
+use crate::loopx::journal::{UnsafeFile, UnsafeReason};
 use crate::timeline::Confidence::{Inferred, Recorded};
 use crate::timeline::{Cause, Evidence, Step, Trigger, Why};
 
@@ -96,15 +96,15 @@ fn journal_discarded(step: &Step<'_>) -> Option<Why> {
 }
 
 /// A journal that LoopX will not use, and deletes at its next hook.
-pub fn bad_journal(refusal: &Refusal) -> Why {
+pub fn bad_journal(refusal: &UnsafeFile) -> Why {
     Why::refused(Cause::JournalDiscarded, crate::timeline::Confidence::Verified, refusal)
-        .by(journal_trigger(refusal.flaw))
+        .by(journal_trigger(refusal.reason))
 }
 
-fn journal_trigger(flaw: Flaw) -> Trigger {
-    match flaw {
-        Flaw::Loose { .. } | Flaw::OtherOwner | Flaw::Symlink => Trigger::JournalMode,
-        Flaw::WrongKind | Flaw::TooLarge | Flaw::Corrupt => Trigger::JournalCorrupt,
+fn journal_trigger(reason: UnsafeReason) -> Trigger {
+    match reason {
+        UnsafeReason::Loose { .. } | UnsafeReason::OtherOwner | UnsafeReason::Symlink => Trigger::JournalMode,
+        UnsafeReason::WrongKind | UnsafeReason::TooLarge | UnsafeReason::Corrupt => Trigger::JournalCorrupt,
     }
 }
 

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::record::as_name;
-use super::{Damage, FileRef, Listing, Mode, Packet, Problem, Record, Role, parse_object, read_object};
+use super::{FileRef, Listing, Mode, Packet, Problem, ProblemKind, Record, Role, parse_object, read_object};
 use crate::digest::FileDigest;
 use crate::fs::{self, Links};
 use crate::home::Home;
@@ -123,13 +123,13 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn attempt<T>(&mut self, role: Role, read: impl FnOnce(&Path) -> Result<T, Damage>) -> Option<T> {
+    fn attempt<T>(&mut self, role: Role, read: impl FnOnce(&Path) -> Result<T, ProblemKind>) -> Option<T> {
         self.listing.stamp(role)?;
         self.attempt_path(&self.listing.path(role), read)
     }
 
     /// Reads a file unless it is known to be damaged, and notes the damage if it is.
-    fn attempt_path<T>(&mut self, path: &Path, read: impl FnOnce(&Path) -> Result<T, Damage>) -> Option<T> {
+    fn attempt_path<T>(&mut self, path: &Path, read: impl FnOnce(&Path) -> Result<T, ProblemKind>) -> Option<T> {
         if self.problems.iter().any(|problem| *problem.path == *path) {
             return None;
         }
@@ -149,7 +149,7 @@ impl Reader<'_> {
         let envelope = Envelope::read(root);
         let outcome = match envelope.schema_version.and_then(|version| as_name(&version.string()?)) {
             _ if envelope.is_supported() => Ok(self.envelope(&envelope, measured)),
-            Some(version) if version.contains("context_delivery") => Err(Damage::Unsupported(version)),
+            Some(version) if version.contains("context_delivery") => Err(ProblemKind::Unsupported(version)),
             _ => require_packet(Packet::of(root)).map(|packet| *head = packet).map(|()| Payload::Bare),
         };
         self.attempt(Role::Delivery, |_| outcome).unwrap_or(Payload::Damaged)
@@ -187,12 +187,12 @@ impl Reader<'_> {
     }
 }
 
-fn require_packet(packet: Packet) -> Result<Packet, Damage> {
-    if packet.goal_id.is_some() || packet.is_refusal { Ok(packet) } else { Err(Damage::Foreign("a LoopX packet")) }
+fn require_packet(packet: Packet) -> Result<Packet, ProblemKind> {
+    if packet.goal_id.is_some() || packet.is_refusal { Ok(packet) } else { Err(ProblemKind::Foreign("a LoopX packet")) }
 }
 
 /// Reads the two ends of a packet, and the rest only if they are not as LoopX writes them.
-fn read_head(path: &Path) -> Result<Packet, Damage> {
+fn read_head(path: &Path) -> Result<Packet, ProblemKind> {
     let (mut file, metadata) = fs::open(path, Links::Refuse)?;
     let (mut head, mut tail) = (Vec::with_capacity(HEAD as usize), [0; 2]);
     let ends = (&file).take(HEAD).read_to_end(&mut head).and_then(|_| file.seek(SeekFrom::End(-2)));

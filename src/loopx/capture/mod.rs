@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 pub use contents::{Contents, Payload, SCAN_LIMIT};
 pub use packet::{Packet, is_reusable};
-pub use problem::{Damage, Problem, parse_object, read_object};
+pub use problem::{Problem, ProblemKind, parse_object, read_object};
 pub use record::{FileRef, Mode, Name, Record};
 
 use crate::fs::{self, Stamp};
@@ -82,7 +82,7 @@ impl Listing {
     }
 
     /// Something that has a capture's name but cannot be listed.
-    pub fn damaged(directory: Arc<Path>, damage: Damage) -> Self {
+    pub fn damaged(directory: Arc<Path>, damage: ProblemKind) -> Self {
         Self { problems: vec![damage.at(&directory)], ..Self::empty(directory) }
     }
 
@@ -101,7 +101,7 @@ impl Listing {
         let hash = foldhash::quality::FixedState::default().hash_one((&name, stamp));
         self.fingerprint = self.fingerprint.wrapping_add(hash);
         if let Err(problem) = fs::require_regular(&metadata) {
-            self.problems.push(Damage::from(problem).at(&entry.path()));
+            self.problems.push(ProblemKind::from(problem).at(&entry.path()));
         }
         match role {
             Some(role) => self.files[role as usize] = Some(stamp),

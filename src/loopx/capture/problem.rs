@@ -10,11 +10,11 @@ use crate::json::{Document, Kind};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
     pub path: Arc<Path>,
-    pub damage: Damage,
+    pub damage: ProblemKind,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Damage {
+pub enum ProblemKind {
     #[error(transparent)]
     Unreadable(#[from] fs::Problem),
     /// With the line, column and byte.
@@ -34,7 +34,7 @@ pub enum Damage {
     Outside,
 }
 
-impl Damage {
+impl ProblemKind {
     pub fn at(self, path: &Path) -> Problem {
         Problem { path: path.into(), damage: self }
     }
@@ -47,15 +47,15 @@ impl fmt::Display for Problem {
 }
 
 /// Parses what must be one JSON object, as every file of LoopX's is.
-pub fn parse_object(bytes: Bytes) -> Result<Document, Damage> {
-    let document = Document::parse_python(bytes).map_err(|error| Damage::Invalid(error.to_string()))?;
+pub fn parse_object(bytes: Bytes) -> Result<Document, ProblemKind> {
+    let document = Document::parse_python(bytes).map_err(|error| ProblemKind::Invalid(error.to_string()))?;
     match document.root().kind() {
         Kind::Object => Ok(document),
-        _ => Err(Damage::Foreign("a JSON object")),
+        _ => Err(ProblemKind::Foreign("a JSON object")),
     }
 }
 
 /// Reads such a file.
-pub fn read_object(path: &Path, limit: u64) -> Result<Document, Damage> {
+pub fn read_object(path: &Path, limit: u64) -> Result<Document, ProblemKind> {
     parse_object(fs::read(path, fs::Links::Refuse, limit)?)
 }

@@ -7,14 +7,14 @@ use serde_json::{Map, Value, json};
 use super::configuration::{Configuration, NAMESPACE};
 use super::effect::Support;
 use super::error::Error;
-use super::ledger::TransactionId;
 use super::plan::Plan;
 use super::proposal::{Clearance, Proposal};
+use super::receipts::TransactionId;
 use super::referee::{Candidate, Installed, Probe, Referee};
 use super::store::Store;
 use super::transaction::{Receipt, Step};
-use super::value::{ANTIGRAVITY_KEY, DELTA_KEY, Generation, MODE_KEY, Wish};
-use crate::codex::hooks::Hooks;
+use super::value::{ANTIGRAVITY_KEY, DELTA_KEY, Generation, MODE_KEY, RequestedValue};
+use crate::hosts::codex::hooks::Hooks;
 use crate::json::Node;
 use crate::loopx::root::{Places, Route};
 use crate::text;
@@ -24,7 +24,7 @@ const REVERT_ATTEMPTS: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
-    Set(Wish),
+    Set(RequestedValue),
     Remove,
     Rollback(TransactionId),
 }
@@ -66,7 +66,7 @@ impl Editor {
     pub fn preview(&self, change: &Change) -> Result<Proposal, Error> {
         let current = self.store.read()?;
         match change {
-            Change::Set(wish) => self.preview_set(current, *wish),
+            Change::Set(requested) => self.preview_set(current, *requested),
             Change::Remove => {
                 let desired = current.without_entry()?;
                 Ok(Proposal { plan: Plan::update(current, desired)?, clearance: Clearance::NotNeeded })
@@ -118,16 +118,16 @@ impl Editor {
         }
     }
 
-    fn preview_set(&self, current: Configuration, wish: Wish) -> Result<Proposal, Error> {
+    fn preview_set(&self, current: Configuration, requested: RequestedValue) -> Result<Proposal, Error> {
         let Some((generation, installed)) = self.generation(&current)? else {
             let clearance = self.clear_unjudged(&current)?;
-            let desired = current.with_entry(&keeping_keys(current.entry(), wish)?.to_string())?;
+            let desired = current.with_entry(&keeping_keys(current.entry(), requested)?.to_string())?;
             return Ok(Proposal { plan: Plan::update(current, desired)?, clearance });
         };
-        if let Some(key) = wish.lacking(|key| generation.has(key)) {
+        if let Some(key) = requested.lacking(|key| generation.has(key)) {
             return Err(Error::Refused(format!("{installed} has no `{key}` switch. Set the mode alone")));
         }
-        let desired = current.with_entry(&json!(generation.grant(wish, current.entry())).to_string())?;
+        let desired = current.with_entry(&json!(generation.grant(requested, current.entry())).to_string())?;
         let plan = Plan::update(current, desired)?.shown_by(generation)?;
         let candidate = plan.desired.entry().map_or(Candidate::Whole(&plan.desired), Candidate::Entry);
         Ok(Proposal { clearance: self.confirm(installed, &plan, candidate)?, plan })
@@ -231,7 +231,7 @@ impl Change {
     /// The words after `ctxscope pref` that ask for it.
     pub fn arguments(&self) -> String {
         match self {
-            Self::Set(Wish { mode, delta, antigravity }) => {
+            Self::Set(RequestedValue { mode, delta, antigravity }) => {
                 let delta = delta.map(|delta| format!(" --delta {delta}")).unwrap_or_default();
                 let antigravity = antigravity.map(|switch| format!(" --antigravity {switch}")).unwrap_or_default();
                 format!("set {mode}{delta}{antigravity}")
@@ -243,22 +243,22 @@ impl Change {
 }
 
 /// The `stored` entry with its switches moved and no key added, since only those keys are known to be safe.
-fn keeping_keys(stored: Option<Node<'_>>, wish: Wish) -> Result<Value, Error> {
+fn keeping_keys(stored: Option<Node<'_>>, requested: RequestedValue) -> Result<Value, Error> {
     let entry = match stored {
         Some(entry) => entry.deserialize().ok(),
-        None => json!(Generation::OptIn.grant(wish, None)).as_object().cloned(),
+        None => json!(Generation::OptIn.grant(requested, None)).as_object().cloned(),
     };
     let refusal = |cause: &str| Error::Refused(format!("{cause}, and no loopx was found to ask. Name it with --loopx"));
     let mut entry: Map<_, _> = entry.ok_or_else(|| refusal("the stored entry is not an object"))?;
     if !entry.contains_key(MODE_KEY) {
         return Err(refusal("the stored entry has no `mode`"));
     }
-    if let Some(key) = wish.lacking(|key| entry.contains_key(key)) {
+    if let Some(key) = requested.lacking(|key| entry.contains_key(key)) {
         return Err(refusal(&format!("adding `{key}` stops a LoopX that does not know it")));
     }
-    entry[MODE_KEY] = json!(wish.mode);
-    entry.entry(DELTA_KEY).and_modify(|delta| *delta = json!(wish.delta_or_mode()));
-    if let Some(switch) = wish.antigravity {
+    entry[MODE_KEY] = json!(requested.mode);
+    entry.entry(DELTA_KEY).and_modify(|delta| *delta = json!(requested.delta_or_mode()));
+    if let Some(switch) = requested.antigravity {
         entry[ANTIGRAVITY_KEY] = json!(switch);
     }
     Ok(entry.into())

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
 use super::configuration::{Configuration, NAMESPACE, Revision, Saved};
-use super::ledger::{Paper, ROLLBACK_PREFIX, ROLLBACK_SCHEMA, TransactionId, receipt_ref};
 use super::plan::Action;
+use super::receipts::{ROLLBACK_PREFIX, ROLLBACK_SCHEMA, ReceiptFile, TransactionId, receipt_ref};
 use super::store::{BACKUPS_REF, RECEIPTS_REF, Store};
 use crate::fs::Stamp;
 
@@ -107,7 +107,7 @@ impl Store {
 
     fn fill_applied(&self, entry: &mut Entry, id: TransactionId, current: Option<Revision>) -> Result<(), String> {
         entry.transaction_id = Some(id.clone());
-        let receipt = Paper::read(self, "receipt", &receipt_ref(&id))?;
+        let receipt = ReceiptFile::read(self, "receipt", &receipt_ref(&id))?;
         entry.at = receipt.parsed("applied_at").unwrap_or(entry.at);
         entry.applied_revision = Some(receipt.as_receipt_of(&id)?);
         entry.status = Status::Applied;
@@ -125,7 +125,7 @@ impl Store {
 
     fn fill_rollback(&self, entry: &mut Entry, id: &str) -> Result<(), String> {
         entry.rollback_id = Some(id.to_owned());
-        let receipt = Paper::read(self, "receipt", &receipt_ref(id))?;
+        let receipt = ReceiptFile::read(self, "receipt", &receipt_ref(id))?;
         receipt.expect("schema_version", ROLLBACK_SCHEMA)?;
         entry.at = receipt.parsed("rolled_back_at").unwrap_or(entry.at);
         // A rollback receipt holds no values, so they are those of the undone change, reversed.

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::configuration::{Configuration, Revision};
 use super::error::Error;
-use super::ledger::{Transaction, TransactionId};
+use super::receipts::{Transaction, TransactionId};
 use super::spelling::Record;
 use super::store::STORE_REF;
 use super::value::Generation;

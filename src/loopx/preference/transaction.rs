@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::configuration::{Configuration, Revision};
 use super::error::Error;
-use super::ledger::{self, BACKUP_SCHEMA, RECEIPT_SCHEMA, ROLLBACK_PREFIX, ROLLBACK_SCHEMA, TransactionId};
 use super::lock::Held;
 use super::plan::{Action, Plan};
+use super::receipts::{self, BACKUP_SCHEMA, RECEIPT_SCHEMA, ROLLBACK_PREFIX, ROLLBACK_SCHEMA, TransactionId};
 use super::spelling::{Record, now};
 use super::store::{STORE_REF, Store};
 use crate::fs::write::{self, Staged};
@@ -65,15 +65,15 @@ impl Store {
 
         let (transaction, reference, record) = match &plan.undoes {
             Some(undone) => {
-                let id = format!("{ROLLBACK_PREFIX}{}", ledger::random_digits());
-                (None, ledger::receipt_ref(&id), rollback_receipt(plan, undone, &id))
+                let id = format!("{ROLLBACK_PREFIX}{}", receipts::random_digits());
+                (None, receipts::receipt_ref(&id), rollback_receipt(plan, undone, &id))
             }
             None => {
                 announce(Step::Backup);
                 let id = TransactionId::random();
                 let path = self.root().join(id.backup_ref());
                 stage(&path, &backup(&id, &prior))?.publish().map_err(Error::writing(&path))?;
-                (Some(id.clone()), ledger::receipt_ref(&id), receipt(plan, &id)?)
+                (Some(id.clone()), receipts::receipt_ref(&id), receipt(plan, &id)?)
             }
         };
         let stored = self.commit(&prior, &plan.desired, &self.root().join(reference), &record, announce)?;
@@ -148,7 +148,7 @@ fn receipt(plan: &Plan, id: &TransactionId) -> Result<Record, Error> {
         "schema_version": RECEIPT_SCHEMA,
         "status": "applied",
         "transaction_id": id,
-        "transaction_ref": ledger::receipt_ref(id),
+        "transaction_ref": receipts::receipt_ref(id),
         "backup_ref": id.backup_ref(),
         "defaults_ref": STORE_REF,
         "plan_revision": plan.revision,
@@ -169,7 +169,7 @@ fn rollback_receipt(plan: &Plan, undone: &TransactionId, id: &str) -> Record {
         "schema_version": ROLLBACK_SCHEMA,
         "status": "rolled_back",
         "rollback_id": id,
-        "rollback_ref": ledger::receipt_ref(id),
+        "rollback_ref": receipts::receipt_ref(id),
         "transaction_id": undone,
         "plan_revision": plan.revision,
         "restored_revision": plan.desired.revision(),

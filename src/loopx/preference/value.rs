@@ -42,7 +42,7 @@ pub struct Preference {
 
 /// What the operator asked for. A switch left out follows `mode`, or keeps its stored position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Wish {
+pub struct RequestedValue {
     pub mode: Switch,
     pub delta: Option<Delta>,
     pub antigravity: Option<Switch>,
@@ -101,7 +101,7 @@ impl Preference {
     }
 }
 
-impl Wish {
+impl RequestedValue {
     pub fn of(mode: Switch) -> Self {
         Self { mode, delta: None, antigravity: None }
     }
@@ -180,14 +180,14 @@ impl Generation {
         Preference { delta_delivery: if is_overridden { Some(Delta::Off) } else { value.delta_delivery }, ..value }
     }
 
-    /// The value that grants `wish` over the `stored` entry.
-    pub fn grant(self, wish: Wish, stored: Option<Node<'_>>) -> Preference {
+    /// The value that grants `requested` over the `stored` entry.
+    pub fn grant(self, requested: RequestedValue, stored: Option<Node<'_>>) -> Preference {
         let kept = stored.and_then(|entry| entry.get(ANTIGRAVITY_KEY)?.deserialize().ok());
         self.normalize(Preference {
             schema_version: self.newest_schema(),
-            mode: wish.mode,
-            delta_delivery: self.has(DELTA_KEY).then_some(wish.delta_or_mode()),
-            antigravity_mode: wish.antigravity.or(kept).filter(|_| self.has(ANTIGRAVITY_KEY)),
+            mode: requested.mode,
+            delta_delivery: self.has(DELTA_KEY).then_some(requested.delta_or_mode()),
+            antigravity_mode: requested.antigravity.or(kept).filter(|_| self.has(ANTIGRAVITY_KEY)),
         })
     }
 }

@@ -1,7 +1,7 @@
 //! What passed between the agent and LoopX in one tool call of a rollout.
 
-use crate::codex::{self, Body, Flaw, Output};
 use crate::home::Home;
+use crate::hosts::codex::{self, Body, Flaw, Output};
 use crate::loopx::capture::guard::{self, Invocation, OUTPUT_NEEDLES, Printed, Reply};
 
 #[derive(Debug)]

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use crate::codex::{Body, CutKind, Execution, Output};
+use crate::hosts::codex::{Body, CutKind, Execution, Output};
 use crate::json::{Document, Kind, Layout, Node};
 
 const CONTRACT: &str = "interaction_contract";

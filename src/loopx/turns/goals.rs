@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::entries;
 use crate::json::Node;
 use crate::loopx::capture::record::name;
-use crate::loopx::capture::{Damage, Name, Problem, read_object};
+use crate::loopx::capture::{Name, Problem, ProblemKind, read_object};
 
 const REGISTRY_LIMIT: u64 = 64 << 20;
 
@@ -27,7 +27,7 @@ pub fn goals(root: &Path) -> Result<Vec<Goal>, Problem> {
     let path = root.join("registry.global.json");
     match read_object(&path, REGISTRY_LIMIT) {
         Ok(registry) => Ok(items(registry.root().get("goals")).filter_map(Goal::of).collect()),
-        Err(Damage::Unreadable(crate::fs::Problem::Missing)) => Ok(Vec::new()),
+        Err(ProblemKind::Unreadable(crate::fs::Problem::Missing)) => Ok(Vec::new()),
         Err(damage) => Err(damage.at(&path)),
     }
 }

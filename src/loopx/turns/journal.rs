@@ -8,7 +8,7 @@ use super::entries;
 use crate::digest::{FileDigest, ValueDigest};
 use crate::json::{Node, Pointer};
 use crate::loopx::capture::record::{name, parsed};
-use crate::loopx::capture::{Damage, Name, Packet, read_object};
+use crate::loopx::capture::{Name, Packet, ProblemKind, read_object};
 
 const SCHEMA: &str = "loopx_turn_journal_v0";
 const ENVELOPE: [&str; 2] = ["plan", "turn_envelope"];
@@ -40,13 +40,15 @@ pub fn turn_journals(goal_directory: &Path) -> Vec<PathBuf> {
 }
 
 impl TurnJournal {
-    pub fn read(path: &Path) -> Result<Self, Damage> {
+    pub fn read(path: &Path) -> Result<Self, ProblemKind> {
         let document = read_object(path, FILE_LIMIT)?;
         let root = document.root();
         match name(root, "schema_version") {
             Some(version) if &*version == SCHEMA => {}
-            Some(version) if version.starts_with("loopx_turn_journal") => return Err(Damage::Unsupported(version)),
-            _ => return Err(Damage::Foreign("a Turn journal")),
+            Some(version) if version.starts_with("loopx_turn_journal") => {
+                return Err(ProblemKind::Unsupported(version));
+            }
+            _ => return Err(ProblemKind::Foreign("a Turn journal")),
         }
         let envelope = root.dig(&ENVELOPE);
         let decision = read_object(&Self::decision_of(path), FILE_LIMIT).ok();

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
-use crate::codex::lines::{Lines, Position};
 use crate::fs::{self, Links, Problem};
+use crate::hosts::codex::lines::{Lines, Position};
 use crate::loopx::capture::Packet;
 use crate::loopx::capture::record::as_name;
 

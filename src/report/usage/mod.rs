@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::codex::{self, CutKind, Interest, Reader, Tokens};
 use crate::fs::{self, Problem};
 use crate::home::Home;
+use crate::hosts::codex::{self, CutKind, Interest, Reader, Tokens};
 use crate::loopx::capture::read_object;
 use crate::loopx::root::Places;
 use crate::loopx::turns::LostFields;

@@ -1,8 +1,8 @@
 //! What one tool output adds to a session's usage.
 
 use super::{CutOutput, ReaderCalls};
-use crate::codex::{Body, CutKind, Flaw, Output};
 use crate::home::Home;
+use crate::hosts::codex::{Body, CutKind, Flaw, Output};
 use crate::loopx::capture::guard::{OUTPUT_NEEDLES, Printed, Reply};
 use crate::loopx::turns::{Exchange, lost_fields};
 use crate::timeline::Mode;

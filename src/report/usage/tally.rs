@@ -9,9 +9,9 @@ use rayon::prelude::*;
 
 use super::outputs::Observed;
 use super::{Coverage, CutOutput, Occupancy, Usage};
-use crate::codex::{Event, Output, Reader, Record, Tokens};
 use crate::fs::Problem;
 use crate::home::Home;
+use crate::hosts::codex::{Event, Output, Reader, Record, Tokens};
 
 /// Lost fields are named for this many packets of a session. After that they only repeat.
 const NAMED_CUT_LIMIT: usize = 200;

@@ -5,7 +5,7 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::{Coverage, CutOutput, GuardCalls, Occupancy, Usage};
-use crate::codex::{CutKind, Tokens};
+use crate::hosts::codex::{CutKind, Tokens};
 use crate::text::{Size, counted, grouped};
 
 const UNKNOWN: &str = "unknown";

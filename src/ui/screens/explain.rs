@@ -16,14 +16,14 @@ pub const LABELS: usize = 10;
 
 /// Where Enter leads from a line of a detail pane.
 #[derive(Clone, Debug)]
-pub enum Lead {
+pub enum Link {
     File(Box<Opening>),
     Evidence(Location),
     Command(String),
     Preference,
 }
 
-impl Lead {
+impl Link {
     pub fn follow(self, shell: &mut Shell) {
         match self {
             Self::File(opening) => shell.open(*opening),
@@ -48,7 +48,7 @@ pub fn mark(verdict: Verdict) -> (&'static str, Role) {
     }
 }
 
-pub fn plain(theme: &Theme, label: &str, text: impl AsRef<str>) -> Entry<Lead> {
+pub fn plain(theme: &Theme, label: &str, text: impl AsRef<str>) -> Entry<Link> {
     (field(theme, label, LABELS, [theme.span(Role::Text, text)]), None)
 }
 
@@ -58,7 +58,7 @@ pub fn confidence(theme: &Theme, confidence: Confidence) -> Span<'static> {
 }
 
 /// What else it could be, the evidence, and the fix.
-pub fn grounds(theme: &Theme, candidates: &[Cause], evidence: &[Evidence], fix: &Fix) -> Vec<Entry<Lead>> {
+pub fn grounds(theme: &Theme, candidates: &[Cause], evidence: &[Evidence], fix: &Fix) -> Vec<Entry<Link>> {
     let others = candidates.iter().map(|cause| cause.about().label).join(", ");
     let mut entries = Vec::from_iter((!others.is_empty()).then(|| plain(theme, "may be", others)));
     for (number, Evidence { text, location }) in evidence.iter().enumerate() {
@@ -66,12 +66,12 @@ pub fn grounds(theme: &Theme, candidates: &[Cause], evidence: &[Evidence], fix: 
         let spans = [theme.span(Role::Text, text), theme.span(Role::Accent, if file.is_some() { " →" } else { "" })];
         entries.push((
             field(theme, if number == 0 { "evidence" } else { "" }, LABELS, spans),
-            file.cloned().map(Lead::Evidence),
+            file.cloned().map(Link::Evidence),
         ));
     }
     entries.push(plain(theme, "fix", &fix.advice));
-    let action = |text: &str, lead| (field(theme, "", LABELS, [theme.span(Role::Accent, text)]), Some(lead));
-    entries.extend(fix.is_preference.then(|| action("→ change it on the Preference screen", Lead::Preference)));
-    entries.extend(fix.command.iter().map(|command| action(&format!("$ {command}"), Lead::Command(command.clone()))));
+    let action = |text: &str, link| (field(theme, "", LABELS, [theme.span(Role::Accent, text)]), Some(link));
+    entries.extend(fix.is_preference.then(|| action("→ change it on the Preference screen", Link::Preference)));
+    entries.extend(fix.command.iter().map(|command| action(&format!("$ {command}"), Link::Command(command.clone()))));
     entries
 }

@@ -6,8 +6,8 @@ use std::process::Command;
 
 use ctxscope::fs::write::set_mode;
 use ctxscope::loopx::preference::{
-    Change, Configuration, DELTA_KEY, Delta, Editor, Generation, Plan, Preference, Record, Referee, Store, Support,
-    Wish,
+    Change, Configuration, DELTA_KEY, Delta, Editor, Generation, Plan, Preference, Record, Referee, RequestedValue,
+    Store, Support,
 };
 use ctxscope::loopx::root::Places;
 use serde_json::{Value, from_value, json};
@@ -95,7 +95,7 @@ fn plan_for(row: &Value, editor: &Editor, generation: Generation) -> Plan {
     let mut merged = json!(current.saved().value().filter(|_| generation > Generation::DefaultOn));
     row["input"].as_object().unwrap().iter().for_each(|(key, value)| merged[key] = value.clone());
     let value: Preference = from_value(merged).unwrap();
-    let wish = Wish {
+    let wish = RequestedValue {
         mode: value.mode,
         delta: value.delta_delivery.or(generation.has(DELTA_KEY).then_some(Delta::Auto)),
         antigravity: from_value(row["input"]["antigravity_mode"].clone()).unwrap(),

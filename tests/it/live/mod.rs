@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use ctxscope::demo::{Agent, Goal, Stage};
+use ctxscope::demo::{Agent, DemoHome, Goal};
 use ctxscope::loopx::journal::{JOURNAL, directory_digest};
 use ctxscope::loopx::preference::Switch;
 use recorder::Recorder;
@@ -19,7 +19,7 @@ use crate::support::{Sandbox, finish};
 /// A home with hooks and deltas, apart from the one that holds the history.
 struct Machine {
     sandbox: Sandbox,
-    stage: Stage,
+    stage: DemoHome,
 }
 
 impl Machine {
@@ -69,8 +69,8 @@ impl Machine {
     }
 }
 
-fn furnish(sandbox: &Sandbox) -> Stage {
-    let stage = Stage::new(&sandbox.path("operator")).unwrap();
+fn furnish(sandbox: &Sandbox) -> DemoHome {
+    let stage = DemoHome::new(&sandbox.path("operator")).unwrap();
     stage.install_hooks(Goal::LedgerExport).unwrap();
     stage.save_preference(Switch::On).unwrap();
     stage

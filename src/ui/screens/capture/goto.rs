@@ -64,7 +64,7 @@ impl Capture {
         if reference::parse_place(&text).is_some_and(|place| is_here(&place)) {
             return self.go_to_written(&text, shell);
         }
-        let home = shell.world.places.home.clone();
+        let home = shell.shared.places.home.clone();
         self.is_loading = true;
         shell.spawn(
             LOAD,
@@ -84,7 +84,7 @@ impl Capture {
         let Some((view, link)) = self.view.as_ref().and_then(|view| Some((view, view.link()?))) else { return };
         let (document, from) = (view.outline.document().clone(), view.outline.pointer());
         let path = view.file.as_ref().map(|(path, _)| path.clone()).unwrap_or_default();
-        let home = shell.world.places.home.clone();
+        let home = shell.shared.places.home.clone();
         self.is_loading = true;
         shell.spawn(
             LOAD,

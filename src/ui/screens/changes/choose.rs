@@ -22,7 +22,7 @@ pub(super) fn ask_for_pair(shell: &mut Shell) {
 /// Asks for the old side, or for the new one once `old` is known.
 fn ask(old: Option<Operand>, shell: &mut Shell) {
     let title = old.as_ref().map_or_else(|| "Compare".to_owned(), |old| format!("Compare {} with", old.label()));
-    let all = shell.world.timeline.iter().flat_map(|timeline| timeline.deliveries());
+    let all = shell.shared.timeline.iter().flat_map(|timeline| timeline.deliveries());
     let responses = all.filter(|it| saved(it).is_some()).k_smallest_by_key(LISTED, |it| Reverse(it.at));
     let responses = responses.cloned().collect_vec();
     if responses.is_empty() {
@@ -44,7 +44,7 @@ fn choice(delivery: &Delivery) -> Choice {
 fn ask_for_path(title: &str, old: Option<Operand>, shell: &mut Shell) {
     shell.ask(&format!("{title} path: "), "", move |changes: &mut Changes, typed, shell| {
         let Typed::Submitted(typed) = typed else { return };
-        let path = shell.world.places.home.expand(Path::new(typed.trim()));
+        let path = shell.shared.places.home.expand(Path::new(typed.trim()));
         if !typed.trim().is_empty() {
             take(changes, old.clone(), Operand::Path(path), shell);
         }

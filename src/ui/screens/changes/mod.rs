@@ -99,7 +99,7 @@ impl Changes {
 
     fn step(&mut self, direction: Direction, shell: &mut Shell) {
         let from = self.subject.as_ref().and_then(|subject| subject.new.response());
-        let (Some(from), Some(timeline)) = (from, shell.world.timeline.clone()) else { return };
+        let (Some(from), Some(timeline)) = (from, shell.shared.timeline.clone()) else { return };
         match subject::next(&timeline, from, direction) {
             Some(next) => self.load(Subject::turn(next, &timeline), shell),
             None if direction == Direction::Earlier => {
@@ -124,7 +124,7 @@ impl Changes {
     fn draw_nothing(&self, canvas: &mut Canvas, area: Rect, title: &str) {
         let inner = canvas.panel(area, title, true);
         let how = "Press c to compare any two captures or JSON files.";
-        let is_scanning = canvas.world.timeline.as_ref().is_none_or(|timeline| timeline.progress.is_some());
+        let is_scanning = canvas.shared.timeline.as_ref().is_none_or(|timeline| timeline.progress.is_some());
         match (self.shows_bytes, &self.list, &self.bytes) {
             (true, _, Loaded::Failed(why)) => {
                 canvas.empty(inner, "No bytes to show", [why, "", "Press b for the changes."])
@@ -239,10 +239,10 @@ impl Screen for Changes {
     }
 
     fn refresh(&mut self, shell: &mut Shell) {
-        let Some(timeline) = shell.world.timeline.clone() else { return };
+        let Some(timeline) = shell.shared.timeline.clone() else { return };
         let is_first_look = self.subject.is_none() && timeline.progress.is_none();
         // Taken, so that it counts once for each visit to Sessions and never undoes a step made here.
-        let response = shell.world.selected.take().or_else(|| is_first_look.then(|| subject::latest(&timeline))?);
+        let response = shell.shared.selected.take().or_else(|| is_first_look.then(|| subject::latest(&timeline))?);
         let later =
             |response: &Arc<Delivery>| subject::next(&timeline, response, Direction::Later).filter(|it| it.is_complete);
         let followed = self.subject.as_ref().and_then(|subject| subject.new.response()).filter(|_| self.is_following);

@@ -8,7 +8,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use rows::{Row, Section, owner};
 
-use super::explain::Lead;
+use super::explain::Link;
 use super::reader::Reading;
 use super::sessions::Sessions;
 use crate::diagnose::{self, Finding, Item, Subject};
@@ -20,7 +20,7 @@ use crate::ui::jobs::{Job, Slot};
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
 use crate::ui::shell::Shell;
-use crate::ui::widgets::{Branch, Sheet, Tree};
+use crate::ui::widgets::{Branch, DetailPane, Tree};
 
 const PROBE: Slot = Slot::quiet("probe");
 const REPORT: Slot = Slot::shown("Verifying and writing the report");
@@ -50,7 +50,7 @@ enum Key {
 pub struct Doctor {
     rows: indexmap::IndexMap<Key, Row>,
     tree: Tree<Key>,
-    detail: Sheet<Lead>,
+    detail: DetailPane<Link>,
     is_in_detail: bool,
     has_moved: bool,
 }
@@ -147,7 +147,7 @@ impl Screen for Doctor {
                 self.is_in_detail = !self.is_in_detail;
                 self.detail.select_first();
             }
-            Action::Follow => self.detail.selected().cloned().into_iter().for_each(|lead| lead.follow(shell)),
+            Action::Follow => self.detail.selected().cloned().into_iter().for_each(|link| link.follow(shell)),
             Action::Fix => shell.go(Tab::Preference),
             Action::Copy => self
                 .finding()
@@ -185,15 +185,15 @@ impl Screen for Doctor {
     }
 
     fn refresh(&mut self, shell: &mut Shell) {
-        let world = &shell.world;
-        let Some(timeline) = world.timeline.clone().filter(|timeline| timeline.progress.is_none()) else { return };
-        self.diagnose(world.checklist.clone(), &world.findings);
-        let has_asked = world.checklist.iter().any(|item| item.subject == Subject::LoopX);
-        if let Some(referee) = world.referee.clone().filter(|_| !has_asked) {
+        let shared = &shell.shared;
+        let Some(timeline) = shared.timeline.clone().filter(|timeline| timeline.progress.is_none()) else { return };
+        self.diagnose(shared.checklist.clone(), &shared.findings);
+        let has_asked = shared.checklist.iter().any(|item| item.subject == Subject::LoopX);
+        if let Some(referee) = shared.referee.clone().filter(|_| !has_asked) {
             let examine = move |_: &_| (diagnose::examine(&timeline, Some(referee.probe())), timeline);
             shell.spawn(PROBE, examine, |doctor: &mut Self, (examination, timeline), shell| {
-                if shell.world.timeline.as_ref().is_some_and(|latest| Arc::ptr_eq(latest, &timeline)) {
-                    shell.world.set_examination(examination);
+                if shell.shared.timeline.as_ref().is_some_and(|latest| Arc::ptr_eq(latest, &timeline)) {
+                    shell.shared.set_examination(examination);
                     doctor.refresh(shell);
                 }
             });
@@ -223,7 +223,7 @@ impl Screen for Doctor {
 }
 
 fn preview_report(shell: &mut Shell) {
-    let (Some(timeline), referee) = (shell.world.timeline.clone(), shell.world.referee.clone()) else { return };
+    let (Some(timeline), referee) = (shell.shared.timeline.clone(), shell.shared.referee.clone()) else { return };
     let write = move |_: &Job| {
         let checks = diagnose::scanner(timeline.setting.places.clone()).verify(&timeline, |_| true);
         Report::of(&timeline, referee.as_ref().map(Referee::probe), &checks).to_string()

@@ -4,7 +4,7 @@ use ratatui::text::Line;
 
 use crate::diagnose::{Finding, Item, Subject};
 use crate::text;
-use crate::ui::screens::explain::{self, LABELS, Lead, mark, plain};
+use crate::ui::screens::explain::{self, LABELS, Link, mark, plain};
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Entry, field, pad, spread};
 
@@ -80,7 +80,7 @@ impl Row {
         }
     }
 
-    pub fn detail(&self, theme: &Theme) -> (String, Vec<Entry<Lead>>) {
+    pub fn detail(&self, theme: &Theme) -> (String, Vec<Entry<Link>>) {
         let text = |text: &str| (theme.span(Role::Text, text).into(), None);
         match self {
             Self::Section(Section::Standing, 0) => {
@@ -88,13 +88,13 @@ impl Row {
             }
             Self::Section(section, _) => (section.about().0.to_owned(), vec![text(section.about().1)]),
             Self::Check(item) => {
-                let link = |text: String, lead| (theme.span(Role::Accent, format!("→ {text}")).into(), Some(lead));
+                let link = |text: String, link| (theme.span(Role::Accent, format!("→ {text}")).into(), Some(link));
                 let file = item
                     .location
                     .clone()
-                    .map(|location| link(location.path.display().to_string(), Lead::Evidence(location)));
+                    .map(|location| link(location.path.display().to_string(), Link::Evidence(location)));
                 let preference = (item.subject == Subject::Preference)
-                    .then(|| link("the Preference screen".to_owned(), Lead::Preference));
+                    .then(|| link("the Preference screen".to_owned(), Link::Preference));
                 (item.subject.to_string(), [text(&item.text)].into_iter().chain(preference).chain(file).collect())
             }
             Self::Finding(finding, sessions) => {

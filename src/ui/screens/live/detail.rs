@@ -7,7 +7,7 @@ use ratatui::text::Span;
 use crate::live::{Event, Slot, Version, Versions};
 use crate::text::{self, Size};
 use crate::ui::screens::capture::Opening;
-use crate::ui::screens::explain::{LABELS, Lead, plain};
+use crate::ui::screens::explain::{LABELS, Link, plain};
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Entry, field};
 
@@ -36,7 +36,7 @@ pub fn journal_opening(event: &Event) -> Option<Opening> {
     Some(Opening::text(format!("journal at {} · {}", text::clock(event.at), event.subject), document))
 }
 
-pub fn entries(theme: &Theme, event: &Event) -> Vec<Entry<Lead>> {
+pub fn entries(theme: &Theme, event: &Event) -> Vec<Entry<Link>> {
     let mut entries = vec![plain(theme, "what", &event.text)];
     entries.extend(event.session_id.as_ref().map(|id| plain(theme, "session", id)));
     if let Some(row) = &event.delivery {
@@ -44,9 +44,9 @@ pub fn entries(theme: &Theme, event: &Event) -> Vec<Entry<Lead>> {
         entries.extend(evidence.map(|evidence| plain(theme, "why", &evidence.text)));
         entries.extend(row.notes().map(|note| plain(theme, "note", note)));
     }
-    let lead = journal_opening(event).map(|opening| Lead::File(Box::new(opening)));
+    let link = journal_opening(event).map(|opening| Link::File(Box::new(opening)));
     let changes = event.journal.iter().flat_map(|versions| changes(theme, versions));
-    entries.extend(changes.map(|(label, spans)| (field(theme, label, LABELS, spans), lead.clone())));
+    entries.extend(changes.map(|(label, spans)| (field(theme, label, LABELS, spans), link.clone())));
     entries
 }
 

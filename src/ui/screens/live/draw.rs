@@ -35,7 +35,7 @@ impl Live {
         };
         let inner = canvas.panel(panel, title, !self.is_in_detail);
         canvas.corner(panel, self.state(theme));
-        let status = canvas.world.live.iter().flat_map(|status| status.notes());
+        let status = canvas.shared.live.iter().flat_map(|status| status.notes());
         canvas.caption(panel, theme.span(Role::Warning, status.collect::<Vec<_>>().join(" · ")), false);
         match self.feed.counts() {
             (_, 0) => canvas.empty(inner, "Reading what is there…", ["Changes are listed here as they happen."]),

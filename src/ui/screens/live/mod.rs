@@ -10,7 +10,7 @@ use feed::Feed;
 use jiff::Timestamp;
 use ratatui::layout::Rect;
 
-use super::explain::{Lead, opening_at};
+use super::explain::{Link, opening_at};
 use super::sessions::Sessions;
 use crate::live::{self, Event, Kind};
 use crate::timeline::Delivery;
@@ -21,7 +21,7 @@ use crate::ui::overlay::Typed;
 use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
 use crate::ui::shell::Shell;
 use crate::ui::theme::Role;
-use crate::ui::widgets::Sheet;
+use crate::ui::widgets::DetailPane;
 
 /// How many recorded events are fetched to stand before this run's.
 const EARLIER: usize = 1000;
@@ -43,7 +43,7 @@ pub enum Action {
 pub struct Live {
     feed: Feed,
     filter: String,
-    detail: Sheet<Lead>,
+    detail: DetailPane<Link>,
     is_in_detail: bool,
     has_recalled: bool,
 }
@@ -61,8 +61,8 @@ impl Live {
 
     /// The capture of a response, the journal of a session's event, or the screen of a setting.
     fn open(&mut self, event: &Event, shell: &mut Shell) {
-        if let Some(lead) = self.detail.selected().filter(|_| self.is_in_detail) {
-            lead.clone().follow(shell);
+        if let Some(link) = self.detail.selected().filter(|_| self.is_in_detail) {
+            link.clone().follow(shell);
         } else if event.delivery_id.is_some() {
             match current_row(event, shell).and_then(|row| row.location()) {
                 Some(location) => shell.open(opening_at(&location)),
@@ -80,7 +80,7 @@ impl Live {
 
 /// The event's response as it stands now: its capture may have been pruned since.
 fn current_row(event: &Event, shell: &Shell) -> Option<Arc<Delivery>> {
-    let mut rows = shell.world.timeline.iter().flat_map(|timeline| timeline.deliveries());
+    let mut rows = shell.shared.timeline.iter().flat_map(|timeline| timeline.deliveries());
     rows.find(|row| Some(&row.id) == event.delivery_id.as_ref()).or(event.delivery.as_ref()).cloned()
 }
 
@@ -176,7 +176,7 @@ impl Screen for Live {
         if std::mem::replace(&mut self.has_recalled, true) {
             return;
         }
-        let (history, places) = (shell.world.history.clone(), shell.world.places.clone());
+        let (history, places) = (shell.shared.history.clone(), shell.shared.places.clone());
         let began = self.feed.began().unwrap_or_else(Timestamp::now);
         // The history also holds this run's events, and the start of every other run.
         let is_earlier = move |event: &Event| event.at < began && event.kind != Kind::Ready;

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use ratatui::layout::Rect;
 
-use crate::loopx::preference::{Change, Editor, Entry, Error, Overview, Probe, Referee, Switch, Wish};
+use crate::loopx::preference::{Change, Editor, Entry, Error, Overview, Probe, Referee, RequestedValue, Switch};
 use crate::loopx::root::Places;
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::Slot;
@@ -147,8 +147,8 @@ impl Preference {
         match (action, &self.flow) {
             (Action::Undo, Some(flow)) => flow.transaction().cloned().map(Change::Rollback),
             (_, Some(flow)) if !flow.is_over() => None,
-            (Action::On, _) if can_set() => Some(Change::Set(Wish::of(Switch::On))),
-            (Action::Off, _) if can_set() => Some(Change::Set(Wish::of(Switch::Off))),
+            (Action::On, _) if can_set() => Some(Change::Set(RequestedValue::of(Switch::On))),
+            (Action::Off, _) if can_set() => Some(Change::Set(RequestedValue::of(Switch::Off))),
             (_, Some(_)) => None,
             (Action::Flip, _) if can_set() && self.pane() == Pane::Switches => {
                 Some(Change::Set(self.switches.get(self.switch_list.selected()?)?.flipped))
@@ -271,9 +271,9 @@ impl Screen for Preference {
             return;
         }
         self.read = Read::Running;
-        let world = &shell.world;
-        let known = if world.is_demo() { world.referee.clone() } else { self.referee.clone() };
-        let (places, named, unchecked) = (world.places.clone(), world.loopx.clone(), world.unchecked);
+        let shared = &shell.shared;
+        let known = if shared.is_demo() { shared.referee.clone() } else { self.referee.clone() };
+        let (places, named, unchecked) = (shared.places.clone(), shared.loopx.clone(), shared.unchecked);
         let referee = move || known.unwrap_or_else(|| Referee::find(named.as_deref()));
         shell.spawn(READ, move |_| Loaded::read(&places, referee(), unchecked), Self::show);
     }

@@ -17,9 +17,9 @@ use crate::ui::widgets::pad;
 const WIDE: u16 = 48;
 
 pub fn draw(canvas: &mut Canvas, area: Rect, changed_at: Option<Timestamp>) {
-    let (theme, world) = (canvas.theme, canvas.world);
+    let (theme, shared) = (canvas.theme, canvas.shared);
     let inner = canvas.panel(area, "Latest responses", false).inner(Margin::new(1, 0));
-    let Some(timeline) = &world.timeline else { return canvas.line(inner, theme.span(Role::Dim, "reading…")) };
+    let Some(timeline) = &shared.timeline else { return canvas.line(inner, theme.span(Role::Dim, "reading…")) };
     let responses = latest(timeline, inner.height.into());
     let Some(newest) = responses.first() else {
         return canvas.lines(inner, [theme.span(Role::Dim, "None yet. They appear as agents take turns.").into()]);

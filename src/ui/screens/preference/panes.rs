@@ -33,7 +33,7 @@ impl Preference {
         .areas(area);
 
         let inner = canvas.panel(saved, "Saved", pane == Pane::Switches);
-        let path = canvas.world.places.home.abbreviate(&loaded.editor.store.path());
+        let path = canvas.shared.places.home.abbreviate(&loaded.editor.store.path());
         canvas.corner(saved, theme.span(Role::Dim, text::clip_start(&path, (cells / 2).saturating_sub(2))));
         let [top, switches] = Layout::vertical([Constraint::Fill(1), Constraint::Length(switch_rows)]).areas(inner);
         canvas.lines(top.inner(Margin::new(1, 0)), facts);

@@ -4,7 +4,7 @@ use ratatui::text::Line;
 
 use super::panes::LABEL_CELLS;
 use crate::loopx::preference::{
-    ANTIGRAVITY_KEY, DELTA_KEY, Delta, Generation, MODE_KEY, Preference, Saved, Support, Switch, Wish,
+    ANTIGRAVITY_KEY, DELTA_KEY, Delta, Generation, MODE_KEY, Preference, RequestedValue, Saved, Support, Switch,
 };
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::pad;
@@ -17,7 +17,7 @@ pub struct SwitchRow {
     /// The position in force, if it is known.
     is_on: Option<bool>,
     is_saved: bool,
-    pub flipped: Wish,
+    pub flipped: RequestedValue,
 }
 
 impl SwitchRow {
@@ -39,16 +39,29 @@ impl SwitchRow {
         let switch = |is_on| if is_on { Switch::On } else { Switch::Off };
         let delta = |is_on| exists(DELTA_KEY).then_some(if is_on { Delta::Auto } else { Delta::Off });
         // Flipping a lesser switch must leave the others where they are in effect.
-        let kept = Wish { delta: delta(deltas != Some(false)), ..Wish::of(switch(reads != Some(false))) };
+        let kept =
+            RequestedValue { delta: delta(deltas != Some(false)), ..RequestedValue::of(switch(reads != Some(false))) };
         let rows = [
-            (MODE_KEY, "on", "progressive reads; deltas follow", reads, Wish::of(switch(reads != Some(true)))),
-            (DELTA_KEY, "auto", "deltas between turns", deltas, Wish { delta: delta(deltas != Some(true)), ..kept }),
+            (
+                MODE_KEY,
+                "on",
+                "progressive reads; deltas follow",
+                reads,
+                RequestedValue::of(switch(reads != Some(true))),
+            ),
+            (
+                DELTA_KEY,
+                "auto",
+                "deltas between turns",
+                deltas,
+                RequestedValue { delta: delta(deltas != Some(true)), ..kept },
+            ),
             (
                 ANTIGRAVITY_KEY,
                 "on",
                 "Antigravity reads history by file",
                 antigravity,
-                Wish { antigravity: Some(switch(antigravity != Some(true))), ..kept },
+                RequestedValue { antigravity: Some(switch(antigravity != Some(true))), ..kept },
             ),
         ];
         (rows.into_iter().filter(|row| exists(row.0)))

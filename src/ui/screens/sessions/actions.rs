@@ -9,7 +9,7 @@ use crate::ui::jobs::Slot;
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::overlay::Typed;
 use crate::ui::screen::Tab;
-use crate::ui::screens::explain::{Lead, opening_at};
+use crate::ui::screens::explain::{Link, opening_at};
 use crate::ui::shell::Shell;
 use crate::ui::theme::Role;
 
@@ -72,7 +72,7 @@ impl Sessions {
             Action::Open(Pane::Groups) | Action::Fold => drop(self.tree.toggle()),
             Action::Open(Pane::Responses) => self.open_response(shell),
             Action::Open(Pane::Detail) => {
-                self.detail.selected().cloned().into_iter().for_each(|lead| lead.follow(shell))
+                self.detail.selected().cloned().into_iter().for_each(|link| link.follow(shell))
             }
             Action::Demo => shell.start_demo(),
             Action::Changes => shell.go(Tab::Changes),
@@ -87,7 +87,7 @@ impl Sessions {
             Action::Why => {
                 self.shows_usage = false;
                 self.focus(Pane::Detail);
-                self.detail.select_last(|lead| matches!(lead, Lead::Evidence(_)));
+                self.detail.select_last(|link| matches!(link, Link::Evidence(_)));
             }
             Action::NextTurningPoint => self.next_turning_point(true, shell),
             Action::Copy => self
@@ -165,10 +165,10 @@ impl Sessions {
     }
 }
 
-fn copies(response: &Delivery, lead: Option<&Lead>) -> Vec<(char, &'static str, String)> {
+fn copies(response: &Delivery, link: Option<&Link>) -> Vec<(char, &'static str, String)> {
     let view: Option<&FileRef> = response.recovery.as_ref().or(response.sent.as_ref()).or(response.decision.as_ref());
     let fix = response.why.as_ref().and_then(|why| why.fix().command);
-    let command = if let Some(Lead::Command(command)) = lead { Some(command.clone()) } else { fix };
+    let command = if let Some(Link::Command(command)) = link { Some(command.clone()) } else { fix };
     let items = [
         ('c', "recovery command", response.recovery_command()),
         ('p', "path", view.map(|view| view.path.display().to_string())),

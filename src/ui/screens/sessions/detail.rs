@@ -11,7 +11,7 @@ use crate::text::{self, Size};
 use crate::timeline::verify::{self, Check, Kind, Status};
 use crate::timeline::{Comparison, Delivery, FileRef, Mode};
 use crate::ui::screens::capture::Opening;
-use crate::ui::screens::explain::{self, LABELS, Lead, plain};
+use crate::ui::screens::explain::{self, LABELS, Link, plain};
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Entry, field, pad};
 
@@ -62,7 +62,7 @@ pub(super) struct Detail<'a> {
 }
 
 impl Detail<'_> {
-    pub fn entries(&self) -> Vec<Entry<Lead>> {
+    pub fn entries(&self) -> Vec<Entry<Link>> {
         let (theme, response) = (self.theme, self.response);
         let mut entries = Vec::from_iter(self.verdict());
         let problems = response.problems.iter().chain(self.group.session.iter().flat_map(|session| session.problems()));
@@ -81,7 +81,7 @@ impl Detail<'_> {
         entries
     }
 
-    fn verdict(&self) -> Option<Entry<Lead>> {
+    fn verdict(&self) -> Option<Entry<Link>> {
         let (theme, why) = (self.theme, self.response.why.as_ref()?);
         let mut spans = vec![theme.span(Role::Heading, why.label())];
         if why.cause.is_some() {
@@ -94,7 +94,7 @@ impl Detail<'_> {
         Some((field(theme, "why", LABELS, spans), None))
     }
 
-    fn files(&self) -> Vec<Entry<Lead>> {
+    fn files(&self) -> Vec<Entry<Link>> {
         let response = self.response;
         let is_delta = response.mode == Mode::Delta;
         let sent =
@@ -144,7 +144,7 @@ impl Detail<'_> {
         })
     }
 
-    fn file(&self, label: &str, kind: Kind, file: &FileRef, note: Option<Span<'static>>) -> Entry<Lead> {
+    fn file(&self, label: &str, kind: Kind, file: &FileRef, note: Option<Span<'static>>) -> Entry<Link> {
         let (theme, check) = (self.theme, self.check(kind));
         let (role, verdict) = match check.map(|check| (check.status, check.excused)) {
             None if self.inspection.is_none() => (Role::Dim, "checking…"),
@@ -174,16 +174,16 @@ impl Detail<'_> {
         let opening = Opening::file(&*file.path)
             .recorded(file.sha256)
             .labelled(self.response.turn_instance_id.as_deref().filter(|_| kind != Kind::Baseline).unwrap_or(label));
-        (field(theme, label, LABELS, spans), (!file.is_outside).then(|| Lead::File(Box::new(opening))))
+        (field(theme, label, LABELS, spans), (!file.is_outside).then(|| Link::File(Box::new(opening))))
     }
 
     /// What the transcript or a Turn journal says that the model got.
-    fn received(&self) -> Vec<Entry<Lead>> {
+    fn received(&self) -> Vec<Entry<Link>> {
         let (theme, response) = (self.theme, self.response);
         let link = |label, role, text: String, location| {
             (
                 field(theme, label, LABELS, [theme.span(role, text), theme.span(Role::Accent, " →")]),
-                Some(Lead::Evidence(location)),
+                Some(Link::Evidence(location)),
             )
         };
         let output =
@@ -202,7 +202,7 @@ impl Detail<'_> {
         output.into_iter().chain(trace).collect()
     }
 
-    fn binding(&self) -> Vec<Entry<Lead>> {
+    fn binding(&self) -> Vec<Entry<Link>> {
         let (theme, response) = (self.theme, self.response);
         let binding = match &response.binding {
             Some(binding) => format!(

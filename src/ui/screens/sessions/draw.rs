@@ -54,7 +54,7 @@ impl Sessions {
     }
 
     fn draw_nothing(&self, canvas: &mut Canvas, area: Rect) {
-        let (inner, places) = (canvas.panel(area, "Sessions", true), &canvas.world.places);
+        let (inner, places) = (canvas.panel(area, "Sessions", true), &canvas.shared.places);
         if !self.filter.is_empty() {
             return canvas.empty(
                 inner,
@@ -75,11 +75,11 @@ impl Sessions {
     }
 
     fn draw_groups(&mut self, canvas: &mut Canvas, area: Rect) {
-        let (theme, world) = (canvas.theme, canvas.world);
+        let (theme, shared) = (canvas.theme, canvas.shared);
         let title =
             if self.filter.is_empty() { "Sessions".to_owned() } else { format!("Sessions with “{}”", self.filter) };
         let inner = canvas.panel(area, title, self.pane == Pane::Groups);
-        match world.timeline.as_ref().and_then(|timeline| timeline.progress) {
+        match shared.timeline.as_ref().and_then(|timeline| timeline.progress) {
             Some(progress) => canvas.corner(
                 area,
                 theme.span(Role::Accent, format!("reading {}%", 100 * progress.read / progress.captures.max(1))),
@@ -95,7 +95,7 @@ impl Sessions {
                 (_, Some(group)) => {
                     let is_out =
                         self.finds.as_ref().is_some_and(|finds| !group.responses.iter().any(|it| finds.has_hits(it)));
-                    let line = group.line(theme, &world.findings, self.groups.widest_agent, cells);
+                    let line = group.line(theme, &shared.findings, self.groups.widest_agent, cells);
                     if is_out { theme.span(Role::Dim, line.to_string()).into() } else { line }
                 }
                 _ => Line::default(),
@@ -117,7 +117,7 @@ impl Sessions {
             text::counted(deltas, "delta")
         );
         canvas.caption(area, theme.span(Role::Dim, self.finds.as_ref().map_or(totals, |finds| finds.summary())), true);
-        if let Some(finding) = group.finding.and_then(|number| canvas.world.findings.get(number)) {
+        if let Some(finding) = group.finding.and_then(|number| canvas.shared.findings.get(number)) {
             let (mark, role) = explain::mark(finding.severity.into());
             canvas.corner(area, theme.span(role, format!("{mark} {}", finding.title)));
         }

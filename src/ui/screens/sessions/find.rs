@@ -12,7 +12,7 @@ use crate::text;
 use crate::timeline::{Delivery, DeliveryId, FileRef};
 use crate::ui::jobs::Job;
 use crate::ui::screens::capture::Opening;
-use crate::ui::screens::explain::Lead;
+use crate::ui::screens::explain::Link;
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Entry, highlighted, pad};
 
@@ -98,7 +98,7 @@ impl Finds {
         Some(self.opening(response, find, find.hits.first()?))
     }
 
-    pub fn entries(&self, theme: &Theme, response: &Delivery, cells: usize) -> Vec<Entry<Lead>> {
+    pub fn entries(&self, theme: &Theme, response: &Delivery, cells: usize) -> Vec<Entry<Link>> {
         let Some(find) = self.by_response.get(&response.id) else { return Vec::new() };
         let entry = |hit: &Hit| {
             let pointer = text::clip_start(hit.pointer.as_str(), cells / 2);
@@ -110,7 +110,7 @@ impl Finds {
                 self.query.ranges(&excerpt),
                 theme.style(Role::Matched),
             ));
-            (spans.into(), Some(Lead::File(Box::new(self.opening(response, find, hit)))))
+            (spans.into(), Some(Link::File(Box::new(self.opening(response, find, hit)))))
         };
         find.hits.iter().map(entry).collect()
     }

@@ -17,7 +17,7 @@ use groups::{Group, Groups, Place};
 use responses::Responses;
 use usage::Measured;
 
-use super::explain::Lead;
+use super::explain::Link;
 use crate::json::search::Query;
 use crate::timeline::{DeliveryId, SessionKey};
 use crate::ui::canvas::Canvas;
@@ -25,7 +25,7 @@ use crate::ui::jobs::Slot;
 use crate::ui::keys::{Binding, Motion};
 use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
 use crate::ui::shell::Shell;
-use crate::ui::widgets::{Sheet, Tree};
+use crate::ui::widgets::{DetailPane, Tree};
 
 const INSPECT: Slot = Slot::quiet("inspect");
 
@@ -43,7 +43,7 @@ pub struct Sessions {
     groups: Groups,
     tree: Tree<Place>,
     responses: Responses,
-    detail: Sheet<Lead>,
+    detail: DetailPane<Link>,
     inspection: Option<Inspection>,
     measured: Option<Measured>,
     /// The session that others are set beside.
@@ -79,9 +79,9 @@ impl Sessions {
     }
 
     fn regroup(&mut self, shell: &mut Shell) {
-        let Some(timeline) = &shell.world.timeline else { return };
+        let Some(timeline) = &shell.shared.timeline else { return };
         (self.is_loaded, self.has_no_state) = (true, timeline.is_empty() && timeline.progress.is_none());
-        self.groups = Groups::of(timeline, &shell.world.findings, Query::filter(&self.filter).as_ref());
+        self.groups = Groups::of(timeline, &shell.shared.findings, Query::filter(&self.filter).as_ref());
         self.tree.set(self.groups.branches());
         if let Some((latest, _)) = self.groups.iter().next().filter(|_| !self.has_moved) {
             self.tree.select(latest);
@@ -105,7 +105,7 @@ impl Sessions {
         else {
             return;
         };
-        shell.world.selected = Some(response.clone());
+        shell.shared.selected = Some(response.clone());
         self.inspection.take_if(|known| known.response.id != response.id);
         // Its baseline lies in another capture, so it may have changed even if the row has not.
         shell.spawn(

@@ -7,7 +7,7 @@ use crate::report::usage::{Meter, Usage};
 use crate::text;
 use crate::timeline::{Location, Session};
 use crate::ui::jobs::Slot;
-use crate::ui::screens::explain::Lead;
+use crate::ui::screens::explain::Link;
 use crate::ui::shell::Shell;
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Entry, field};
@@ -32,7 +32,7 @@ impl Sessions {
         else {
             return;
         };
-        let places = shell.world.places.clone();
+        let places = shell.shared.places.clone();
         let measure = move |_: &_| Measured { usage: Meter::new(&places).session(&session), session };
         shell.spawn(MEASURE, measure, |sessions: &mut Self, measured, _| sessions.measured = Some(measured));
     }
@@ -46,7 +46,7 @@ impl Sessions {
 
 impl Measured {
     /// The figures, with those of `other` in a second column.
-    pub fn figures(&self, theme: &Theme, other: Option<&Self>) -> Vec<Entry<Lead>> {
+    pub fn figures(&self, theme: &Theme, other: Option<&Self>) -> Vec<Entry<Link>> {
         let columns: Vec<_> = [self]
             .into_iter()
             .chain(other)
@@ -68,7 +68,7 @@ impl Measured {
     }
 
     /// The figures, what they rest on, and each output that Codex cut.
-    pub fn entries(&self, theme: &Theme, other: Option<&Self>) -> Vec<Entry<Lead>> {
+    pub fn entries(&self, theme: &Theme, other: Option<&Self>) -> Vec<Entry<Link>> {
         let line = |label: &str, role, text: String| field(theme, label, LABELS, [theme.span(role, text)]);
         let mut entries = self.figures(theme, other);
         for Self { session, usage } in [self].into_iter().chain(other) {
@@ -83,13 +83,13 @@ impl Measured {
         }));
         for cut in self.usage.cuts.iter().rev().take(CUTS_SHOWN) {
             let pointer = [cut.record.to_string()].into_iter().collect();
-            let lead = self
+            let link = self
                 .usage
                 .coverage
                 .get(cut.rollout)
-                .map(|rollout| Lead::Evidence(Location { path: rollout.path.as_path().into(), pointer }));
+                .map(|rollout| Link::Evidence(Location { path: rollout.path.as_path().into(), pointer }));
             let text = format!("{cut}{} →", cut.loss().map(|loss| format!(". {loss}")).unwrap_or_default());
-            entries.push((line("cut", if cut.is_packet { Role::Warning } else { Role::Text }, text), lead));
+            entries.push((line("cut", if cut.is_packet { Role::Warning } else { Role::Text }, text), link));
         }
         entries
     }

@@ -115,7 +115,7 @@ impl Sources {
     }
 
     fn load(&mut self, shell: &mut Shell) {
-        let (places, is_first) = (shell.world.places.clone(), self.catalog.is_empty());
+        let (places, is_first) = (shell.shared.places.clone(), self.catalog.is_empty());
         (self.is_loading, self.is_awaited) = (true, self.loaded_at.is_none());
         let work = move |job: &Job| {
             let catalog = Catalog::find(places);
@@ -149,7 +149,7 @@ impl Sources {
     }
 
     fn describe(&mut self, shell: &mut Shell) {
-        let (home, item) = (shell.world.places.home.clone(), self.item().cloned());
+        let (home, item) = (shell.shared.places.home.clone(), self.item().cloned());
         let describer = Describer { home, marked: self.marked(), page: self.report_page, detail: Detail::default() };
         let work = move |_: &Job| item.map(|item| describer.describe(&item)).unwrap_or_default();
         shell.spawn(DESCRIBE, work, |screen: &mut Self, detail, _| screen.detail = detail);

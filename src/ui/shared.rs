@@ -11,7 +11,7 @@ use super::screens::capture::Opening;
 use super::screens::live::Live;
 use super::theme::Role;
 use crate::config::Settings;
-use crate::demo::{Running, Stage};
+use crate::demo::{DemoHome, Running};
 use crate::diagnose::{self, Examination, Finding, Item};
 use crate::history::History;
 use crate::live::{Notice, Status, Watcher};
@@ -40,7 +40,7 @@ pub struct Launch {
     pub must_poll: bool,
 }
 
-pub struct World {
+pub struct SharedState {
     pub places: Places,
     pub history: History,
     pub referee: Option<Referee>,
@@ -65,11 +65,11 @@ pub struct World {
     sender: Sender<Message>,
 }
 
-impl World {
+impl SharedState {
     pub(super) fn new(launch: Launch, sender: Sender<Message>) -> (Self, Start) {
         let Launch { start, places, history, referee, loopx, unchecked, must_poll, .. } = launch;
         let (timeline, findings, checklist, selected, live, watcher) = Default::default();
-        let world = Self {
+        let shared = Self {
             places,
             history,
             referee,
@@ -86,7 +86,7 @@ impl World {
             demo: None,
             sender,
         };
-        (world, start)
+        (shared, start)
     }
 
     /// The demo never asks or touches the real LoopX.
@@ -114,7 +114,7 @@ impl World {
             // The UI may have quit.
             let _ = sender.send(Message::Call(Box::new(move |app| {
                 // A notice about this machine may still be on its way when the demo starts.
-                if app.shell.world.is_demo() == is_demo {
+                if app.shell.shared.is_demo() == is_demo {
                     app.take_notice(notice, examination);
                 }
             })));
@@ -172,31 +172,32 @@ impl World {
 impl App {
     /// Leaves this machine's state for the demo's.
     pub(super) fn enter_demo(&mut self, demo: Running) {
-        let world = &mut self.shell.world;
-        (world.places, world.history, world.referee) = (demo.places().clone(), demo.history(), Some(Stage::referee()));
-        (world.timeline, world.selected, world.live, world.watcher) = Default::default();
-        world.demo = Some(demo);
-        world.set_examination(Examination { findings: Vec::new(), checklist: Vec::new() });
+        let shared = &mut self.shell.shared;
+        (shared.places, shared.history, shared.referee) =
+            (demo.places().clone(), demo.history(), Some(DemoHome::referee()));
+        (shared.timeline, shared.selected, shared.live, shared.watcher) = Default::default();
+        shared.demo = Some(demo);
+        shared.set_examination(Examination { findings: Vec::new(), checklist: Vec::new() });
         self.shell.jobs.cancel_all();
         self.screens = super::screens::all();
         self.enter(Tab::Sessions);
     }
 
     fn take_notice(&mut self, notice: Notice, examination: Option<Examination>) {
-        let world = &mut self.shell.world;
+        let shared = &mut self.shell.shared;
         match notice {
             Notice::Timeline(timeline) => {
                 // A root may have appeared since the start.
-                world.places = timeline.setting.places.clone();
-                world.timeline = Some(timeline);
-                examination.into_iter().for_each(|examination| world.set_examination(examination));
+                shared.places = timeline.setting.places.clone();
+                shared.timeline = Some(timeline);
+                examination.into_iter().for_each(|examination| shared.set_examination(examination));
                 self.refresh();
             }
             Notice::Events(events) => {
                 self.with(|live: &mut Live, _| events.into_iter().for_each(|event| live.record(event)))
             }
             Notice::Status(status) => {
-                let known = world.live.replace(status.clone()).unwrap_or_default();
+                let known = shared.live.replace(status.clone()).unwrap_or_default();
                 if let Some(trouble) = status.history_trouble.filter(|_| known.history_trouble.is_none()) {
                     self.shell.say(Role::Warning, format_args!("! {trouble}"));
                 }

@@ -13,19 +13,19 @@ use crate::ui::theme::Role;
 pub type Entry<T> = (Line<'static>, Option<T>);
 
 #[derive(Clone, Debug)]
-pub struct Sheet<T> {
+pub struct DetailPane<T> {
     /// The target of each row as last drawn.
     targets: Vec<Option<T>>,
     list: List,
 }
 
-impl<T> Default for Sheet<T> {
+impl<T> Default for DetailPane<T> {
     fn default() -> Self {
         Self { targets: Vec::new(), list: List::default() }
     }
 }
 
-impl<T: Clone> Sheet<T> {
+impl<T: Clone> DetailPane<T> {
     pub fn selected(&self) -> Option<&T> {
         self.targets.get(self.list.selected()?)?.as_ref()
     }
@@ -45,12 +45,12 @@ impl<T: Clone> Sheet<T> {
         self.list.motion(motion);
     }
 
-    /// Returns whether the mouse was on this sheet.
+    /// Returns whether the mouse was on this pane.
     pub fn mouse(&mut self, mouse: Mouse) -> bool {
         self.list.mouse(mouse)
     }
 
-    /// `panel` is the frame around the sheet. Without the keys there is no cursor, and it shows its top.
+    /// `panel` is the frame around the pane. Without the keys there is no cursor, and it shows its top.
     pub fn draw(&mut self, canvas: &mut Canvas, panel: Rect, has_keys: bool, entries: Vec<Entry<T>>) {
         let area = panel.inner(Margin::new(1, 1));
         let cells = usize::from(area.width).saturating_sub(2);

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use super::clock::Clock;
 use super::{Agent, Goal};
 use crate::digest::ValueDigest;
-use crate::loopx::preference::{Change, Editor, Generation, Referee, Store, Switch, Wish};
+use crate::loopx::preference::{Change, Editor, Generation, Referee, RequestedValue, Store, Switch};
 use crate::loopx::root::Places;
 use crate::{fs, home, text};
 
@@ -31,7 +31,7 @@ Look at it with `ctxscope --home` and this directory. It is safe to delete.
 
 /// A home that sessions can be started in. Clones share it.
 #[derive(Clone, Debug)]
-pub struct Stage {
+pub struct DemoHome {
     /// Real and absolute. It is text because JSON records it.
     home: Arc<str>,
     pub(super) clock: Clock,
@@ -39,7 +39,7 @@ pub struct Stage {
     turns: Arc<[AtomicU32; Goal::ALL.len()]>,
 }
 
-impl Stage {
+impl DemoHome {
     /// Furnishes `directory`, which must be empty or absent. No project has hooks yet.
     pub fn new(directory: &Path) -> anyhow::Result<Self> {
         let name = directory.display();
@@ -112,7 +112,7 @@ impl Stage {
     /// Saves the preference with the real transaction.
     pub fn save_preference(&self, mode: Switch) -> anyhow::Result<()> {
         let editor = Editor::new(&self.places(), Self::referee())?;
-        editor.apply(&editor.preview(&Change::Set(Wish::of(mode)))?, &mut |_| {})?;
+        editor.apply(&editor.preview(&Change::Set(RequestedValue::of(mode)))?, &mut |_| {})?;
         Ok(self.clock.date(&self.store().path())?)
     }
 

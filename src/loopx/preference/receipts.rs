@@ -79,13 +79,13 @@ impl fmt::Display for TransactionId {
 }
 
 /// A receipt or backup as read from disk. Errors are clauses such as `its backup is missing`.
-pub(super) struct Paper {
+pub(super) struct ReceiptFile {
     name: &'static str,
     /// LoopX reads these files by the same rules as the store.
     content: Configuration,
 }
 
-impl Paper {
+impl ReceiptFile {
     pub(super) fn read(store: &Store, name: &'static str, reference: &str) -> Result<Self, String> {
         let content = match fs::read(&store.root().join(reference), Links::Refuse, RECORD_LIMIT) {
             Err(Problem::Missing) => return Err(format!("its {name} is missing")),
@@ -138,7 +138,7 @@ impl Paper {
 impl Store {
     /// What the store held before `id`, according to its backup.
     pub(super) fn backup(&self, id: &TransactionId) -> Result<Configuration, String> {
-        let backup = Paper::read(self, "backup", &id.backup_ref())?;
+        let backup = ReceiptFile::read(self, "backup", &id.backup_ref())?;
         backup.expect("schema_version", BACKUP_SCHEMA)?;
         backup.expect("transaction_id", id)?;
         let prior = backup.configuration("prior_machine_configuration")?;
@@ -146,7 +146,7 @@ impl Store {
         Ok(prior)
     }
 
-    pub(super) fn vouched_by(&self, receipt: &Paper, id: &TransactionId) -> Result<Transaction, String> {
+    pub(super) fn vouched_by(&self, receipt: &ReceiptFile, id: &TransactionId) -> Result<Transaction, String> {
         let applied = receipt.as_receipt_of(id)?;
         let prior = self.backup(id)?;
         receipt.expect("prior_revision", prior.revision()).map_err(|_| "its receipt and backup disagree")?;
@@ -154,7 +154,8 @@ impl Store {
     }
 
     pub fn transaction(&self, id: &TransactionId) -> Result<Transaction, Error> {
-        let checked = Paper::read(self, "receipt", &receipt_ref(id)).and_then(|receipt| self.vouched_by(&receipt, id));
+        let checked =
+            ReceiptFile::read(self, "receipt", &receipt_ref(id)).and_then(|receipt| self.vouched_by(&receipt, id));
         checked.map_err(|cause| Error::BadTransaction { id: id.to_string(), cause })
     }
 

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::{Settings, Verdict};
-use crate::codex::config::HookState;
 use crate::digest::ValueDigest;
 use crate::home::{self, Home};
+use crate::hosts::codex::config::HookState;
 
 /// By the declaring file as it stands now, and the `<event>:<group>:<handler>` in it.
 pub(super) struct Trust<'a>(HashMap<(PathBuf, &'a str), &'a HookState>);

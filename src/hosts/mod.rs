@@ -1,0 +1,3 @@
+//! What the programs that run agents leave on disk.
+
+pub mod codex;
