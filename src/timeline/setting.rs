@@ -85,13 +85,15 @@ impl Setting {
         let (goals, problems): (Vec<_>, _) =
             places.roots.iter().map(|root| turns::goals(&root.path)).partition_result();
         let codex_home = places.codex_home.as_deref();
-        let hooks = codex_home.map(|codex_home| Hooks::read(codex_home, &places.home)).unwrap_or_default();
+        let hooks =
+            codex_home.map(|codex_home| Hooks::read(codex_home, &places.home, &Default::default())).unwrap_or_default();
         let mut setting = Self {
             goals: goals.concat(),
             problems,
             aims: hooks.declared.iter().map(|hook| super::hooks::place_of(&hook.aim, &places)).collect(),
             hooks,
-            output_limit: codex_home.map_or(0, |codex_home| codex::output_limit(codex_home, &places.home)),
+            output_limit: codex_home
+                .map_or(0, |codex_home| codex::output_limit(codex_home, &places.home, None).tokens.unwrap_or(10_000)),
             preference: places.root().map(Preference::read).unwrap_or_default(),
             unsafe_roots: places.roots.iter().filter_map(refusal).collect(),
             has_retention: places.roots.iter().any(Root::has_retention),

@@ -38,7 +38,7 @@ fn tokens_and_cuts_equal_what_the_server_saw() {
 #[ignore = "needs CTXSCOPE_FIXTURES"]
 fn hook_verdicts_equal_codexs_own() {
     for version in ["0.162", "0.177"] {
-        let hooks = Hooks::read(&fixture(&format!("rollout/codex-{version}")), &Home::default());
+        let hooks = Hooks::read(&fixture(&format!("rollout/codex-{version}")), &Home::default(), &Default::default());
         let listed = fixture_json(&format!("rollout/hooks-list-{version}.json"));
         for event in HookEvent::ALL {
             let is_it = |hook: &&Value| hook["eventName"].as_str().unwrap().eq_ignore_ascii_case(&event.to_string());

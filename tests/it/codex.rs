@@ -266,14 +266,14 @@ fn trust_follows_a_copied_home() {
     let home = Home::named(&sandbox.path("")).recorded_at(Path::new("/srv/op"));
     let verdict = |recorded: &str, more: &str| {
         hooks_in(&sandbox, Path::new(recorded), more);
-        Hooks::read(&sandbox.path(".codex"), &home).verdict(HookEvent::SessionStart, None)
+        Hooks::read(&sandbox.path(".codex"), &home, &Default::default()).verdict(HookEvent::SessionStart, None)
     };
     assert_eq!(verdict("/srv/other/.codex", ""), Verdict::Untrusted);
     assert_eq!(verdict("/srv/op/.codex", "enabled = false"), Verdict::Disabled);
     assert_eq!(verdict("/srv/op/.codex", "[features]\nhooks = false"), Verdict::Disabled);
     assert_eq!(verdict("/srv/op/.codex", ""), Verdict::Trusted);
 
-    let hooks = Hooks::read(&sandbox.path(".codex"), &home);
+    let hooks = Hooks::read(&sandbox.path(".codex"), &home, &Default::default());
     let hook = hooks.best(HookEvent::SessionStart, None).unwrap();
     assert_eq!((hook.program.as_deref(), &hook.aim), (Some("/opt/bin/loopx"), &Aim::Root("/srv/journals".into())));
     assert_eq!(hooks.verdict(HookEvent::Interrupt, None), Verdict::NotFound);
@@ -286,7 +286,7 @@ fn a_projects_hooks_apply_only_there_and_only_if_it_is_trusted() {
     let verdict = |level: &str, workspace: &str| {
         hooks_in(&sandbox, &project.join(".codex"), &format!("[projects.{project:?}]\ntrust_level = \"{level}\""));
         std::fs::rename(sandbox.path(".codex/hooks.json"), sandbox.write("app/.codex/hooks.json", "")).unwrap();
-        let hooks = Hooks::read(&sandbox.path(".codex"), &Home::named(&sandbox.path("")));
+        let hooks = Hooks::read(&sandbox.path(".codex"), &Home::named(&sandbox.path("")), &Default::default());
         hooks.verdict(HookEvent::SessionStart, Some(&sandbox.path(workspace)))
     };
     assert_eq!(verdict("trusted", "app/src"), Verdict::Trusted);
@@ -298,7 +298,7 @@ fn a_projects_hooks_apply_only_there_and_only_if_it_is_trusted() {
 fn a_broken_configuration_is_named_without_quoting_it() {
     let sandbox = Sandbox::new();
     sandbox.write(".codex/config.toml", "model = 1\nkey = \"hunter2");
-    let hooks = Hooks::read(&sandbox.path(".codex"), &Home::named(&sandbox.path("")));
+    let hooks = Hooks::read(&sandbox.path(".codex"), &Home::named(&sandbox.path("")), &Default::default());
     let [(_, why)] = hooks.problems.as_slice() else { panic!("{hooks:?}") };
     assert!(why.ends_with("at line 2") && !why.contains("hunter2"), "{why}");
 }

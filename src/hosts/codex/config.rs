@@ -1,9 +1,9 @@
 //! Codex's settings files, as far as hooks and output limits go.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::fs::{self, Links, Problem};
@@ -71,8 +71,21 @@ impl Settings {
     }
 }
 
-/// The size, in Codex's four-byte tokens, to which this Codex home cuts a tool's output today.
-pub fn output_limit(codex_home: &Path, home: &Home) -> usize {
-    let settings = Settings::read(&codex_home.join(CONFIG_FILE), home).unwrap_or_default();
-    settings.tool_output_token_limit.unwrap_or(DEFAULT_OUTPUT_LIMIT)
+/// What today's settings say of `tool_output_token_limit`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OutputLimit {
+    /// In Codex's four-byte tokens. `None` if no layer sets it.
+    pub tokens: Option<usize>,
+    /// The layer that sets it.
+    pub file: Option<PathBuf>,
+    /// False if a layer cannot be read.
+    pub is_known: bool,
+}
+
+/// The limit for a thread whose recorded directory is `workspace`.
+pub fn output_limit(codex_home: &Path, home: &Home, _workspace: Option<&Path>) -> OutputLimit {
+    let file = codex_home.join(CONFIG_FILE);
+    let Ok(settings) = Settings::read(&file, home) else { return OutputLimit::default() };
+    let tokens = settings.tool_output_token_limit;
+    OutputLimit { tokens, file: tokens.map(|_| file), is_known: true }
 }

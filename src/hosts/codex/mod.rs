@@ -10,7 +10,7 @@ pub mod lines;
 mod output;
 mod reader;
 
-pub use config::output_limit;
+pub use config::{OutputLimit, output_limit};
 pub use cut::{Cut, CutKind};
 pub use event::{Event, Flaw, Meta, Record, Tokens};
 pub use files::{Rollout, directories, rollouts};

@@ -265,7 +265,7 @@ fn keeping_keys(stored: Option<Node<'_>>, requested: RequestedValue) -> Result<V
 }
 
 fn hook_program(places: &Places) -> Option<String> {
-    let hooks = Hooks::read(places.codex_home.as_ref()?, &places.home);
+    let hooks = Hooks::read(places.codex_home.as_ref()?, &places.home, &Default::default());
     // A bare name would have been found on `PATH` if it were there, so a path is the better hint.
     let programs = hooks.declared.iter().filter_map(|hook| hook.program.as_deref());
     programs.min_by_key(|program| !program.contains('/')).map(|program| text::shell_word(program).into_owned())

@@ -105,7 +105,8 @@ impl Meter {
     pub fn new(places: &Places) -> Self {
         let mut interest = Interest::in_outputs_with(&outputs::needles()).and_tokens();
         if let Some(codex_home) = &places.codex_home {
-            interest = interest.under_limit(codex::output_limit(codex_home, &places.home));
+            interest =
+                interest.under_limit(codex::output_limit(codex_home, &places.home, None).tokens.unwrap_or(10_000));
         }
         Self { interest, home: places.home.clone() }
     }

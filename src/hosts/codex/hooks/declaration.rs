@@ -47,6 +47,8 @@ pub(super) fn hooks<'a>(
                     project: None,
                     program: program(&words[..subcommand]),
                     aim: Aim::of(&words),
+                    words,
+                    fault: None,
                 })
             })
         })

@@ -6,6 +6,7 @@
 mod declaration;
 mod trust;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -51,7 +52,11 @@ pub struct Hook {
     pub project: Option<PathBuf>,
     /// As written: a name to find on `PATH`, or a path.
     pub program: Option<String>,
+    /// Its LoopX command, from the program on.
+    pub words: Vec<String>,
     pub aim: Aim,
+    /// Why it does not run: a sentence that names the file and the key at fault.
+    pub fault: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -101,7 +106,7 @@ impl fmt::Display for Verdict {
 
 impl Hooks {
     /// Reads the user's files, and those of every project that the user's configuration lists.
-    pub fn read(codex_home: &Path, home: &Home) -> Self {
+    pub fn read(codex_home: &Path, home: &Home, _workspaces: &BTreeSet<PathBuf>) -> Self {
         let mut hooks = Self::default();
         let user = hooks.load(codex_home, home);
         let [_, (_, config)] = &user;
