@@ -4,7 +4,7 @@ use ctxscope::digest::FileDigest;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use crate::hosts::codex::{call, lines, record, rollout_name};
+use crate::codex::{call, lines, record, rollout_name};
 use crate::support::Sandbox;
 
 const MARKER: &str = "zqxmarker";
