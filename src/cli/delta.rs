@@ -2,13 +2,14 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use serde_json::{Map, json};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
 
 use super::output::{Tone, plain, tell};
 use super::sizes::share;
 use super::{Answer, Options, Output};
 use crate::json::Document;
-use crate::loopx::delta::{Breakdown, Checked, Verdict, check, make, number_guard};
+use crate::loopx::delta::{Breakdown, Checked, Cost, Verdict, check, make, number_guard};
 use crate::text::{Size, counted};
 
 #[derive(Debug, clap::Args)]
@@ -97,8 +98,9 @@ fn print_verdict(checked: &Checked, out: &mut Output) -> anyhow::Result<Answer> 
 }
 
 fn print_changes(base: &Document, current: &Document, out: &mut Output) -> anyhow::Result<Answer> {
-    let changes = make(base.root(), current.root())?;
-    let guard = number_guard(base.root(), current.root())?.map(|guard| guard.to_string());
+    let (base, current) = (base.root(), current.root());
+    let (changes, guard) = rayon::join(|| make(base, current), || number_guard(base, current));
+    let (changes, guard) = (changes?, guard?.map(|guard| guard.to_string()));
     if out.wants_json() {
         // The tree stays text, which keeps its numbers' spellings and allows any depth.
         let facts = [
@@ -118,13 +120,21 @@ fn print_changes(base: &Document, current: &Document, out: &mut Output) -> anyho
     Ok(Answer::Yes)
 }
 
+#[derive(Serialize)]
+struct BytesReport<'a> {
+    verdict: Verdict,
+    bytes: usize,
+    shares: Map<String, Value>,
+    values: &'a [Cost],
+}
+
 fn print_breakdown(breakdown: Breakdown, limit: Option<usize>, out: &mut Output) -> anyhow::Result<Answer> {
-    let Breakdown { total, shares, costs } = breakdown;
+    let Breakdown { total, shares, costs, .. } = breakdown;
     let limit = limit.unwrap_or(if out.wants_json() { usize::MAX } else { 20 });
     let (shown, rest) = costs.split_at(limit.min(costs.len()));
     if out.wants_json() {
         let shares: Map<_, _> = shares.iter().map(|(share, bytes)| (share.name().to_owned(), json!(bytes))).collect();
-        out.json(&json!({ "verdict": Verdict::Ok, "bytes": total, "shares": shares, "values": shown }))?;
+        out.json(&BytesReport { verdict: Verdict::Ok, bytes: total, shares, values: shown })?;
         return Ok(Answer::Yes);
     }
     let row = |bytes, more: &[&dyn std::fmt::Display]| [share(bytes, total), more.iter().map(plain).collect()].concat();

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::output::{Cell, Tone, plain};
 use super::{Answer, Options, Output};
-use crate::json::Pointer;
+use crate::json::SharedPointer;
 use crate::json::diff::{ChangeKind, Piece, Side};
 use crate::loopx::delta::news::{Entry, Group, News, Pair, Source, Topic};
 use crate::text::{self, counted};
@@ -33,11 +33,11 @@ struct Report<'a> {
 
 #[derive(Serialize)]
 struct Row<'a> {
-    pointer: &'a Pointer,
+    pointer: &'a SharedPointer,
     kind: ChangeKind,
     volatile: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    from: Option<&'a Pointer>,
+    from: Option<&'a SharedPointer>,
     #[serde(skip_serializing_if = "Option::is_none")]
     id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -151,19 +151,21 @@ impl<'a> Writer<'a, '_> {
 
 /// Appends the canonical spelling of a number.
 pub fn write_number(spelling: &str, dialect: Dialect, out: &mut Vec<u8>) -> Result<(), Error> {
+    spell_number(spelling, dialect, |canonical| out.extend_from_slice(canonical.as_bytes()))
+}
+
+/// Hands `take` the canonical spelling of a number.
+pub fn spell_number<T>(spelling: &str, dialect: Dialect, take: impl FnOnce(&str) -> T) -> Result<T, Error> {
     // A double holds any fifteen digits exactly.
     if is_integer(spelling) && (dialect == Dialect::Python || spelling.len() <= 15) {
-        out.extend_from_slice(if spelling == "-0" { b"0" } else { spelling.as_bytes() });
-        return Ok(());
+        return Ok(take(if spelling == "-0" { "0" } else { spelling }));
     }
     let value: f64 = spelling.parse().map_err(|_| Error::Broken)?;
-    let mut buffer = ryu_js::Buffer::new();
     match dialect {
-        Dialect::JavaScript if !value.is_finite() => return Err(Error::NonFinite),
-        Dialect::Python if value.is_finite() => out.extend(python_float(value).bytes()),
-        _ => out.extend(buffer.format(value).bytes()),
+        Dialect::JavaScript if !value.is_finite() => Err(Error::NonFinite),
+        Dialect::Python if value.is_finite() => Ok(take(&python_float(value))),
+        _ => Ok(take(ryu_js::Buffer::new().format(value))),
     }
-    Ok(())
 }
 
 /// Python's `repr`. The digits come from Ryū, since the standard library rounds ties up, not to even.

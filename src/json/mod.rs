@@ -15,14 +15,16 @@ mod pointer;
 pub mod pretty;
 mod scan;
 pub mod search;
+mod shared_pointer;
 pub mod sizes;
 mod string;
 mod trail;
 
 pub use document::{Document, Layout};
 pub use error::{ErrorKind, ParseError};
-pub use node::{Child, Children, Kind, Node};
+pub use node::{Child, Children, Kind, Node, NodeRange};
 pub use pointer::{InvalidPointer, Miss, MissKind, Pointer};
+pub use shared_pointer::SharedPointer;
 pub use string::{Str, write_string};
 pub use trail::Trail;
 

@@ -49,6 +49,20 @@ pub struct Node<'a> {
     end: u32,
 }
 
+/// A node, detached from its document's lifetime.
+#[derive(Clone, Copy, Debug)]
+pub struct NodeRange {
+    start: u32,
+    end: u32,
+}
+
+impl NodeRange {
+    /// `document` must be the one that the node was taken from.
+    pub fn node(self, document: &Document) -> Node<'_> {
+        Node { document, start: self.start, end: self.end }
+    }
+}
+
 /// A member of an object or an item of an array.
 #[derive(Clone, Copy, Debug)]
 pub struct Child<'a> {
@@ -87,6 +101,10 @@ impl<'a> Node<'a> {
 
     pub fn document(self) -> &'a Document {
         self.document
+    }
+
+    pub fn detach(self) -> NodeRange {
+        NodeRange { start: self.start, end: self.end }
     }
 
     /// Tells this node from every other of its document.

@@ -9,6 +9,9 @@ use super::index::{CHECKPOINT_GAP, Checkpoint, Extent, Index};
 /// Bounds the scanner's own stack. Whole-value work stops far earlier.
 const OPEN_DEPTH_LIMIT: usize = 1 << 21;
 
+/// From this depth on every container gets an extent. Each level would otherwise skip all those inside it again.
+const NOTED_DEPTH: usize = 32;
+
 #[derive(Clone, Copy)]
 struct Open {
     start: u32,
@@ -95,7 +98,11 @@ impl Scanner {
                         at += 1;
                         let Open { start, children, .. } = *open;
                         self.open.pop();
-                        self.note(start as usize, at, children);
+                        if self.open.len() >= NOTED_DEPTH {
+                            self.index.extents.push(Extent { start, end: at as u32, children });
+                        } else {
+                            self.note(start as usize, at, children);
+                        }
                     }
                     _ => {
                         open.children += 1;

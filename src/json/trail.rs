@@ -1,18 +1,22 @@
 //! From a byte offset to the node that holds it.
 
+use std::sync::Arc;
+
 use super::index::CHECKPOINT_GAP;
-use super::{Child, Node, Pointer};
+use super::{Child, Node, Pointer, SharedPointer};
 
 /// The way down from a root. Seeking ascending offsets costs little more than one pass.
 #[derive(Clone, Debug)]
 pub struct Trail<'a> {
     root: Node<'a>,
     steps: Vec<Child<'a>>,
+    /// Of the root and the first steps, as far as they have been asked for.
+    pointers: Vec<Arc<SharedPointer>>,
 }
 
 impl<'a> Trail<'a> {
     pub fn new(root: Node<'a>) -> Self {
-        Self { root, steps: Vec::new() }
+        Self { root, steps: Vec::new(), pointers: vec![Arc::default()] }
     }
 
     /// Moves to the deepest child whose key or value holds `offset`.
@@ -20,6 +24,7 @@ impl<'a> Trail<'a> {
         let holds =
             |child: &Child<'_>| child.offset == offset || (child.offset..child.value.range().end).contains(&offset);
         let kept = self.steps.partition_point(holds);
+        self.pointers.truncate(kept + 1);
         let mut earlier = self.steps.drain(kept..).next();
         loop {
             let parent = self.node();
@@ -49,5 +54,14 @@ impl<'a> Trail<'a> {
 
     pub fn pointer(&self) -> Pointer {
         self.steps.iter().map(Child::token).collect()
+    }
+
+    /// Unlike [`pointer`](Self::pointer), costs only the steps that have changed.
+    pub fn shared_pointer(&mut self) -> SharedPointer {
+        let Some((last, containers)) = self.steps.split_last() else { return SharedPointer::default() };
+        for depth in self.pointers.len() - 1..containers.len() {
+            self.pointers.push(Arc::new(self.pointers[depth].child(&containers[depth])));
+        }
+        self.pointers[containers.len()].child(last)
     }
 }

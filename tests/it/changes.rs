@@ -29,7 +29,7 @@ fn changes(old: impl ToString, new: impl ToString) -> Vec<String> {
 fn replay(old: &Value, (from, to): (&Pointer, &Pointer), changes: &[Change<'_>]) -> Value {
     let at = |kind, pointer: &Pointer| {
         let side = |it: &Change<'_>| {
-            if kind == ChangeKind::Removed { it.old.clone() } else { it.new.clone() }.unwrap().pointer
+            if kind == ChangeKind::Removed { it.old.clone() } else { it.new.clone() }.unwrap().pointer.to_pointer()
         };
         changes.iter().find(|it| it.kind == kind && side(it) == *pointer)
     };
@@ -37,7 +37,7 @@ fn replay(old: &Value, (from, to): (&Pointer, &Pointer), changes: &[Change<'_>])
     let is_gone = |token: &str| at(ChangeKind::Removed, &from.join(token)).is_some();
     let arrivals =
         changes.iter().filter(|it| matches!(it.kind, ChangeKind::Added | ChangeKind::Moved)).filter_map(|it| {
-            let pointer = &it.new.as_ref()?.pointer;
+            let pointer = &it.new.as_ref()?.pointer.to_pointer();
             let token = pointer.tokens().last()?.into_owned();
             (to.join(&token) == *pointer).then_some((token, it))
         });
@@ -50,7 +50,7 @@ fn replay(old: &Value, (from, to): (&Pointer, &Pointer), changes: &[Change<'_>])
         }
         (_, Value::Array(items)) => {
             let arrivals: Vec<_> = arrivals.collect();
-            let source = |change: &Change<'_>| change.old.as_ref()?.pointer.tokens().last()?.parse::<usize>().ok();
+            let source = |change: &Change<'_>| change.old.as_ref()?.pointer.token()?.parse::<usize>().ok();
             let has_moved = |index| arrivals.iter().any(|(_, change)| source(change) == Some(index));
             let mut staying = (0..items.len()).filter(|&index| !is_gone(&index.to_string()) && !has_moved(index));
             let item = |position: usize| {
@@ -201,4 +201,52 @@ fn the_screen_marks_where_each_value_of_a_delta_came_from() {
         );
     }
     assert_eq!(terminal.send("q").finish(), 0);
+}
+
+/// Both sides of a pair with 3,000 changes, 4,000 levels down.
+fn deep_pair(item: impl Fn(&str, usize) -> String) -> [String; 2] {
+    ["a", "b"].map(|side| {
+        let items = (0..3000).map(|number| item(side, number)).join(",");
+        format!("{}[{items}]{}", "{\"a\":".repeat(4000), "}".repeat(4000))
+    })
+}
+
+/// Spelled out, the pointers of the changes would take 100 MB.
+#[test]
+#[cfg(target_os = "linux")]
+fn many_changes_deep_down_take_little_memory() {
+    let sandbox = Sandbox::new();
+    let peak_after = |command: &[&str]| {
+        // The command is still alive after its first byte, since the rest does not fit the pipe.
+        let mut child = sandbox.command().args(command).stdout(std::process::Stdio::piped()).spawn().unwrap();
+        std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+        child.kill().and_then(|()| child.wait()).unwrap();
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
+    };
+    let [old, new] = deep_pair(|side, number| format!("{{\"id\":{number},\"text\":\"{side}\",\"more\":\"{side}\"}}"));
+    sandbox.write("a", old);
+    sandbox.write("b", new);
+    for command in [&["diff", "a", "b"][..], &["diff", "a", "b", "--json"]] {
+        assert!(peak_after(command) < 60_000_000, "{command:?}");
+    }
+}
+
+#[test]
+fn a_deep_change_has_its_whole_pointer() {
+    let [old, new] = deep_pair(|side, number| format!("\"{side}{number}\"")).map(|text| Document::parse(text).unwrap());
+    let changes = diff(old.root(), new.root(), &["id"]).unwrap();
+    assert_eq!(changes.len(), 3000);
+    assert_eq!(changes[2999].new.as_ref().unwrap().pointer.to_string(), "/a".repeat(4000) + "/2999");
+}
+
+#[test]
+fn of_shuffled_rows_only_those_out_of_order_have_moved() {
+    // Ten interleaved runs: the longest ascending choice takes one whole run, and one row of each other.
+    let rows = |ids: Vec<u32>| json!(ids.into_iter().map(|id| json!({ "id": id })).collect_vec());
+    let dealt = (0..10).flat_map(|run| (0..2000).map(move |row| row * 10 + run)).collect();
+    let found = changes(rows((0..20_000).collect()), rows(dealt));
+    assert!(found.iter().all(|change| change.starts_with("moved")));
+    assert_eq!(found.len(), 20_000 - 2009);
 }

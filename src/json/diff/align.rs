@@ -1,17 +1,13 @@
 //! Which item of one array became which item of another.
 
 use std::cmp::Reverse;
-use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::ops::Range;
 
-use foldhash::{HashMap, HashSet};
-use similar::{Algorithm, DiffOp};
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::fingerprint::{Fingerprints, hash};
+use super::order::{self, Identity, Positions};
 use crate::json::{Child, Kind, Node};
-
-/// Past this the alignment is still right, but may call more rows moved than it must.
-const PATIENCE: Duration = Duration::from_secs(2);
 
 /// How many neighbours an edited row without an id is compared with.
 const CANDIDATES: usize = 16;
@@ -24,11 +20,12 @@ pub(super) struct Pairing {
     pub is_moved: bool,
 }
 
-/// What makes an item the same item.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Identity {
-    Id(u64),
-    Content(u64),
+/// What makes each item the same item: its id, or else its content.
+struct Identities {
+    lists: [Vec<Identity>; 2],
+    /// Identities below this stand for ids, and the others for content.
+    ids: Identity,
+    count: usize,
 }
 
 pub(super) fn row_id<'a>(row: Node<'a>, id_keys: &[&str]) -> Option<Node<'a>> {
@@ -45,37 +42,74 @@ pub(super) fn align(old: &[Child<'_>], new: &[Child<'_>], id_keys: &[&str], prin
         return in_place(1);
     }
     let identities = identify([old, new], id_keys, prints);
-    let [old_ids, new_ids] = &identities;
     let pairings = Aligner::new([old, new], &identities).pairings(prints);
-    // Edits in place can look like moves, as when one `0` of many becomes `1` and a `1` becomes `0`.
-    let has_ids = identities.iter().flatten().any(|identity| matches!(identity, Identity::Id(_)));
-    let is_news = |it: &&Pairing| it.is_moved || it.old.map(|at| old_ids[at]) != it.new.map(|at| new_ids[at]);
-    let edits = old_ids.iter().zip(new_ids).filter(|(old, new)| old != new).count();
-    let is_edited = old.len() == new.len() && !has_ids && edits < pairings.iter().filter(is_news).count();
-    if is_edited { in_place(old.len()) } else { pairings }
+    if is_edited_in_place(&identities, &pairings) { in_place(old.len()) } else { pairings }
+}
+
+/// Edits in place can look like moves, as when one `0` of many becomes `1` and a `1` becomes `0`.
+fn is_edited_in_place(identities: &Identities, pairings: &[Pairing]) -> bool {
+    let [old, new] = &identities.lists;
+    if old.len() != new.len() || old.iter().chain(new).any(|&identity| identity < identities.ids) {
+        return false;
+    }
+    let is_news = |it: &&Pairing| it.is_moved || it.old.map(|at| old[at]) != it.new.map(|at| new[at]);
+    old.iter().zip(new).filter(|(old, new)| old != new).count() < pairings.iter().filter(is_news).count()
 }
 
 /// An id that one list has twice identifies nothing.
-fn identify(lists: [&[Child<'_>]; 2], id_keys: &[&str], prints: &mut Fingerprints) -> [Vec<Identity>; 2] {
-    let ids = lists
-        .map(|items| items.iter().map(|item| row_id(item.value, id_keys).map(|id| prints.of(id))).collect::<Vec<_>>());
-    let mut shared: HashSet<u64> = HashSet::default();
-    for ids in &ids {
-        let mut seen = HashSet::default();
-        shared.extend(ids.iter().flatten().filter(|&id| !seen.insert(id)));
+fn identify(lists: [&[Child<'_>]; 2], id_keys: &[&str], prints: &mut Fingerprints) -> Identities {
+    let mut ids = Numbering::new(lists[0].len(), 0);
+    let mut identities = lists.map(|items| {
+        ids.number_all(items.iter().map(|item| row_id(item.value, id_keys).map(|id| prints.of(id))).collect())
+    });
+    let mut is_repeated = vec![false; ids.end()];
+    for list in &identities {
+        let mut is_seen = vec![false; ids.end()];
+        for &id in list.iter().flatten() {
+            is_repeated[id as usize] |= std::mem::replace(&mut is_seen[id as usize], true);
+        }
     }
-    [0, 1].map(|side| {
-        let identity = |(item, id): (&Child<'_>, &Option<u64>)| match id.filter(|id| !shared.contains(id)) {
-            Some(id) => Identity::Id(id),
-            None => Identity::Content(prints.of(item.value)),
-        };
-        lists[side].iter().zip(&ids[side]).map(identity).collect()
-    })
+    let mut contents = Numbering::new(0, ids.end());
+    for (list, items) in identities.iter_mut().zip(lists) {
+        for (identity, item) in list.iter_mut().zip(items) {
+            if identity.is_none_or(|id| is_repeated[id as usize]) {
+                *identity = Some(contents.number(prints.of(item.value)));
+            }
+        }
+    }
+    let lists = identities.map(|list| list.into_iter().flatten().collect());
+    Identities { lists, ids: ids.end() as Identity, count: contents.end() }
+}
+
+/// Gives each fingerprint the next number, from `first` on.
+struct Numbering {
+    numbers: HashMap<u64, Identity>,
+    first: usize,
+}
+
+impl Numbering {
+    fn new(capacity: usize, first: usize) -> Self {
+        Self { numbers: HashMap::with_capacity(capacity), first }
+    }
+
+    fn end(&self) -> usize {
+        self.first + self.numbers.len()
+    }
+
+    fn number(&mut self, print: u64) -> Identity {
+        let next = self.end() as Identity;
+        *self.numbers.entry(print).or_insert(next)
+    }
+
+    /// A loop of nothing but look-ups lets their cache misses overlap.
+    fn number_all(&mut self, prints: Vec<Option<u64>>) -> Vec<Option<Identity>> {
+        prints.into_iter().map(|print| Some(self.number(print?))).collect()
+    }
 }
 
 struct Aligner<'l, 'a> {
     items: [&'l [Child<'a>]; 2],
-    identities: &'l [Vec<Identity>; 2],
+    identities: &'l Identities,
     /// For each side's items, the position of the counterpart on the other.
     partners: [Vec<Option<usize>>; 2],
     /// For each new item.
@@ -83,7 +117,7 @@ struct Aligner<'l, 'a> {
 }
 
 impl<'l, 'a> Aligner<'l, 'a> {
-    fn new(items: [&'l [Child<'a>]; 2], identities: &'l [Vec<Identity>; 2]) -> Self {
+    fn new(items: [&'l [Child<'a>]; 2], identities: &'l Identities) -> Self {
         let partners = items.map(|items| vec![None; items.len()]);
         Self { items, identities, partners, is_moved: vec![false; items[1].len()] }
     }
@@ -94,13 +128,19 @@ impl<'l, 'a> Aligner<'l, 'a> {
     }
 
     fn pairings(mut self, prints: &mut Fingerprints) -> Vec<Pairing> {
-        let [old, new] = self.identities;
-        let operations =
-            similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE));
-        let (kept, gaps): (Vec<_>, Vec<_>) = operations.into_iter().partition(|it| matches!(it, DiffOp::Equal { .. }));
-        kept.iter().flat_map(|run| run.old_range().zip(run.new_range())).for_each(|(old, new)| self.pair(old, new));
+        let [old, new] = &self.identities.lists;
+        let kept = order::kept(old, new, self.identities.count);
+        for &(old, new) in &kept {
+            self.pair(old, new);
+        }
         self.pair_moved();
-        gaps.iter().for_each(|gap| self.pair_edited(gap, prints));
+        let mut gap_start = (0, 0);
+        for gap_end in kept.into_iter().chain([(old.len(), new.len())]) {
+            if gap_start.0 < gap_end.0 && gap_start.1 < gap_end.1 {
+                self.pair_edited(gap_start.0..gap_end.0, gap_start.1..gap_end.1, prints);
+            }
+            gap_start = (gap_end.0 + 1, gap_end.1 + 1);
+        }
 
         let mut pairings = Vec::with_capacity(new.len());
         let mut removed = (0..old.len()).filter(|&at| self.partners[0][at].is_none()).peekable();
@@ -117,13 +157,16 @@ impl<'l, 'a> Aligner<'l, 'a> {
     }
 
     fn pair_moved(&mut self) {
-        let mut waiting: HashMap<_, VecDeque<_>> = HashMap::default();
-        for (at, identity) in self.identities[0].iter().enumerate().filter(|&(at, _)| self.partners[0][at].is_none()) {
-            waiting.entry(identity).or_default().push_back(at);
+        let [old, new] = &self.identities.lists;
+        let mut waiting = Positions::new(self.identities.count, old.len());
+        for (at, &identity) in old.iter().enumerate().rev() {
+            if self.partners[0][at].is_none() {
+                waiting.push(identity, at);
+            }
         }
-        for (new, identity) in self.identities[1].iter().enumerate() {
+        for (new, &identity) in new.iter().enumerate() {
             if self.partners[1][new].is_none()
-                && let Some(old) = waiting.get_mut(identity).and_then(VecDeque::pop_front)
+                && let Some(old) = waiting.pop(identity)
             {
                 self.pair(old, new);
                 self.is_moved[new] = true;
@@ -132,13 +175,10 @@ impl<'l, 'a> Aligner<'l, 'a> {
     }
 
     /// Takes the items without an id that left and entered one gap for edits of each other, keeping their order.
-    fn pair_edited(&mut self, gap: &DiffOp, prints: &mut Fingerprints) {
-        let unpaired = [(0, gap.old_range()), (1, gap.new_range())].map(|(side, range)| {
-            let is_free = |&at: &usize| self.partners[side][at].is_none();
-            range
-                .filter(is_free)
-                .filter(|&at| matches!(self.identities[side][at], Identity::Content(_)))
-                .collect::<Vec<_>>()
+    fn pair_edited(&mut self, old: Range<usize>, new: Range<usize>, prints: &mut Fingerprints) {
+        let unpaired = [(0, old), (1, new)].map(|(side, gap)| {
+            let has_no_id = |at: usize| self.identities.lists[side][at] >= self.identities.ids;
+            gap.filter(|&at| self.partners[side][at].is_none() && has_no_id(at)).collect::<Vec<_>>()
         });
         let (few, many) = if unpaired[0].len() <= unpaired[1].len() { (0, 1) } else { (1, 0) };
         let mut candidates = unpaired[many].as_slice();

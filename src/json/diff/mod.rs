@@ -2,17 +2,19 @@
 
 mod align;
 pub(super) mod fingerprint;
+mod order;
 mod runs;
 mod words;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::canonical::{self, Dialect};
-use super::{Child, DEPTH_LIMIT, Kind, Node, Pointer, Str, TooDeep, recurse};
+use super::{Child, DEPTH_LIMIT, Kind, Node, SharedPointer, Str, TooDeep, recurse};
 use align::{Pairing, align, row_id};
 use fingerprint::Fingerprints;
 use runs::Runs;
@@ -58,7 +60,7 @@ impl ChangeKind {
 /// A value and where its document has it.
 #[derive(Clone, Debug)]
 pub struct Placed<'a> {
-    pub pointer: Pointer,
+    pub pointer: SharedPointer,
     pub node: Node<'a>,
 }
 
@@ -80,14 +82,9 @@ pub fn diff<'a>(old: Node<'a>, new: Node<'a>, id_keys: &[&str]) -> Result<Vec<Ch
     if old.document().depth().max(new.document().depth()) > DEPTH_LIMIT {
         return Err(TooDeep);
     }
-    let mut differ = Differ {
-        id_keys,
-        runs: Runs::default(),
-        prints: Fingerprints::default(),
-        path: Vec::new(),
-        changes: Vec::new(),
-    };
-    differ.compare(old, new);
+    let mut differ = Differ { id_keys, runs: Runs::default(), prints: Fingerprints::default(), changes: Vec::new() };
+    let [old, new] = [old, new].map(|node| Placed { pointer: SharedPointer::default(), node });
+    differ.compare(old, new, None, false);
     Ok(differ.changes)
 }
 
@@ -103,80 +100,85 @@ pub fn is_same_leaf(old: Node<'_>, new: Node<'_>) -> bool {
     }
 }
 
-/// One step down both documents. A side has none where the value was added or removed.
-#[derive(Clone, Copy)]
-struct Step<'a> {
-    old: Option<Child<'a>>,
-    new: Option<Child<'a>>,
+/// The two containers whose children are being compared.
+struct Containers<'a> {
+    old: Arc<SharedPointer>,
+    new: Arc<SharedPointer>,
+    /// The id of the nearest row that holds them.
     row: Option<Node<'a>>,
-    is_row: bool,
 }
 
 struct Differ<'a, 'keys> {
     id_keys: &'keys [&'keys str],
     runs: Runs,
     prints: Fingerprints,
-    path: Vec<Step<'a>>,
     changes: Vec<Change<'a>>,
 }
 
 impl<'a> Differ<'a, '_> {
-    fn compare(&mut self, old: Node<'a>, new: Node<'a>) {
-        match (old.kind(), new.kind()) {
-            (Kind::Object, Kind::Object) => recurse(|| self.objects(old, new)),
-            (Kind::Array, Kind::Array) => recurse(|| self.arrays(old, new)),
-            _ if is_same_leaf(old, new) => {}
-            _ => self.record(ChangeKind::Changed, Some(old), Some(new)),
+    fn compare(&mut self, old: Placed<'a>, new: Placed<'a>, row: Option<Node<'a>>, is_row: bool) {
+        let kind = old.node.kind();
+        if kind.is_container() && kind == new.node.kind() {
+            let containers = Containers { old: Arc::new(old.pointer), new: Arc::new(new.pointer), row };
+            match kind {
+                Kind::Object => recurse(|| self.objects(old.node, new.node, &containers)),
+                _ => recurse(|| self.arrays(old.node, new.node, &containers)),
+            }
+        } else if !is_same_leaf(old.node, new.node) {
+            self.changes.push(Change { kind: ChangeKind::Changed, old: Some(old), new: Some(new), row, is_row });
         }
     }
 
-    fn objects(&mut self, old: Node<'a>, new: Node<'a>) {
+    fn objects(&mut self, old: Node<'a>, new: Node<'a>, containers: &Containers<'a>) {
         let child = |(key, value)| Child { index: 0, offset: 0, key: Some(key), value };
-        let (mut old, new): (Vec<_>, _) = (members(old).into_iter().collect(), members(new));
+        let new = members(new);
         let mut counterparts = vec![None; new.len()];
-        old.retain(|(name, member)| new.get_index_of(name).map(|at| counterparts[at] = Some(child(*member))).is_none());
-        for (member, old) in new.into_values().zip(counterparts) {
-            self.step(old, Some(child(member)), false);
+        let mut removed = Vec::new();
+        for (name, member) in members(old) {
+            match new.get_index_of(&name) {
+                Some(at) => counterparts[at] = Some(child(member)),
+                None => removed.push(child(member)),
+            }
         }
-        for (_, member) in old {
-            self.step(Some(child(member)), None, false);
+        for (member, old) in new.into_values().zip(counterparts) {
+            self.children(old, Some(child(member)), false, containers);
+        }
+        for old in removed {
+            self.children(Some(old), None, false, containers);
         }
     }
 
-    fn arrays(&mut self, old: Node<'a>, new: Node<'a>) {
+    fn arrays(&mut self, old: Node<'a>, new: Node<'a>, containers: &Containers<'a>) {
         let (old, new) = self.runs.differing_items(old, new);
         for Pairing { old: from, new: to, is_moved } in align(&old, &new, self.id_keys, &mut self.prints) {
-            self.step(from.map(|at| old[at]), to.map(|at| new[at]), is_moved);
+            self.children(from.map(|at| old[at]), to.map(|at| new[at]), is_moved, containers);
         }
     }
 
-    fn step(&mut self, old: Option<Child<'a>>, new: Option<Child<'a>>, is_moved: bool) {
-        let values = (old.map(|child| child.value), new.map(|child| child.value));
-        if !is_moved && matches!(values, (Some(old), Some(new)) if self.runs.is_same_text(old, new)) {
+    /// Compares two children that stand for each other. A side has none where the value was added or removed.
+    fn children(&mut self, old: Option<Child<'a>>, new: Option<Child<'a>>, is_moved: bool, within: &Containers<'a>) {
+        let is_same = old.zip(new).is_some_and(|(old, new)| self.runs.is_same_text(old.value, new.value));
+        if is_same && !is_moved {
             return;
         }
-        let own_id = new.or(old).filter(|child| child.key.is_none()).and_then(|item| row_id(item.value, self.id_keys));
-        self.path.push(Step { old, new, row: own_id.or_else(|| self.path.last()?.row), is_row: own_id.is_some() });
-        match values {
+        let own_id = match new.or(old) {
+            Some(item) if item.key.is_none() => row_id(item.value, self.id_keys),
+            _ => None,
+        };
+        let (row, is_row) = (own_id.or(within.row), own_id.is_some());
+        let change = |kind, old, new| Change { kind, old, new, row, is_row };
+        let old = old.map(|child| Placed { pointer: within.old.child(&child), node: child.value });
+        let new = new.map(|child| Placed { pointer: within.new.child(&child), node: child.value });
+        match (old, new) {
+            (None, new) => self.changes.push(change(ChangeKind::Added, None, new)),
+            (old, None) => self.changes.push(change(ChangeKind::Removed, old, None)),
+            (old, new) if is_same => self.changes.push(change(ChangeKind::Moved, old, new)),
             (Some(old), Some(new)) => {
                 if is_moved {
-                    self.record(ChangeKind::Moved, Some(old), Some(new));
+                    self.changes.push(change(ChangeKind::Moved, Some(old.clone()), Some(new.clone())));
                 }
-                self.compare(old, new);
+                self.compare(old, new, row, is_row);
             }
-            (None, new) => self.record(ChangeKind::Added, None, new),
-            (old, None) => self.record(ChangeKind::Removed, old, None),
         }
-        self.path.pop();
-    }
-
-    fn record(&mut self, kind: ChangeKind, old: Option<Node<'a>>, new: Option<Node<'a>>) {
-        let place = |node, side: fn(&Step<'a>) -> Option<Child<'a>>| Placed {
-            pointer: self.path.iter().filter_map(side).map(|child| child.token()).collect(),
-            node,
-        };
-        let (old, new) = (old.map(|node| place(node, |step| step.old)), new.map(|node| place(node, |step| step.new)));
-        let (row, is_row) = self.path.last().map_or((None, false), |step| (step.row, step.is_row));
-        self.changes.push(Change { kind, old, new, row, is_row });
     }
 }

@@ -46,7 +46,7 @@ struct Mark {
     origin: Origin,
     /// The bytes of the delta that made it.
     cost: usize,
-    /// The mark around this one.
+    /// The nearest mark around this one that is not an edit.
     parent: Option<usize>,
 }
 
@@ -99,7 +99,7 @@ struct Builder<'a> {
     path: Vec<Str<'a>>,
     text: Vec<u8>,
     marks: Vec<Mark>,
-    /// The mark being written.
+    /// The innermost mark being written that is not an edit.
     open: Option<usize>,
 }
 
@@ -183,7 +183,10 @@ impl<'a> Builder<'a> {
         write: impl FnOnce(&mut Self) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let mark = self.marks.len();
-        let parent = self.open.replace(mark);
+        let parent = self.open;
+        if origin != Origin::Edited {
+            self.open = Some(mark);
+        }
         self.marks.push(Mark { range: self.text.len()..self.text.len(), origin, cost: source.size(), parent });
         write(self)?;
         self.open = parent;

@@ -1,12 +1,14 @@
 //! Where a delta's bytes went.
 
 use std::cmp::Reverse;
+use std::ops::Range;
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::{Envelope, Origin, Rebuilt};
 use crate::json::diff::{is_same_leaf, members};
-use crate::json::{Child, Kind, Node, Pointer, recurse};
+use crate::json::{Child, Kind, Node, SharedPointer, recurse};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -42,9 +44,12 @@ impl Share {
 /// Bytes of the delta spent on one value of the rebuilt document.
 #[derive(Clone, Debug, Serialize)]
 pub struct Cost {
-    pub pointer: Pointer,
+    pub pointer: SharedPointer,
     pub share: Share,
     pub bytes: usize,
+    /// Where the rebuilt document has the value.
+    #[serde(skip)]
+    pub offset: usize,
 }
 
 /// Counted in the text of the delivery file, so the shares add up to its size.
@@ -55,14 +60,18 @@ pub struct Breakdown {
     pub shares: [(Share, usize); 5],
     /// Largest first. Structure and envelope belong to no value.
     pub costs: Vec<Cost>,
+    /// In the rebuilt document, ascending.
+    resent: Vec<Range<usize>>,
 }
 
 impl Breakdown {
     /// `rebuilt` is what checking `delivery` against `base` gave.
     pub fn of(base: Node<'_>, delivery: Node<'_>, rebuilt: &Rebuilt) -> Self {
-        let mut tally = Tally { rebuilt, pointer: Pointer::default(), costs: Vec::new() };
-        tally.value(rebuilt.document.root(), Some(base));
+        let mut tally = Tally { rebuilt, costs: Vec::new() };
+        tally.value(&Arc::default(), rebuilt.document.root(), Some(base));
         let mut costs = tally.costs;
+        let resent_costs = costs.iter().filter(|cost| cost.share == Share::Resent);
+        let resent_ranges = resent_costs.map(|cost| cost.offset..cost.offset + cost.bytes).collect();
         costs.sort_by_key(|cost| Reverse(cost.bytes));
 
         let total = delivery.document().bytes().len();
@@ -72,64 +81,69 @@ impl Breakdown {
         let [changed, resent, copies] = [Share::Changed, Share::Resent, Share::Copies].map(sum);
         let mut shares = [changed, resent, copies, (Share::Structure, structure), (Share::Envelope, total - tree)];
         shares.sort_by_key(|&(_, bytes)| Reverse(bytes));
-        Self { total, shares, costs }
+        Self { total, shares, costs, resent: resent_ranges }
+    }
+
+    /// Whether a value of the rebuilt document is resent unchanged, or part of one that is.
+    pub fn is_resent(&self, node: Node<'_>) -> bool {
+        let start = node.range().start;
+        let next = self.resent.partition_point(|range| range.end <= start);
+        self.resent.get(next).is_some_and(|range| range.contains(&start))
     }
 }
 
 struct Tally<'r> {
     rebuilt: &'r Rebuilt,
-    pointer: Pointer,
     costs: Vec<Cost>,
 }
 
 impl Tally<'_> {
-    fn charge(&mut self, share: Share, bytes: usize) {
+    fn charge(&mut self, pointer: &SharedPointer, value: Node<'_>, share: Share, bytes: usize) {
         if bytes > 0 {
-            self.costs.push(Cost { pointer: self.pointer.clone(), share, bytes });
+            self.costs.push(Cost { pointer: pointer.clone(), share, bytes, offset: value.range().start });
         }
     }
 
-    fn value(&mut self, new: Node<'_>, old: Option<Node<'_>>) {
+    fn value(&mut self, pointer: &Arc<SharedPointer>, new: Node<'_>, old: Option<Node<'_>>) {
         match self.rebuilt.origin(new) {
             (Origin::Inherited, _) => {}
-            (Origin::Copied, bytes) => self.charge(Share::Copies, bytes),
-            (Origin::Edited, _) => self.children(new, old, Self::value),
+            (Origin::Copied, bytes) => self.charge(pointer, new, Share::Copies, bytes),
+            (Origin::Edited, _) => {
+                for (child, old) in paired_children(new, old) {
+                    recurse(|| self.value(&Arc::new(pointer.child(&child)), child.value, old));
+                }
+            }
             (Origin::Sent, _) => {
                 let first = self.costs.len();
-                self.find_resent(new, old);
+                self.find_resent(pointer, new, old);
                 let resent: usize = self.costs[first..].iter().map(|cost| cost.bytes).sum();
-                self.charge(Share::Changed, new.size() - resent);
+                self.charge(pointer, new, Share::Changed, new.size() - resent);
             }
         }
     }
 
     /// Charges the largest parts of `new` that equal their old value, and says whether all of it does.
-    fn find_resent(&mut self, new: Node<'_>, old: Option<Node<'_>>) -> bool {
+    fn find_resent(&mut self, pointer: &Arc<SharedPointer>, new: Node<'_>, old: Option<Node<'_>>) -> bool {
         let Some(old) = old.filter(|old| old.kind() == new.kind()) else { return false };
         let first = self.costs.len();
         let mut is_same = if new.kind().is_container() { new.count() == old.count() } else { is_same_leaf(old, new) };
-        self.children(new, Some(old), |this, new, old| is_same &= this.find_resent(new, old));
+        for (child, old) in paired_children(new, Some(old)) {
+            is_same &= recurse(|| self.find_resent(&Arc::new(pointer.child(&child)), child.value, old));
+        }
         if is_same {
             self.costs.truncate(first);
-            self.charge(Share::Resent, new.size());
+            self.charge(pointer, new, Share::Resent, new.size());
         }
         is_same
     }
+}
 
-    /// Visits each child of `new` with the child that `old` has at the same key or position.
-    fn children<'a>(
-        &mut self,
-        new: Node<'a>,
-        old: Option<Node<'a>>,
-        mut visit: impl FnMut(&mut Self, Node<'a>, Option<Node<'a>>),
-    ) {
-        let old_members = old.filter(|_| new.kind() == Kind::Object).map(members).unwrap_or_default();
-        let mut old_items = old.into_iter().flat_map(Node::items);
-        for child @ Child { key, value, .. } in new.children() {
-            let old = key.map_or_else(|| old_items.next(), |key| Some(old_members.get(&key.code_points())?.1));
-            self.pointer.push(&child.token());
-            recurse(|| visit(self, value, old));
-            self.pointer.pop();
-        }
-    }
+/// Each child of `new`, with the child that `old` has at the same key or position.
+fn paired_children<'a>(new: Node<'a>, old: Option<Node<'a>>) -> impl Iterator<Item = (Child<'a>, Option<Node<'a>>)> {
+    let old_members = old.filter(|_| new.kind() == Kind::Object).map(members).unwrap_or_default();
+    let mut old_items = old.into_iter().flat_map(Node::items);
+    new.children().map(move |child| match child.key {
+        Some(key) => (child, old_members.get(&key.code_points()).map(|&(_, value)| value)),
+        None => (child, old_items.next()),
+    })
 }

@@ -1,14 +1,15 @@
 //! The number guard. LoopX encodes in JavaScript, where some of Python's numbers lose their
 //! spelling, so it drops the base rather than risk them.
 
-use std::collections::BTreeSet;
 use std::fmt;
+
+use foldhash::HashSet;
 
 use super::whole_number;
 use crate::json::canonical::is_integer;
-use crate::json::{Child, DEPTH_LIMIT, Node, Pointer, TooDeep, recurse};
+use crate::json::{DEPTH_LIMIT, Node, Pointer, SharedPointer, TooDeep, Trail, recurse};
 
-const LARGEST_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
+const LARGEST_SAFE_INTEGER: u64 = (1 << 53) - 1;
 
 /// The number that made a response full.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,41 +31,45 @@ impl fmt::Display for NumberGuard {
 
 /// Whether LoopX would refuse `base` for the sake of a number, and for which.
 pub fn number_guard(base: Node<'_>, current: Node<'_>) -> Result<Option<NumberGuard>, TooDeep> {
-    let (mut before, mut after) = (Numbers::default(), Numbers::default());
-    before.collect(base, &mut Vec::new())?;
-    after.collect(current, &mut Vec::new())?;
-    let differing = before.whole_floats.symmetric_difference(&after.whole_floats).next();
-    let whole_float = differing.map(|(pointer, _)| NumberGuard::WholeFloat(pointer.clone()));
-    Ok(after.unsafe_integer.or(before.unsafe_integer).map(NumberGuard::UnsafeInteger).or(whole_float))
+    if base.document().depth().max(current.document().depth()) > DEPTH_LIMIT {
+        return Err(TooDeep);
+    }
+    let (before, after) = (Numbers::of(base), Numbers::of(current));
+    if let Some(pointer) = after.unsafe_integer.or(before.unsafe_integer) {
+        return Ok(Some(NumberGuard::UnsafeInteger(pointer)));
+    }
+    let differing = before.whole_floats.symmetric_difference(&after.whole_floats);
+    Ok(differing.map(|(pointer, _)| pointer.to_pointer()).min().map(NumberGuard::WholeFloat))
 }
 
-#[derive(Default)]
 struct Numbers<'a> {
+    trail: Trail<'a>,
     unsafe_integer: Option<Pointer>,
-    whole_floats: BTreeSet<(Pointer, &'a str)>,
+    whole_floats: HashSet<(SharedPointer, &'a str)>,
 }
 
 impl<'a> Numbers<'a> {
-    fn collect(&mut self, node: Node<'a>, path: &mut Vec<Child<'a>>) -> Result<(), TooDeep> {
-        if path.len() > DEPTH_LIMIT {
-            return Err(TooDeep);
-        }
-        let pointer = || path.iter().map(Child::token).collect();
-        match node.number() {
-            Some(spelling) if is_integer(spelling) => {
-                if whole_number(node).is_none_or(|value| value.abs() > LARGEST_SAFE_INTEGER) {
-                    self.unsafe_integer.get_or_insert_with(pointer);
-                }
-            }
-            Some(spelling) => self.whole_floats.extend(whole_number(node).map(|_| (pointer(), spelling))),
-            None => {
-                for child in node.children() {
-                    path.push(child);
-                    recurse(|| self.collect(child.value, path))?;
-                    path.pop();
-                }
-            }
-        }
-        Ok(())
+    fn of(root: Node<'a>) -> Self {
+        let mut numbers = Self { trail: Trail::new(root), unsafe_integer: None, whole_floats: HashSet::default() };
+        numbers.collect(root);
+        numbers
     }
+
+    fn collect(&mut self, node: Node<'a>) {
+        if node.kind().is_container() {
+            return recurse(|| node.children().for_each(|child| self.collect(child.value)));
+        }
+        let Some(spelling) = node.number() else { return };
+        if !is_integer(spelling) {
+            if whole_number(node).is_some() {
+                self.whole_floats.insert((self.trail.seek(node.range().start).shared_pointer(), spelling));
+            }
+        } else if self.unsafe_integer.is_none() && !is_safe(spelling) {
+            self.unsafe_integer = Some(self.trail.seek(node.range().start).pointer());
+        }
+    }
+}
+
+fn is_safe(integer: &str) -> bool {
+    integer.parse::<i64>().is_ok_and(|value| value.unsigned_abs() <= LARGEST_SAFE_INTEGER)
 }

@@ -6,12 +6,15 @@
 mod apply;
 mod bytes;
 mod check;
+mod copies;
 mod encode;
 mod envelope;
+mod facts;
 mod guard;
 pub mod news;
-mod table;
+mod plan;
 mod tree;
+mod write;
 
 pub use apply::{Origin, Rebuilt};
 pub use bytes::{Breakdown, Cost, Share};

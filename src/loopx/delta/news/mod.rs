@@ -4,6 +4,7 @@ mod pair;
 mod requirement;
 mod volatile;
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use foldhash::fast::RandomState;
@@ -11,7 +12,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use crate::json::diff::{Change, ChangeKind, Piece, Placed, Side, diff, word_changes};
-use crate::json::{Document, Node, Pointer, TooDeep, Trail};
+use crate::json::{Document, Node, NodeRange, SharedPointer, TooDeep};
 use crate::text::{self, counted};
 pub use pair::{Pair, Source};
 use requirement::Requirements;
@@ -42,7 +43,7 @@ pub enum Topic {
 #[derive(Debug)]
 pub struct Group {
     pub topic: Topic,
-    /// The requirement's id or the container's pointer.
+    /// The requirement's id. Empty on other topics.
     pub title: String,
     /// Never empty. Of a requirement's, the first stands for all.
     pub entries: Vec<Entry>,
@@ -51,7 +52,8 @@ pub struct Group {
 impl Group {
     /// A container's pointer, with the id of the row that it lies in.
     pub fn heading(&self) -> String {
-        let title = if self.title.is_empty() { "(root)" } else { &self.title };
+        let container = self.entries[0].place.pointer.parent().map(ToString::to_string).unwrap_or_default();
+        let title = if container.is_empty() { "(root)" } else { &container };
         match self.entries.first().filter(|entry| !entry.is_row).and_then(|entry| entry.row.as_ref()) {
             Some(row) => format!("{title} ({row})"),
             None => title.to_owned(),
@@ -67,13 +69,13 @@ impl Group {
 /// Where one side has a value.
 #[derive(Debug)]
 pub struct Place {
-    pub pointer: Pointer,
-    offset: usize,
+    pub pointer: SharedPointer,
+    range: NodeRange,
 }
 
 impl Place {
     pub fn node<'a>(&self, document: &'a Document) -> Node<'a> {
-        if self.pointer.is_root() { document.root() } else { Trail::new(document.root()).seek(self.offset).node() }
+        self.range.node(document)
     }
 }
 
@@ -87,17 +89,17 @@ pub struct Entry {
     /// The id of the nearest row that holds the change, or is it.
     pub row: Option<String>,
     is_row: bool,
-    is_large: bool,
-    excerpt: OnceLock<Vec<Piece>>,
+    /// Kept only for a large value, whose excerpt is slow to work out.
+    excerpt: Option<Box<OnceLock<Vec<Piece>>>>,
 }
 
 impl Entry {
     fn of(change: Change<'_>) -> Option<Self> {
         let is_large = change.old.iter().chain(&change.new).any(|side| side.node.size() > SLOW_EXCERPT);
         let mut places = change.new.into_iter().chain(change.old);
-        let mut next = || places.next().map(|Placed { pointer, node }| Place { pointer, offset: node.range().start });
+        let mut next = || places.next().map(|Placed { pointer, node }| Place { pointer, range: node.detach() });
         let (place, was, row) = (next()?, next(), change.row.map(spelled));
-        Some(Self { kind: change.kind, place, was, row, is_row: change.is_row, is_large, excerpt: OnceLock::new() })
+        Some(Self { kind: change.kind, place, was, row, is_row: change.is_row, excerpt: is_large.then(Box::default) })
     }
 
     pub fn old(&self) -> Option<&Place> {
@@ -110,7 +112,7 @@ impl Entry {
 
     /// The value's key. An item of an array has its position, and its id if it has one.
     pub fn label(&self) -> String {
-        let name = self.place.pointer.tokens().last().unwrap_or("the root".into());
+        let name = self.place.pointer.token().unwrap_or("the root".into());
         match self.row.as_ref().filter(|_| self.is_row) {
             Some(id) => format!("{name} {id}"),
             None => name.into_owned(),
@@ -129,19 +131,22 @@ pub struct News {
 impl News {
     pub fn between(old: Document, new: Document) -> Result<Self, TooDeep> {
         let roots = [old.root(), new.root()];
-        let changes = diff(roots[0], roots[1], &ID_KEYS)?;
-        let volatile = Volatile::learn(roots, &changes);
-        let (noise, changes): (Vec<_>, Vec<_>) = changes.into_iter().partition(|change| volatile.covers(change));
+        let mut changes = diff(roots[0], roots[1], &ID_KEYS)?;
+        let mut volatile = Volatile::learn(roots, &changes);
+        let noise: Vec<_> = changes.extract_if(.., |change| volatile.covers(change)).collect();
         let (requirements, content) = Requirements::new(roots).sort_out(changes);
 
-        let group = |topic, (title, changes): (String, Vec<Change<'_>>)| Group {
-            topic,
-            title,
-            entries: changes.into_iter().filter_map(Entry::of).collect(),
-        };
-        let mut groups = Vec::from_iter(requirements.into_iter().map(|found| group(Topic::Requirement, found)));
-        groups.extend(by_container(content).into_iter().map(|found| group(Topic::Content, found)));
-        groups.extend((!noise.is_empty()).then(|| group(Topic::Volatile, (String::new(), noise))));
+        let entries = |changes: Vec<Change<'_>>| changes.into_iter().filter_map(Entry::of).collect();
+        let mut groups = Vec::new();
+        for (title, changes) in requirements {
+            groups.push(Group { topic: Topic::Requirement, title, entries: entries(changes) });
+        }
+        for entries in by_container(content) {
+            groups.push(Group { topic: Topic::Content, title: String::new(), entries });
+        }
+        if !noise.is_empty() {
+            groups.push(Group { topic: Topic::Volatile, title: String::new(), entries: entries(noise) });
+        }
         Ok(Self { old, new, groups })
     }
 
@@ -170,27 +175,30 @@ impl News {
 
     /// Whether the sides are required views, whose deferred material may differ unseen.
     pub fn defers_material(&self) -> bool {
-        let is_digest = |entry: &Entry| entry.place.pointer.as_str() == "/context_details/sha256";
+        let is_digest = |entry: &Entry| is_at(&entry.place.pointer, &["context_details", "sha256"]);
         self.groups.last().is_some_and(|group| group.entries.iter().any(is_digest))
     }
 
     /// The change in a line or so.
-    pub fn excerpt<'e>(&self, entry: &'e Entry) -> &'e [Piece] {
-        entry.excerpt.get_or_init(|| {
-            let old = entry.old().map(|place| place.node(&self.old));
-            let new = entry.new_place().map(|place| place.node(&self.new));
-            match (old.zip(new), &entry.was) {
-                (_, Some(was)) if entry.kind == ChangeKind::Moved => {
-                    let from = format!("from position {}: ", was.pointer.tokens().last().unwrap_or_default());
-                    vec![Piece::new(Side::Both, from + &new.map(preview).unwrap_or_default())]
-                }
-                (Some((old, new)), _) => changed(old, new),
-                _ => [(Side::Old, old), (Side::New, new)]
-                    .into_iter()
-                    .filter_map(|(side, node)| Some(Piece::new(side, preview(node?))))
-                    .collect(),
+    pub fn excerpt<'e>(&self, entry: &'e Entry) -> Cow<'e, [Piece]> {
+        match &entry.excerpt {
+            Some(kept) => kept.get_or_init(|| self.work_out_excerpt(entry)).into(),
+            None => self.work_out_excerpt(entry).into(),
+        }
+    }
+
+    fn work_out_excerpt(&self, entry: &Entry) -> Vec<Piece> {
+        let old = entry.old().map(|place| place.node(&self.old));
+        let new = entry.new_place().map(|place| place.node(&self.new));
+        match (old, new, &entry.was) {
+            (_, Some(new), Some(was)) if entry.kind == ChangeKind::Moved => {
+                let from = was.pointer.token().unwrap_or_default();
+                vec![Piece::new(Side::Both, ["from position ", &from, ": ", &preview(new)].concat())]
             }
-        })
+            (Some(old), Some(new), _) => changed(old, new),
+            (Some(old), None, _) => vec![Piece::new(Side::Old, preview(old))],
+            (None, new, _) => Vec::from_iter(new.map(|new| Piece::new(Side::New, preview(new)))),
+        }
     }
 
     /// The excerpt with each piece cut to `cells`, and changed words marked as `git diff --word-diff`
@@ -198,7 +206,8 @@ impl News {
     pub fn marked<'e>(&self, entry: &'e Entry, cells: usize) -> impl Iterator<Item = Piece> + use<'e> {
         let excerpt = self.excerpt(entry);
         let is_whole = entry.kind != ChangeKind::Changed || excerpt.get(1).is_some_and(|it| it.side == Side::Arrow);
-        excerpt.iter().enumerate().map(move |(at, Piece { side, text })| {
+        (0..excerpt.len()).map(move |at| {
+            let Piece { side, text } = &excerpt[at];
             let is_lead_in = !is_whole && *side == Side::Both && (at == 0 || excerpt[at - 1].side == Side::Omitted);
             let text = if is_lead_in { text::clip_start(text, cells) } else { text::clip(text, cells) };
             match side {
@@ -211,7 +220,7 @@ impl News {
 
     /// Works out the excerpts that would be slow, so that any [`excerpt`](Self::excerpt) is then quick.
     pub fn prepare_excerpts(&self, is_cancelled: impl Fn() -> bool) {
-        let large = self.groups.iter().flat_map(|group| &group.entries).filter(|entry| entry.is_large);
+        let large = self.groups.iter().flat_map(|group| &group.entries).filter(|entry| entry.excerpt.is_some());
         for entry in large.take_while(|_| !is_cancelled()) {
             self.excerpt(entry);
         }
@@ -223,14 +232,28 @@ fn latest<'c, 'a>(change: &'c Change<'a>) -> Option<&'c Placed<'a>> {
     change.new.as_ref().or(change.old.as_ref())
 }
 
-fn by_container(changes: Vec<Change<'_>>) -> IndexMap<String, Vec<Change<'_>>, RandomState> {
-    let mut groups = IndexMap::<_, Vec<_>, _>::default();
-    for change in changes {
-        let pointer = latest(&change).map_or("", |side| side.pointer.as_str());
-        let container = pointer.rsplit_once('/').map_or("", |(container, _)| container).to_owned();
-        groups.entry(container).or_default().push(change);
+/// Whether `pointer` is made of exactly these keys.
+fn is_at(pointer: &SharedPointer, keys: &[&str]) -> bool {
+    let mut ancestors = pointer.ancestors();
+    keys.iter().rev().all(|&key| ancestors.next().and_then(SharedPointer::key) == Some(key))
+        && ancestors.next().is_some_and(|root| root.parent().is_none())
+}
+
+/// The key of the container that holds `pointer`.
+fn container_key(pointer: &SharedPointer) -> Option<&str> {
+    pointer.parent()?.key()
+}
+
+fn by_container(changes: Vec<Change<'_>>) -> impl Iterator<Item = Vec<Entry>> + use<> {
+    let mut groups = IndexMap::<SharedPointer, Vec<Entry>, RandomState>::default();
+    for entry in changes.into_iter().filter_map(Entry::of) {
+        let container = entry.place.pointer.parent().unwrap_or(&entry.place.pointer);
+        match groups.get_index_of(container) {
+            Some(at) => groups[at].push(entry),
+            None => drop(groups.insert(container.clone(), vec![entry])),
+        }
     }
-    groups
+    groups.into_values()
 }
 
 fn changed(old: Node<'_>, new: Node<'_>) -> Vec<Piece> {

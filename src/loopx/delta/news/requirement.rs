@@ -7,12 +7,15 @@ use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
-use super::{latest, spelled};
+use super::{container_key, latest, spelled};
 use crate::json::diff::{Change, ChangeKind};
-use crate::json::{Node, Pointer, recurse};
+use crate::json::{Node, SharedPointer, Trail, recurse};
 
 /// The lists whose rows are requirements.
 const LISTS: [&str; 2] = ["criteria", "requirements"];
+
+/// A change further below a requirement's row than this is listed with the other changes.
+const FIELD_LEVELS: usize = 16;
 
 type Ids = IndexSet<String, RandomState>;
 
@@ -45,63 +48,79 @@ impl Subject<'_> {
 
 pub(super) struct Requirements<'a> {
     roots: [Node<'a>; 2],
+    trails: [Trail<'a>; 2],
     /// Every requirement of each side. Finding them reads the whole document, so it waits until needed.
     ids: [OnceCell<Ids>; 2],
 }
 
 impl<'a> Requirements<'a> {
     pub fn new(roots: [Node<'a>; 2]) -> Self {
-        Self { roots, ids: Default::default() }
+        Self { roots, trails: roots.map(Trail::new), ids: Default::default() }
     }
 
     /// Splits `changes` into titled groups about requirements, and the rest.
-    pub fn sort_out(&self, mut changes: Vec<Change<'a>>) -> (Vec<(String, Vec<Change<'a>>)>, Vec<Change<'a>>) {
+    pub fn sort_out(mut self, mut changes: Vec<Change<'a>>) -> (Vec<(String, Vec<Change<'a>>)>, Vec<Change<'a>>) {
         let mut groups = IndexMap::<_, Vec<_>, RandomState>::default();
         // In this order, so that a group starts with the requirement itself.
         for find in [Self::stated, Self::contained] {
             changes.retain(|change| {
-                find(self, change).map(|subject| groups.entry(subject).or_default().push(change.clone())).is_none()
+                let Some(subject) = find(&mut self, change) else { return true };
+                groups.entry(subject).or_default().push(change.clone());
+                false
             });
         }
         changes.retain(|change| {
-            let group = cited(change).and_then(|subject| groups.get_mut(&subject));
-            group.map(|group| group.push(change.clone())).is_none()
+            let Some(group) = cited(change).and_then(|subject| groups.get_mut(&subject)) else { return true };
+            group.push(change.clone());
+            false
         });
         let groups = groups.into_iter().sorted_by_key(|(subject, _)| subject.rank());
         (groups.map(|(subject, group)| (subject.title(), group)).collect(), changes)
     }
 
     /// The change is to a row of a requirement list, or inside one.
-    fn stated(&self, change: &Change<'a>) -> Option<Subject<'a>> {
-        let path: Vec<_> = latest(change)?.pointer.tokens().collect();
-        let row_end = path.windows(2).rposition(|steps| LISTS.contains(&&*steps[0]))? + 2;
-        let root = self.roots[usize::from(change.new.is_some())];
-        let id = spelled(root.select(&Pointer::from_iter(&path[..row_end])).ok()?.get("id")?);
+    fn stated(&mut self, change: &Change<'a>) -> Option<Subject<'a>> {
+        let side = latest(change)?;
+        let is_row = |pointer: &SharedPointer| is_list(container_key(pointer));
+        let levels = side.pointer.ancestors().take(FIELD_LEVELS + 1).position(is_row)?;
+        let steps = self.trails[usize::from(change.new.is_some())].seek(side.node.range().start).steps();
+        let (row, below) = steps[steps.len().checked_sub(levels + 1)?..].split_first()?;
+        let id = spelled(row.value.get("id")?);
         let texts = [&change.old, &change.new].map(|side| side.as_ref().map(|side| side.node.raw()));
-        let field = (row_end < path.len()).then(|| (path[row_end..].join("/"), texts));
+        let field = (levels > 0).then(|| (below.iter().map(|step| step.token()).join("/"), texts));
         Some(Subject { id, kind: change.kind, field })
     }
 
     /// A whole section came or went, with requirements that the other side has nowhere.
-    fn contained(&self, change: &Change<'a>) -> Option<Subject<'a>> {
-        [(&change.new, 0, ChangeKind::Added), (&change.old, 1, ChangeKind::Removed)].into_iter().find_map(
-            |(side, other, kind)| {
-                let side = side.as_ref().filter(|_| change.kind != ChangeKind::Moved)?;
-                let is_list = side.pointer.tokens().last().is_some_and(|key| LISTS.contains(&&*key));
-                let mut ids = ids_in(side.node, is_list);
-                ids.retain(|id| !self.ids[other].get_or_init(|| ids_in(self.roots[other], false)).contains(id));
-                (!ids.is_empty()).then(|| Subject { id: ids.iter().join(", "), kind, field: None })
-            },
-        )
+    fn contained(&mut self, change: &Change<'a>) -> Option<Subject<'a>> {
+        if change.kind == ChangeKind::Moved {
+            return None;
+        }
+        for (side, other, kind) in [(&change.new, 0, ChangeKind::Added), (&change.old, 1, ChangeKind::Removed)] {
+            let Some(side) = side else { continue };
+            let mut ids = ids_in(side.node, is_list(side.pointer.key()));
+            ids.retain(|id| !self.ids[other].get_or_init(|| ids_in(self.roots[other], false)).contains(id));
+            if !ids.is_empty() {
+                return Some(Subject { id: ids.iter().join(", "), kind, field: None });
+            }
+        }
+        None
     }
+}
+
+fn is_list(key: Option<&str>) -> bool {
+    key.is_some_and(|key| LISTS.contains(&key))
 }
 
 /// The change is to a Todo's list of the requirements that it serves.
 fn cited<'a>(change: &Change<'a>) -> Option<Subject<'a>> {
     let side = latest(change)?;
-    let (list, _) = side.pointer.as_str().rsplit_once('/')?;
     let kind = if change.kind == ChangeKind::Changed { ChangeKind::Added } else { change.kind };
-    list.ends_with("/criterion_ids").then(|| Subject { id: spelled(side.node), kind, field: None })
+    (container_key(&side.pointer) == Some("criterion_ids")).then(|| Subject {
+        id: spelled(side.node),
+        kind,
+        field: None,
+    })
 }
 
 fn ids_in(node: Node<'_>, is_list: bool) -> Ids {

@@ -1,14 +1,13 @@
 //! Where a delta's bytes went: their shares, the values that cost most, and the rebuilt document.
 
-use foldhash::HashSet;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
 use super::list::opening;
 use super::subject::{Subject, readable};
 use super::{Action, Pane};
+use crate::json::Node;
 use crate::json::outline::Outline;
-use crate::json::{Node, Pointer};
 use crate::loopx::delta::news::{Pair, Source};
 use crate::loopx::delta::{Breakdown, Origin, Rebuilt, Share, Verdict, check};
 use crate::text::{self, Size, bar};
@@ -30,7 +29,6 @@ pub(super) struct BytesView {
     recovery: Option<Source>,
     rebuilt: Rebuilt,
     breakdown: Breakdown,
-    resent: HashSet<Pointer>,
     costs: List,
     outline: Outline,
     tree: OutlinePane,
@@ -46,12 +44,10 @@ impl BytesView {
             anyhow::bail!("✗ {}: {}.", checked.verdict.name(), checked.detail);
         };
         let breakdown = Breakdown::of(base.root(), delivery.root(), &rebuilt);
-        let resent = breakdown.costs.iter().filter(|cost| cost.share == Share::Resent);
         let mut view = Self {
             files,
             label: subject.new.label(),
             recovery: subject.new.response().and_then(|delivery| readable(delivery.recovery.as_ref())),
-            resent: resent.map(|cost| cost.pointer.clone()).collect(),
             outline: Outline::new(rebuilt.document.clone(), 1),
             is_in_tree: breakdown.costs.is_empty(),
             costs: List::default(),
@@ -67,7 +63,7 @@ impl BytesView {
     fn follow_cost(&mut self) {
         if let Some(at) = self.costs.selected() {
             // The pointers come from this very document.
-            let _ = self.outline.go_to(&self.breakdown.costs[at].pointer);
+            let _ = self.outline.go_to(&self.breakdown.costs[at].pointer.to_pointer());
         }
     }
 
@@ -101,13 +97,13 @@ impl BytesView {
             Line::from(vec![
                 theme.span(Role::Text, format!("{:>7}  ", Size(cost.bytes as u64))),
                 theme.span(role(cost.share), pad(cost.share.name(), 9)),
-                theme.span(Role::Key, text::clip_start(cost.pointer.as_str(), cells.saturating_sub(18))),
+                theme.span(Role::Key, text::clip_start(&cost.pointer.to_string(), cells.saturating_sub(18))),
             ])
         });
     }
 
     fn draw_tree(&mut self, canvas: &mut Canvas, area: Rect) {
-        let (theme, rebuilt, resent) = (canvas.theme, &self.rebuilt, &self.resent);
+        let (theme, rebuilt, breakdown) = (canvas.theme, &self.rebuilt, &self.breakdown);
         let inner = canvas.panel(area, "Rebuilt from the delta", self.is_in_tree);
         if area.is_empty() {
             return self.tree = OutlinePane::default();
@@ -118,9 +114,9 @@ impl BytesView {
         let pointer = text::clip_start(pointer.as_str(), usize::from(area.width).saturating_sub(4));
         canvas.caption(area, theme.span(Role::Heading, pointer), false);
         let painter = Painter { theme, query: None, is_whole: true };
-        self.tree.draw(canvas, inner, &mut self.outline, |row, pointer, cells| {
+        self.tree.draw(canvas, inner, &mut self.outline, |row, _, cells| {
             let mut line = painter.row(row, None, cells.saturating_sub(MARK));
-            line.push_span(mark(theme, rebuilt, row.child.value, || is_within_any(pointer(), resent)));
+            line.push_span(mark(theme, rebuilt, breakdown, row.child.value));
             line
         });
     }
@@ -175,17 +171,10 @@ impl Pane for BytesView {
     }
 }
 
-fn is_within_any(mut pointer: Pointer, ancestors: &HashSet<Pointer>) -> bool {
-    while !pointer.is_root() && !ancestors.contains(&pointer) {
-        pointer.pop();
-    }
-    ancestors.contains(&pointer)
-}
-
-fn mark(theme: &Theme, rebuilt: &Rebuilt, node: Node<'_>, is_resent: impl Fn() -> bool) -> Span<'static> {
+fn mark(theme: &Theme, rebuilt: &Rebuilt, breakdown: &Breakdown, node: Node<'_>) -> Span<'static> {
     let origin = rebuilt.origin(node).0;
     let (role, word) = match origin {
-        Origin::Sent if is_resent() => (role(Share::Resent), Share::Resent.name()),
+        Origin::Sent if breakdown.is_resent(node) => (role(Share::Resent), Share::Resent.name()),
         Origin::Sent => (role(Share::Changed), origin.name()),
         Origin::Copied => (role(Share::Copies), origin.name()),
         Origin::Edited => (Role::Text, origin.name()),

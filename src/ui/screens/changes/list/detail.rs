@@ -37,10 +37,10 @@ pub(super) fn of(
             .collect(),
     };
     // The pane's edge has the pointer, as far as it fits.
-    let pointer = entry.place.pointer.as_str();
-    lines.extend((pointer.len() + 4 > cells).then(|| line("at", pointer)));
+    let pointer = entry.place.pointer.to_string();
+    lines.extend((pointer.len() + 4 > cells).then(|| line("at", &pointer)));
     lines.extend(
-        entry.old().filter(|old| old.pointer != entry.place.pointer).map(|old| line("was", old.pointer.as_str())),
+        entry.old().filter(|old| old.pointer != entry.place.pointer).map(|old| line("was", &old.pointer.to_string())),
     );
     let row = entry.row.as_ref().map(|row| format!(" in {row}")).filter(|_| entry.kind == ChangeKind::Changed);
     (format!("{} · {}{}", entry.label(), entry.kind.name(), row.unwrap_or_default()), lines)
@@ -48,8 +48,8 @@ pub(super) fn of(
 
 /// The text as one side has it, with its own words picked out.
 fn one_side(theme: &Theme, news: &News, entry: &Entry, label: &str, side: Side) -> Line<'static> {
-    let pieces =
-        news.excerpt(entry).iter().filter(|it| it.side == side || matches!(it.side, Side::Both | Side::Omitted));
+    let excerpt = news.excerpt(entry);
+    let pieces = excerpt.iter().filter(|it| it.side == side || matches!(it.side, Side::Both | Side::Omitted));
     let spans = pieces.take(PARTS).map(|piece| theme.span(role(piece.side), text::clip(&piece.text, PIECE_CELLS)));
     field(theme, label, LABEL, spans)
 }

@@ -109,7 +109,7 @@ impl ChangeList {
             None if wants_old => return shell.say(Role::Dim, format_args!("{} does not have this value.", labels[0])),
             _ => (&pair.new, &labels[1], &entry.place),
         };
-        shell.open(opening(source, label).at(place.pointer.clone()));
+        shell.open(opening(source, label).at(place.pointer.to_pointer()));
     }
 
     fn copy(&self, shell: &mut Shell) {
@@ -186,7 +186,8 @@ impl Pane for ChangeList {
         let (title, lines) = detail::of(canvas.theme, &self.compared.news, group, entry, below.width.into());
         let inner = canvas.panel(below, title, self.is_in_detail);
         if let Some(entry) = entry {
-            let pointer = text::clip_start(entry.place.pointer.as_str(), usize::from(below.width).saturating_sub(4));
+            let pointer = entry.place.pointer.to_string();
+            let pointer = text::clip_start(&pointer, usize::from(below.width).saturating_sub(4));
             canvas.caption(below, canvas.theme.span(Role::Heading, pointer), false);
         }
         self.detail.draw(canvas, inner, lines);
@@ -201,7 +202,8 @@ pub(super) fn opening(source: &Source, label: &str) -> Opening {
 }
 
 fn matches(news: &News, group: &Group, entry: &Entry, query: &Query) -> bool {
-    [entry.place.pointer.as_str(), &group.title].into_iter().chain(entry.row.as_deref()).any(|it| query.is_match(it))
+    let pointer = entry.place.pointer.to_string();
+    [pointer.as_str(), &group.title].into_iter().chain(entry.row.as_deref()).any(|it| query.is_match(it))
         || news.excerpt(entry).iter().any(|piece| query.is_match(&piece.text))
 }
 
@@ -224,7 +226,7 @@ fn group_row(theme: &Theme, news: &News, group: &Group, cells: usize) -> Line<'s
 }
 
 fn entry_row(theme: &Theme, news: &News, group: &Group, entry: &Entry, cells: usize) -> Line<'static> {
-    let pointer = |cells| text::clip_start(entry.place.pointer.as_str(), cells).into_owned();
+    let pointer = |cells| text::clip_start(&entry.place.pointer.to_string(), cells).into_owned();
     let name = match group.topic {
         Topic::Requirement => {
             return vec![sign(theme, entry.kind), theme.span(Role::Dim, pointer(cells.saturating_sub(2)))].into();
