@@ -44,18 +44,23 @@ impl Setting {
         let (trigger, state) = match hook.verdict {
             Verdict::Modified => (Trigger::Modified, "has changed since it was trusted"),
             Verdict::Untrusted | Verdict::NotFound => (Trigger::Untrusted, "is not trusted"),
-            Verdict::Disabled => (Trigger::Disabled, "is disabled"),
+            Verdict::Disabled | Verdict::Unmatched | Verdict::Unloaded | Verdict::Broken => {
+                (Trigger::Disabled, "is disabled")
+            }
             Verdict::Trusted if self.is_aimed_at(hook, session) => return None,
             Verdict::Trusted => (Trigger::OtherRoot, "keeps its journals under another root than the guard's"),
         };
         Some(HookFault {
             trigger: Some(trigger),
-            evidence: Evidence::hook(hook, format!("the SessionStart hook {state}")),
+            evidence: Evidence::hook(
+                hook,
+                hook.fault.clone().unwrap_or_else(|| format!("the SessionStart hook {state}")),
+            ),
         })
     }
 
     fn is_aimed_at(&self, hook: &Hook, session: Option<&Session>) -> bool {
-        let place = self.hooks.declared.iter().zip(&self.aims).find(|(it, _)| std::ptr::eq(*it, hook));
+        let place = self.hooks.declared.iter().zip(&self.aims).find(|(it, _)| it.aim == hook.aim);
         let Some(place) = place.and_then(|(_, place)| place.as_ref()) else { return false };
         match session.and_then(|session| session.directory.as_ref()) {
             Some(directory) => directory.path.starts_with(place) || real(&directory.path).starts_with(place),

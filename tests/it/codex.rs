@@ -3,9 +3,6 @@
 use std::io::Write;
 use std::path::Path;
 
-use ctxscope::digest::ValueDigest;
-use ctxscope::home::Home;
-use ctxscope::hosts::codex::hooks::{Aim, HookEvent, Hooks, Verdict};
 use ctxscope::hosts::codex::{self, Cursor, Event, Interest, Reader};
 use serde_json::{Value, json};
 
@@ -245,60 +242,4 @@ fn reading_in_pieces_gives_what_reading_at_once_does_however_damaged() {
         }
         assert_eq!(seen, read_on(&path, &mut Cursor::default()), "seed {seed}");
     }
-}
-
-const HOOK: &str = "X=1 /opt/bin/loopx quota context-hook --codex-context-root=/srv/journals";
-
-/// A Codex home with one SessionStart hook, trusted under the path `recorded`.
-fn hooks_in(sandbox: &Sandbox, recorded: &Path, more_config: &str) {
-    let handlers = json!([{"type": "command", "command": "true"}, {"type": "command", "command": HOOK}]);
-    sandbox.write(".codex/hooks.json", json!({"hooks": {"SessionStart": [{"hooks": handlers}]}}).to_string());
-    let hash = ValueDigest::of(format!(
-        r#"{{"event_name":"session_start","hooks":[{{"async":false,"command":"{HOOK}","timeout":600,"type":"command"}}]}}"#
-    ));
-    let key = format!("{}/hooks.json:session_start:0:1", recorded.display());
-    sandbox.write(".codex/config.toml", format!("[hooks.state.\"{key}\"]\ntrusted_hash = \"{hash}\"\n{more_config}"));
-}
-
-#[test]
-fn trust_follows_a_copied_home() {
-    let sandbox = Sandbox::new();
-    let home = Home::named(&sandbox.path("")).recorded_at(Path::new("/srv/op"));
-    let verdict = |recorded: &str, more: &str| {
-        hooks_in(&sandbox, Path::new(recorded), more);
-        Hooks::read(&sandbox.path(".codex"), &home, &Default::default()).verdict(HookEvent::SessionStart, None)
-    };
-    assert_eq!(verdict("/srv/other/.codex", ""), Verdict::Untrusted);
-    assert_eq!(verdict("/srv/op/.codex", "enabled = false"), Verdict::Disabled);
-    assert_eq!(verdict("/srv/op/.codex", "[features]\nhooks = false"), Verdict::Disabled);
-    assert_eq!(verdict("/srv/op/.codex", ""), Verdict::Trusted);
-
-    let hooks = Hooks::read(&sandbox.path(".codex"), &home, &Default::default());
-    let hook = hooks.best(HookEvent::SessionStart, None).unwrap();
-    assert_eq!((hook.program.as_deref(), &hook.aim), (Some("/opt/bin/loopx"), &Aim::Root("/srv/journals".into())));
-    assert_eq!(hooks.verdict(HookEvent::Interrupt, None), Verdict::NotFound);
-}
-
-#[test]
-fn a_projects_hooks_apply_only_there_and_only_if_it_is_trusted() {
-    let sandbox = Sandbox::new();
-    let project = sandbox.path("app");
-    let verdict = |level: &str, workspace: &str| {
-        hooks_in(&sandbox, &project.join(".codex"), &format!("[projects.{project:?}]\ntrust_level = \"{level}\""));
-        std::fs::rename(sandbox.path(".codex/hooks.json"), sandbox.write("app/.codex/hooks.json", "")).unwrap();
-        let hooks = Hooks::read(&sandbox.path(".codex"), &Home::named(&sandbox.path("")), &Default::default());
-        hooks.verdict(HookEvent::SessionStart, Some(&sandbox.path(workspace)))
-    };
-    assert_eq!(verdict("trusted", "app/src"), Verdict::Trusted);
-    assert_eq!(verdict("trusted", "elsewhere"), Verdict::NotFound);
-    assert_eq!(verdict("untrusted", "app"), Verdict::Untrusted);
-}
-
-#[test]
-fn a_broken_configuration_is_named_without_quoting_it() {
-    let sandbox = Sandbox::new();
-    sandbox.write(".codex/config.toml", "model = 1\nkey = \"hunter2");
-    let hooks = Hooks::read(&sandbox.path(".codex"), &Home::named(&sandbox.path("")), &Default::default());
-    let [(_, why)] = hooks.problems.as_slice() else { panic!("{hooks:?}") };
-    assert!(why.ends_with("at line 2") && !why.contains("hunter2"), "{why}");
 }

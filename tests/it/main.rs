@@ -11,6 +11,7 @@ mod delta;
 mod demo;
 mod doctor;
 mod history;
+mod hooks;
 mod json_index;
 mod live;
 mod monkey;

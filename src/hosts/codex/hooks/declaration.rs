@@ -2,14 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::{Hook, HookEvent, Settings, Trust};
+use super::HookEvent;
+use super::matcher::Coverage;
 use crate::digest::ValueDigest;
+use crate::hosts::codex::config::{Group, Handler, Settings};
 use crate::json::Pointer;
+use crate::shell::{self, Command};
 
+const SUBCOMMAND: [&str; 2] = ["quota", "context-hook"];
 const DEFAULT_TIMEOUT: u64 = 600;
-const INTERRUPT_TIMEOUT: u64 = 3;
+const DEFAULT_CONTEXT_LIMIT: u64 = 2500;
 
 /// Where a hook keeps journals. Paths are as written, so they need rebasing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,84 +28,110 @@ pub enum Aim {
     Default,
 }
 
+/// One handler that runs `quota context-hook`, before anything is known of its trust.
+pub(super) struct Declaration {
+    pub event: HookEvent,
+    /// `<event>:<group>:<handler>`, as in its trust key.
+    pub slot: String,
+    pub pointer: Pointer,
+    pub hash: ValueDigest,
+    pub coverage: Coverage,
+    pub command: Command,
+}
+
 /// LoopX's hooks in one file.
-pub(super) fn hooks<'a>(
-    file: &'a Path,
-    settings: &'a Settings,
-    trust: &'a Trust<'_>,
-) -> impl Iterator<Item = Hook> + 'a {
-    let numbered = |list: Option<&'a Value>| list.and_then(Value::as_array).into_iter().flatten().enumerate();
-    HookEvent::ALL.into_iter().flat_map(move |event| {
-        let (name, key) = event.names();
-        numbered(settings.hooks.events.get(name)).flat_map(move |(group_index, group)| {
-            numbered(group.get("hooks")).filter_map(move |(index, handler)| {
-                let words = words(handler.get("command")?.as_str()?);
-                let subcommand = words.windows(2).position(|pair| pair == ["quota", "context-hook"])?;
-                let hash = hash(event, group.get("matcher"), handler.as_object()?);
+pub(super) fn declarations(settings: &Settings) -> Vec<Declaration> {
+    let mut found = Vec::new();
+    for (name, groups) in settings.hooks.events() {
+        let Some(event) = HookEvent::ALL.into_iter().find(|event| event.name() == name) else { continue };
+        for (group_index, group) in groups.iter().enumerate() {
+            for (index, handler) in group.hooks.iter().enumerate() {
+                let Some(command) = loopx_command(handler) else { continue };
                 let steps = ["hooks", name, &group_index.to_string(), "hooks", &index.to_string(), "command"];
-                Some(Hook {
+                found.push(Declaration {
                     event,
-                    verdict: trust.verdict(file, &format!("{key}:{group_index}:{index}"), hash),
-                    file: file.to_owned(),
+                    slot: format!("{}:{group_index}:{index}", event.key()),
                     pointer: steps.iter().fold(Pointer::default(), |pointer, step| pointer.join(step)),
-                    project: None,
-                    program: program(&words[..subcommand]),
-                    aim: Aim::of(&words),
-                    words,
-                    fault: None,
-                })
-            })
-        })
-    })
+                    hash: hash(event, group, handler),
+                    coverage: Coverage::of(event, group.matcher.as_deref()),
+                    command,
+                });
+            }
+        }
+    }
+    found
 }
 
-/// The words of a command, looking inside `sh -c '…'`.
-fn words(command: &str) -> Vec<String> {
-    let split = |line: &str| shlex::split(line).unwrap_or_else(|| line.split_whitespace().map(Into::into).collect());
-    let inner = |word: String| if word.contains("quota context-hook") { split(&word) } else { vec![word] };
-    split(command).into_iter().flat_map(inner).collect()
+fn loopx_command(handler: &Handler) -> Option<Command> {
+    // A handler with no valid type spoils its file, which is said elsewhere.
+    if matches!(handler.get("type").and_then(Value::as_str), Some("mcp_tool" | "prompt" | "agent")) {
+        return None;
+    }
+    let script = handler.get("command")?.as_str()?;
+    shell::commands(script).into_iter().find(|command| command.position(&SUBCOMMAND).is_some())
 }
 
-/// The word that names LoopX, or else the first that is neither `env` nor an assignment.
-fn program(words: &[String]) -> Option<String> {
-    let flags = words.iter().position(|word| word.starts_with("--")).unwrap_or(words.len());
-    let mut candidates = words[..flags].iter().filter(|word| *word != "env" && !word.contains('='));
-    let is_script = !words[..flags].iter().any(|word| word == "-m");
-    candidates
-        .clone()
-        .find(|word| is_script && Path::new(word).ends_with("loopx"))
-        .or_else(|| candidates.next())
-        .cloned()
-}
-
-impl Aim {
-    fn of(words: &[String]) -> Self {
-        let value = |flag: &str| {
-            let value = words.iter().enumerate().rev().find_map(|(index, word)| match word.strip_prefix(flag)? {
-                "" => words.get(index + 1).map(String::as_str),
-                joined => joined.strip_prefix('='),
-            })?;
-            let in_home = ["$HOME/", "${HOME}/"].iter().find_map(|home| value.strip_prefix(home));
-            Some(in_home.map_or_else(|| value.into(), |rest| Path::new("~").join(rest)))
+impl Declaration {
+    /// The word that names LoopX, also behind a program such as `timeout`, or else the first.
+    pub fn program(&self) -> Option<String> {
+        let words = self.command.texts();
+        let before = &words[..self.command.position(&SUBCOMMAND)?];
+        let mut candidates = before.iter().take_while(|word| !word.starts_with("--") && *word != "-m");
+        let word = candidates.find(|word| Path::new(word).ends_with("loopx")).or(before.first())?;
+        let program = match &self.command.directory {
+            Some(directory) if word.contains('/') && !word.starts_with(['~', '$']) => path(&directory.text).join(word),
+            _ => path(word),
         };
-        (value("--codex-context-dir").map(Self::Directory))
-            .or_else(|| value("--codex-context-root").map(Self::Root))
-            .or_else(|| value("--runtime-root").map(Self::RuntimeRoot))
-            .unwrap_or(Self::Default)
+        Some(program.display().to_string())
+    }
+
+    pub fn aim(&self) -> Aim {
+        let value = |flag: &str| self.command.value(flag).map(|word| path(&word.text));
+        if let Some(directory) = value("--codex-context-dir") {
+            Aim::Directory(directory)
+        } else if let Some(root) = value("--codex-context-root") {
+            Aim::Root(root)
+        } else {
+            value("--runtime-root").map_or(Aim::Default, Aim::RuntimeRoot)
+        }
     }
 }
 
-/// The hash by which Codex knows a declaration again: of sorted JSON, with its defaults filled in.
-fn hash(event: HookEvent, matcher: Option<&Value>, handler: &Map<String, Value>) -> ValueDigest {
-    let mut handler = handler.clone();
-    handler.retain(|_, value| !value.is_null());
-    let timeout = handler.get("timeout").and_then(Value::as_u64).unwrap_or(DEFAULT_TIMEOUT);
-    let ceiling = if event == HookEvent::Interrupt { INTERRUPT_TIMEOUT } else { u64::MAX };
-    handler.insert("timeout".into(), timeout.min(ceiling).into());
-    handler.entry("async").or_insert(false.into());
-    let mut identity = json!({"event_name": event.names().1, "hooks": [handler]});
-    if let Some(matcher) = matcher.filter(|matcher| !matcher.is_null()) {
-        identity["matcher"] = matcher.clone();
+/// A path as a shell has it, with `~` for `$HOME`.
+fn path(word: &str) -> PathBuf {
+    match word.strip_prefix("$HOME/").or_else(|| word.strip_prefix("${HOME}/")) {
+        Some(rest) => Path::new("~").join(rest),
+        None => word.into(),
+    }
+}
+
+/// The hash by which Codex knows a declaration again: of sorted JSON, after it has normalised the handler.
+fn hash(event: HookEvent, group: &Group, handler: &Handler) -> ValueDigest {
+    let number = |key: &str| handler.get(key).and_then(Value::as_u64);
+    let timeout = match event {
+        HookEvent::Interrupt => number("timeout").unwrap_or(1).clamp(1, 3),
+        _ => number("timeout").unwrap_or(DEFAULT_TIMEOUT).max(1),
+    };
+    let mut normal = json!({
+        "type": "command",
+        "command": handler.get("command"),
+        "async": handler.get("async").and_then(Value::as_bool).unwrap_or(false),
+        "timeout": timeout,
+    });
+    if let Some(message) = handler.get("statusMessage").and_then(Value::as_str) {
+        normal["statusMessage"] = message.into();
+    }
+    if let Some(limit) = number("additionalContextLimit")
+        && limit != DEFAULT_CONTEXT_LIMIT
+        && matches!(event, HookEvent::SessionStart | HookEvent::PostToolUse)
+    {
+        normal["additionalContextLimit"] = limit.into();
+    }
+    let mut identity = json!({"event_name": event.key(), "hooks": [normal]});
+    if let Some(matcher) = &group.matcher
+        && event != HookEvent::Interrupt
+    {
+        identity["matcher"] = matcher.as_str().into();
     }
     identity.sort_all_objects();
     ValueDigest::of(identity.to_string())

@@ -4,22 +4,26 @@
 //! read. So a hook is "not found in these files", never "not installed".
 
 mod declaration;
+mod loader;
+mod matcher;
 mod trust;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
+use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::config::{CONFIG_FILE, Settings};
+use super::config::{CONFIG_FILE, Projects};
 use crate::home::Home;
 use crate::json::Pointer;
 pub use declaration::Aim;
-use trust::Trust;
+use loader::{File, Loader};
 
 /// The events on which LoopX wants its hook.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::IntoStaticStr)]
 pub enum HookEvent {
     SessionStart,
     PreCompact,
@@ -33,10 +37,16 @@ pub enum HookEvent {
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Trusted,
+    /// It is trusted, but its matcher misses an occasion that LoopX needs.
+    Unmatched,
     /// Its declaration has changed since it was trusted.
     Modified,
     Untrusted,
     Disabled,
+    /// Its file does not reach the thread's worktree.
+    Unloaded,
+    /// Its own file, or a `config.toml` that applies, cannot be used.
+    Broken,
     NotFound,
 }
 
@@ -61,34 +71,49 @@ pub struct Hook {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Hooks {
+    /// Each declaration once, with the best verdict that it has anywhere.
     pub declared: Vec<Hook>,
     /// Every file that was sought, whether or not it exists.
     pub looked: Vec<PathBuf>,
-    /// Files that could not be used, and why.
+    /// Files that Codex wants and cannot use, each with the words that follow its name in a sentence.
     pub problems: Vec<(PathBuf, String)>,
-    /// `[features] hooks = false`.
-    pub are_switched_off: bool,
+    /// The first is for directories in which only the user's layer counts.
+    setups: Vec<Setup>,
+    /// The index of each directory's setup.
+    workspaces: BTreeMap<PathBuf, usize>,
+}
+
+/// How things stand for the threads of one directory.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct Setup {
+    hooks: Vec<Hook>,
+    problem: Option<(PathBuf, String)>,
 }
 
 impl HookEvent {
     pub const ALL: [Self; 5] =
         [Self::SessionStart, Self::PreCompact, Self::PostCompact, Self::PostToolUse, Self::Interrupt];
 
-    /// Its name in declarations, and in trust keys.
-    fn names(self) -> (&'static str, &'static str) {
+    /// Its name in declarations.
+    fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// Its name in trust keys and hashes.
+    fn key(self) -> &'static str {
         match self {
-            Self::SessionStart => ("SessionStart", "session_start"),
-            Self::PreCompact => ("PreCompact", "pre_compact"),
-            Self::PostCompact => ("PostCompact", "post_compact"),
-            Self::PostToolUse => ("PostToolUse", "post_tool_use"),
-            Self::Interrupt => ("Interrupt", "interrupt"),
+            Self::SessionStart => "session_start",
+            Self::PreCompact => "pre_compact",
+            Self::PostCompact => "post_compact",
+            Self::PostToolUse => "post_tool_use",
+            Self::Interrupt => "interrupt",
         }
     }
 }
 
 impl fmt::Display for HookEvent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.names().0)
+        f.write_str(self.name())
     }
 }
 
@@ -96,6 +121,9 @@ impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Trusted => "trusted",
+            Self::Unmatched => "unmatched",
+            Self::Unloaded => "not loaded",
+            Self::Broken => "broken",
             Self::Modified => "modified",
             Self::Untrusted => "untrusted",
             Self::Disabled => "disabled",
@@ -105,51 +133,70 @@ impl fmt::Display for Verdict {
 }
 
 impl Hooks {
-    /// Reads the user's files, and those of every project that the user's configuration lists.
-    pub fn read(codex_home: &Path, home: &Home, _workspaces: &BTreeSet<PathBuf>) -> Self {
-        let mut hooks = Self::default();
-        let user = hooks.load(codex_home, home);
-        let [_, (_, config)] = &user;
-        hooks.are_switched_off = config.features.hooks == Some(false);
-        let trust = Trust::new(config, codex_home, home);
-        hooks.declared.extend(user.iter().flat_map(|(file, settings)| declaration::hooks(file, settings, &trust)));
+    /// Reads the user's files, and those that apply in each listed project and in each of `workspaces`,
+    /// which are threads' directories as recorded.
+    pub fn read(codex_home: &Path, home: &Home, workspaces: &BTreeSet<PathBuf>) -> Self {
+        let user = Rc::new(File::read(codex_home.join(CONFIG_FILE), home));
+        let projects = Projects::new(&user.settings, codex_home, home);
+        let mut loader = Loader::new(&user, codex_home, home);
+        let mut hooks = Self { setups: vec![loader.setup(&[])], ..Self::default() };
 
-        for (recorded, project) in &config.projects {
-            let directory = home.rebase(recorded).map(|project| project.join(".codex"));
-            let Some(directory) = directory.filter(|directory| directory != codex_home && directory.is_dir()) else {
+        let listed = user.settings.projects.keys().map(Path::new);
+        for workspace in listed.chain(workspaces.iter().map(PathBuf::as_path)) {
+            if hooks.workspaces.contains_key(workspace) {
                 continue;
-            };
-            let is_loaded = project.trust_level.as_deref() == Some("trusted");
-            for (file, settings) in hooks.load(&directory, home) {
-                hooks.declared.extend(declaration::hooks(&file, &settings, &trust).map(|hook| Hook {
-                    project: Some(recorded.into()),
-                    verdict: if is_loaded { hook.verdict } else { Verdict::Untrusted },
-                    ..hook
-                }));
+            }
+            let setup = loader.setup(&projects.layers(workspace));
+            let mut index = 0;
+            if setup != hooks.setups[0] {
+                index = hooks.setups.len();
+                hooks.setups.push(setup);
+            }
+            hooks.workspaces.insert(workspace.to_owned(), index);
+        }
+
+        let mut declared: IndexMap<_, &Hook> = IndexMap::new();
+        for hook in hooks.setups.iter().flat_map(|setup| &setup.hooks) {
+            let best = declared.entry((&hook.file, hook.pointer.to_string())).or_insert(hook);
+            if hook.verdict < best.verdict {
+                *best = hook;
             }
         }
-        if hooks.are_switched_off {
-            hooks.declared.iter_mut().for_each(|hook| hook.verdict = Verdict::Disabled);
-        }
+        hooks.declared = declared.into_values().cloned().collect();
+        hooks.looked = loader.looked.into_iter().collect();
+        hooks.problems = loader.problems.into_iter().collect();
         hooks
-    }
-
-    fn load(&mut self, directory: &Path, home: &Home) -> [(PathBuf, Settings); 2] {
-        ["hooks.json", CONFIG_FILE].map(|name| {
-            let file = directory.join(name);
-            self.looked.push(file.clone());
-            let settings = Settings::read(&file, home).map_err(|why| self.problems.push((file.clone(), why)));
-            (file, settings.unwrap_or_default())
-        })
     }
 
     /// The hook for `event` that comes nearest to running in `workspace`, or anywhere if that is unknown.
     pub fn best(&self, event: HookEvent, workspace: Option<&Path>) -> Option<&Hook> {
-        let applies = |hook: &&Hook| hook.project.as_ref().zip(workspace).is_none_or(|(top, at)| at.starts_with(top));
-        self.declared.iter().filter(|hook| hook.event == event).filter(applies).min_by_key(|hook| hook.verdict)
+        let hooks = match workspace {
+            Some(workspace) => &self.setup(workspace)?.hooks,
+            None => &self.declared,
+        };
+        hooks.iter().filter(|hook| hook.event == event).min_by_key(|hook| hook.verdict)
     }
 
     pub fn verdict(&self, event: HookEvent, workspace: Option<&Path>) -> Verdict {
-        self.best(event, workspace).map_or(Verdict::NotFound, |hook| hook.verdict)
+        match self.best(event, workspace) {
+            Some(hook) => hook.verdict,
+            // The file that cannot be read may well declare it.
+            None if self.problem(workspace).is_some() => Verdict::Broken,
+            None => Verdict::NotFound,
+        }
+    }
+
+    /// The first of the [problems](Self::problems) that bears on `workspace`, or on any if that is unknown.
+    pub fn problem(&self, workspace: Option<&Path>) -> Option<&(PathBuf, String)> {
+        match workspace {
+            Some(workspace) => self.setup(workspace)?.problem.as_ref(),
+            None => self.problems.first(),
+        }
+    }
+
+    /// A directory that was not read is taken to be like the nearest one above it that was.
+    fn setup(&self, workspace: &Path) -> Option<&Setup> {
+        let index = workspace.ancestors().find_map(|folder| self.workspaces.get(folder));
+        self.setups.get(index.copied().unwrap_or(0))
     }
 }

@@ -3,33 +3,39 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::{Settings, Verdict};
+use super::Verdict;
 use crate::digest::ValueDigest;
 use crate::home::{self, Home};
-use crate::hosts::codex::config::HookState;
+use crate::hosts::codex::config::{HookState, Settings};
 
-/// By the declaring file as it stands now, and the `<event>:<group>:<handler>` in it.
-pub(super) struct Trust<'a>(HashMap<(PathBuf, &'a str), &'a HookState>);
+pub(super) struct Trust<'a> {
+    /// By the declaring file as it stands now, and the `<event>:<group>:<handler>` in it.
+    entries: HashMap<(PathBuf, &'a str), &'a HookState>,
+}
 
 impl<'a> Trust<'a> {
     pub fn new(config: &'a Settings, codex_home: &Path, home: &Home) -> Self {
-        let entries: Vec<_> = config.hooks.state.iter().filter_map(|(key, state)| Some((split(key)?, state))).collect();
-        let directories: Vec<_> = entries.iter().filter_map(|((file, _), _)| file.parent()).collect();
+        let states: Vec<_> = config.hooks.state.iter().filter_map(|(key, state)| Some((split(key)?, state))).collect();
+        let directories: Vec<_> = states.iter().filter_map(|((file, _), _)| file.parent()).collect();
         let home = match origin(&directories, config, codex_home, home) {
             Some(origin) => &home.clone().with_move(origin, codex_home),
             None => home,
         };
-        let here = |file: &Path| {
-            let directory = file.parent()?;
-            let directory = if directory == codex_home { directory.to_owned() } else { home.rebase(directory)? };
-            Some(home::real(&directory).join(file.file_name()?))
-        };
-        Self(entries.iter().filter_map(|&((file, slot), state)| Some(((here(file)?, slot), state))).collect())
+        let real_codex_home = home::real(codex_home);
+        let mut entries = HashMap::new();
+        for ((file, slot), state) in states {
+            let (Some(directory), Some(name)) = (file.parent(), file.file_name()) else { continue };
+            let now = if directory == codex_home { Some(directory.to_owned()) } else { home.rebase(directory) };
+            let Some(now) = now else { continue };
+            // Codex resolves no link in a key, but we cannot know by which path it reached its own home.
+            let now = if home::real(&now) == real_codex_home { codex_home } else { &now };
+            entries.insert((now.join(name), slot), state);
+        }
+        Self { entries }
     }
 
     pub fn verdict(&self, file: &Path, slot: &str, hash: ValueDigest) -> Verdict {
-        let real = file.parent().zip(file.file_name()).map(|(directory, name)| home::real(directory).join(name));
-        match real.and_then(|file| self.0.get(&(file, slot)).copied()) {
+        match self.entries.get(&(file.to_owned(), slot)).copied() {
             Some(HookState { enabled: Some(false), .. }) => Verdict::Disabled,
             Some(HookState { trusted_hash: Some(trusted), .. }) if *trusted == hash.to_string() => Verdict::Trusted,
             Some(HookState { trusted_hash: Some(_), .. }) => Verdict::Modified,
