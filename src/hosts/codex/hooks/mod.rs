@@ -141,7 +141,7 @@ impl Hooks {
         let mut loader = Loader::new(&user, codex_home, home);
         let mut hooks = Self { setups: vec![loader.setup(&[])], ..Self::default() };
 
-        let listed = user.settings.projects.keys().map(Path::new);
+        let listed = user.settings.projects.keys().map(Path::new).chain(trust::sub_folders(&user.settings));
         for workspace in listed.chain(workspaces.iter().map(PathBuf::as_path)) {
             if hooks.workspaces.contains_key(workspace) {
                 continue;

@@ -44,6 +44,16 @@ impl<'a> Trust<'a> {
     }
 }
 
+/// The sub-folders of listed projects in which a hook was once trusted, as recorded.
+pub(super) fn sub_folders(config: &Settings) -> impl Iterator<Item = &Path> {
+    let folders = config.hooks.state.keys().filter_map(|key| split(key)?.0.parent()?.parent());
+    folders.filter(|folder| is_in_project(config, folder))
+}
+
+fn is_in_project(config: &Settings, path: &Path) -> bool {
+    path.ancestors().filter_map(Path::to_str).any(|folder| config.projects.contains_key(folder))
+}
+
 /// A path may hold colons, so the key is split from its end.
 fn split(key: &str) -> Option<(&Path, &str)> {
     let (at, _) = key.rmatch_indices(':').nth(2)?;
@@ -61,10 +71,7 @@ fn origin<'a>(directories: &[&'a Path], config: &Settings, codex_home: &Path, ho
         return None;
     }
     let came_with_home = home.is_copy() && home.directory().is_some_and(|top| codex_home.starts_with(top));
-    let is_of_project = |directory: &Path| {
-        directory.ends_with(".codex")
-            && directory.parent().and_then(Path::to_str).is_some_and(|top| config.projects.contains_key(top))
-    };
+    let is_of_project = |directory: &Path| directory.ends_with(".codex") && is_in_project(config, directory);
     let candidates =
         directories.iter().copied().filter(|directory| !came_with_home || home.rebase(directory).is_some());
     // A home directory is often listed as a project too, so a project's that is not here is the last choice.
