@@ -59,8 +59,8 @@ impl<'a> Trail<'a> {
     /// Unlike [`pointer`](Self::pointer), costs only the steps that have changed.
     pub fn shared_pointer(&mut self) -> SharedPointer {
         let Some((last, containers)) = self.steps.split_last() else { return SharedPointer::default() };
-        for depth in self.pointers.len() - 1..containers.len() {
-            self.pointers.push(Arc::new(self.pointers[depth].child(&containers[depth])));
+        for (depth, container) in containers.iter().enumerate().skip(self.pointers.len() - 1) {
+            self.pointers.push(Arc::new(self.pointers[depth].child(container)));
         }
         self.pointers[containers.len()].child(last)
     }
