@@ -137,7 +137,9 @@ fn print_breakdown(breakdown: Breakdown, limit: Option<usize>, out: &mut Output)
         out.json(&BytesReport { verdict: Verdict::Ok, bytes: total, shares, values: shown })?;
         return Ok(Answer::Yes);
     }
-    let row = |bytes, more: &[&dyn std::fmt::Display]| [share(bytes, total), more.iter().map(plain).collect()].concat();
+    let row = |bytes: usize, more: &[&dyn std::fmt::Display]| {
+        [share(bytes as u64, total as u64), more.iter().map(plain).collect()].concat()
+    };
     let mut rows = Vec::from_iter(shares.iter().map(|(share, bytes)| row(*bytes, &[&share.label()])));
     rows.push(Vec::new());
     rows.extend(shown.iter().map(|cost| row(cost.bytes, &[&cost.share.label(), &cost.pointer])));

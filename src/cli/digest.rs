@@ -11,7 +11,7 @@ use crate::json::canonical::{self, Dialect};
 
 #[derive(Debug, clap::Args)]
 pub struct Digest {
-    /// A JSON file; - is standard input
+    /// A JSON or JSON Lines file, plain, .zst or .gz; - is standard input
     file: PathBuf,
 }
 
@@ -20,7 +20,7 @@ impl Digest {
         let name = || self.file.display().to_string();
         let bytes = fs::read_named(&self.file, fs::DOCUMENT_LIMIT).with_context(name)?;
         let file_sha256 = FileDigest::of(&*bytes);
-        let document = Document::parse(bytes).with_context(name)?;
+        let document = Document::one_value(bytes).with_context(name)?;
         let context_digest = canonical::digest(document.root(), Dialect::JavaScript).with_context(name)?;
         if out.wants_json() {
             out.json(&serde_json::json!({ "file_sha256": file_sha256, "context_digest": context_digest }))?;

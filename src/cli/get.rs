@@ -4,11 +4,12 @@ use anyhow::Context;
 
 use super::output::tell;
 use super::{Answer, Options, Output};
-use crate::json::{Document, Pointer};
+use crate::fs::Links;
+use crate::json::{Document, PageReader, Pointer};
 
 #[derive(Debug, clap::Args)]
 pub struct Get {
-    /// A JSON or JSON Lines file; - is standard input
+    /// A JSON or JSON Lines file, plain, .zst or .gz; - is standard input
     file: PathBuf,
     /// Such as /a/0/b; '' is the root
     pointer: Pointer,
@@ -19,12 +20,27 @@ pub struct Get {
 
 impl Get {
     pub fn run(self, _: &Options, out: &mut Output) -> anyhow::Result<Answer> {
-        let document = Document::read_named(&self.file)?;
-        let record = self.pointer.tokens().next().and_then(|token| document.root().step(&token).ok());
-        if let Some(error) = record.and_then(|record| record.value.error()) {
+        let name = || self.file.display().to_string();
+        let mut pages = PageReader::open(&self.file, Links::Follow).with_context(name)?.peekable();
+        while let Some(page) = pages.next() {
+            let page = page.with_context(name)?;
+            if self.pointer.is_root() {
+                // Every page is part of the root.
+                let is_last = pages.peek().is_none();
+                self.print(&page.parse(), is_last, out)?;
+            } else if !page.ends_before(self.pointer.record()) || pages.peek().is_none() {
+                return self.print(&page.parse(), true, out);
+            }
+        }
+        Ok(Answer::Yes)
+    }
+
+    fn print(&self, page: &Document, is_last: bool, out: &mut Output) -> anyhow::Result<Answer> {
+        let record = self.pointer.tokens().next().and_then(|token| page.root().step(&token).ok());
+        if let Some(error) = page.error().or(record.and_then(|record| record.value.error())) {
             return Err(error.clone()).with_context(|| self.file.display().to_string());
         }
-        let value = match document.root().select(&self.pointer) {
+        let value = match page.root().select(&self.pointer) {
             Ok(value) => value,
             Err(miss) => {
                 tell(miss);
@@ -33,9 +49,12 @@ impl Get {
         };
         match value.as_str().filter(|_| self.raw) {
             Some(string) => out.verbatim(string.decode().as_bytes())?,
-            None => out.verbatim(value.raw().trim_ascii_end())?,
+            None if is_last => out.verbatim(value.raw().trim_ascii_end())?,
+            None => out.verbatim(value.raw())?,
         }
-        out.line([])?;
+        if is_last {
+            out.line([])?;
+        }
         Ok(Answer::Yes)
     }
 }

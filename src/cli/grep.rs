@@ -7,7 +7,7 @@ use super::output::{Tone, plain, tell};
 use super::{Answer, Options, Output};
 use crate::fs::{self, Problem};
 use crate::home;
-use crate::json::Pointer;
+use crate::json::SharedPointer;
 use crate::json::grep::{self, Found};
 use crate::json::search::{Case, Query, Syntax};
 use crate::loopx::capture::Listing;
@@ -34,7 +34,7 @@ pub struct Grep {
 struct Match<'a> {
     #[serde(serialize_with = "home::lossy")]
     path: &'a Path,
-    pointer: &'a Pointer,
+    pointer: &'a SharedPointer,
     excerpt: &'a str,
 }
 

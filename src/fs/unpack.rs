@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 
+use super::{Bytes, Problem};
 use crate::text::Size;
 
 /// The most that one stream may unpack to. A small file can unpack without end.
@@ -43,6 +44,13 @@ pub fn is_packed(first_bytes: &[u8]) -> bool {
 /// Reading fails if the packed data is damaged or cut short, or passes [`UNPACKED_LIMIT`].
 pub fn unpacked(stream: Box<dyn Read + Send>) -> io::Result<Box<dyn Read + Send>> {
     unpacked_up_to(stream, UNPACKED_LIMIT)
+}
+
+/// What the packed `bytes` unpack to, which may be `limit` bytes at most.
+pub fn read_unpacked(bytes: Bytes, limit: u64) -> Result<Bytes, Problem> {
+    let mut text = Vec::new();
+    unpacked_up_to(Box::new(io::Cursor::new(bytes.to_vec())), limit)?.read_to_end(&mut text)?;
+    Ok(text.into())
 }
 
 fn unpacked_up_to(mut stream: Box<dyn Read + Send>, limit: u64) -> io::Result<Box<dyn Read + Send>> {

@@ -2,17 +2,23 @@
 
 use std::path::Path;
 
+use rayon::prelude::*;
+
+use super::page_reader::RawPage;
 use super::search::Query;
-use super::{Document, Kind, Layout, Node, ParseError, Pointer, Trail};
-use crate::fs::{self, Links, Problem};
+use super::{Kind, Node, PageReader, ParseError, SharedPointer, Trail};
+use crate::fs::{Links, Problem};
 use crate::text;
 
 /// Cells of text kept before and after a match.
 const CONTEXT: (usize, usize) = (16, 96);
 
+/// Pages are read until they weigh this much, and then searched in parallel.
+const BATCH: usize = 2 << 20;
+
 #[derive(Clone, Debug)]
 pub struct Hit {
-    pub pointer: Pointer,
+    pub pointer: SharedPointer,
     /// The decoded value around the match, or its start if only the key matched.
     pub excerpt: String,
 }
@@ -26,28 +32,46 @@ pub struct Found {
 
 /// Searches one of many files, skipping the parse if the bytes cannot match. Keeps `most` hits.
 pub fn in_capture(path: &Path, query: &Query, most: usize) -> Result<Found, Problem> {
-    let layout = Layout::for_path(path);
-    let bytes = fs::read(path, Links::Refuse, layout.size_limit())?;
-    Ok(if query.may_match(&bytes) {
-        in_document(&Document::salvage(bytes, layout), query, most)
-    } else {
-        Found::default()
+    in_pages(PageReader::open(path, Links::Refuse)?, most, |page| {
+        if query.may_match(page.bytes()) { in_page(page, query, most) } else { Found::default() }
     })
 }
 
 /// Searches a file, pipe or `-` that the user named, who is told if it is not JSON.
 pub fn in_named(path: &Path, query: &Query, most: usize) -> Result<Found, Problem> {
-    let layout = Layout::for_path(path);
-    Ok(in_document(&Document::salvage(fs::read_named(path, layout.size_limit())?, layout), query, most))
+    in_pages(PageReader::open(path, Links::Follow)?, most, |page| in_page(page, query, most))
 }
 
-fn in_document(document: &Document, query: &Query, most: usize) -> Found {
+fn in_pages(mut pages: PageReader, most: usize, search: impl Fn(RawPage) -> Found + Sync) -> Result<Found, Problem> {
+    let mut all = Found::default();
+    while all.hits.len() < most {
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while bytes < BATCH
+            && let Some(page) = pages.next().transpose()?
+        {
+            bytes += page.bytes().len();
+            batch.push(page);
+        }
+        if batch.is_empty() {
+            break;
+        }
+        for found in batch.into_par_iter().map(&search).collect::<Vec<_>>() {
+            all.hits.extend(found.hits);
+            all.error = all.error.or(found.error);
+        }
+    }
+    all.hits.truncate(most);
+    Ok(all)
+}
+
+fn in_page(page: RawPage, query: &Query, most: usize) -> Found {
+    let document = page.parse();
     let mut trail = Trail::new(document.root());
     let hit = |start: u32| {
         trail.seek(start as usize);
-        Hit { pointer: trail.pointer(), excerpt: excerpt(trail.node(), query) }
+        Hit { pointer: trail.shared_pointer(), excerpt: excerpt(trail.node(), query) }
     };
-    let hits = query.find(document, || false).into_iter().take(most).map(hit).collect();
+    let hits = query.find(&document, || false).into_iter().take(most).map(hit).collect();
     Found { hits, error: document.error().or(document.broken().next()).cloned() }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! A [`Document`] is checked in one pass that also notes where its large values end. A [`Node`]
 //! is a range of it; children are found on demand. `serde_json::Value` is for small control files.
+//! JSON Lines of any size is a [`PagedText`]: a table of documents that each hold some of its records.
 
 pub mod canonical;
 pub mod diff;
@@ -11,8 +12,11 @@ pub mod grep;
 mod index;
 mod node;
 pub mod outline;
+mod page_reader;
+mod paged;
 mod pointer;
 pub mod pretty;
+mod records;
 mod scan;
 pub mod search;
 mod shared_pointer;
@@ -23,6 +27,8 @@ mod trail;
 pub use document::{Document, Layout};
 pub use error::{ErrorKind, ParseError};
 pub use node::{Child, Children, Kind, Node, NodeRange};
+pub use page_reader::{LARGE_FILE, PageReader};
+pub use paged::{BadLines, Loader, PagedText};
 pub use pointer::{InvalidPointer, Miss, MissKind, Pointer};
 pub use shared_pointer::SharedPointer;
 pub use string::{Str, write_string};

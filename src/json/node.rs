@@ -123,6 +123,18 @@ impl<'a> Node<'a> {
         (if self.is_lines() { self.document.start } else { self.start as usize })..self.end as usize
     }
 
+    /// Where the value stands in the whole text, of which its document may be one page.
+    pub fn place(self) -> Range<u64> {
+        let range = self.range();
+        self.document.offset_in_text(range.start)..self.document.offset_in_text(range.end)
+    }
+
+    /// The index of the first child: 0, except at the root of a later page of JSON Lines.
+    #[inline]
+    pub(super) fn first_index(self) -> usize {
+        if self.is_lines() { self.document.page_start.record } else { 0 }
+    }
+
     /// The value's exact source text.
     #[inline]
     pub fn raw(self) -> &'a [u8] {
@@ -202,7 +214,7 @@ impl<'a> Node<'a> {
     pub fn children(self) -> Children<'a> {
         let kind = self.kind();
         let at = kind.is_container().then(|| self.range().start + usize::from(!self.is_lines()));
-        Children { parent: self, has_keys: kind == Kind::Object, at, index: 0 }
+        Children { parent: self, has_keys: kind == Kind::Object, at, index: self.first_index() }
     }
 
     /// An object's keys and values in file order, duplicates included.
@@ -237,14 +249,15 @@ impl<'a> Node<'a> {
             (&mut children.at, self.document.index.checkpoint(self.start, is_early_enough))
         {
             *at = checkpoint.offset as usize;
-            children.index = checkpoint.child as usize;
+            children.index += checkpoint.child as usize;
         }
         children
     }
 
     /// Child number `index`. Quick at any size.
     pub fn child(self, index: usize) -> Option<Child<'a>> {
-        self.children_from(|checkpoint| checkpoint.child as usize <= index).find(|child| child.index == index)
+        let nth = index.checked_sub(self.first_index())?;
+        self.children_from(|checkpoint| checkpoint.child as usize <= nth).find(|child| child.index == index)
     }
 
     /// The children that end after `offset`: the one holding it, if any, comes first.

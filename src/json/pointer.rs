@@ -49,6 +49,11 @@ impl Pointer {
         )
     }
 
+    /// The record of JSON Lines that this leads into. A token that is no index lies past every record.
+    pub fn record(&self) -> usize {
+        self.tokens().next().map_or(0, |token| plain_index(&token).unwrap_or(usize::MAX))
+    }
+
     pub fn push(&mut self, token: &str) {
         self.0.push('/');
         if token.contains(['~', '/']) {
@@ -128,14 +133,18 @@ impl fmt::Display for Miss {
 
 impl std::error::Error for Miss {}
 
+fn plain_index(token: &str) -> Option<usize> {
+    token.parse().ok().filter(|index: &usize| index.to_string() == token)
+}
+
 impl<'a> Node<'a> {
     /// The child that one pointer token selects.
     pub fn step(self, token: &str) -> Result<Child<'a>, MissKind> {
         match self.kind() {
             Kind::Object => self.member(token).ok_or(MissKind::NoMember),
             Kind::Array => {
-                let index = token.parse().ok().filter(|index: &usize| index.to_string() == token);
-                index.and_then(|index| self.child(index)).ok_or_else(|| MissKind::NoItem { length: self.count() })
+                let child = plain_index(token).and_then(|index| self.child(index));
+                child.ok_or_else(|| MissKind::NoItem { length: self.first_index() + self.count() })
             }
             kind => Err(MissKind::NotContainer(kind)),
         }

@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 
 use foldhash::quality::RandomState;
 
-use super::{Child, Pointer};
+use super::{Child, Pointer, Str};
 
 static FINGERPRINTS: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 
@@ -37,9 +37,14 @@ impl Default for SharedPointer {
 impl SharedPointer {
     /// The pointer of `child`, whose container stands here.
     pub fn child(self: &Arc<Self>, child: &Child<'_>) -> Self {
-        let token = match child.key {
+        self.join(child.key, child.index)
+    }
+
+    /// The pointer of the member called `key`, or with no key of the item at `index`.
+    pub fn join(self: &Arc<Self>, key: Option<Str<'_>>, index: usize) -> Self {
+        let token = match key {
             Some(key) => Token::Key(key.decode().into()),
-            None => Token::Index(child.index),
+            None => Token::Index(index),
         };
         let fingerprint = FINGERPRINTS.hash_one((self.fingerprint, &token));
         Self { parent: Some(self.clone()), token, fingerprint }

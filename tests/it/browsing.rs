@@ -128,3 +128,21 @@ fn a_large_cut_file_shows_its_readable_part_to_the_last_row() {
     wait_at(sandbox.terminal(80, 24, ["cut.json"]).wait_for("n: 12345678").send("G"), "/100000")
         .wait_for("line 100001, column 12");
 }
+
+#[test]
+fn deep_rows_keep_room_for_their_text_and_their_matches_stay_apart() {
+    let sandbox = Sandbox::new();
+    let text = "The exported file is valid UTF-8 with no mark";
+    let mut copy = serde_json::json!({ "rules": vec![serde_json::json!({ "description": text }); 2] });
+    for _ in 0..10 {
+        copy = serde_json::json!({ "wrapper_with_a_long_name": copy });
+    }
+    sandbox.write("deep.json", serde_json::json!({ "first": copy, "second": copy }).to_string());
+    let mut terminal = sandbox.terminal(80, 24, ["deep.json"]);
+    terminal.wait_for("? help").send("v/exported\r").wait_for("match 1 of 4").wait_for("valid UTF-8 with");
+    terminal.send("m");
+    for label in ["/first/…/rules/0/description", "/first/…/rules/1/description", "/second/…/rules/1/description"]
+    {
+        terminal.wait_for(label);
+    }
+}

@@ -228,7 +228,7 @@ fn many_changes_deep_down_take_little_memory() {
     let [old, new] = deep_pair(|side, number| format!("{{\"id\":{number},\"text\":\"{side}\",\"more\":\"{side}\"}}"));
     sandbox.write("a", old);
     sandbox.write("b", new);
-    for command in [&["diff", "a", "b"][..], &["diff", "a", "b", "--json"]] {
+    for command in [&["diff", "a", "b"][..], &["diff", "a", "b", "--json"], &["grep", "a", "a"]] {
         assert!(peak_after(command) < 60_000_000, "{command:?}");
     }
 }

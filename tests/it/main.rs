@@ -15,6 +15,7 @@ mod hooks;
 mod json_index;
 mod live;
 mod monkey;
+mod paging;
 mod preference;
 mod project;
 mod reader;

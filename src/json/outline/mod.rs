@@ -5,12 +5,14 @@
 
 mod path;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use path::{Path, Rule, last, root_step};
+use path::{Path, Rule};
 
-use super::{Child, DEPTH_LIMIT, Document, Miss, Node, Pointer, Trail};
+use super::{Child, DEPTH_LIMIT, Document, Miss, PagedText, Pointer, Trail};
+use crate::fs::Problem;
 
 /// How deep "everything" opens. Deeper rows open one at a time, down to the depth limit.
 pub const ALL_LEVELS: usize = 200;
@@ -25,11 +27,31 @@ pub struct Row<'a> {
     pub child: Child<'a>,
     /// `None` if there is nothing to fold.
     pub is_open: Option<bool>,
+    /// At the root of JSON Lines, whose node is only one page: the count and the bytes of all the records.
+    records: Option<(usize, u64)>,
+}
+
+impl Row<'_> {
+    /// The number of children.
+    pub fn count(self) -> usize {
+        self.records.map_or_else(|| self.child.value.count(), |(count, _)| count)
+    }
+
+    pub fn size(self) -> u64 {
+        self.records.map_or(self.child.value.size() as u64, |(_, size)| size)
+    }
+
+    /// Where the row begins in the whole text: at its key, if it has one.
+    pub fn offset(self) -> u64 {
+        self.child.value.document().offset_in_text(self.child.offset)
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Outline {
-    document: Arc<Document>,
+    text: Arc<PagedText>,
+    /// Holding the pages of the last view spares reading them for the next.
+    pages_in_view: Vec<Arc<Document>>,
     cursor: Path,
     /// How many rows are in view above the cursor.
     above: usize,
@@ -44,10 +66,14 @@ pub struct Outline {
 impl Outline {
     /// Starts at the root, with `levels` levels open.
     pub fn new(document: Arc<Document>, levels: usize) -> Self {
-        let cursor = vec![root_step(&document)];
+        Self::of_text(Arc::new(document.into()), levels)
+    }
+
+    pub fn of_text(text: Arc<PagedText>, levels: usize) -> Self {
         let mut outline = Self {
-            document,
-            cursor,
+            cursor: Path::root_of(text.first_page().clone()),
+            text,
+            pages_in_view: Vec::new(),
             above: 0,
             height: 24,
             toggles: HashMap::new(),
@@ -59,54 +85,70 @@ impl Outline {
         outline
     }
 
-    pub fn document(&self) -> &Arc<Document> {
-        &self.document
+    pub fn text(&self) -> &Arc<PagedText> {
+        &self.text
     }
 
-    /// Shows another document, or another version of this one, keeping pointer, folds and scroll.
-    pub fn replace(&mut self, document: Arc<Document>) -> Result<(), Miss> {
+    /// The page that holds the selected row.
+    pub fn page(&self) -> &Arc<Document> {
+        &self.cursor.page
+    }
+
+    /// Shows another text, or another version of this one, keeping pointer, folds and scroll.
+    pub fn replace(&mut self, text: Arc<PagedText>) -> Result<(), Miss> {
         let pointer = self.pointer();
-        self.cursor = vec![root_step(&document)];
-        self.document = document;
+        self.text = text;
         self.descend(&pointer)
     }
 
     pub fn selected(&self) -> Row<'_> {
-        self.row(&self.cursor)
+        self.row(&self.cursor, self.cursor.depth())
+    }
+
+    /// The selected value's source text, or its first `limit` bytes. At the root of JSON Lines this reads the pages.
+    pub fn selected_text(&self, limit: usize) -> Result<Cow<'_, [u8]>, Problem> {
+        let value = self.cursor.child().value;
+        if value.is_lines() {
+            return self.text.records_text(limit).map(Cow::Owned);
+        }
+        Ok(Cow::Borrowed(&value.raw()[..value.size().min(limit)]))
     }
 
     pub fn pointer(&self) -> Pointer {
-        self.cursor[1..].iter().map(|&step| self.child(step).token()).collect()
+        self.cursor.pointer()
     }
 
-    /// The selected node's container; `None` at the root.
-    pub fn parent(&self) -> Option<Node<'_>> {
-        self.cursor.iter().nth_back(1).map(|&step| self.child(step).value)
+    /// The selected row's container; `None` at the root.
+    pub fn parent(&self) -> Option<Row<'_>> {
+        Some(self.row(&self.cursor, self.cursor.depth().checked_sub(1)?))
     }
 
     /// Hands `visit` each row in a view `height` rows tall, with its pointer. Returns the cursor's row.
-    pub fn view<'a>(&'a mut self, height: usize, mut visit: impl FnMut(Row<'a>, &dyn Fn() -> Pointer)) -> usize {
+    pub fn view(&mut self, height: usize, mut visit: impl FnMut(Row<'_>, &dyn Fn() -> Pointer)) -> usize {
         let height = height.max(1);
         self.height = height;
         let margin = MARGIN.min((height - 1) / 2);
-        let below = self.walk(&mut self.cursor.clone(), height as isize - 1);
-        let wanted = self.above.clamp(margin, height - 1 - margin).max(height - 1 - below);
+        let room_below = height - 1 - self.above.clamp(margin, height - 1 - margin);
+        let below = self.walk(&mut self.cursor.clone(), room_below as isize);
         let mut path = self.cursor.clone();
-        self.above = self.walk(&mut path, -(wanted as isize));
+        self.above = self.walk(&mut path, -((height - 1 - below) as isize));
+        let mut pages = Vec::new();
         for _ in 0..height {
-            visit(self.row(&path), &|| path[1..].iter().map(|&step| self.child(step).token()).collect());
-            if !self.next(&mut path) {
+            visit(self.row(&path, path.depth()), &|| path.pointer());
+            pages.push(path.page.clone());
+            if pages.len() == height || !self.next(&mut path) {
                 break;
             }
         }
+        self.pages_in_view = pages;
         self.above
     }
 
     /// Moves the cursor by `rows`. The extremes reach the first and last rows at once.
     pub fn move_by(&mut self, rows: isize) {
-        let mut path = std::mem::take(&mut self.cursor);
+        let mut path = self.cursor.clone();
         if rows == isize::MIN || rows == isize::MAX {
-            path.truncate(1);
+            path = self.root();
             if rows > 0 {
                 self.sink(&mut path);
             }
@@ -132,12 +174,12 @@ impl Outline {
     /// Moves to the next or previous sibling. Past the last one it climbs, and comes down again
     /// to the same depth when it can.
     pub fn jump(&mut self, is_forward: bool) {
-        let depth = self.jump_depth.unwrap_or(self.cursor.len());
+        let depth = self.jump_depth.unwrap_or(self.cursor.depth());
         let mut path = self.cursor.clone();
         if !is_forward {
             self.previous(&mut path);
-            path.truncate(depth);
-        } else if path.len() < depth {
+            self.climb_to(&mut path, depth);
+        } else if path.depth() < depth {
             self.next(&mut path);
         } else {
             self.next_sibling(&mut path);
@@ -164,7 +206,9 @@ impl Outline {
     }
 
     pub fn climb(&mut self) {
-        self.leap(self.cursor[..(self.cursor.len() - 1).max(1)].to_vec());
+        let mut path = self.cursor.clone();
+        self.climb_to(&mut path, self.cursor.depth().saturating_sub(1));
+        self.leap(path);
     }
 
     pub fn toggle(&mut self) {
@@ -176,73 +220,80 @@ impl Outline {
     /// Opens `levels` levels from the selected row down, and folds what is deeper.
     pub fn unfold_below(&mut self, levels: usize) {
         self.clock += 1;
-        let rule = Rule { open_above: self.cursor.len() - 1 + levels, made: self.clock };
-        self.rules.insert(last(&self.cursor).identity, rule);
+        let rule = Rule { open_above: self.cursor.depth() + levels, made: self.clock };
+        self.rules.insert(self.cursor.identity(), rule);
     }
 
     /// Opens `levels` levels of the whole document. A cursor that this would hide climbs.
     pub fn unfold_all(&mut self, levels: usize) {
-        let offset = last(&self.cursor).offset as usize;
-        let depth = self.cursor.len().min(levels + 1);
-        self.cursor.truncate(1);
+        let (offset, depth) = self.cursor.position();
+        self.cursor = self.root();
         self.toggles.clear();
         self.rules.clear();
         self.unfold_below(levels);
-        self.descend_to(offset, depth - 1);
+        self.descend_to(offset, depth.min(levels));
     }
 
     /// Goes to `pointer`, unfolding the way. If it is missing, goes to its nearest parent.
     pub fn go_to(&mut self, pointer: &Pointer) -> Result<(), Miss> {
-        let from = self.cursor.split_off(1);
+        let from = self.cursor.clone();
         let outcome = self.descend(pointer);
         self.arrive(from);
         outcome
     }
 
-    /// Goes to the node that holds `offset`, unfolding the way.
-    pub fn reveal(&mut self, offset: usize) {
-        let from = self.cursor.split_off(1);
+    /// Goes to the node that holds `offset` of the text, unfolding the way.
+    pub fn reveal(&mut self, offset: u64) {
+        let from = self.cursor.clone();
         self.descend_to(offset, DEPTH_LIMIT);
         self.arrive(from);
     }
 
+    /// Sets the cursor outright. It stays at the root if the page cannot be read.
     fn descend(&mut self, pointer: &Pointer) -> Result<(), Miss> {
-        let document = self.document.clone();
-        let mut node = document.root();
+        self.cursor = self.root();
+        let Ok(page) = self.text.page_for(pointer) else { return Ok(()) };
+        let mut node = page.root();
         for token in pointer.tokens().take(DEPTH_LIMIT) {
             let child =
                 node.step(&token).map_err(|kind| Miss { reached: self.pointer(), token: token.into_owned(), kind })?;
-            self.enter(child);
+            self.enter(&page, child);
             node = child.value;
         }
         Ok(())
     }
 
-    fn descend_to(&mut self, offset: usize, depth: usize) {
-        let document = self.document.clone();
-        Trail::new(document.root()).seek(offset).steps().iter().take(depth).for_each(|&child| self.enter(child));
+    fn descend_to(&mut self, offset: u64, depth: usize) {
+        self.cursor = self.root();
+        let Ok(page) = self.text.page_at(offset) else { return };
+        for &child in Trail::new(page.root()).seek(page.offset_in_page(offset)).steps().iter().take(depth) {
+            self.enter(&page, child);
+        }
     }
 
-    fn enter(&mut self, child: Child<'_>) {
+    /// `child` is on `page`, and a child of the selected row.
+    fn enter(&mut self, page: &Arc<Document>, child: Child<'_>) {
         if !self.is_open(&self.cursor) {
             self.set_open(true);
         }
-        self.cursor.push(self.step(&self.cursor, child));
+        if self.cursor.depth() == 0 {
+            self.cursor = Path::root_of(page.clone());
+        }
+        self.move_cursor_into(child);
     }
 
-    /// The cursor has been set outright; `from` is where it was, without the root.
-    fn arrive(&mut self, mut from: Path) {
-        from.insert(0, self.cursor[0]);
+    /// The cursor has been set outright; `from` is where it was.
+    fn arrive(&mut self, from: Path) {
         let to = std::mem::replace(&mut self.cursor, from);
         self.leap(to);
     }
 
     /// Moves to `to`. If that is in view the view holds still; else it is shown in the middle.
     fn leap(&mut self, to: Path) {
-        let direction = if last(&to).offset > last(&self.cursor).offset { 1 } else { -1 };
+        let direction = if to.position() > self.cursor.position() { 1 } else { -1 };
         let mut path = std::mem::replace(&mut self.cursor, to);
         let mut distance = 0;
-        while last(&path).start != last(&self.cursor).start && distance < self.height as isize {
+        while path.position() != self.cursor.position() && distance < self.height as isize {
             self.walk(&mut path, direction);
             distance += 1;
         }
@@ -253,7 +304,7 @@ impl Outline {
 
     fn set_open(&mut self, is_open: bool) {
         self.clock += 1;
-        self.toggles.insert(last(&self.cursor).identity, (is_open, self.clock));
+        self.toggles.insert(self.cursor.identity(), (is_open, self.clock));
     }
 }
 
@@ -311,7 +362,8 @@ mod tests {
     fn a_new_version_keeps_the_pointer_and_folds() {
         let mut outline = outline(TEXT, 1);
         outline.go_to(&"/b/x".parse().unwrap()).unwrap();
-        outline.replace(Arc::new(Document::parse(r#"{"new": [0], "b": {"w": 0, "x": 5}}"#).unwrap())).unwrap();
+        let next = Arc::new(Document::parse(r#"{"new": [0], "b": {"w": 0, "x": 5}}"#).unwrap());
+        outline.replace(Arc::new(next.into())).unwrap();
         assert_eq!(rows(&mut outline, 20), " /new /b /b/w /b/x*");
         assert_eq!(outline.go_to(&"/new/7".parse().unwrap()).unwrap_err().reached.as_str(), "/new");
     }

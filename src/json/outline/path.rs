@@ -1,11 +1,14 @@
 //! A row as the path that leads to it, and the moves from one row to its neighbours.
+//!
+//! A page that cannot be read stops a move as the end of the text would. The text keeps the reason.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use foldhash::fast::FixedState;
 
 use super::{Outline, Row};
-use crate::json::{Child, DEPTH_LIMIT, Document, Node, Str};
+use crate::json::{Child, DEPTH_LIMIT, Document, NodeRange, Pointer, Str};
 
 /// Opens a subtree down to a depth, overriding every older fold inside it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -14,62 +17,136 @@ pub(super) struct Rule {
     pub made: u64,
 }
 
-/// One level of a path: a child, detached from its document's lifetime.
+/// One level of a path: a child, detached from its page's lifetime.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Step {
-    index: u32,
-    pub offset: u32,
+struct Step {
+    index: usize,
+    offset: u32,
     key_end: u32,
-    pub start: u32,
-    end: u32,
+    value: NodeRange,
     /// Stands for the pointer, so that folds outlive a reload.
-    pub identity: u64,
+    identity: u64,
     inherited: Rule,
 }
 
-/// The root first, so never empty.
-pub(super) type Path = Vec<Step>;
+#[derive(Clone, Debug)]
+pub(super) struct Path {
+    /// The page that holds the row. The root's is the first.
+    pub page: Arc<Document>,
+    /// The page's root first, so never empty.
+    steps: Vec<Step>,
+}
+
+impl Path {
+    pub fn root_of(page: Arc<Document>) -> Self {
+        let (value, offset) = (page.root().detach(), page.root().range().start as u32);
+        let root = Step { index: 0, offset, key_end: offset, value, identity: 0, inherited: Rule::default() };
+        Self { page, steps: vec![root] }
+    }
+
+    pub fn depth(&self) -> usize {
+        self.steps.len() - 1
+    }
+
+    fn last(&self) -> Step {
+        self.steps[self.depth()]
+    }
+
+    pub fn identity(&self) -> u64 {
+        self.last().identity
+    }
+
+    /// Orders rows as the outline does.
+    pub fn position(&self) -> (u64, usize) {
+        (self.page.offset_in_text(self.last().offset as usize), self.depth())
+    }
+
+    pub fn pointer(&self) -> Pointer {
+        (1..=self.depth()).map(|depth| self.child_at(depth).token()).collect()
+    }
+
+    pub fn child(&self) -> Child<'_> {
+        self.child_at(self.depth())
+    }
+
+    fn child_at(&self, depth: usize) -> Child<'_> {
+        let step = self.steps[depth];
+        let (offset, key_end) = (step.offset as usize, step.key_end as usize);
+        let key = (key_end > offset).then(|| Str::from_quoted(&self.page.bytes()[offset..key_end]));
+        Child { index: step.index, offset, key, value: step.value.node(&self.page) }
+    }
+}
 
 impl Outline {
+    pub(super) fn root(&self) -> Path {
+        Path::root_of(self.text.first_page().clone())
+    }
+
+    /// Shortens `path` to `depth`, if it is deeper.
+    pub(super) fn climb_to(&self, path: &mut Path, depth: usize) {
+        if depth == 0 {
+            *path = self.root();
+        } else {
+            path.steps.truncate(depth + 1);
+        }
+    }
+
     fn rule(&self, step: Step) -> Rule {
         self.rules.get(&step.identity).copied().filter(|own| own.made > step.inherited.made).unwrap_or(step.inherited)
     }
 
-    pub(super) fn is_open(&self, path: &[Step]) -> bool {
-        let (step, depth) = (last(path), path.len() - 1);
+    fn is_open_at(&self, path: &Path, depth: usize) -> bool {
+        let step = path.steps[depth];
         let rule = self.rule(step);
         let toggled = self.toggles.get(&step.identity).filter(|&&(_, made)| made > rule.made);
         depth < DEPTH_LIMIT && toggled.map_or(depth < rule.open_above, |&(is_open, _)| is_open)
     }
 
-    pub(super) fn child(&self, step: Step) -> Child<'_> {
-        let (offset, key_end) = (step.offset as usize, step.key_end as usize);
-        let key = (key_end > offset).then(|| Str::from_quoted(&self.document.bytes()[offset..key_end]));
-        Child {
-            index: step.index as usize,
-            offset,
-            key,
-            value: Node::new(&self.document, step.start as usize, step.end as usize),
-        }
+    pub(super) fn is_open(&self, path: &Path) -> bool {
+        self.is_open_at(path, path.depth())
     }
 
-    pub(super) fn step(&self, parent: &[Step], child: Child<'_>) -> Step {
-        let parent = last(parent);
+    /// `child` is a child of the selected row, on the same page.
+    pub(super) fn move_cursor_into(&mut self, child: Child<'_>) {
+        self.cursor.steps.push(self.step(self.cursor.last(), child));
+    }
+
+    fn step(&self, parent: Step, child: Child<'_>) -> Step {
         let token = child.key.map(|key| &key.raw()[..key.raw().len().min(256)]).ok_or(child.index);
         Step {
-            index: child.index as u32,
+            index: child.index,
             offset: child.offset as u32,
             key_end: (child.offset + child.key.map_or(0, |key| key.raw().len() + 2)) as u32,
-            start: child.value.id(),
-            end: child.value.range().end as u32,
+            value: child.value.detach(),
             identity: FixedState::default().hash_one((parent.identity, token)),
             inherited: self.rule(parent),
         }
     }
 
-    pub(super) fn row(&self, path: &[Step]) -> Row<'_> {
-        let child = self.child(last(path));
-        Row { depth: path.len() - 1, child, is_open: child.value.has_children().then(|| self.is_open(path)) }
+    /// The row at `depth` of `path`.
+    pub(super) fn row<'p>(&self, path: &'p Path, depth: usize) -> Row<'p> {
+        let child = path.child_at(depth);
+        let is_open = child.value.has_children().then(|| self.is_open_at(path, depth));
+        let records = if depth == 0 { self.text.records().map(|count| (count, self.text.size())) } else { None };
+        Row { depth, child, is_open, records }
+    }
+
+    /// Moves `path` to child number `index` of its row at `depth`, on whichever page that is.
+    fn move_to_child(&self, path: &mut Path, depth: usize, index: usize) -> bool {
+        let mut other_page = None;
+        if depth == 0 && self.text.records().is_some() {
+            let Ok(page) = self.text.page_of_record(index) else { return false };
+            other_page = Some(Path::root_of(page));
+        }
+        let from = other_page.as_ref().unwrap_or(path);
+        let Some(child) = from.child_at(depth).value.child(index) else { return false };
+        let step = self.step(from.steps[depth], child);
+        if let Some(root) = other_page {
+            *path = root;
+        }
+        path.steps.truncate(depth + 1);
+        path.steps.push(step);
+        true
     }
 
     /// Moves `path` by up to `rows`, and returns how far it got.
@@ -78,35 +155,33 @@ impl Outline {
     }
 
     pub(super) fn next(&self, path: &mut Path) -> bool {
-        match Some(self.child(last(path)).value).filter(|_| self.is_open(path)).and_then(|node| node.children().next())
-        {
-            Some(first) => path.push(self.step(path, first)),
-            None => return self.next_sibling(path),
-        }
-        true
+        (self.is_open(path) && self.move_to_child(path, path.depth(), 0)) || self.next_sibling(path)
     }
 
     /// Moves to the next row that is not inside the one at `path`.
     pub(super) fn next_sibling(&self, path: &mut Path) -> bool {
-        for depth in (1..path.len()).rev() {
-            if let Some(sibling) = self.child(path[depth - 1]).value.children_following(self.child(path[depth])).next()
-            {
-                path.truncate(depth);
-                path.push(self.step(path, sibling));
+        for depth in (1..=path.depth()).rev() {
+            if let Some(sibling) = path.child_at(depth - 1).value.children_following(path.child_at(depth)).next() {
+                let step = self.step(path.steps[depth - 1], sibling);
+                path.steps.truncate(depth);
+                path.steps.push(step);
                 return true;
             }
         }
-        false
+        match (path.steps.get(1), self.text.records()) {
+            (Some(record), Some(records)) if record.index + 1 < records => {
+                self.move_to_child(path, 0, record.index + 1)
+            }
+            _ => false,
+        }
     }
 
     pub(super) fn previous(&self, path: &mut Path) -> bool {
-        if path.len() == 1 {
-            return false;
-        }
-        let earlier = path.pop().and_then(|step| step.index.checked_sub(1));
-        if let Some(sibling) = earlier.and_then(|index| self.child(last(path)).value.child(index as usize)) {
-            path.push(self.step(path, sibling));
-            self.sink(path);
+        let Some(parent) = path.depth().checked_sub(1) else { return false };
+        match path.last().index.checked_sub(1) {
+            Some(index) if self.move_to_child(path, parent, index) => self.sink(path),
+            Some(_) => return false,
+            None => self.climb_to(path, parent),
         }
         true
     }
@@ -114,27 +189,8 @@ impl Outline {
     /// Moves to the last row inside the one at `path`.
     pub(super) fn sink(&self, path: &mut Path) {
         while self.is_open(path)
-            && let node = self.child(last(path)).value
-            && let Some(child) = node.count().checked_sub(1).and_then(|index| node.child(index))
-        {
-            path.push(self.step(path, child));
-        }
+            && let Some(last) = self.row(path, path.depth()).count().checked_sub(1)
+            && self.move_to_child(path, path.depth(), last)
+        {}
     }
-}
-
-pub(super) fn root_step(document: &Document) -> Step {
-    let (root, offset) = (document.root(), document.root().range().start as u32);
-    Step {
-        index: 0,
-        offset,
-        key_end: offset,
-        start: root.id(),
-        end: root.range().end as u32,
-        identity: 0,
-        inherited: Rule::default(),
-    }
-}
-
-pub(super) fn last(path: &[Step]) -> Step {
-    path[path.len() - 1]
 }

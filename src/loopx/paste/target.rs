@@ -81,12 +81,12 @@ impl Target {
 
     fn read(path: PathBuf, expected: Option<FileDigest>) -> Result<Self, Error> {
         let layout = Layout::for_path(&path);
-        let bytes = fs::read(&path, Links::Refuse, layout.size_limit())
-            .map_err(|problem| Error::File { path: path.clone(), problem })?;
+        let unreadable = |problem| Error::File { path: path.clone(), problem };
+        let bytes = fs::read(&path, Links::Refuse, layout.size_limit()).map_err(unreadable)?;
         let sha256 = FileDigest::of(&*bytes);
         let differing = expected.filter(|expected| *expected != sha256);
         let digest_owner = differing.and_then(|expected| sibling_with(expected, &path));
-        let document = Document::salvage(bytes, layout);
+        let document = Document::unpack(bytes, layout).map_err(unreadable)?;
         let mut notes = Vec::new();
         notes.extend(differing.map(|expected| explain_difference(expected, digest_owner.as_deref(), &document)));
         notes.extend(document.error().map(|error| format!("Only part of the file is JSON: {error}.")));

@@ -78,6 +78,17 @@ impl List {
         true
     }
 
+    /// Scrolls the cursor into `area`, and returns the rows that are then in view.
+    pub fn rows_in_view(&mut self, area: Rect) -> std::ops::Range<usize> {
+        self.area = area;
+        let height = usize::from(area.height).max(1);
+        let margin = MARGIN.min((height - 1) / 2);
+        self.top =
+            self.top.clamp((self.cursor + margin + 1).saturating_sub(height), self.cursor.saturating_sub(margin));
+        self.top = self.top.min(self.len.saturating_sub(height));
+        self.top..self.len.min(self.top + height)
+    }
+
     /// `row` is given a row's number and the cells it may fill.
     pub fn draw(
         &mut self,
@@ -86,14 +97,8 @@ impl List {
         has_keys: bool,
         mut row: impl FnMut(usize, usize) -> Line<'static>,
     ) {
-        self.area = area;
         let height = usize::from(area.height).max(1);
-        let margin = MARGIN.min((height - 1) / 2);
-        self.top =
-            self.top.clamp((self.cursor + margin + 1).saturating_sub(height), self.cursor.saturating_sub(margin));
-        self.top = self.top.min(self.len.saturating_sub(height));
-        let rows =
-            (self.top..self.len).take(height).map(|number| row(number, usize::from(area.width).saturating_sub(2)));
+        let rows = self.rows_in_view(area).map(|number| row(number, usize::from(area.width).saturating_sub(2)));
         paint_rows(canvas, area, rows, self.cursor - self.top, has_keys);
         if self.len > height {
             paint_scrollbar(

@@ -14,6 +14,6 @@ pub use lines::{clip_line, field, highlighted, pad, spread, wrap_line};
 pub use list::{List, paint_rows, paint_scrollbar};
 pub use outline_pane::OutlinePane;
 pub use page::Page;
-pub use painter::{Painter, summary};
+pub use painter::{Painter, row_summary, summary};
 pub use text_view::{Styled, TextView};
 pub use tree::{Branch, Tree};

@@ -1,24 +1,56 @@
 //! A document's outline on screen: its keys, its mouse and its drawing.
 
 use ratatui::layout::Rect;
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 
-use super::painter::indent;
 use super::{paint_rows, paint_scrollbar};
 use crate::json::Pointer;
 use crate::json::outline::{Outline, Row};
+use crate::text;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::Motion;
 use crate::ui::screen::{Gesture, Mouse};
+use crate::ui::theme::{Role, Theme};
+
+/// The guides of the deepest row in view may take one cell in this many.
+const GUIDE_SHARE: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OutlinePane {
     area: Rect,
+    /// How many outer levels are drawn as a number and not as guides, to leave room for deep rows.
+    counted_levels: usize,
 }
 
 impl OutlinePane {
     fn cells(self) -> usize {
         usize::from(self.area.width).saturating_sub(2)
+    }
+
+    /// What stands before the arrow of a row. Rows far below the cursor stop moving right before they run out of room.
+    fn indent(self, depth: usize) -> (String, String) {
+        let levels = depth.saturating_sub(1);
+        let guides = "│ ".repeat(levels.saturating_sub(self.counted_levels).min(self.cells() / 4));
+        let width = self.counted_levels.to_string().len();
+        match self.counted_levels {
+            0 => (String::new(), guides),
+            counted => (format!("{:>width$}›", levels.min(counted)), guides),
+        }
+    }
+
+    fn indent_spans(self, theme: &Theme, depth: usize) -> [Span<'static>; 2] {
+        let (count, guides) = self.indent(depth);
+        [theme.span(Role::Dim, count), theme.span(Role::Border, guides)]
+    }
+
+    /// Changes by two levels at a time, so that the rows seldom shift, and leaves the cursor's row a guide.
+    fn count_levels(&mut self, outline: &mut Outline) {
+        let mut deepest = 0;
+        outline.view(self.area.height.into(), |row, _| deepest = row.depth.max(deepest));
+        let excess = deepest.saturating_sub(1 + (self.cells() / GUIDE_SHARE).div_ceil(2));
+        let counted = excess.next_multiple_of(2).min(outline.selected().depth.saturating_sub(2) / 2 * 2);
+        // The number takes as much room as two levels would.
+        self.counted_levels = if counted > 2 { counted } else { 0 };
     }
 
     pub fn motion(self, motion: Motion, outline: &mut Outline) {
@@ -37,7 +69,8 @@ impl OutlinePane {
             Gesture::Wheel(rows) => outline.scroll_by(rows),
             Gesture::Click => {
                 outline.select_in_view(usize::from(mouse.at.y - self.area.y));
-                let arrow = 1 + indent(outline.selected().depth, self.cells());
+                let (count, guides) = self.indent(outline.selected().depth);
+                let arrow = 1 + text::width(&count) + text::width(&guides);
                 if (arrow..arrow + 2).contains(&usize::from(mouse.at.x - self.area.x)) {
                     outline.toggle();
                 }
@@ -56,12 +89,16 @@ impl OutlinePane {
         mut line: impl FnMut(Row<'_>, &dyn Fn() -> Pointer, usize) -> Line<'static>,
     ) {
         self.area = area;
-        let total = outline.document().root().size() as f64;
-        let (mut lines, mut first, mut last) = (Vec::new(), usize::MAX, 0);
+        self.count_levels(outline);
+        let total = outline.text().size() as f64;
+        let (mut lines, mut first, mut last) = (Vec::new(), u64::MAX, 0);
         let selected = outline.view(area.height.into(), |row, pointer| {
-            first = first.min(row.child.offset);
-            last = if row.is_open == Some(true) { row.child.offset } else { row.child.value.range().end };
-            lines.push(line(row, pointer, self.cells()));
+            first = first.min(row.offset());
+            last = if row.is_open == Some(true) { row.offset() } else { row.child.value.place().end };
+            let indent = self.indent_spans(canvas.theme, row.depth);
+            let mut line = line(row, pointer, self.cells().saturating_sub(indent.iter().map(Span::width).sum()));
+            line.spans.splice(..0, indent);
+            lines.push(line);
         });
         // Rows are never counted, so the scrollbar goes by bytes.
         let in_view = last.saturating_sub(first) as f64;

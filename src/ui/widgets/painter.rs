@@ -16,17 +16,21 @@ const BYTES_PER_CELL: usize = 6;
 /// How far into a string a match is sought, to show the text around it.
 const MATCH_REACH: usize = 32 << 10;
 
-/// The indent of a row. Deep rows stop moving right before they run out of room.
-pub(super) fn indent(depth: usize, cells: usize) -> usize {
-    (2 * depth.saturating_sub(1)).min(cells / 2)
-}
-
 /// `3 keys`, `1,204 items`, or a scalar's type.
 pub fn summary(node: Node<'_>) -> String {
+    counted(node, node.count())
+}
+
+/// Like [`summary`], but the root of JSON Lines counts the records of every page.
+pub fn row_summary(row: Row<'_>) -> String {
+    counted(row.child.value, row.count())
+}
+
+fn counted(node: Node<'_>, children: usize) -> String {
     match node.kind() {
-        Kind::Object => text::counted(node.count(), "key"),
-        Kind::Array if node.is_lines() => text::counted(node.count(), "line"),
-        Kind::Array => text::counted(node.count(), "item"),
+        Kind::Object => text::counted(children, "key"),
+        Kind::Array if node.is_lines() => text::counted(children, "record"),
+        Kind::Array => text::counted(children, "item"),
         kind => kind.name().to_owned(),
     }
 }
@@ -48,24 +52,26 @@ impl Painter<'_> {
         let arrow = row.is_open.map_or("  ", |is_open| if is_open { "▾ " } else { "▸ " });
         let mut spans = Vec::new();
         if row.depth > 0 {
-            let guides = "│ ".repeat(indent(row.depth, cells) / 2);
-            spans.extend([self.theme.span(Role::Border, guides), self.theme.span(Role::Dim, arrow)]);
+            spans.push(self.theme.span(Role::Dim, arrow));
             spans.extend(self.key(row.child, cells / 2));
         }
         spans.extend(mark);
         let room = cells.saturating_sub(spans.iter().map(Span::width).sum::<usize>() + 8);
-        match row.is_open {
-            Some(true) => spans.push(self.theme.span(Role::Dim, self.outline(row.child.value))),
-            _ => spans.extend(self.value(row.child.value, room)),
+        let node = row.child.value;
+        let is_measured = if node.is_lines() { self.is_whole } else { self.is_measured(node) };
+        if row.is_open == Some(true) || node.is_lines() {
+            spans.push(self.in_brackets(node, is_measured.then(|| row_summary(row))));
+        } else {
+            spans.extend(self.value(node, room));
         }
-        self.with_size(spans, row.child.value, cells)
+        self.with_bytes(spans, is_measured.then_some(row.size()), cells)
     }
 
     /// A child in a table of contents: a container is counted, not previewed.
     pub fn entry(&self, child: Child<'_>, cells: usize) -> Line<'static> {
         let mut spans = self.key(child, cells / 2);
         if child.value.has_children() {
-            spans.push(self.theme.span(Role::Dim, self.outline(child.value)));
+            spans.push(self.in_brackets(child.value, self.is_measured(child.value).then(|| summary(child.value))));
         } else {
             spans.extend(self.value(child.value, cells));
         }
@@ -74,9 +80,13 @@ impl Painter<'_> {
 
     /// Adds the node's bytes on the right.
     pub fn with_size(&self, spans: Vec<Span<'static>>, node: Node<'_>, cells: usize) -> Line<'static> {
-        let size = match node.size() as u64 {
-            _ if cells < 24 || !self.is_measured(node) => String::new(),
-            bytes => Size(bytes).to_string(),
+        self.with_bytes(spans, self.is_measured(node).then_some(node.size() as u64), cells)
+    }
+
+    fn with_bytes(&self, spans: Vec<Span<'static>>, bytes: Option<u64>, cells: usize) -> Line<'static> {
+        let size = match bytes {
+            Some(bytes) if cells >= 24 => Size(bytes).to_string(),
+            _ => String::new(),
         };
         spread(spans, self.theme.span(Role::Dim, format!("{size:>7}")), cells)
     }
@@ -85,9 +95,10 @@ impl Painter<'_> {
         self.is_whole || node.range().end < node.document().bytes().len()
     }
 
-    fn outline(&self, node: Node<'_>) -> String {
-        let inside = if self.is_measured(node) { summary(node) } else { "…".to_owned() };
-        if node.kind() == Kind::Object { format!("{{{inside}}}") } else { format!("[{inside}]") }
+    fn in_brackets(&self, container: Node<'_>, summary: Option<String>) -> Span<'static> {
+        let inside = summary.as_deref().unwrap_or("…");
+        let text = if container.kind() == Kind::Object { format!("{{{inside}}}") } else { format!("[{inside}]") };
+        self.theme.span(Role::Dim, text)
     }
 
     pub fn key(&self, child: Child<'_>, cells: usize) -> Vec<Span<'static>> {

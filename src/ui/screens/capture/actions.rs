@@ -1,7 +1,9 @@
 //! The Capture screen's keys, and what they do.
 
+use super::matches::Matches;
 use super::{Capture, Listing, Opening, View};
-use crate::json::outline::ALL_LEVELS;
+use crate::fs::Problem;
+use crate::json::outline::{ALL_LEVELS, Outline};
 use crate::json::search::Syntax;
 use crate::json::{Kind, Node, Pointer, pretty};
 use crate::text;
@@ -153,8 +155,8 @@ impl Capture {
                 self.is_following = !self.is_following;
                 view.outline.move_by(if self.is_following { isize::MAX } else { 0 });
             }
-            Action::Save => export(view).save::<Self>(shell),
-            Action::Pipe => export(view).pipe::<Self>(shell),
+            Action::Save => self.export(shell, Export::save::<Self>),
+            Action::Pipe => self.export(shell, Export::pipe::<Self>),
             Action::Enter(Entry::Row) | Action::Open | Action::History(_) => {}
         }
     }
@@ -166,30 +168,45 @@ impl Capture {
         }
         let mut list = List::default();
         list.set_len(self.search.matches.len());
-        list.select(self.search.number_from(view.outline.selected().child.offset));
+        list.select(self.search.number_from(view.outline.selected().offset()));
         self.search.show(list.selected(), &mut view.outline);
-        self.listing = Listing::Matches(list);
+        self.listing = Listing::Matches(Matches::new(list));
     }
 
-    /// Hands `then` the selected value as text, decoded off the UI thread since it may be huge.
-    fn with_text(&mut self, shell: &mut Shell, then: impl FnOnce(&mut Self, String, &mut Shell) + Send + 'static) {
+    /// Hands `then` what `work` makes of the selected value, off the UI thread since it may be huge.
+    fn with_value<T: Send + 'static>(
+        &mut self,
+        shell: &mut Shell,
+        work: fn(&Outline) -> Result<T, Problem>,
+        then: impl FnOnce(&mut Self, T, &mut Shell) + Send + 'static,
+    ) {
         let Some(outline) = self.view.as_ref().map(|view| view.outline.clone()) else { return };
         self.is_loading = true;
         shell.spawn(
             DECODE,
-            move |_| readable(outline.selected().child.value),
-            |capture: &mut Self, text, shell| {
+            move |_| work(&outline),
+            |capture: &mut Self, outcome, shell| {
                 capture.is_loading = false;
-                then(capture, text, shell);
+                match outcome {
+                    Ok(value) => then(capture, value, shell),
+                    Err(problem) => shell.fail(anyhow::Error::new(problem).context("the file")),
+                }
             },
         );
+    }
+
+    fn export(&mut self, shell: &mut Shell, send: fn(Export, &mut Shell)) {
+        let Some(file_name) = self.view.as_ref().map(file_name) else { return };
+        self.with_value(shell, exported, move |_, bytes, shell| {
+            send(Export::new(&file_name, move || bytes.clone()), shell);
+        });
     }
 
     fn read(&mut self, shell: &mut Shell) {
         let Some(view) = &self.view else { return };
         let (title, file_name) = (place_name(view), file_name(view));
         let is_string = view.outline.selected().child.value.kind() == Kind::String;
-        self.with_text(shell, move |capture, text, shell| {
+        self.with_value(shell, readable_selection, move |capture, text, shell| {
             let is_markdown = is_string && looks_like_markdown(&text);
             shell.read(Reading { title, text, file_name, is_markdown, query: capture.search.query.clone() });
         });
@@ -197,7 +214,9 @@ impl Capture {
 
     fn unfold_string(&mut self, shell: &mut Shell) {
         let Some(name) = self.view.as_ref().map(|view| format!("JSON inside {}", place_name(view))) else { return };
-        self.with_text(shell, |capture, text, shell| capture.step_into(Opening::text(name, text), shell));
+        self.with_value(shell, readable_selection, |capture, text, shell| {
+            capture.step_into(Opening::text(name, text), shell)
+        });
     }
 }
 
@@ -218,6 +237,14 @@ fn readable(node: Node<'_>) -> String {
     node.string().map_or_else(|| String::from_utf8_lossy(&pretty::indented(node)).into_owned(), Into::into)
 }
 
+fn readable_selection(outline: &Outline) -> Result<String, Problem> {
+    let value = outline.selected().child.value;
+    if value.is_lines() {
+        return Ok(String::from_utf8_lossy(&outline.selected_text(usize::MAX)?).into_owned());
+    }
+    Ok(readable(value))
+}
+
 fn place_name(view: &View) -> String {
     Some(view.outline.pointer())
         .filter(|pointer| !pointer.is_root())
@@ -231,12 +258,13 @@ fn file_name(view: &View) -> String {
 }
 
 /// A string decoded, anything else exactly as the file has it.
-fn export(view: &View) -> Export {
-    let outline = view.outline.clone();
-    Export::new(&file_name(view), move || {
-        let value = outline.selected().child.value;
-        value.string().map_or_else(|| [value.raw(), b"\n"].concat(), |text| text.into_owned().into_bytes())
-    })
+fn exported(outline: &Outline) -> Result<Vec<u8>, Problem> {
+    if let Some(text) = outline.selected().child.value.string() {
+        return Ok(text.into_owned().into_bytes());
+    }
+    let mut bytes = outline.selected_text(usize::MAX)?.into_owned();
+    bytes.push(b'\n');
+    Ok(bytes)
 }
 
 fn offer_copies(view: &View, shell: &mut Shell) {
@@ -244,16 +272,15 @@ fn offer_copies(view: &View, shell: &mut Shell) {
     let value = row.child.value;
     let mut items = vec![('p', "pointer", pointer.to_string())];
     // Longer values do not fit the clipboard; the start is enough to be told so.
-    let fits = value.size() <= Shell::CLIPBOARD_LIMIT;
-    items.push((
-        'v',
-        "exact value",
-        String::from_utf8_lossy(&value.raw()[..value.size().min(Shell::CLIPBOARD_LIMIT + 1)]).into_owned(),
-    ));
+    let fits = row.size() <= Shell::CLIPBOARD_LIMIT as u64;
+    match view.outline.selected_text(Shell::CLIPBOARD_LIMIT + 1) {
+        Ok(text) => items.push(('v', "exact value", String::from_utf8_lossy(&text).into_owned())),
+        Err(problem) => return shell.fail(anyhow::Error::new(problem).context("the file")),
+    }
     items.extend(Some(row.child).filter(|_| row.depth > 0).map(|child| ('k', "key", child.token().into_owned())));
     if fits && value.kind() == Kind::String {
         items.push(('s', "decoded string", readable(value)));
-    } else if fits && value.has_children() {
+    } else if fits && value.has_children() && !value.is_lines() {
         items.push(('y', "value, indented", readable(value)));
         items.push(('l', "value on one line", String::from_utf8_lossy(&pretty::compact(value)).into_owned()));
     }

@@ -6,15 +6,15 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
 use super::actions::holds_json;
-use super::opening::Extent;
+use super::reading::Extent;
 use super::{Capture, Listing, View};
 use crate::json::outline::{ALL_LEVELS, Row};
-use crate::json::{ErrorKind, Kind, Node, Pointer, Trail};
+use crate::json::{ErrorKind, Kind, Node, Pointer};
 use crate::loopx::reference::{self, Link};
 use crate::text::{self, Size};
 use crate::ui::canvas::Canvas;
 use crate::ui::theme::{Role, Theme};
-use crate::ui::widgets::{Painter, Styled, spread, summary};
+use crate::ui::widgets::{Painter, Styled, row_summary, spread};
 
 /// The value pane decodes this much of a string; the reader has the rest.
 const DETAIL_BYTES: usize = 32 << 10;
@@ -55,20 +55,12 @@ impl Capture {
         canvas.corner(area, digest);
         canvas.caption(area, self.condition(theme, view, area.width.into()), false);
         let painter = Painter { theme, query: self.search.query.as_ref(), is_whole: view.is_whole() };
-        let (area, document) = (self.main_area, view.outline.document().clone());
+        let (area, document) = (self.main_area, view.version.text.first_page().clone());
         if document.error().is_some_and(|error| error.kind == ErrorKind::Empty) {
             return canvas.empty(area, "There is nothing in it", ["The file is empty, or holds only white space."]);
         }
-        if let Listing::Matches(list) = &mut self.listing {
-            let mut trail = Trail::new(document.root());
-            list.set_len(self.search.matches.len());
-            return list.draw(canvas, area, true, |number, cells| {
-                trail.seek(self.search.matches[number] as usize);
-                let place = format!("{}  ", text::clip_start(trail.pointer().as_str(), cells / 2));
-                let mut spans = vec![theme.span(Role::Key, &place)];
-                spans.extend(painter.value(trail.node(), cells.saturating_sub(text::width(&place) + 8)));
-                painter.with_size(spans, trail.node(), cells)
-            });
+        if let Listing::Matches(matches) = &mut self.listing {
+            return matches.draw(canvas, area, &painter, &view.version.text, &self.search.matches);
         }
         if let Listing::Sizes(sizes) = &mut self.listing {
             return sizes.draw(canvas, area, &painter);
@@ -80,15 +72,18 @@ impl Capture {
 
     /// What is wrong with the text or happening to it; else the capture's files.
     fn condition(&self, theme: &Theme, view: &View, cells: usize) -> Line<'static> {
-        let document = view.outline.document();
-        match (view.version.extent, document.error(), document.broken().next()) {
+        let text = &view.version.text;
+        if let Some(problem) = text.failure() {
+            return theme.span(Role::Bad, format!("✗ part of the file is missing here: {problem}")).into();
+        }
+        match (view.version.extent, text.first_page().error(), &view.bad_lines) {
             (Extent::FirstRows, ..) => theme.span(Role::Dim, "reading the rest…").into(),
             _ if self.is_following => theme.span(Role::Accent, "● following the end").into(),
             (Extent::SoFar, ..) => theme.span(Role::Dim, "the pipe is still open · F follows its end").into(),
             (_, Some(error), _) => theme.span(Role::Bad, format!("✗ {error}")).into(),
-            (_, _, Some(first)) => theme
-                .span(Role::Bad, format!("✗ {}: {first}", text::counted(document.broken().len(), "bad line")))
-                .into(),
+            (_, _, Some(bad)) if text.records().is_some() => {
+                theme.span(Role::Bad, format!("✗ {}: {}", text::counted(bad.count, "bad line"), bad.first)).into()
+            }
             _ => file_tabs(theme, view, cells),
         }
     }
@@ -104,7 +99,7 @@ impl Capture {
         let name = name.unwrap_or_else(|| if row.depth == 0 { "root".into() } else { row.child.token() });
         let inner = canvas.panel(area, text::clip(&name, usize::from(area.width / 2).saturating_sub(3)), false);
         if view.is_whole() {
-            canvas.corner(area, theme.span(Role::Dim, format!("{} · {}", summary(node), Size(node.size() as u64))));
+            canvas.corner(area, theme.span(Role::Dim, format!("{} · {}", row_summary(row), Size(row.size()))));
         }
         if node.has_children() {
             let (painter, inner) =
@@ -117,8 +112,9 @@ impl Capture {
         if let Some(link) = view.link() {
             canvas.caption(area, theme.span(Role::Accent, format!("→ enter goes to {}", link.hint())), false);
         }
-        let identity = (Arc::as_ptr(view.outline.document()) as usize, node.id());
-        if std::mem::replace(&mut self.detail_of, identity) != identity {
+        let page = view.outline.page();
+        if !self.detail_of.as_ref().is_some_and(|(shown, id)| Arc::ptr_eq(shown, page) && *id == node.id()) {
+            self.detail_of = Some((page.clone(), node.id()));
             self.detail.show(Styled::from(detail_text(node)));
         }
         if self.detail.draw(canvas, inner, query) < self.detail.content().text.len() {

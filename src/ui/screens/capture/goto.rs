@@ -1,14 +1,15 @@
 //! Going somewhere that is typed, pasted or referred to.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::loading::LOAD;
 use super::{Capture, Listing, Opening};
 use crate::home::Home;
-use crate::json::{Node, Pointer};
+use crate::json::{Document, Node, Pointer};
 use crate::loopx::paste::{self, Target};
 use crate::loopx::reader;
-use crate::loopx::reference::{self, Destination};
+use crate::loopx::reference::{self, Destination, Link};
 use crate::ui::overlay::{Choice, Typed};
 use crate::ui::shell::Shell;
 use crate::ui::theme::Role;
@@ -29,14 +30,21 @@ impl Capture {
     }
 
     fn complete(&self, typed: &str, shell: &mut Shell) {
-        let root = self.view.as_ref().map(|view| view.outline.document().root());
-        shell.suggest(root.and_then(|root| completions(root, &with_slash(typed))).unwrap_or_default());
+        let typed = with_slash(typed);
+        let page = self.page_for(&typed);
+        shell.suggest(page.and_then(|page| completions(page.root(), &typed)).unwrap_or_default());
+    }
+
+    /// The page that a written place lies on. The caption says why, if that cannot be read.
+    fn page_for(&self, written: &str) -> Option<Arc<Document>> {
+        let place = reference::parse_place(written.trim_end_matches('/')).unwrap_or_default();
+        self.view.as_ref()?.version.text.page_for(&place).ok()
     }
 
     /// Goes to `/a/0`, `#/a/0` or `$.a[0]`, or else to its nearest parent.
     fn go_to_written(&mut self, written: &str, shell: &mut Shell) {
-        let Some(view) = &self.view else { return };
-        let (pointer, note) = reference::land(view.outline.document().root(), written);
+        let Some(page) = self.page_for(written) else { return };
+        let (pointer, note) = reference::land(page.root(), written);
         self.go_to(&pointer, shell);
         tell(note.as_slice(), shell);
     }
@@ -58,7 +66,8 @@ impl Capture {
 
     pub(super) fn open_pasted(&mut self, text: &str, shell: &mut Shell) {
         let text = text.trim().to_owned();
-        let root = self.view.as_ref().map(|view| view.outline.document().root());
+        let page = self.page_for(&text);
+        let root = page.as_ref().map(|page| page.root());
         let is_here =
             |place: &Pointer| root.zip(place.tokens().next()).is_some_and(|(root, first)| root.step(&first).is_ok());
         if reference::parse_place(&text).is_some_and(|place| is_here(&place)) {
@@ -82,7 +91,14 @@ impl Capture {
     /// Follows the reference that the selected node holds.
     pub(super) fn follow_link(&mut self, shell: &mut Shell) {
         let Some((view, link)) = self.view.as_ref().and_then(|view| Some((view, view.link()?))) else { return };
-        let (document, from) = (view.outline.document().clone(), view.outline.pointer());
+        let (mut document, from) = (view.outline.page().clone(), view.outline.pointer());
+        // A reference to another record is followed on that record's page.
+        if let (Link::Packet(place), Some(records)) = (&link, view.version.text.records())
+            && place.record() < records
+            && let Ok(page) = view.version.text.page_for(place)
+        {
+            document = page;
+        }
         let path = view.file.as_ref().map(|(path, _)| path.clone()).unwrap_or_default();
         let home = shell.shared.places.home.clone();
         self.is_loading = true;

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::opening::{self, Extent, Opening, Source, Version};
+use super::opening::{self, Opening, Source};
+use super::reading::{self, Extent, Version};
 use super::{Capture, Listing, View};
 use crate::fs::{self, Links, Problem};
-use crate::json::Layout;
+use crate::json::LARGE_FILE;
 use crate::json::outline::{ALL_LEVELS, Outline};
 use crate::ui::jobs::{Job, Slot};
 use crate::ui::shell::Shell;
@@ -17,6 +18,7 @@ pub(super) const LOAD: Slot = Slot::shown("Reading");
 /// A pipe cannot be read twice, so opening something else leaves it running.
 const PIPE: Slot = Slot::quiet("pipe");
 const FOLLOW: Slot = Slot::quiet("follow");
+const CHECK: Slot = Slot::quiet("check");
 
 /// Everything about an opening but the bytes.
 #[derive(Clone)]
@@ -96,10 +98,10 @@ impl Capture {
             self.history.leave(left);
             self.history.step_in(left);
         }
-        let document = version.document.clone();
+        let text = version.text.clone();
         let levels = if matches!(opening.source, Source::File(_, Links::Refuse)) { 1 } else { ALL_LEVELS };
-        let mut outline = carried.unwrap_or_else(|| Outline::new(document.clone(), levels));
-        let arrived = outline.replace(document);
+        let mut outline = carried.unwrap_or_else(|| Outline::of_text(text.clone(), levels));
+        let arrived = outline.replace(text);
         let arrived = opening.pointer.as_ref().map_or(arrived, |pointer| outline.go_to(pointer));
         if let (Err(miss), Extent::Whole) = (arrived, version.extent) {
             shell.say(Role::Warning, format_args!("! In {name}, {miss}"));
@@ -108,20 +110,21 @@ impl Capture {
             self.search.query = opening.query;
         }
         self.is_loading = version.extent == Extent::FirstRows;
-        self.show(
-            View { name, label: opening.label, file, siblings, recorded: opening.recorded, version, outline },
-            shell,
-        );
+        let Opening { label, recorded, .. } = opening;
+        self.show(View { name, label, file, siblings, recorded, version, outline, bad_lines: None }, shell);
     }
 
     pub(super) fn show(&mut self, view: View, shell: &mut Shell) {
         match (view.file.clone(), view.version.clone()) {
             (Some((path, links)), version) if version.stamp.is_some() => {
-                shell.spawn(FOLLOW, move |job| opening::follow(job, &path, links, version), |_: &mut Self, (), _| {});
+                let must_hash = view.recorded.is_some();
+                let follow = move |job: &Job| reading::follow(job, &path, links, must_hash, version);
+                shell.spawn(FOLLOW, follow, |_: &mut Self, (), _| {});
             }
             _ => shell.cancel::<Self>(FOLLOW),
         }
         self.search.run(&view, None, shell);
+        count_bad_lines(&view, shell);
         (self.view, self.listing) = (Some(view), Listing::Tree);
     }
 
@@ -137,22 +140,43 @@ impl Capture {
             }
         };
         let is_affected = |view: &&mut View| view.file.as_ref().is_some_and(|(file, _)| file == path);
+        let has_grown = self.view.as_ref().is_some_and(|view| version.text.shared_with(&view.version.text) > 0);
         for view in self.view.iter_mut().chain(self.history.places()).filter(is_affected) {
             // A pointer that is gone leaves the cursor on its nearest parent.
-            let _ = view.outline.replace(version.document.clone());
+            let _ = view.outline.replace(version.text.clone());
             view.version = version.clone();
         }
-        if let Some(view) = self.view.as_mut().filter(is_affected) {
-            if self.is_following {
-                view.outline.move_by(isize::MAX);
-            }
+        let Some(view) = self.view.as_mut().filter(is_affected) else { return };
+        if self.is_following {
+            view.outline.move_by(isize::MAX);
+        }
+        count_bad_lines(view, shell);
+        // Work that started over at every new record would never finish. A search catches up by itself.
+        if !(has_grown && self.search.is_pending) {
             self.search.run(view, None, shell);
-            if matches!(self.listing, Listing::Sizes(_)) {
-                self.listing = Listing::Tree;
-                self.weigh(shell);
-            }
+        }
+        if matches!(self.listing, Listing::Sizes(_)) && !(has_grown && version.text.size() >= LARGE_FILE) {
+            self.listing = Listing::Tree;
+            self.weigh(shell);
         }
     }
+}
+
+fn count_bad_lines(view: &View, shell: &mut Shell) {
+    if view.version.text.records().is_none() || !view.is_whole() {
+        return shell.cancel::<Capture>(CHECK);
+    }
+    let text = view.version.text.clone();
+    shell.spawn(
+        CHECK,
+        move |job| text.bad_lines(|| job.is_cancelled()),
+        |capture: &mut Capture, counted, _| {
+            // The text keeps a failure to read it, and the caption shows that.
+            if let (Some(view), Ok(bad_lines)) = (&mut capture.view, counted) {
+                view.bad_lines = bad_lines;
+            }
+        },
+    );
 }
 
 /// Reads what `opening` names, sending each stage to the screen.
@@ -164,7 +188,7 @@ fn fetch(job: &Job, mut opening: Opening, carried: Option<Outline>) -> anyhow::R
     let (path, links) = match &mut opening.source {
         Source::File(path, links) => (path.clone(), *links),
         Source::Text { name, text } => {
-            let (name, version) = (name.clone(), Version::of(std::mem::take(text), Layout::Either, Extent::Whole));
+            let (name, version) = (name.clone(), Version::of_text(std::mem::take(text)));
             deliver(&Arrival { opening, name, file: None, siblings: Vec::new(), carried }, version);
             return Ok(());
         }
@@ -179,19 +203,16 @@ fn fetch(job: &Job, mut opening: Opening, carried: Option<Outline>) -> anyhow::R
             (Some(arrival), _) => deliver(&arrival, version),
             (None, path) => job.send(move |capture: &mut Capture, shell| capture.reloaded(&path, Ok(version), shell)),
         };
-        let whole = opening::drain(&path, &mut show).with_context(|| named(&path))?;
+        let whole = reading::drain(&path, &mut show).with_context(|| named(&path))?;
         show(whole);
         return Ok(());
     }
     let (path, siblings) = opening::locate(&path)?;
     let name = path.file_name().unwrap_or_default().display().to_string();
-    let (must_hash, starts_at_top) = (opening.recorded.is_some(), opening.pointer.is_none());
+    let (must_hash, pointer) = (opening.recorded.is_some(), opening.pointer.clone().unwrap_or_default());
     let arrival = Arrival { opening, name, file: Some((path.clone(), links)), siblings, carried };
-    let show_early = |version| {
-        if starts_at_top {
-            deliver(&arrival, version);
-        }
-    };
-    deliver(&arrival, opening::read(&path, links, must_hash, show_early).with_context(|| named(&path))?);
+    let file = reading::open(&path, links, must_hash).with_context(|| named(&path))?;
+    let show_early = |version| deliver(&arrival, version);
+    deliver(&arrival, file.read(job, &pointer, show_early).with_context(|| named(&path))?);
     Ok(())
 }

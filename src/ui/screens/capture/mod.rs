@@ -5,31 +5,35 @@ mod draw;
 mod goto;
 mod history;
 mod loading;
+mod matches;
 mod opening;
+mod reading;
 mod search;
 mod sizes;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use ratatui::layout::Rect;
 
 use actions::Action;
 use history::History;
+use matches::Matches;
 pub use opening::Opening;
-use opening::{Extent, Version};
+use reading::{Extent, Version};
 use search::Search;
 use sizes::Sizes;
 
 use crate::digest::FileDigest;
 use crate::fs::Links;
-use crate::json::Pointer;
 use crate::json::outline::Outline;
+use crate::json::{BadLines, Document, Pointer};
 use crate::loopx::reference::Link;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::{Binding, Motion};
 use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
 use crate::ui::shell::Shell;
-use crate::ui::widgets::{List, OutlinePane, TextView};
+use crate::ui::widgets::{OutlinePane, TextView};
 
 /// A document, and the place in it.
 #[derive(Clone, Debug)]
@@ -43,6 +47,8 @@ struct View {
     recorded: Option<FileDigest>,
     version: Version,
     outline: Outline,
+    /// Counted after the text is on show.
+    bad_lines: Option<BadLines>,
 }
 
 /// What the main pane lists.
@@ -50,7 +56,7 @@ struct View {
 enum Listing {
     #[default]
     Tree,
-    Matches(List),
+    Matches(Matches),
     Sizes(Box<Sizes>),
 }
 
@@ -70,8 +76,8 @@ pub struct Capture {
     main_area: Rect,
     tree: OutlinePane,
     detail: TextView,
-    /// The document and node that `detail` was made from.
-    detail_of: (usize, u32),
+    /// The page and node that `detail` was made from.
+    detail_of: Option<(Arc<Document>, u32)>,
 }
 
 impl Screen for Capture {
@@ -92,7 +98,7 @@ impl Screen for Capture {
         let Some(View { outline, .. }) = &mut self.view else { return };
         self.is_following &= motion == Motion::Last;
         match &mut self.listing {
-            Listing::Matches(list) => {
+            Listing::Matches(Matches { list, .. }) => {
                 list.motion(motion);
                 self.search.show(list.selected(), outline);
             }
@@ -109,7 +115,7 @@ impl Screen for Capture {
         }
         self.is_following = false;
         match &mut self.listing {
-            Listing::Matches(list) => {
+            Listing::Matches(Matches { list, .. }) => {
                 list.mouse(mouse);
                 self.search.show(list.selected(), outline);
             }

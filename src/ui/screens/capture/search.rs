@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Capture, View};
-use crate::json::Document;
+use crate::json::PagedText;
 use crate::json::outline::Outline;
 use crate::json::search::{Case, Query, Syntax};
 use crate::text;
@@ -21,7 +21,9 @@ pub(super) struct Search {
     fallback: Option<Query>,
     is_regex: bool,
     /// Where the matching keys and values start.
-    pub matches: Vec<u32>,
+    pub matches: Vec<u64>,
+    /// The version that they were found in.
+    searched: Option<Arc<PagedText>>,
     pub is_pending: bool,
 }
 
@@ -45,47 +47,58 @@ impl Search {
     }
 
     /// Finds the query in `view`. With `from`, moves to the first match at or after that offset.
-    pub fn run(&mut self, view: &View, from: Option<usize>, shell: &mut Shell) {
-        self.matches.clear();
+    pub fn run(&mut self, view: &View, from: Option<u64>, shell: &mut Shell) {
+        let text = view.version.text.clone();
+        // Of a text that has grown, only the new pages are searched.
+        let known = self.searched.as_ref().map_or(0, |searched| text.shared_with(searched));
+        self.matches.truncate(self.number_from(known));
+        if known == 0 {
+            self.searched = None;
+        }
         let Some(query) = self.query.clone() else { return };
-        let (document, fallback) = (view.outline.document().clone(), self.fallback.clone());
+        let fallback = self.fallback.clone().filter(|_| self.matches.is_empty());
         self.is_pending = true;
         shell.spawn(
             SEARCH,
-            move |job| find(job, &document, &query, fallback),
-            move |capture: &mut Capture, (matches, regex), _| {
+            move |job| (find(job, &text, known, &query, fallback), text),
+            move |capture: &mut Capture, ((matches, regex), text), shell| {
                 let search = &mut capture.search;
-                (search.matches, search.is_pending) = (matches, false);
+                search.matches.extend(matches);
+                (search.searched, search.is_pending) = (Some(text.clone()), false);
                 if regex.is_some() {
                     (search.query, search.is_regex) = (regex, true);
                 }
-                if let (Some(view), Some(from)) = (&mut capture.view, from) {
+                let Some(view) = &mut capture.view else { return };
+                if let Some(from) = from {
                     search.show(search.number_from(from).checked_rem(search.matches.len()), &mut view.outline);
+                }
+                if !Arc::ptr_eq(&text, &view.version.text) {
+                    search.run(view, None, shell);
                 }
             },
         );
     }
 
     /// The number of the first match at or after `offset`; past the last, their count.
-    pub fn number_from(&self, offset: usize) -> usize {
-        self.matches.partition_point(|&start| (start as usize) < offset)
+    pub fn number_from(&self, offset: u64) -> usize {
+        self.matches.partition_point(|&start| start < offset)
     }
 
     /// The number of the match on the selected row.
     pub fn current(&self, outline: &Outline) -> Option<usize> {
-        let row = outline.selected().child;
-        let number = self.number_from(row.offset);
-        self.matches.get(number).is_some_and(|&start| start as usize <= row.value.range().start).then_some(number)
+        let row = outline.selected();
+        let number = self.number_from(row.offset());
+        self.matches.get(number).is_some_and(|&start| start <= row.child.value.place().start).then_some(number)
     }
 
     pub fn show(&self, number: Option<usize>, outline: &mut Outline) {
         if let Some(&start) = number.and_then(|number| self.matches.get(number)) {
-            outline.reveal(start as usize);
+            outline.reveal(start);
         }
     }
 
     pub fn step(&self, is_forward: bool, outline: &mut Outline) {
-        let here = self.number_from(outline.selected().child.offset);
+        let here = self.number_from(outline.selected().offset());
         let number = if is_forward {
             here + usize::from(self.current(outline).is_some())
         } else {
@@ -109,11 +122,17 @@ impl Search {
 }
 
 /// The matches, and the fallback if it was the one that found them.
-fn find(job: &Job, document: &Arc<Document>, query: &Query, fallback: Option<Query>) -> (Vec<u32>, Option<Query>) {
-    let matches = query.find(document, || job.is_cancelled());
-    let by_regex =
-        fallback.filter(|_| matches.is_empty()).map(|regex| (regex.find(document, || job.is_cancelled()), Some(regex)));
-    by_regex.filter(|(matches, _)| !matches.is_empty()).unwrap_or((matches, None))
+fn find(job: &Job, text: &PagedText, from: u64, query: &Query, fallback: Option<Query>) -> (Vec<u64>, Option<Query>) {
+    let matches = text.find(query, from, || job.is_cancelled());
+    if matches.is_empty()
+        && let Some(regex) = fallback
+    {
+        let by_regex = text.find(&regex, from, || job.is_cancelled());
+        if !by_regex.is_empty() {
+            return (by_regex, Some(regex));
+        }
+    }
+    (matches, None)
 }
 
 impl Capture {
@@ -132,9 +151,9 @@ impl Capture {
             // Each try starts from the same place, so that earlier tries leave nothing unfolded.
             let Some(view) = &mut capture.view else { return };
             view.outline = origin.outline.clone();
-            let _ = view.outline.replace(view.version.document.clone());
+            let _ = view.outline.replace(view.version.text.clone());
             capture.search.set(&typed.into_text(), syntax, shell);
-            capture.search.run(view, Some(view.outline.selected().child.offset), shell);
+            capture.search.run(view, Some(view.outline.selected().offset()), shell);
         });
     }
 
@@ -142,7 +161,7 @@ impl Capture {
         let Some(view) = &self.view else { return };
         let row = view.outline.selected().child;
         self.search.set(&row.token(), Syntax::Literal, shell);
-        self.search.run(view, Some(row.value.range().start + 1), shell);
+        self.search.run(view, Some(row.value.place().start + 1), shell);
     }
 }
 

@@ -6,9 +6,10 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::Line;
 
 use super::{Capture, Listing};
+use crate::fs::Problem;
 use crate::json::outline::Outline;
 use crate::json::sizes::{Repeats, largest_first};
-use crate::json::{Document, Node};
+use crate::json::{Child, Document, Node, PagedText};
 use crate::text::{Size, bar};
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::Slot;
@@ -24,21 +25,45 @@ pub(super) struct Sizes {
     /// With its cursor on the container, in the version that was weighed.
     container: Outline,
     /// The children's numbers, largest first.
-    order: Vec<u32>,
+    order: Vec<usize>,
     repeats: Arc<Repeats>,
     list: List,
+    /// Holding the pages of the last frame spares reading them for the next.
+    pages_in_view: Vec<Arc<Document>>,
 }
 
 impl Sizes {
-    fn node(&self) -> Node<'_> {
-        self.container.selected().child.value
+    /// The page of the child on `row` of the list.
+    fn page(&self, row: usize) -> Result<Arc<Document>, Problem> {
+        if self.container.selected().child.value.is_lines() {
+            self.container.text().page_of_record(self.order[row])
+        } else {
+            Ok(self.container.page().clone())
+        }
+    }
+
+    fn child<'a>(&'a self, row: usize, page: &'a Document) -> Option<Child<'a>> {
+        let container: Node<'a> = self.container.selected().child.value;
+        if container.is_lines() { page.root() } else { container }.child(self.order[row])
     }
 
     /// Puts the tree's cursor on the selected child, for the value pane, the pointer and copying.
     fn point(&self, outline: &mut Outline) {
-        if let Some(child) = self.list.selected().and_then(|row| self.node().child(self.order[row] as usize)) {
-            *outline = self.container.clone();
-            outline.reveal(child.offset);
+        if let Some(row) = self.list.selected()
+            && let Ok(page) = self.page(row)
+            && let Some(child) = self.child(row, &page)
+        {
+            self.select_container(outline);
+            outline.reveal(page.offset_in_text(child.offset));
+        }
+    }
+
+    /// The text may have grown since it was weighed, and `outline` keeps the later version.
+    fn select_container(&self, outline: &mut Outline) {
+        let text = outline.text().clone();
+        *outline = self.container.clone();
+        if !Arc::ptr_eq(&text, outline.text()) {
+            let _ = outline.replace(text);
         }
     }
 
@@ -47,21 +72,26 @@ impl Sizes {
         self.point(outline);
     }
 
-    fn weighs(&self, document: &Arc<Document>) -> bool {
-        Arc::ptr_eq(self.container.document(), document)
+    /// Whether `text` is what was weighed, or has grown from it.
+    fn weighs(&self, text: &PagedText) -> bool {
+        text.shared_with(self.container.text()) > 0
     }
 
     pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, painter: &Painter) {
         let theme = canvas.theme;
         let [heading, rows] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);
-        let node = self.container.selected().child.value;
-        let (total, repeated) = (node.size() as u64, self.repeats.weigh(node).repeated_bytes as u64);
+        let whole = self.repeats.weigh_node(self.container.text(), self.container.selected().child.value);
+        let (total, repeated) = (whole.bytes, whole.repeated_bytes);
         let summary = format!("{} in all, {} of it repeated · l goes in, h out", Size(total), Size(repeated));
         canvas.line(heading.inner(Margin::new(1, 0)), theme.span(Role::Dim, summary));
-        self.list.draw(canvas, rows, true, |row, cells| {
-            let Some(child) = node.child(self.order[row] as usize) else { return Line::default() };
-            let weight = self.repeats.weigh(child.value);
-            let bytes = weight.bytes as u64;
+        let (mut list, mut pages) = (self.list.clone(), Vec::new());
+        list.draw(canvas, rows, true, |row, cells| {
+            // The caption says why, if a page cannot be read.
+            let Ok(page) = self.page(row) else { return Line::default() };
+            pages.push(page.clone());
+            let Some(child) = self.child(row, &page) else { return Line::default() };
+            let weight = self.repeats.weigh(child.value.place());
+            let bytes = weight.bytes;
             let mut spans = vec![
                 theme.span(Role::Text, format!("{:>7} ", Size(bytes))),
                 theme.span(Role::Dim, format!("{:>3}% ", bytes * 100 / total.max(1))),
@@ -71,11 +101,12 @@ impl Sizes {
             spans.extend(painter.value(child.value, cells));
             let mark = match (weight.repeats, weight.repeated_bytes) {
                 (0, 0) => String::new(),
-                (0, repeated) => format!("{} repeated", Size(repeated as u64)),
+                (0, repeated) => format!("{} repeated", Size(repeated)),
                 (others, _) => format!("×{} in this file", others + 1),
             };
             spread(spans, theme.span(Role::Warning, mark), cells)
         });
+        (self.list, self.pages_in_view) = (list, pages);
     }
 }
 
@@ -94,7 +125,7 @@ impl Capture {
                 self.weigh_children(container, None, shell);
             }
             Motion::Left if sizes.container.parent().is_some() => {
-                view.outline = sizes.container.clone();
+                sizes.select_container(&mut view.outline);
                 self.weigh(shell);
             }
             _ => {
@@ -107,31 +138,39 @@ impl Capture {
     /// Lists the selected node among its siblings; at the root, its children.
     pub(super) fn weigh(&mut self, shell: &mut Shell) {
         let Some(mut container) = self.view.as_ref().map(|view| view.outline.clone()) else { return };
-        let selected = container.parent().map(|_| container.selected().child.index as u32);
+        let selected = container.parent().map(|_| container.selected().child.index);
         container.climb();
         self.weigh_children(container, selected, shell);
     }
 
-    fn weigh_children(&mut self, container: Outline, selected: Option<u32>, shell: &mut Shell) {
+    fn weigh_children(&mut self, container: Outline, selected: Option<usize>, shell: &mut Shell) {
         let known = match &self.listing {
             Listing::Sizes(sizes) => Some(sizes.repeats.clone()),
             _ => None,
         };
         let weigh = move |_: &_| {
-            let repeats = known.unwrap_or_else(|| Arc::new(Repeats::of(container.document().root())));
-            let order: Vec<_> =
-                largest_first(container.selected().child.value).iter().map(|child| child.index as u32).collect();
+            let text = container.text();
+            let repeats = match known {
+                Some(repeats) => repeats,
+                None => Arc::new(Repeats::of(text)?),
+            };
+            let parts = largest_first(text, container.selected().child.value)?;
+            let order: Vec<_> = parts.into_iter().map(|part| part.index).collect();
             let mut list = List::default();
             list.set_len(order.len());
             list.select(order.iter().position(|&index| Some(index) == selected).unwrap_or(0));
-            Sizes { container, order, repeats, list }
+            Ok::<_, Problem>(Sizes { container, order, repeats, list, pages_in_view: Vec::new() })
         };
         self.is_loading = true;
-        shell.spawn(WEIGH, weigh, |capture: &mut Self, sizes, _| {
+        shell.spawn(WEIGH, weigh, |capture: &mut Self, sizes, shell| {
             capture.is_loading = false;
-            if let Some(view) = capture.view.as_mut().filter(|view| sizes.weighs(&view.version.document)) {
-                sizes.point(&mut view.outline);
-                capture.listing = Listing::Sizes(Box::new(sizes));
+            match (sizes, &mut capture.view) {
+                (Ok(sizes), Some(view)) if sizes.weighs(&view.version.text) => {
+                    sizes.point(&mut view.outline);
+                    capture.listing = Listing::Sizes(Box::new(sizes));
+                }
+                (Err(problem), _) => shell.fail(anyhow::Error::new(problem).context("the file")),
+                _ => {}
             }
         });
     }

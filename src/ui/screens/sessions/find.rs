@@ -101,7 +101,8 @@ impl Finds {
     pub fn entries(&self, theme: &Theme, response: &Delivery, cells: usize) -> Vec<Entry<Link>> {
         let Some(find) = self.by_response.get(&response.id) else { return Vec::new() };
         let entry = |hit: &Hit| {
-            let pointer = text::clip_start(hit.pointer.as_str(), cells / 2);
+            let pointer = hit.pointer.to_string();
+            let pointer = text::clip_start(&pointer, cells / 2);
             let excerpt = text::clip(&hit.excerpt, cells.saturating_sub(cells / 2 + 6));
             let mut spans = vec![theme.span(Role::Key, pad(&pointer, cells / 2 + 2))];
             spans.extend(highlighted(
@@ -117,7 +118,7 @@ impl Finds {
 
     fn opening(&self, response: &Delivery, find: &Find, hit: &Hit) -> Opening {
         let opening = Opening::file(&*find.file.path)
-            .at(hit.pointer.clone())
+            .at(hit.pointer.to_pointer())
             .recorded(find.file.sha256)
             .searching(Some(self.query.clone()));
         response.turn_instance_id.as_deref().into_iter().fold(opening, Opening::labelled)
