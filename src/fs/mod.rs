@@ -153,6 +153,19 @@ pub fn read_opened(file: &File, metadata: &Metadata, limit: u64) -> Result<Bytes
     Ok(Bytes::Heap(bytes))
 }
 
+/// Fills `into` from `offset` on, where the file was known to have that much.
+pub fn read_range(file: &File, offset: u64, into: &mut [u8]) -> io::Result<()> {
+    file.read_exact_at(into, offset).map_err(|error| match error.kind() {
+        io::ErrorKind::UnexpectedEof => changed(),
+        _ => error,
+    })
+}
+
+/// The error for a file that no longer holds what it did.
+pub fn changed() -> io::Error {
+    io::Error::other("changed while it was being read")
+}
+
 /// Reads what the user named: a file, a pipe, or standard input for `-`.
 pub fn read_named(path: &Path, limit: u64) -> Result<Bytes, Problem> {
     match open_pipe(path)? {

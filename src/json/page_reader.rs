@@ -5,7 +5,6 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -164,7 +163,7 @@ impl PageReader {
                 let offset = self.next.byte + known as u64;
                 let read = metadata.len().saturating_sub(offset).min(length as u64) as usize;
                 self.buffer.resize(known + read, 0);
-                read_range(file, offset, &mut self.buffer[known..])?;
+                fs::read_range(file, offset, &mut self.buffer[known..])?;
                 read
             }
         };
@@ -250,15 +249,4 @@ impl Iterator for PageReader {
         }
         page.transpose()
     }
-}
-
-pub(super) fn read_range(file: &File, offset: u64, into: &mut [u8]) -> io::Result<()> {
-    file.read_exact_at(into, offset).map_err(|error| match error.kind() {
-        io::ErrorKind::UnexpectedEof => changed(),
-        _ => error,
-    })
-}
-
-pub(super) fn changed() -> io::Error {
-    io::Error::other("changed while it was being read")
 }

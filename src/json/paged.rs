@@ -12,10 +12,10 @@ use foldhash::fast::FixedState;
 use rayon::prelude::*;
 
 use super::document::PageStart;
-use super::page_reader::{Content, PageReader, RawPage, changed, read_range};
+use super::page_reader::{Content, PageReader, RawPage};
 use super::search::Query;
 use super::{Document, Layout, ParseError, Pointer};
-use crate::fs::Problem;
+use crate::fs::{self, Problem};
 
 #[derive(Debug)]
 struct Page {
@@ -51,8 +51,8 @@ impl Page {
 
     fn read(&self, file: &File) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; self.length];
-        read_range(file, self.start.byte, &mut bytes)?;
-        if fingerprint(&bytes) == self.fingerprint { Ok(bytes) } else { Err(changed()) }
+        fs::read_range(file, self.start.byte, &mut bytes)?;
+        if fingerprint(&bytes) == self.fingerprint { Ok(bytes) } else { Err(fs::changed()) }
     }
 }
 
