@@ -28,7 +28,8 @@ pub fn visible_lines(text: &str) -> Cow<'_, str> {
 }
 
 fn escape_where(text: &str, escapes: impl Fn(char) -> bool) -> Cow<'_, str> {
-    if !text.contains(&escapes) {
+    let is_printable_ascii = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    if is_printable_ascii || !text.contains(&escapes) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len() + 8);
@@ -51,6 +52,10 @@ pub fn width(text: &str) -> usize {
 
 /// The longest start of `text` that fits in `cells`, never splitting a cluster.
 pub fn fit(text: &str, cells: usize) -> &str {
+    // No character takes more cells than bytes.
+    if text.len() <= cells {
+        return text;
+    }
     let mut used = 0;
     for (at, cluster) in text.grapheme_indices(true) {
         used += cluster.width();

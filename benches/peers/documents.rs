@@ -1,5 +1,8 @@
 //! The cases on one large file.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -15,6 +18,7 @@ use crate::terminal::Terminal;
 const SMALL: u64 = 300_000;
 const MEDIUM: u64 = 6_000_000;
 const LARGE: u64 = 64_000_000;
+const LOG: u64 = 1_000_000_000;
 const ROLLOUT: u64 = 1_000_000_000;
 
 pub const FRAME: Duration = Duration::from_millis(16);
@@ -100,6 +104,71 @@ pub fn diff(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
+pub fn shuffled(bench: &Bench) -> Result<()> {
+    let (before, after) = (inputs::many_items(bench)?, inputs::shuffled_items(bench)?);
+    let digest_both =
+        || Ok(bench.ours(["digest"]).arg(&before.path).time()? + bench.ours(["digest"]).arg(&after.path).time()?);
+    for (command, expected) in [(&["diff"][..], "from position"), (&["delta", "make"], "items")] {
+        let ours = bench.ours(command).args([&before.path, &after.path]).may_answer_no().printing(expected)?;
+        let contenders: [&dyn Fn() -> Result<Duration>; 2] = [&|| ours.time(), &digest_both];
+        let times = medians(&take_turns(contenders, |run| run())?, |time| *time);
+        let work = format!("`{}`, {} shuffled", command.join(" "), before.name);
+        table::compare(&work, times, "`digest` of both", Target::Within(3.0));
+    }
+    Ok(())
+}
+
+pub fn lines(bench: &Bench) -> Result<()> {
+    let Input { path, name } = inputs::log(bench, LOG)?;
+    let (most_memory, twice) = (Size(48_000_000), Target::Better(2.0));
+    let records = BufReader::new(File::open(&path)?).split(b'\n').count();
+    let get = bench.ours(["get"]).arg(&path).arg(format!("/{}/mark", records - 1)).printing(LAST)?;
+    table::limit(&format!("`get` peak memory, {name}"), get.peak_memory()?, most_memory);
+
+    let view_last = || {
+        let mut terminal = Terminal::start(&bench.ours([&path]))?;
+        terminal.wait_for(FIRST)?;
+        terminal.send("G")?;
+        anyhow::Ok((terminal.time_to(LAST)?, terminal))
+    };
+    let (_, mut terminal) = view_last()?;
+    terminal.send(&format!("g/{NEEDLE}\r"))?;
+    terminal.wait_for("match 1 of 1")?;
+    terminal.settle(Duration::from_millis(300))?;
+    table::limit(&format!("Viewer's peak memory after a search, {name}"), terminal.peak_memory()?, most_memory);
+    let cost = growth_cost(&mut terminal, &path)?;
+    table::limit(&format!("Read by the viewer for one more record, {name}"), cost, Size(1_000_000));
+    drop(terminal);
+
+    let lnav = bench.peer("lnav")?.arg(&path);
+    // lnav remembers a file in its home, so each run gets a new one. It opens at the end.
+    let last_in_lnav = || {
+        let (home, mut lnav) = (tempfile::tempdir()?, lnav.clone());
+        lnav.home = home.path().to_owned();
+        Terminal::start(&lnav)?.time_to(LAST)
+    };
+    let ours: [(&str, &dyn Fn() -> Result<Duration>); 2] =
+        [("Viewer", &|| Ok(view_last()?.0)), ("`get`", &|| get.time())];
+    for (what, ours) in ours {
+        let times = medians(&take_turns([ours, &last_in_lnav], |run| run())?, |time| *time);
+        table::compare(&format!("{what}, last record, {name}"), times, "lnav", twice);
+    }
+    Ok(())
+}
+
+/// Adds a record that matches the viewer's search, and takes it off again.
+fn growth_cost(viewer: &mut Terminal, path: &Path) -> Result<Size> {
+    let mut file = File::options().append(true).open(path)?;
+    let (length, before) = (file.metadata()?.len(), viewer.bytes_read()?);
+    writeln!(file, "\"{NEEDLE}\"")?;
+    let cost = viewer.wait_for("match 1 of 2").and_then(|_| {
+        viewer.settle(Duration::from_millis(100))?;
+        Ok(Size(viewer.bytes_read()? - before))
+    });
+    file.set_len(length)?;
+    cost
+}
+
 pub fn usage(bench: &Bench) -> Result<()> {
     let Input { path, name } = inputs::rollout(bench, ROLLOUT)?;
     let ours = bench.ours(["usage", "--json"]).arg(&path).printing("cached_input")?;
@@ -134,6 +203,7 @@ pub fn keys(bench: &Bench) -> Result<()> {
     for (Input { path, name }, screen, opening, keys) in [
         (inputs::capture(bench, LARGE)?, "Capture", "", &TREE[..]),
         (inputs::many_items(bench)?, "Capture", "", &TREE),
+        (inputs::log(bench, LOG)?, "Capture", "", &TREE),
         (inputs::long_string(bench)?, "reader", "p/body\rr", &TEXT),
     ] {
         let mut terminal = Terminal::start(&bench.ours([path]))?;

@@ -132,13 +132,45 @@ fn capture_with(bench: &Bench, bytes: u64, middle_word: &str) -> Result<Input> {
 
 /// One array of a million small objects.
 pub fn many_items(bench: &Bench) -> Result<Input> {
+    items(bench, "items", |_| {})
+}
+
+/// The same objects in a random order.
+pub fn shuffled_items(bench: &Bench) -> Result<Input> {
+    items(bench, "shuffled", |ids| Rng::with_seed(7).shuffle(ids))
+}
+
+fn items(bench: &Bench, stem: &str, arrange: fn(&mut [u64])) -> Result<Input> {
     let count = bench.sized(1_000_000);
-    document(bench, &format!("items-{count}.json"), format!("{} items", grouped(count)), |out| {
-        for id in 0..count {
-            write!(out, "{}\n    {{\"id\": {id}, \"done\": {}}}", if id == 0 { '[' } else { ',' }, id % 3 == 0)?;
+    document(bench, &format!("{stem}-{count}.json"), format!("{} items", grouped(count)), |out| {
+        let mut ids: Vec<_> = (0..count).collect();
+        arrange(&mut ids);
+        for (position, id) in ids.into_iter().enumerate() {
+            write!(out, "{}\n    {{\"id\": {id}, \"done\": {}}}", if position == 0 { '[' } else { ',' }, id % 3 == 0)?;
         }
         Ok(write!(out, "\n  ]")?)
     })
+}
+
+/// JSON Lines of about `bytes`, with the marks in its first and last records.
+pub fn log(bench: &Bench, bytes: u64) -> Result<Input> {
+    let bytes = bench.sized(bytes);
+    let write = |out: &mut Out| {
+        let mut prose = Prose::new();
+        let notes: Vec<_> = (0..200).map(|step| prose.markdown(step * 30)).collect();
+        writeln!(out, "{}", json!({ "first": FIRST }))?;
+        for index in 0.. {
+            let mut record = prose.record(index * 20);
+            record["note"] = json!(notes[prose.rng.usize(..notes.len())]);
+            writeln!(out, "{record}")?;
+            if position(out)? >= bytes {
+                break;
+            }
+        }
+        Ok(writeln!(out, "{}", json!({ "mark": LAST, "word": NEEDLE }))?)
+    };
+    let path = bench.cached(&format!("log-{bytes}.jsonl"), |path| write_file(path, write))?;
+    Ok(Input { path, name: format!("{} of JSON Lines", Size(bytes)) })
 }
 
 /// One string of 50 MB, at `/body`.

@@ -25,11 +25,13 @@ use bench::{Bench, Unavailable};
 
 type Case = fn(&Bench) -> anyhow::Result<()>;
 
-const CASES: [(&str, Case); 16] = [
+const CASES: [(&str, Case); 18] = [
     ("viewer", documents::viewer),
     ("get", documents::get),
     ("read", documents::read),
     ("diff", documents::diff),
+    ("shuffled", documents::shuffled),
+    ("lines", documents::lines),
     ("usage", documents::usage),
     ("document-keys", documents::keys),
     ("document-scaling", documents::scaling),

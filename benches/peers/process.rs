@@ -97,6 +97,12 @@ pub fn peak_memory(process: u32) -> Result<Size> {
     Ok(Size(kibibytes.context("the program has ended")?.trim().parse::<u64>()? << 10))
 }
 
+/// The bytes read so far, from files and from anything else.
+pub fn bytes_read(process: u32) -> Result<u64> {
+    let counters = std::fs::read_to_string(proc_directory(process)?.join("io"))?;
+    Ok(counters.lines().find_map(|line| line.strip_prefix("rchar: ")).context("no count of bytes read")?.parse()?)
+}
+
 /// The CPU time of the threads that are alive.
 pub fn cpu_time(process: u32) -> Result<Duration> {
     let threads = std::fs::read_dir(proc_directory(process)?.join("task"))?.flatten();

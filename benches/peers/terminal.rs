@@ -134,6 +134,10 @@ impl Terminal {
         process::peak_memory(self.process()?)
     }
 
+    pub fn bytes_read(&self) -> Result<u64> {
+        process::bytes_read(self.process()?)
+    }
+
     pub fn cpu_time(&self) -> Result<Duration> {
         process::cpu_time(self.process()?)
     }

@@ -1,5 +1,5 @@
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -51,10 +51,15 @@ struct Files {
 
 impl Files {
     fn check(&self) -> anyhow::Result<(Document, Document, Checked)> {
-        let (base, delivery) = (Document::read_named_single(&self.base)?, Document::read_named_single(&self.delivery)?);
+        let (base, delivery) = read_both(&self.base, &self.delivery)?;
         let checked = check(base.root(), None, delivery.root())?;
         Ok((base, delivery, checked))
     }
+}
+
+fn read_both(first: &Path, second: &Path) -> anyhow::Result<(Document, Document)> {
+    let (first, second) = rayon::join(|| Document::read_named_single(first), || Document::read_named_single(second));
+    Ok((first?, second?))
 }
 
 impl Delta {
@@ -62,7 +67,8 @@ impl Delta {
         match self.action {
             Action::Check(files) => print_verdict(&files.check()?.2, out),
             Action::Make { base, current } => {
-                print_changes(&Document::read_named_single(&base)?, &Document::read_named_single(&current)?, out)
+                let (base, current) = read_both(&base, &current)?;
+                print_changes(&base, &current, out)
             }
             Action::Bytes { files, limit } => {
                 let (base, delivery, checked) = files.check()?;

@@ -1,6 +1,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::output::{Cell, Tone, plain};
@@ -12,6 +13,9 @@ use crate::text::{self, counted};
 
 /// The most cells that one piece of a change takes, unless `--all` is given.
 const PIECE_WIDTH: usize = 100;
+
+/// This many lines are put together in parallel before they are printed.
+const BATCH: usize = 2048;
 
 #[derive(Debug, clap::Args)]
 pub struct Diff {
@@ -72,7 +76,10 @@ impl Diff {
             }
             self.print(&news, out)?;
         }
-        Ok(news.groups.is_empty().into())
+        let is_same = news.groups.is_empty();
+        // The process is about to end, and freeing a million changes one by one would delay that.
+        std::mem::forget(news);
+        Ok(is_same.into())
     }
 
     fn print(&self, news: &News, out: &mut Output) -> io::Result<()> {
@@ -83,7 +90,11 @@ impl Diff {
                 Topic::Volatile if self.all => {
                     out.line([Tone::Heading.of("ids, times and counters")])?;
                     for entry in &group.entries {
-                        self.change(news, entry, [plain("  "), sign(entry), plain(&entry.place.pointer)], out)?;
+                        out.line(self.change(
+                            news,
+                            entry,
+                            [sign("  ", entry), plain(format_args!("{}  ", entry.place.pointer))],
+                        ))?;
                     }
                 }
                 Topic::Volatile => {}
@@ -102,7 +113,8 @@ impl Diff {
 
     fn requirement(&self, news: &News, group: &Group, out: &mut Output) -> io::Result<()> {
         let (shown, rest) = group.entries.split_at(if self.all { group.entries.len() } else { 1 });
-        self.change(news, &shown[0], [sign(&shown[0]), plain("requirement "), Tone::Heading.of(&group.title)], out)?;
+        let label = [sign("", &shown[0]), plain("requirement "), Tone::Heading.of(&group.title), plain("  ")];
+        out.line(self.change(news, &shown[0], label))?;
         for entry in shown {
             out.line([Tone::Dim.of(format!("    {}", entry.place.pointer))])?;
         }
@@ -115,14 +127,20 @@ impl Diff {
     fn container(&self, news: &News, group: &Group, out: &mut Output) -> io::Result<()> {
         out.line([Tone::Accent.of(group.heading())])?;
         let width = group.name_width();
-        group.entries.iter().try_for_each(|entry| {
-            let name = entry.label();
-            let padding = " ".repeat(width.saturating_sub(text::width(&name)));
-            self.change(news, entry, [plain("  "), sign(entry), plain(name + &padding)], out)
-        })
+        let line = |entry: &Entry| {
+            let mut name = entry.label();
+            name.extend(std::iter::repeat_n(' ', width.saturating_sub(text::width(&name)) + 2));
+            self.change(news, entry, [sign("  ", entry), plain(name)])
+        };
+        for batch in group.entries.chunks(BATCH) {
+            for line in batch.par_iter().with_min_len(BATCH / 16).map(line).collect::<Vec<_>>() {
+                out.line(line)?;
+            }
+        }
+        Ok(())
     }
 
-    fn change(&self, news: &News, entry: &Entry, label: [Cell; 3], out: &mut Output) -> io::Result<()> {
+    fn change(&self, news: &News, entry: &Entry, label: impl IntoIterator<Item = Cell>) -> Vec<Cell> {
         let cell = |Piece { side, text }| match side {
             Side::Old => Tone::Bad.of(text),
             Side::New => Tone::Good.of(text),
@@ -130,15 +148,15 @@ impl Diff {
             Side::Omitted | Side::Arrow => Tone::Dim.of(text),
         };
         let excerpt = news.marked(entry, if self.all { usize::MAX } else { PIECE_WIDTH });
-        out.line(label.into_iter().chain([plain("  ")]).chain(excerpt.map(cell)))
+        label.into_iter().chain(excerpt.map(cell)).collect()
     }
 }
 
-fn sign(entry: &Entry) -> Cell {
+fn sign(indent: &str, entry: &Entry) -> Cell {
     let tone = match entry.kind {
         ChangeKind::Added => Tone::Good,
         ChangeKind::Removed => Tone::Bad,
         ChangeKind::Changed | ChangeKind::Moved => Tone::Warning,
     };
-    tone.of(format!("{} ", entry.kind.sign()))
+    tone.of(format_args!("{indent}{} ", entry.kind.sign()))
 }

@@ -1,5 +1,6 @@
 //! Standard output, as JSON or as aligned text. Text passes through here to be made safe.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
@@ -29,7 +30,11 @@ pub enum Tone {
 impl Tone {
     /// `text` in this tone.
     pub fn of(self, text: impl Display) -> Cell {
-        Cell { text: text::visible(&text.to_string()).into_owned(), tone: self, is_number: false }
+        let mut text = text.to_string();
+        if let Cow::Owned(escaped) = text::visible(&text) {
+            text = escaped;
+        }
+        Cell { text, tone: self, is_number: false }
     }
 
     fn style(self) -> Style {
@@ -145,7 +150,10 @@ impl Output {
     }
 
     fn cell(&mut self, cell: &Cell) -> io::Result<()> {
-        let style = if self.has_colour { cell.tone.style() } else { Style::new() };
+        if !self.has_colour {
+            return self.stream.write_all(cell.text.as_bytes());
+        }
+        let style = cell.tone.style();
         write!(self.stream, "{style}{}{style:#}", cell.text)
     }
 }

@@ -55,6 +55,7 @@ pub fn index_key(key: &[u8]) -> Option<u32> {
 }
 
 /// Whether a number is spelled with neither a fraction nor an exponent.
+#[inline]
 pub fn is_integer(spelling: &str) -> bool {
     spelling.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
 }

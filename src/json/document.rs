@@ -152,6 +152,7 @@ impl Document {
     }
 
     /// The text that node ranges refer to: the file's own bytes, unless it was UTF-16.
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         &self.text
     }

@@ -13,9 +13,6 @@ use crate::text;
 /// Cells of text kept before and after a match.
 const CONTEXT: (usize, usize) = (16, 96);
 
-/// Pages are read until they weigh this much, and then searched in parallel.
-const BATCH: usize = 2 << 20;
-
 #[derive(Clone, Debug)]
 pub struct Hit {
     pub pointer: SharedPointer,
@@ -43,19 +40,14 @@ pub fn in_named(path: &Path, query: &Query, most: usize) -> Result<Found, Proble
 }
 
 fn in_pages(mut pages: PageReader, most: usize, search: impl Fn(RawPage) -> Found + Sync) -> Result<Found, Problem> {
-    let mut all = Found::default();
-    while all.hits.len() < most {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
-        while bytes < BATCH
-            && let Some(page) = pages.next().transpose()?
-        {
-            bytes += page.bytes().len();
-            batch.push(page);
-        }
-        if batch.is_empty() {
-            break;
-        }
-        for found in batch.into_par_iter().map(&search).collect::<Vec<_>>() {
+    let Some(first) = pages.next().transpose()? else { return Ok(Found::default()) };
+    let mut all = search(first);
+    let mut later = pages.enumerate().peekable();
+    if later.peek().is_some() {
+        let searched = later.par_bridge().map(|(number, page)| Ok((number, search(page?))));
+        let mut searched = searched.collect::<Result<Vec<_>, Problem>>()?;
+        searched.sort_unstable_by_key(|&(number, _)| number);
+        for (_, found) in searched {
             all.hits.extend(found.hits);
             all.error = all.error.or(found.error);
         }

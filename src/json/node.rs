@@ -124,6 +124,7 @@ impl<'a> Node<'a> {
     }
 
     /// Where the value stands in the whole text, of which its document may be one page.
+    #[inline]
     pub fn place(self) -> Range<u64> {
         let range = self.range();
         self.document.offset_in_text(range.start)..self.document.offset_in_text(range.end)
@@ -147,6 +148,7 @@ impl<'a> Node<'a> {
     }
 
     /// Bytes of source text.
+    #[inline]
     pub fn size(self) -> usize {
         self.range().len()
     }
@@ -191,8 +193,9 @@ impl<'a> Node<'a> {
     }
 
     /// The spelling of a number.
+    #[inline]
     pub fn number(self) -> Option<&'a str> {
-        str::from_utf8(Some(self).filter(|node| node.kind() == Kind::Number)?.raw()).ok()
+        if self.kind() == Kind::Number { str::from_utf8(self.raw()).ok() } else { None }
     }
 
     /// A number written as plain digits.
@@ -218,15 +221,24 @@ impl<'a> Node<'a> {
     }
 
     /// An object's keys and values in file order, duplicates included.
+    #[inline]
     pub fn members(self) -> impl Iterator<Item = (Str<'a>, Node<'a>)> + use<'a> {
-        let children = Some(self).filter(|node| node.kind() == Kind::Object).into_iter().flat_map(Self::children);
-        children.filter_map(|child| Some((child.key?, child.value)))
+        self.children_if(Kind::Object).filter_map(|child| Some((child.key?, child.value)))
     }
 
     /// An array's values.
+    #[inline]
     pub fn items(self) -> impl Iterator<Item = Node<'a>> + use<'a> {
-        let children = Some(self).filter(|node| node.kind() == Kind::Array).into_iter().flat_map(Self::children);
-        children.map(|child| child.value)
+        self.children_if(Kind::Array).map(|child| child.value)
+    }
+
+    #[inline]
+    fn children_if(self, kind: Kind) -> Children<'a> {
+        let mut children = self.children();
+        if self.kind() != kind {
+            children.at = None;
+        }
+        children
     }
 
     pub fn has_children(self) -> bool {
@@ -274,8 +286,7 @@ impl<'a> Node<'a> {
 
     /// The member called `key`; of duplicates, the last.
     pub fn member(self, key: &str) -> Option<Child<'a>> {
-        let object = Some(self).filter(|node| node.kind() == Kind::Object)?;
-        object.children().filter(|child| child.key.is_some_and(|name| name.is(key))).last()
+        self.children_if(Kind::Object).filter(|child| child.key.is_some_and(|name| name.is(key))).last()
     }
 
     /// The value of the member called `key`.

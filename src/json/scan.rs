@@ -185,17 +185,24 @@ fn check_unicode_escape(text: &[u8], at: usize) -> Result<usize, Fault> {
 
 /// The first quote, backslash or control character from `at` on, or the end of the text.
 #[inline(always)]
-fn next_special(text: &[u8], mut at: usize) -> usize {
-    while let Some(block) = text.get(at..).and_then(<[u8]>::first_chunk::<16>) {
-        let block = u8x16::from_array(*block);
+fn next_special(text: &[u8], at: usize) -> usize {
+    first_marked(text, at, |block| {
         let is_control = block.min(u8x16::splat(0x1f)).simd_eq(block);
-        let found = (block.simd_eq(u8x16::splat(b'"')) | block.simd_eq(u8x16::splat(b'\\')) | is_control).to_bitmask();
+        block.simd_eq(u8x16::splat(b'"')) | block.simd_eq(u8x16::splat(b'\\')) | is_control
+    })
+}
+
+/// The first byte from `at` on that `mark` sets in its block, or the end of the text.
+#[inline(always)]
+fn first_marked(text: &[u8], mut at: usize, mark: impl Fn(u8x16) -> u8x16) -> usize {
+    while let Some(block) = text.get(at..).and_then(<[u8]>::first_chunk::<16>) {
+        let found = mark(u8x16::from_array(*block)).to_bitmask();
         if found != 0 {
             return at + found.trailing_zeros() as usize;
         }
         at += 16;
     }
-    while text.get(at).is_some_and(|&byte| byte != b'"' && byte != b'\\' && byte >= 0x20) {
+    while text.get(at).is_some_and(|&byte| mark(u8x16::splat(byte)).to_bitmask() == 0) {
         at += 1;
     }
     at
@@ -278,18 +285,28 @@ pub(super) fn skip_scalar(text: &[u8], start: usize) -> usize {
 /// The end of the checked container that starts at `start`.
 pub(super) fn skip_container(text: &[u8], start: usize) -> usize {
     let (mut at, mut depth) = (start, 0usize);
-    while let Some(&byte) = text.get(at) {
-        match byte {
-            b'"' => {
+    loop {
+        at = next_quote_or_bracket(text, at);
+        match text.get(at) {
+            None => return at,
+            Some(b'"') => {
                 at = skip_string(text, at, text.len()).unwrap_or(text.len());
                 continue;
             }
-            b'{' | b'[' => depth += 1,
-            b'}' | b']' if depth == 1 => return at + 1,
-            b'}' | b']' => depth -= 1,
-            _ => {}
+            Some(b'{' | b'[') => depth += 1,
+            Some(_) if depth == 1 => return at + 1,
+            Some(_) => depth -= 1,
         }
         at += 1;
     }
-    at
+}
+
+/// The first quote or bracket from `at` on, or the end of the text.
+#[inline(always)]
+fn next_quote_or_bracket(text: &[u8], at: usize) -> usize {
+    first_marked(text, at, |block| {
+        // Square brackets differ from curly ones in this bit alone.
+        let curly = block | u8x16::splat(0x20);
+        block.simd_eq(u8x16::splat(b'"')) | curly.simd_eq(u8x16::splat(b'{')) | curly.simd_eq(u8x16::splat(b'}'))
+    })
 }

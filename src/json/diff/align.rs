@@ -4,13 +4,17 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashMapExt, HashSet};
+use rayon::prelude::*;
 
-use super::fingerprint::{Fingerprints, hash};
+use super::fingerprint::{Fingerprints, fingerprint_each, hash};
 use super::order::{self, Identity, Positions};
 use crate::json::{Child, Kind, Node};
 
 /// How many neighbours an edited row without an id is compared with.
 const CANDIDATES: usize = 16;
+
+/// Fewer items than this are not worth waking a thread for.
+const ITEMS_PER_THREAD: usize = 4096;
 
 /// Positions in the two lists. One is missing for an item that came or went.
 #[derive(Clone, Copy)]
@@ -58,10 +62,10 @@ fn is_edited_in_place(identities: &Identities, pairings: &[Pairing]) -> bool {
 
 /// An id that one list has twice identifies nothing.
 fn identify(lists: [&[Child<'_>]; 2], id_keys: &[&str], prints: &mut Fingerprints) -> Identities {
+    let id_print = |item: &Child<'_>| row_id(item.value, id_keys).map(|id| fingerprint_each(id, 0, &mut |_, _| {}));
     let mut ids = Numbering::new(lists[0].len(), 0);
-    let mut identities = lists.map(|items| {
-        ids.number_all(items.iter().map(|item| row_id(item.value, id_keys).map(|id| prints.of(id))).collect())
-    });
+    let mut identities =
+        lists.map(|items| ids.number_all(items.par_iter().with_min_len(ITEMS_PER_THREAD).map(id_print).collect()));
     let mut is_repeated = vec![false; ids.end()];
     for list in &identities {
         let mut is_seen = vec![false; ids.end()];

@@ -13,12 +13,15 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::canonical::{self, Dialect};
+use super::canonical::{Dialect, spell_number};
 use super::{Child, DEPTH_LIMIT, Kind, Node, SharedPointer, Str, TooDeep, recurse};
-use align::{Pairing, align, row_id};
+use align::{align, row_id};
 use fingerprint::Fingerprints;
 use runs::Runs;
 pub use words::{Piece, Side, word_changes};
+
+/// Moved rows lie all over memory. Fetching this many at once lets the waits for them overlap.
+const BATCH: usize = 128;
 
 /// An object's members by decoded key. Of duplicates the last value wins, in the first one's place.
 pub type Members<'a, T = Node<'a>> = IndexMap<Cow<'a, [u8]>, (Str<'a>, T), RandomState>;
@@ -93,10 +96,29 @@ pub fn is_same_leaf(old: Node<'_>, new: Node<'_>) -> bool {
     match (old.as_str(), new.as_str()) {
         _ if old.raw() == new.raw() => true,
         (Some(old), Some(new)) => (old.has_escapes() || new.has_escapes()) && old.code_points() == new.code_points(),
-        _ if (old.kind(), new.kind()) == (Kind::Number, Kind::Number) => {
-            canonical::to_vec(old, Dialect::Python) == canonical::to_vec(new, Dialect::Python)
+        _ => old.number().zip(new.number()).is_some_and(|(old, new)| is_same_number(old, new)),
+    }
+}
+
+fn is_same_number(old: &str, new: &str) -> bool {
+    spell_number(old, Dialect::Python, |old| spell_number(new, Dialect::Python, |new| old == new)) == Ok(Ok(true))
+}
+
+/// What became of a child's place among the others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Order {
+    Kept,
+    Moved,
+    MovedWithSameText,
+}
+
+impl Order {
+    fn of(old: Option<Child<'_>>, new: Option<Child<'_>>, is_moved: bool) -> Self {
+        match (old, new) {
+            (Some(old), Some(new)) if is_moved && old.value.raw() == new.value.raw() => Self::MovedWithSameText,
+            _ if is_moved => Self::Moved,
+            _ => Self::Kept,
         }
-        _ => false,
     }
 }
 
@@ -119,7 +141,9 @@ impl<'a> Differ<'a, '_> {
     fn compare(&mut self, old: Placed<'a>, new: Placed<'a>, row: Option<Node<'a>>, is_row: bool) {
         let kind = old.node.kind();
         if kind.is_container() && kind == new.node.kind() {
-            let containers = Containers { old: Arc::new(old.pointer), new: Arc::new(new.pointer), row };
+            let old_pointer = Arc::new(old.pointer);
+            let new_pointer = if *old_pointer == new.pointer { old_pointer.clone() } else { Arc::new(new.pointer) };
+            let containers = Containers { old: old_pointer, new: new_pointer, row };
             match kind {
                 Kind::Object => recurse(|| self.objects(old.node, new.node, &containers)),
                 _ => recurse(|| self.arrays(old.node, new.node, &containers)),
@@ -141,24 +165,28 @@ impl<'a> Differ<'a, '_> {
             }
         }
         for (member, old) in new.into_values().zip(counterparts) {
-            self.children(old, Some(child(member)), false, containers);
+            self.children(old, Some(child(member)), Order::Kept, containers);
         }
         for old in removed {
-            self.children(Some(old), None, false, containers);
+            self.children(Some(old), None, Order::Kept, containers);
         }
     }
 
     fn arrays(&mut self, old: Node<'a>, new: Node<'a>, containers: &Containers<'a>) {
         let (old, new) = self.runs.differing_items(old, new);
-        for Pairing { old: from, new: to, is_moved } in align(&old, &new, self.id_keys, &mut self.prints) {
-            self.children(from.map(|at| old[at]), to.map(|at| new[at]), is_moved, containers);
+        for batch in align(&old, &new, self.id_keys, &mut self.prints).chunks(BATCH) {
+            let items = batch.iter().map(|it| (it.old.map(|at| old[at]), it.new.map(|at| new[at]), it.is_moved));
+            let items: Vec<_> = items.collect();
+            let orders: Vec<_> = items.iter().map(|&(old, new, is_moved)| Order::of(old, new, is_moved)).collect();
+            for ((old, new, _), order) in items.into_iter().zip(orders) {
+                self.children(old, new, order, containers);
+            }
         }
     }
 
     /// Compares two children that stand for each other. A side has none where the value was added or removed.
-    fn children(&mut self, old: Option<Child<'a>>, new: Option<Child<'a>>, is_moved: bool, within: &Containers<'a>) {
-        let is_same = old.zip(new).is_some_and(|(old, new)| self.runs.is_same_text(old.value, new.value));
-        if is_same && !is_moved {
+    fn children(&mut self, old: Option<Child<'a>>, new: Option<Child<'a>>, order: Order, within: &Containers<'a>) {
+        if order == Order::Kept && old.zip(new).is_some_and(|(old, new)| self.runs.is_same_text(old.value, new.value)) {
             return;
         }
         let own_id = match new.or(old) {
@@ -172,9 +200,9 @@ impl<'a> Differ<'a, '_> {
         match (old, new) {
             (None, new) => self.changes.push(change(ChangeKind::Added, None, new)),
             (old, None) => self.changes.push(change(ChangeKind::Removed, old, None)),
-            (old, new) if is_same => self.changes.push(change(ChangeKind::Moved, old, new)),
+            (old, new) if order == Order::MovedWithSameText => self.changes.push(change(ChangeKind::Moved, old, new)),
             (Some(old), Some(new)) => {
-                if is_moved {
+                if order == Order::Moved {
                     self.changes.push(change(ChangeKind::Moved, Some(old.clone()), Some(new.clone())));
                 }
                 self.compare(old, new, row, is_row);

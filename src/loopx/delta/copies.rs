@@ -1,7 +1,5 @@
 //! The values of the base that a change tree may copy, and the shortest path to each.
 
-use std::collections::hash_map::Entry;
-
 use foldhash::HashMap;
 
 use super::facts::{Class, Facts, List, Step, Sum, entries, node_size};
@@ -28,13 +26,22 @@ pub(super) struct Copies<'a> {
 impl<'a> Copies<'a> {
     pub fn offered_by(base: Node<'a>) -> Result<Self, Error> {
         let mut copies = Self::default();
-        copies.visit(base, None, List::default())?;
+        let mut offers = Vec::new();
+        copies.visit(base, None, List::default(), &mut offers)?;
+        // In a loop of their own, the waits for a large table overlap.
+        copies.offers.reserve(offers.len());
+        for (class, offer) in offers {
+            let best = copies.offers.entry(class).or_insert(offer);
+            if offer.size < best.size {
+                *best = offer;
+            }
+        }
         Ok(copies)
     }
 
     /// The smallest node that copies a value with these facts.
     pub fn offer(&self, kind: Kind, facts: Facts) -> Option<Offer> {
-        if may_be_copied(kind, facts) { self.offers.get(&facts.class).copied() } else { None }
+        self.offers.get(&class_to_copy(kind, facts)?).copied()
     }
 
     /// The steps from the root to `source`.
@@ -49,23 +56,26 @@ impl<'a> Copies<'a> {
         path
     }
 
-    /// Returns the node's facts, and whether it or a value inside it is on offer.
-    fn visit(&mut self, node: Node<'a>, source: Source, path: List) -> Result<(Facts, bool), Error> {
+    /// Adds what `node` and the values inside it offer, and returns its facts.
+    fn visit(
+        &mut self,
+        node: Node<'a>,
+        source: Source,
+        path: List,
+        offers: &mut Vec<(Class, Offer)>,
+    ) -> Result<Facts, Error> {
         let kind = node.kind();
-        let mut holds_offer = false;
         let facts = if kind.is_container() {
             let mut sum = Sum::default();
             for entry in entries(node) {
                 let mut longer = path;
                 longer.add(entry.step_size);
-                let place = self.steps.len() as u32;
+                let (place, offered) = (self.steps.len() as u32, offers.len());
                 self.steps.push((source, entry.step));
-                let (facts, is_needed) = recurse(|| self.visit(entry.value, Some(place), longer))?;
-                if !is_needed {
+                sum.add(&entry, recurse(|| self.visit(entry.value, Some(place), longer, offers))?);
+                if offers.len() == offered {
                     self.steps.pop();
                 }
-                holds_offer |= is_needed;
-                sum.add(&entry, facts);
             }
             sum.facts(kind)
         } else {
@@ -73,23 +83,15 @@ impl<'a> Copies<'a> {
         };
         let offer = Offer { size: node_size("from", path.size()), source };
         // A copy that is no smaller than the value spelled out is never chosen.
-        if may_be_copied(kind, facts) && offer.size < node_size("value", facts.size) {
-            holds_offer |= self.keep_if_best(facts.class, offer);
+        if let Some(class) = class_to_copy(kind, facts)
+            && offer.size < node_size("value", facts.size)
+        {
+            offers.push((class, offer));
         }
-        Ok((facts, holds_offer))
-    }
-
-    fn keep_if_best(&mut self, class: Class, offer: Offer) -> bool {
-        match self.offers.entry(class) {
-            Entry::Occupied(best) if best.get().size <= offer.size => false,
-            place => {
-                place.insert_entry(offer);
-                true
-            }
-        }
+        Ok(facts)
     }
 }
 
-fn may_be_copied(kind: Kind, facts: Facts) -> bool {
-    (kind == Kind::String || kind.is_container()) && !facts.has_whole_number
+fn class_to_copy(kind: Kind, facts: Facts) -> Option<Class> {
+    if kind == Kind::String || kind.is_container() { facts.class } else { None }
 }

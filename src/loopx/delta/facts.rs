@@ -12,13 +12,14 @@ use crate::json::{Kind, Node, Str, recurse, write_string};
 
 static HASHERS: LazyLock<[RandomState; 2]> = LazyLock::new(Default::default);
 
-/// Values are in one class if they are equal apart from key order. `1` and `1.0` are not.
+/// Values are in one class if they are equal apart from key order and spelling.
 ///
 /// It is a hash of 128 bits, seeded anew in each process.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Class(u64, u64);
 
 impl Class {
+    #[inline(always)]
     fn of(kind: Kind, content: impl Hash) -> Self {
         let [first, second] = &*HASHERS;
         let tagged = (kind as u8, content);
@@ -28,13 +29,17 @@ impl Class {
 
 #[derive(Clone, Copy)]
 pub(super) struct Facts {
-    pub class: Class,
+    /// `None` if the value is or holds a whole number, which LoopX never copies.
+    pub class: Option<Class>,
     /// Bytes as canonical JSON.
     pub size: usize,
-    pub has_whole_number: bool,
 }
 
 impl Facts {
+    pub fn has_whole_number(self) -> bool {
+        self.class.is_none()
+    }
+
     pub fn of(node: Node<'_>) -> Result<Self, Error> {
         let kind = node.kind();
         if !kind.is_container() {
@@ -49,36 +54,37 @@ impl Facts {
 
     pub fn of_scalar(node: Node<'_>) -> Result<Self, Error> {
         match node.kind() {
-            Kind::String => node.as_str().map(Self::of_string).ok_or(Error::Broken),
+            Kind::String => {
+                let (class, size) = class_and_size(node.as_str().ok_or(Error::Broken)?);
+                Ok(Self { class: Some(class), size })
+            }
             Kind::Number => Self::of_number(node.number().ok_or(Error::Broken)?),
             kind @ (Kind::Boolean | Kind::Null) => {
-                Ok(Self { class: Class::of(kind, node.raw()), size: node.size(), has_whole_number: false })
+                Ok(Self { class: Some(Class::of(kind, node.raw())), size: node.size() })
             }
             _ => Err(Error::Broken),
         }
     }
 
-    fn of_string(string: Str<'_>) -> Self {
-        let text = string.code_points();
-        let mut size = text.len() + 2;
-        if text.len() != string.raw().len() {
-            let mut quoted = Vec::with_capacity(string.raw().len() + 2);
-            write_string(&text, &mut quoted);
-            size = quoted.len();
-        }
-        Self { class: Class::of(Kind::String, text), size, has_whole_number: false }
-    }
-
     fn of_number(spelling: &str) -> Result<Self, Error> {
         let size = spell_number(spelling, Dialect::JavaScript, str::len)?;
         if is_integer(spelling) {
-            let digits = if spelling == "-0" { "0" } else { spelling };
-            return Ok(Self { class: Class::of(Kind::Number, (true, digits)), size, has_whole_number: true });
+            return Ok(Self { class: None, size });
         }
         let value: f64 = spelling.parse().map_err(|_| Error::Broken)?;
-        let class = Class::of(Kind::Number, (false, value.to_bits()));
-        Ok(Self { class, size, has_whole_number: value.fract() == 0.0 })
+        Ok(Self { class: (value.fract() != 0.0).then(|| Class::of(Kind::Number, value.to_bits())), size })
     }
+}
+
+fn class_and_size(string: Str<'_>) -> (Class, usize) {
+    let text = string.code_points();
+    let mut size = text.len() + 2;
+    if text.len() != string.raw().len() {
+        let mut quoted = Vec::with_capacity(string.raw().len() + 2);
+        write_string(&text, &mut quoted);
+        size = quoted.len();
+    }
+    (Class::of(Kind::String, &*text), size)
 }
 
 /// The step from a container to one of its children.
@@ -120,7 +126,7 @@ struct Member<'a> {
 fn members(object: Node<'_>) -> Vec<Member<'_>> {
     let mut members = Vec::new();
     for (key, value) in object.members() {
-        let Facts { class, size, .. } = Facts::of_string(key);
+        let (class, size) = class_and_size(key);
         let order = (index_key(&key.code_points()).unwrap_or(u32::MAX), value.id());
         members.push(Member { order, entry: Entry { step: Step::Key(key), name: class, step_size: size, value } });
     }
@@ -146,10 +152,14 @@ pub(super) struct Sum {
 
 impl Sum {
     pub fn add(&mut self, entry: &Entry<'_>, facts: Facts) {
-        // Adding makes the order of members immaterial. An item's name is its position.
-        let class = Class::of(Kind::Object, (entry.name, facts.class));
-        self.class = Class(self.class.0.wrapping_add(class.0), self.class.1.wrapping_add(class.1));
-        self.has_whole_number |= facts.has_whole_number;
+        match facts.class {
+            Some(child) if !self.has_whole_number => {
+                // Adding makes the order of members immaterial. An item's name is its position.
+                let class = Class::of(Kind::Object, (entry.name, child));
+                self.class = Class(self.class.0.wrapping_add(class.0), self.class.1.wrapping_add(class.1));
+            }
+            _ => self.has_whole_number = true,
+        }
         match entry.step {
             Step::Key(_) => self.list.add(entry.step_size + 1 + facts.size),
             Step::Index(_) => self.list.add(facts.size),
@@ -161,7 +171,7 @@ impl Sum {
     }
 
     pub fn facts(&self, kind: Kind) -> Facts {
-        Facts { class: Class::of(kind, self.class), size: self.list.size(), has_whole_number: self.has_whole_number }
+        Facts { class: (!self.has_whole_number).then(|| Class::of(kind, self.class)), size: self.list.size() }
     }
 }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::copies::{Copies, Source};
 use super::facts::{Entry, Facts, List, Step, Sum, digits, entries, node_size};
 use crate::json::canonical::Error;
+use crate::json::diff::is_same_leaf;
 use crate::json::{Kind, Node, recurse};
 
 /// How to send a value.
@@ -116,10 +117,7 @@ impl<'c, 'a> Planner<'c, 'a> {
             recurse(|| self.edit_or_literal(new, old))?
         } else {
             let facts = Facts::of(new)?;
-            let is_same = match old {
-                Some(old) if old.kind() == kind => old.raw() == new.raw() || Facts::of(old)?.class == facts.class,
-                _ => false,
-            };
+            let is_same = !kind.is_container() && old.is_some_and(|old| is_same_leaf(old, new));
             (facts, (!is_same).then(|| literal(facts)))
         };
         let Some(plan) = plan else { return Ok((facts, None)) };
@@ -143,7 +141,7 @@ impl<'c, 'a> Planner<'c, 'a> {
             let (facts, plan) = self.plan(entry.value, counterpart)?;
             sum.add(&entry, facts);
             let Some(plan) = plan else {
-                is_pinned |= facts.has_whole_number;
+                is_pinned |= facts.has_whole_number();
                 continue;
             };
             is_pinned |= plan.is_pinned;

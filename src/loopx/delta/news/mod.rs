@@ -12,7 +12,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use crate::json::diff::{Change, ChangeKind, Piece, Placed, Side, diff, word_changes};
-use crate::json::{Document, Node, NodeRange, SharedPointer, TooDeep};
+use crate::json::{Document, Node, NodeRange, SharedPointer, Str, TooDeep};
 use crate::text::{self, counted};
 pub use pair::{Pair, Source};
 use requirement::Requirements;
@@ -20,6 +20,8 @@ use volatile::Volatile;
 
 /// The members that tell one row of a LoopX list from another.
 const ID_KEYS: [&str; 3] = ["id", "todo_id", "source_id"];
+/// The members that say what a row is about, the most telling first.
+const TEXT_KEYS: [&str; 3] = ["description", "text", "title"];
 
 /// Strings up to this length are shown whole, old and new. Longer ones show the words that changed.
 const SHORT_STRING: usize = 40;
@@ -114,7 +116,7 @@ impl Entry {
     pub fn label(&self) -> String {
         let name = self.place.pointer.token().unwrap_or("the root".into());
         match self.row.as_ref().filter(|_| self.is_row) {
-            Some(id) => format!("{name} {id}"),
+            Some(id) => [&name, " ", id].concat(),
             None => name.into_owned(),
         }
     }
@@ -269,8 +271,7 @@ fn changed(old: Node<'_>, new: Node<'_>) -> Vec<Piece> {
 
 /// The start of a value on one line. A row with a text of its own is known by that.
 fn preview(node: Node<'_>) -> String {
-    let is_row = ID_KEYS.iter().any(|key| node.get(key).is_some());
-    let text = ["description", "text", "title"].into_iter().filter(|_| is_row).find_map(|key| node.get(key)?.as_str());
+    let text = own_text(node);
     if let Some(string) = node.as_str().or(text) {
         let (start, rest) = string.split_near(PREVIEW);
         let quote = if text.is_some() { "" } else { "\"" };
@@ -279,6 +280,17 @@ fn preview(node: Node<'_>) -> String {
     let start = String::from_utf8_lossy(&node.raw()[..node.size().min(PREVIEW)]);
     let line = start.trim_end_matches('\u{fffd}').lines().map(str::trim).join(" ");
     if node.size() > PREVIEW { line + "…" } else { line }
+}
+
+fn own_text(row: Node<'_>) -> Option<Str<'_>> {
+    let (mut has_id, mut texts) = (false, [None; TEXT_KEYS.len()]);
+    for (key, value) in row.members() {
+        has_id |= ID_KEYS.iter().any(|id_key| key.is(id_key));
+        if let Some(rank) = TEXT_KEYS.iter().position(|text_key| key.is(text_key)) {
+            texts[rank] = value.as_str();
+        }
+    }
+    if has_id { texts.into_iter().flatten().next() } else { None }
 }
 
 /// An id as people write it: a string without its quotes.

@@ -13,6 +13,7 @@ use crate::ui::shell::Shell;
 use crate::ui::theme::Role;
 
 const SEARCH: Slot = Slot::shown("Searching");
+const THREADS: Slot = Slot::quiet("threads");
 
 #[derive(Default)]
 pub(super) struct Search {
@@ -139,6 +140,8 @@ impl Capture {
     pub(super) fn ask_what_to_find(&mut self, syntax: Syntax, shell: &mut Shell) {
         let Some(origin) = self.view.clone() else { return };
         self.listing = super::Listing::Tree;
+        // Starting the threads takes half as long as searching a million items, so it is not left to the first letter.
+        shell.spawn(THREADS, |_| rayon::current_num_threads(), |_: &mut Self, _, _| {});
         let label = if syntax == Syntax::Regex { "Regex /" } else { "/" };
         shell.ask(label, "", move |capture: &mut Self, typed, shell| {
             if let Typed::Submitted(text) = typed {
