@@ -32,6 +32,8 @@ pub struct Command {
     pub unset: BTreeSet<String>,
     /// The argument of the last `cd` before it.
     pub directory: Option<Word>,
+    /// Its last word opens a quote that nothing closes, so a shell would not run it.
+    pub has_open_quote: bool,
 }
 
 impl Command {
@@ -71,6 +73,13 @@ pub fn commands(script: &str) -> Vec<Command> {
     parser.commands
 }
 
+/// Like [`commands`], but `sh -c SCRIPT` stays one command, for a caller that looks into SCRIPT itself.
+pub fn outer_commands(script: &str) -> Vec<Command> {
+    let mut parser = Parser { rest: script, keeps_wrappers: true, ..Parser::default() };
+    parser.list(None);
+    parser.commands
+}
+
 #[derive(Clone, Default)]
 struct Scope {
     variables: BTreeMap<String, Word>,
@@ -85,6 +94,8 @@ struct Parser<'a> {
     depth: usize,
     /// The end markers of here-documents that begin after this line.
     documents: Vec<String>,
+    has_open_quote: bool,
+    keeps_wrappers: bool,
     commands: Vec<Command>,
 }
 
@@ -112,6 +123,7 @@ impl Parser<'_> {
                 ' ' | '\t' | '\r' => self.rest = &self.rest[1..],
                 '\\' if self.eat("\\\n") || self.eat("\\\r\n") => {}
                 '#' => self.rest = &self.rest[self.rest.find('\n').unwrap_or(self.rest.len())..],
+                '<' if let Some(word) = self.placeholder() => words.push(word),
                 _ if self.redirection(closer) => {}
                 ';' | '&' | '|' | '(' | ')' | '\n' => {
                     self.rest = &self.rest[1..];
@@ -169,6 +181,7 @@ impl Parser<'_> {
             match c {
                 '"' => is_quoted = !is_quoted,
                 '\'' if !is_quoted => {
+                    self.has_open_quote |= !self.rest.contains('\'');
                     let (quoted, rest) = self.rest.split_once('\'').unwrap_or((self.rest, ""));
                     word.text.push_str(quoted);
                     self.rest = rest;
@@ -188,7 +201,21 @@ impl Parser<'_> {
                 _ => word.text.push(c),
             }
         }
+        self.has_open_quote |= is_quoted;
         word
+    }
+
+    /// Reads a blank such as `<pointer>` in a command that was printed for someone to complete.
+    fn placeholder(&mut self) -> Option<Word> {
+        let inside = self.rest.strip_prefix('<')?;
+        let after_name = inside.trim_start_matches(|c| is_name_character(c) || c == '-');
+        let rest = after_name.strip_prefix('>')?;
+        if after_name.len() == inside.len() || rest.starts_with(|c: char| !c.is_whitespace() && c != '`') {
+            return None;
+        }
+        let text = self.rest[..self.rest.len() - rest.len()].to_owned();
+        self.rest = rest;
+        Some(Word { text, is_literal: false })
     }
 
     /// Reads what follows `$` or a backquote. `None` if only a running shell knows its value.
@@ -217,6 +244,7 @@ impl Parser<'_> {
             return;
         }
         let mut command = self.scope.inherited.clone();
+        command.has_open_quote |= self.has_open_quote;
         let mut words = words.into_iter().skip_while(|word| KEYWORDS.contains(&word.text.as_str())).peekable();
         let (mut assigned, mut is_under_env) = (Vec::new(), false);
         while let Some(word) = words.peek().cloned() {
@@ -267,7 +295,7 @@ impl Parser<'_> {
                     }
                 }
             }
-            _ => match wrapped_script(&command).filter(|_| self.depth < DEPTH_LIMIT) {
+            _ => match wrapped_script(&command).filter(|_| !self.keeps_wrappers && self.depth < DEPTH_LIMIT) {
                 Some(script) => {
                     let inherited = Command { words: Vec::new(), ..command.clone() };
                     let scope = Scope { variables: inherited.environment.clone(), inherited };
@@ -337,6 +365,13 @@ mod tests {
         assert_eq!(command.texts(), ["run", "1"]);
         assert!(command.environment.keys().eq(["A", "D", "E"]) && command.unset.contains("C"));
         assert_eq!(command.directory.unwrap().text, "app");
+    }
+
+    #[test]
+    fn a_placeholder_is_a_word_and_an_open_quote_is_noted() {
+        assert_eq!(texts("a --b <the-value> c <in >out"), ["a|--b|<the-value>|c"]);
+        let are_open = |script| commands(script).iter().map(|it| it.has_open_quote).collect::<Vec<_>>();
+        assert_eq!([are_open("a 'b'; c 'd"), are_open("a \"b\"; c \"d")], [[false, true]; 2]);
     }
 
     #[test]

@@ -9,6 +9,7 @@ use super::{Address, Error, Source};
 use crate::digest::FileDigest;
 use crate::json::Node;
 use crate::loopx::reader::{Flags, Selection, Session};
+use crate::shell::{self, Command};
 
 pub(super) const INITIAL_READ_NOTE: &str = "Only LoopX knows which fields --initial-read picks, so this is the root.";
 
@@ -22,46 +23,43 @@ pub(super) fn find(text: &str, layers: usize) -> Option<Result<Address, Error>> 
         return None;
     }
     let read = |script: &str| {
-        let mut commands = commands(script).into_iter().filter(|command| may_read(command));
-        commands.find_map(|it| of_words(&shlex::split(it.trim_start().trim_start_matches(['$', '#']))?, layers))
+        let commands = commands(script).into_iter().filter(|command| !command.has_open_quote);
+        commands.map(|it| it.texts()).filter(|words| may_read(&words.join(" "))).find_map(|it| of_words(&it, layers))
     };
     // Prose before a command may open a quote that nothing closes.
-    let after_prose = || read(&text[text.find("quota context-read")?..]);
+    let after_prose = || {
+        let (prose, command) = text.split_at(text.find("quota context-read")?);
+        let is_code_span = prose.matches('`').count() % 2 == 1;
+        read(&format!("{}{command}", if is_code_span { "`" } else { "" }))
+    };
     match read(text).or_else(after_prose) {
         // A terminal wraps a long line wherever it ends, even inside the digest.
         Some(Err(error)) if text.contains('\n') => {
             read(&text.replace('\n', "")).filter(Result::is_ok).or(Some(Err(error)))
         }
-        None if text.contains("quota context-read") && shlex::split(text).is_none() => {
+        None if text.contains("quota context-read") && commands(text).iter().any(|it| it.has_open_quote) => {
             Some(Err(Error::BadCommand("a quote is never closed".to_owned())))
         }
         found => found,
     }
 }
 
-/// Splits a script where a shell would, which `shlex` does not. A line that starts with a flag continues the last.
-fn commands(script: &str) -> Vec<String> {
-    let (mut finished, mut command, mut quote) = (Vec::new(), String::new(), None);
-    let mut rest = script.chars();
-    while let Some(c) = rest.next() {
-        match (c, quote) {
-            ('\\', None | Some('"')) => {
-                command.extend(rest.next().filter(|&c| c != '\n').into_iter().flat_map(|c| ['\\', c]))
+/// The commands of a script as people copy it: after a prompt, and with long lines broken before a flag.
+fn commands(script: &str) -> Vec<Command> {
+    let mut joined: Vec<Command> = Vec::new();
+    for mut command in shell::outer_commands(script.trim_start().trim_start_matches("# ")) {
+        if command.words.len() > 1 && command.words[0].text == "$" {
+            command.words.remove(0);
+        }
+        match joined.last_mut() {
+            Some(last) if command.words[0].text.starts_with("--") => {
+                last.words.append(&mut command.words);
+                last.has_open_quote |= command.has_open_quote;
             }
-            ('\n', None) if rest.as_str().trim_start_matches([' ', '\t']).starts_with("--") => command.push(' '),
-            (';' | '|' | '&' | '`' | '(' | ')' | '\n', None) => finished.push(std::mem::take(&mut command)),
-            _ => {
-                command.push(c);
-                if quote == Some(c) {
-                    quote = None;
-                } else if quote.is_none() && matches!(c, '\'' | '"') {
-                    quote = Some(c);
-                }
-            }
+            _ => joined.push(command),
         }
     }
-    finished.push(command);
-    finished
+    joined
 }
 
 /// A command given as a JSON array of its words.
