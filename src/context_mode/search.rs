@@ -11,10 +11,11 @@ use serde::Serialize;
 use super::database::{has_table, is_blank, rows};
 use super::ranking::{self, Terms};
 use super::{Chunk, ContentType, Error, Store};
+use crate::text::counted;
 
 /// The most hits that the agent gets for one query.
 const AGENT_HITS: usize = 2;
-/// The rows it draws from each table when it has sessions to filter them by.
+/// The rows it draws from each table when it filters by project, and has sessions to filter them by.
 const AGENT_CANDIDATES: usize = 80;
 /// The constant of reciprocal rank fusion.
 const FUSION: f64 = 60.0;
@@ -36,8 +37,10 @@ pub struct Hit {
     pub chunk: Chunk,
     /// The fused score, which chooses the hits. Their order also depends on titles and proximity.
     pub score: f64,
-    /// Its place, from 1, among the hits that the agent would be given.
+    /// Its place, from 1, among the hits that the agent would be given by a server that filters by project.
     pub agent_rank: Option<usize>,
+    /// The same, from a server that does not.
+    pub unfiltered_agent_rank: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -54,8 +57,10 @@ pub enum Outcome {
 pub struct Results {
     pub outcome: Outcome,
     pub hits: Vec<Hit>,
-    /// Drawn from more candidates than `hits`, so not always among them.
+    /// From a server that filters by project. Drawn from more candidates than `hits`, so not always among them.
     pub agent_hits: Vec<Hit>,
+    /// From a server that does not. The store does not record which kind the agent has.
+    pub unfiltered_agent_hits: Vec<Hit>,
     /// What was searched for instead, when the query as typed found nothing.
     pub corrected: Option<String>,
 }
@@ -67,6 +72,15 @@ struct Candidates {
 }
 
 impl Hit {
+    /// `●` if the agent would be given it, and `◐` if that depends on how its server was started.
+    pub fn agent_mark(&self) -> Option<char> {
+        match (self.agent_rank, self.unfiltered_agent_rank) {
+            (Some(_), Some(_)) => Some('●'),
+            (None, None) => None,
+            _ => Some('◐'),
+        }
+    }
+
     /// The first line that holds a word of `query`, or else the first with any text.
     pub fn excerpt(&self, query: &str) -> &str {
         let words = ranking::correctable(query);
@@ -80,9 +94,34 @@ impl Hit {
 impl Results {
     /// The hits with their places from 1, then any that only the agent would get.
     pub fn all(&self) -> impl Iterator<Item = (Option<usize>, &Hit)> {
-        let is_listed = |hit: &Hit| self.hits.iter().any(|listed| listed.chunk.row == hit.chunk.row);
-        let others = self.agent_hits.iter().filter(move |hit| !is_listed(hit));
-        (1..).map(Some).zip(&self.hits).chain(others.map(|hit| (None, hit)))
+        let listed = (1..).map(Some).zip(&self.hits);
+        let given = self.agent_hits.iter().chain(&self.unfiltered_agent_hits).map(|hit| (None, hit));
+        listed.chain(given).unique_by(|(_, hit)| hit.chunk.row)
+    }
+
+    /// Why the agent's hits depend on how its server was started, if they do.
+    pub fn caveat(&self) -> Option<String> {
+        let rows = |hits: &[Hit]| hits.iter().map(|hit| hit.chunk.row).collect_vec();
+        if rows(&self.agent_hits) == rows(&self.unfiltered_agent_hits) {
+            return None;
+        }
+        Some(format!(
+            "The agent's hits depend on how its server was started, which the store does not record. It gets {} from \
+             the plain context-mode command, and {} with CONTEXT_MODE_PROJECT_DIR set, as the plugin launcher does. \
+             Then the server weighs more candidates, and skips what sessions in another folder indexed, even a \
+             sub-folder or a worktree.",
+            counted(self.unfiltered_agent_hits.len(), "hit"),
+            counted(self.agent_hits.len(), "hit"),
+        ))
+    }
+
+    fn mark_agent_ranks(&mut self) {
+        let rows = |hits: &[Hit]| hits.iter().map(|hit| hit.chunk.row).collect_vec();
+        let (filtered, plain) = (rows(&self.agent_hits), rows(&self.unfiltered_agent_hits));
+        for hit in self.hits.iter_mut().chain(&mut self.agent_hits).chain(&mut self.unfiltered_agent_hits) {
+            let rank = |given: &[_]| given.iter().position(|row| *row == hit.chunk.row).map(|index| index + 1);
+            (hit.agent_rank, hit.unfiltered_agent_rank) = (rank(&filtered), rank(&plain));
+        }
     }
 }
 
@@ -95,31 +134,34 @@ impl Store {
                 return Ok(Results::default());
             }
             let mut results = self.rank(&Candidates::find(connection, &search.query, search)?, search, &foreign);
-            if (results.hits.is_empty() || results.agent_hits.is_empty())
+            if results.agent_hits.is_empty()
                 && let Some(corrected) = correct(connection, &search.query)?
             {
                 let again = self.rank(&Candidates::find(connection, &corrected, search)?, search, &foreign);
-                match results.hits.is_empty() {
-                    true => results = Results { corrected: Some(corrected), ..again },
-                    false => results.agent_hits = again.agent_hits,
+                if results.hits.is_empty() {
+                    results = Results { corrected: Some(corrected), ..again };
+                } else {
+                    results.agent_hits = again.agent_hits;
                 }
             }
+            results.mark_agent_ranks();
             Ok(results)
         })
     }
 
     fn rank(&self, candidates: &Candidates, search: &Search, foreign: &HashSet<String>) -> Results {
+        let best = |limit| candidates.order(candidates.fuse(drawn_for(limit), self.is_gestalt), limit);
         let drawn = if self.sessions.is_empty() { drawn_for(AGENT_HITS) } else { AGENT_CANDIDATES };
         let mut visible = candidates.fuse(drawn, self.is_gestalt);
         visible.retain(|hit| hit.chunk.session_id.as_ref().is_none_or(|id| !foreign.contains(id)));
-        let mut agent_hits = candidates.order(visible, AGENT_HITS);
-        let mut hits = candidates.order(candidates.fuse(drawn_for(search.limit), self.is_gestalt), search.limit);
-        let given = agent_hits.iter().map(|hit| hit.chunk.row).collect_vec();
-        for hit in hits.iter_mut().chain(&mut agent_hits) {
-            hit.agent_rank = given.iter().position(|row| *row == hit.chunk.row).map(|index| index + 1);
+        let hits = best(search.limit);
+        Results {
+            outcome: if hits.is_empty() { Outcome::NoMatch } else { Outcome::Matched },
+            hits,
+            agent_hits: candidates.order(visible, AGENT_HITS),
+            unfiltered_agent_hits: best(AGENT_HITS),
+            corrected: None,
         }
-        let outcome = if hits.is_empty() { Outcome::NoMatch } else { Outcome::Matched };
-        Results { outcome, hits, agent_hits, corrected: None }
     }
 }
 
@@ -178,6 +220,7 @@ fn best_rows(connection: &Connection, table: &str, expression: &str, search: &Se
             chunk: Chunk::read(it),
             score: 0.0,
             agent_rank: None,
+            unfiltered_agent_rank: None,
         })
     };
     rows(connection, &ranked, arguments, |row| row.integer("row"))?.into_iter().map(hit).flatten_ok().collect()

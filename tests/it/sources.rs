@@ -222,12 +222,15 @@ fn a_search_marks_the_agents_hits_and_tells_empty_from_no_match() {
 }
 
 #[test]
-fn chunks_of_another_projects_session_are_hidden_from_the_agent_only() {
+fn chunks_of_another_projects_session_are_hidden_only_by_a_server_that_filters() {
     let sandbox = demo();
     let sql = "UPDATE session_meta SET project_dir = '/elsewhere'";
     Connection::open(database(&sandbox, "sessions")).unwrap().execute_batch(sql).unwrap();
     let found = run(&sandbox, "stores search stalls").json();
-    assert_eq!((column(&found["hits"], "title"), &found["agent_hits"]), (json!(["Export stalls"]), &json!([])));
+    assert_eq!(column(&found["unfiltered_agent_hits"], "title"), json!(["Export stalls"]));
+    assert_eq!(found["agent_hits"], json!([]));
+    assert!(found["stores"][0]["caveat"].as_str().unwrap().contains("CONTEXT_MODE_PROJECT_DIR"));
+    assert_eq!(run(&demo(), "stores search stalls").json()["stores"][0]["caveat"], json!(null));
 }
 
 #[test]

@@ -41,8 +41,10 @@ impl Arguments {
                     Err(problem) => print_problem(problem, out)?,
                 }
             }
-            if searched.iter().any(|(.., results)| results.as_ref().is_ok_and(|it| !it.agent_hits.is_empty())) {
-                out.line([Tone::Dim.of("● the agent would be given this hit (fewer once it searches often)")])?;
+            if searched.iter().any(|(.., results)| results.as_ref().is_ok_and(|it| !it.hits.is_empty())) {
+                out.line([
+                    Tone::Dim.of("● the agent would be given this hit (fewer once it searches often); ◐ it might")
+                ])?;
             }
         }
         Ok(searched.iter().all(|(.., results)| results.is_ok()).into())
@@ -58,12 +60,19 @@ fn to_json(searched: &[Searched<'_>]) -> Value {
     };
     let stores = searched.iter().map(|(root, store, results)| {
         let outcome = match results {
-            Ok(results) => json!({"outcome": results.outcome, "corrected": results.corrected}),
+            Ok(results) => {
+                json!({"outcome": results.outcome, "corrected": results.corrected, "caveat": results.caveat()})
+            }
             Err(problem) => json!({"outcome": "unreadable", "problem": problem.to_string()}),
         };
         merged([identity(root, store), outcome])
     });
-    json!({"hits": hits(|it| &it.hits), "agent_hits": hits(|it| &it.agent_hits), "stores": stores.collect_vec()})
+    json!({
+        "hits": hits(|it| &it.hits),
+        "agent_hits": hits(|it| &it.agent_hits),
+        "unfiltered_agent_hits": hits(|it| &it.unfiltered_agent_hits),
+        "stores": stores.collect_vec(),
+    })
 }
 
 fn print_results(results: &Results, query: &str, out: &mut Output) -> std::io::Result<()> {
@@ -76,7 +85,7 @@ fn print_results(results: &Results, query: &str, out: &mut Output) -> std::io::R
         out.line([Tone::Warning.of(format!("  nothing as typed; these match \"{corrected}\""))])?;
     }
     for (place, hit) in results.all() {
-        let mark = Tone::Good.of(if hit.agent_rank.is_some() { "●" } else { " " });
+        let mark = Tone::Good.of(hit.agent_mark().unwrap_or(' '));
         let place = Tone::Dim.of(format!("{:>3} ", place.map_or("+".into(), |place| place.to_string())));
         out.line([
             place,
@@ -87,6 +96,9 @@ fn print_results(results: &Results, query: &str, out: &mut Output) -> std::io::R
         ])?;
         let excerpt = hit.excerpt(results.corrected.as_deref().unwrap_or(query));
         out.line([plain("      "), plain(clip(excerpt, EXCERPT_CELLS))])?;
+    }
+    if let Some(caveat) = results.caveat() {
+        out.line([Tone::Warning.of(format!("  ! {caveat}"))])?;
     }
     Ok(())
 }

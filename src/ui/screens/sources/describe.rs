@@ -112,9 +112,17 @@ impl Describer {
 
     fn hit(&mut self, hit: &Hit) {
         self.detail.field("source", Role::Text, &hit.source);
-        match hit.agent_rank {
-            Some(rank) => self.detail.field("agent", Role::Good, format!("● would be given this as hit {rank}")),
-            None => self.detail.field("agent", Role::Dim, "would not be given this: it gets two hits at most"),
+        let given = |rank: Option<usize>| rank.map_or("not given".to_owned(), |rank| format!("hit {rank}"));
+        match (hit.unfiltered_agent_rank, hit.agent_rank) {
+            (None, None) => self.detail.field("agent", Role::Dim, "would not be given this: it gets two hits at most"),
+            (plain, filtered) if plain == filtered => {
+                self.detail.field("agent", Role::Good, format!("● would be given this as {}", given(plain)))
+            }
+            (plain, filtered) => {
+                let (plain, filtered) = (given(plain), given(filtered));
+                let text = format!("{plain}, but {filtered} if its server was started with CONTEXT_MODE_PROJECT_DIR");
+                self.detail.field("agent", Role::Warning, text)
+            }
         }
         self.chunk(&hit.chunk);
     }

@@ -66,12 +66,18 @@ fn add_store(rows: &mut Rows, store: &Store, query: &str) {
     let label = results.corrected.as_ref().map_or_else(|| store.name(), |it| format!("{}, as “{it}”", store.name()));
     let hits = results.all().map(|(_, hit)| {
         let row = Row::new(&hit.chunk.title, Item::Hit(Arc::new(hit.clone())));
-        match hit.agent_rank {
-            Some(rank) => row.status(Role::Good, format!("● agent's {rank}")),
-            None => row,
+        match (hit.agent_rank, hit.unfiltered_agent_rank) {
+            (Some(rank), Some(_)) => row.status(Role::Good, format!("● agent's {rank}")),
+            (None, None) => row,
+            _ => row.status(Role::Warning, "◐ depends"),
         }
     });
-    rows.nest(heading(&label, results.all().count()), |rows| rows.extend(hits));
+    rows.nest(heading(&label, results.all().count()), |rows| {
+        rows.extend(hits);
+        if let Some(caveat) = results.caveat() {
+            rows.push(Row::new("! depends on the server", Item::Note(caveat)).in_role(Role::Warning));
+        }
+    });
 }
 
 fn section_row(install: &Arc<Install>, skill: &Arc<Skill>, hit: &SectionHit) -> Row {
