@@ -19,9 +19,14 @@ pub fn data_directory() -> Option<PathBuf> {
     Some(directories()?.data_local_dir().to_owned())
 }
 
-/// False when `NO_COLOR` is set.
+/// Whether the terminal says that it understands no escape sequence, as Emacs's shell and many logs do.
+pub fn is_dumb_terminal() -> bool {
+    std::env::var_os("TERM").is_some_and(|name| name == "dumb")
+}
+
+/// False when `NO_COLOR` is set, or the terminal is dumb.
 pub fn wants_colour() -> bool {
-    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+    !is_dumb_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
 /// Reads a settings or theme file.

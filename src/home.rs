@@ -59,6 +59,11 @@ impl Home {
         self.recorded.is_some() && self.recorded != self.directory
     }
 
+    /// Whether the programs of this machine and user are those that use it.
+    pub fn is_ours(&self) -> bool {
+        !self.is_named && !self.is_copy()
+    }
+
     /// A non-empty environment variable, unless the home was named.
     pub fn variable(&self, name: &str) -> Option<OsString> {
         std::env::var_os(name).filter(|value| !self.is_named && !value.is_empty())

@@ -23,7 +23,7 @@ pub struct Browse {
 impl Browse {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         let Some(file) = self.file else {
-            let is_for_a_script = !out.is_terminal() || out.wants_json();
+            let is_for_a_script = !out.is_terminal() || out.wants_json() || crate::config::is_dumb_terminal();
             return if is_for_a_script {
                 Sessions::default().run(options, out)
             } else {

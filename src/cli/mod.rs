@@ -28,8 +28,10 @@ mod watch;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::builder::Styles;
+use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::text;
 use options::Options;
 use output::Output;
 
@@ -114,7 +116,11 @@ impl From<bool> for Answer {
 }
 
 pub fn main() -> ExitCode {
-    let Arguments { browse, options, command } = Arguments::parse();
+    let Arguments { browse, options, command } = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) if error.use_stderr() => return refuse_arguments(error),
+        Err(help) => help.exit(),
+    };
     let mut out = Output::new(options.json);
     let answer = match command {
         Some(command) => run(command, &options, &mut out),
@@ -131,13 +137,21 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// clap quotes arguments as they are, among escape sequences of its own. Without those, the rest can be made visible.
+fn refuse_arguments(error: clap::Error) -> ExitCode {
+    let unstyled = Arguments::command().styles(Styles::plain()).try_get_matches().err().unwrap_or(error);
+    // With standard error gone, there is nobody left to tell.
+    let _ = write!(io::stderr(), "{}", text::visible_lines(&unstyled.render().ansi().to_string()));
+    ExitCode::from(2)
+}
+
 fn run(command: Command, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
     match command {
         Command::Sessions(command) => command.run(options, out),
         Command::Doctor(command) => command.run(options, out),
         Command::Verify(command) => command.run(options, out),
         Command::Usage(command) => command.run(options, out),
-        Command::Watch(command) => command.run(options, out),
+        Command::Watch(command) => command.run(options, out.ending_with_its_reader()),
         Command::Pref(command) => command.run(options, out),
         Command::Get(command) => command.run(options, out),
         Command::Grep(command) => command.run(options, out),

@@ -8,7 +8,7 @@ use anyhow::ensure;
 use crate::diagnose;
 use crate::history::History;
 use crate::home::Home;
-use crate::loopx::preference::Referee;
+use crate::loopx::preference::{Probe, Referee};
 use crate::loopx::root::{Places, Request};
 use crate::timeline::{Scanner, Timeline};
 
@@ -90,8 +90,8 @@ impl Options {
 
     /// The `loopx` to ask about `places`. That of this machine says nothing about another's home.
     pub fn referee(&self, places: &Places) -> Option<Referee> {
-        let is_ours = self.loopx.is_some() || !(places.home.is_named() || places.home.is_copy());
-        is_ours.then(|| Referee::find(self.loopx.as_deref()))
+        let referee = Referee::for_home(self.loopx.as_deref(), &places.home);
+        (referee.known() != Some(&Probe::NotAsked)).then_some(referee)
     }
 
     /// Every session and response, with their causes.

@@ -70,8 +70,41 @@ pub fn plain(text: impl Display) -> Cell {
     Tone::Plain.of(text)
 }
 
+/// Standard output. Once its reader has gone the rest is dropped, so that the command still reaches its answer.
+struct Pipe {
+    stdout: Stdout,
+    is_closed: bool,
+    /// For a command that would otherwise never end.
+    reports_closing: bool,
+}
+
+impl Pipe {
+    fn attempt<T>(&mut self, dropped: T, write: impl FnOnce(&mut Stdout) -> io::Result<T>) -> io::Result<T> {
+        if self.is_closed {
+            return Ok(dropped);
+        }
+        match write(&mut self.stdout) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe && !self.reports_closing => {
+                self.is_closed = true;
+                Ok(dropped)
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+impl Write for Pipe {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.attempt(bytes.len(), |stdout| stdout.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.attempt((), Stdout::flush)
+    }
+}
+
 pub struct Output {
-    stream: BufWriter<Stdout>,
+    stream: BufWriter<Pipe>,
     wants_json: bool,
     is_terminal: bool,
     has_colour: bool,
@@ -81,7 +114,14 @@ impl Output {
     pub fn new(wants_json: bool) -> Self {
         let is_terminal = io::stdout().is_terminal();
         let has_colour = is_terminal && crate::config::wants_colour();
-        Self { stream: BufWriter::with_capacity(64 << 10, io::stdout()), wants_json, is_terminal, has_colour }
+        let pipe = Pipe { stdout: io::stdout(), is_closed: false, reports_closing: false };
+        Self { stream: BufWriter::with_capacity(64 << 10, pipe), wants_json, is_terminal, has_colour }
+    }
+
+    /// Makes writing fail once the reader has gone, which is how a command without an end is ended.
+    pub fn ending_with_its_reader(&mut self) -> &mut Self {
+        self.stream.get_mut().reports_closing = true;
+        self
     }
 
     /// Whether `--json` was given.

@@ -149,7 +149,7 @@ impl Versions {
             system: std::env::consts::OS,
             loopx: probe.and_then(|probe| Release::of(probe.installed()?.version.as_ref()?)),
             loopx_state: match probe {
-                None => "not asked",
+                None | Some(Probe::NotAsked) => "not asked",
                 Some(Probe::NotFound) => "not found",
                 Some(Probe::Failed { .. }) => "fails to run",
                 Some(Probe::Answered(installed)) => match installed.support {

@@ -189,6 +189,11 @@ impl App {
         self.held.iter().enumerate().position(interrupts).filter(|_| self.held_since.elapsed() >= PATIENCE)
     }
 
+    /// Whether keys were typed ahead, and will act once their screen is ready.
+    pub(super) fn has_waiting_keys(&self) -> bool {
+        !self.held.is_empty()
+    }
+
     fn holds_keys(&self) -> bool {
         self.shell.overlay.is_none() && self.screens[self.tab as usize].holds_keys()
     }

@@ -9,11 +9,13 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 
 use super::app::App;
+use super::input::Input;
 use super::jobs::{Callback, Slot};
 use super::screen::Tab;
 use super::shared::Launch;
 use super::shell::Request;
-use super::terminal::Terminal;
+use super::terminal::{self, Terminal};
+use crate::fs::process;
 
 /// How long the first frame waits for something to show, rather than flash an empty screen.
 const FIRST_CONTENT: Duration = Duration::from_millis(4);
@@ -38,9 +40,9 @@ pub fn run(launch: Launch) -> anyhow::Result<()> {
     let app = App::new(launch, sender.clone())?;
     forward_signals(sender.clone())?;
     let terminal = Terminal::open(app.settings.mouse)?;
-    let read_on = forward_input(sender);
+    let input = Input::start(sender);
     let mut session =
-        Session { terminal, app, messages, read_on, is_dirty: true, had_input: false, is_over: false, signal: None };
+        Session { terminal, app, messages, input, is_dirty: true, had_input: false, is_over: false, signal: None };
     let outcome = session.run();
     let signal = session.close();
     if let Some(signal) = signal {
@@ -53,7 +55,7 @@ struct Session {
     terminal: Terminal,
     app: App,
     messages: Receiver<Message>,
-    read_on: Sender<()>,
+    input: Input,
     is_dirty: bool,
     /// Since the last frame.
     had_input: bool,
@@ -97,15 +99,16 @@ impl Session {
             Message::Input(event) => self.app.input(event),
             Message::Call(callback) => self.app.call(callback),
             Message::Finished(tab, slot) => self.is_dirty |= self.app.shell.jobs.finish(tab, slot),
-            Message::Signal(SIGTSTP) => self.terminal.suspend()?,
+            Message::Signal(SIGTSTP) => self.terminal.suspend(process::stop)?,
             Message::Signal(signal) => (self.is_over, self.signal) = (true, Some(signal)),
             Message::HungUp => self.is_over = true,
         }
         for request in std::mem::take(&mut self.app.shell.requests) {
             self.serve(request)?;
         }
+        self.input.set_keys_waiting(self.app.has_waiting_keys());
         if was_input && !self.is_over {
-            self.read_on.send(())?;
+            self.input.read_on()?;
         }
         Ok(())
     }
@@ -114,15 +117,18 @@ impl Session {
         match request {
             Request::Copy(text) => self.terminal.copy(&text)?,
             Request::Run { mut command, input, pauses, guard: _guard } => {
-                if let Err(error) = self.terminal.lend(&mut command, input, pauses)? {
+                if let Err(error) = self.input.paused(|| self.terminal.lend(&mut command, input, pauses))? {
                     self.app.shell.fail(error);
                 }
-                // Ctrl-C in the program reached us too, and was not meant for us.
-                let waiting: Vec<_> =
-                    self.messages.try_iter().filter(|message| !matches!(message, Message::Signal(SIGINT))).collect();
+                // Ctrl-C or Ctrl-\ in the program reached us too, and was not meant for us.
+                let waiting: Vec<_> = self
+                    .messages
+                    .try_iter()
+                    .filter(|message| !matches!(message, Message::Signal(SIGINT | SIGQUIT)))
+                    .collect();
                 waiting.into_iter().try_for_each(|message| self.handle(message))?;
             }
-            Request::Suspend => self.terminal.suspend()?,
+            Request::Suspend => self.terminal.suspend(process::stop_job)?,
             Request::Repaint => self.terminal.repaint()?,
             Request::Quit => self.is_over = true,
         }
@@ -146,16 +152,17 @@ impl Session {
 
 fn forward_signals(sender: Sender<Message>) -> std::io::Result<()> {
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP])?;
-    thread::spawn(move || signals.forever().try_for_each(|signal| sender.send(Message::Signal(signal)).ok()));
-    Ok(())
-}
-
-fn forward_input(sender: Sender<Message>) -> Sender<()> {
-    let (read_on, permission) = mpsc::channel();
     thread::spawn(move || {
-        while sender.send(crossterm::event::read().map_or(Message::HungUp, Message::Input)).is_ok()
-            && permission.recv().is_ok()
-        {}
+        for signal in signals.forever() {
+            if signal != SIGTSTP || terminal::is_taken() {
+                if sender.send(Message::Signal(signal)).is_err() {
+                    break;
+                }
+            } else if process::has_job_control() {
+                // The loop is waiting for a pager or editor that has just stopped, and the shell is waiting for us.
+                let _ = process::stop();
+            }
+        }
     });
-    read_on
+    Ok(())
 }

@@ -9,6 +9,7 @@ mod chrome;
 mod commands;
 mod event_loop;
 mod export;
+mod input;
 mod jobs;
 mod keys;
 mod overlay;

@@ -39,6 +39,11 @@ fn device() -> io::Result<File> {
     File::options().read(true).write(true).open("/dev/tty")
 }
 
+/// False while the terminal is lent to a program, or has been given back.
+pub(super) fn is_taken() -> bool {
+    IS_TAKEN.load(Ordering::SeqCst)
+}
+
 /// Gives the terminal back. Safe to call twice, and from any thread.
 pub(super) fn restore() {
     if IS_TAKEN.swap(false, Ordering::SeqCst) {
@@ -54,6 +59,7 @@ pub(super) fn restore() {
 impl Terminal {
     pub fn open(wants_mouse: bool) -> anyhow::Result<Self> {
         let no_terminal = "the UI needs a terminal; for scripts, see the commands in `ctxscope --help`";
+        anyhow::ensure!(!crate::config::is_dumb_terminal(), "TERM is dumb, and {no_terminal}");
         let screen =
             ratatui::Terminal::new(CrosstermBackend::new(stream().context(no_terminal)?)).context(no_terminal)?;
         // NO_COLOR is the theme's business. Left to crossterm, it would also lose bold and reverse.
@@ -93,9 +99,9 @@ impl Terminal {
     }
 
     /// Stops like any program on Ctrl-Z, and takes the terminal again when continued.
-    pub fn suspend(&mut self) -> io::Result<()> {
+    pub fn suspend(&mut self, stop: fn() -> io::Result<()>) -> io::Result<()> {
         restore();
-        signal_hook::low_level::emulate_default_handler(signal_hook::consts::SIGTSTP)?;
+        stop()?;
         self.take()
     }
 

@@ -151,3 +151,78 @@ fn the_mouse_selects_folds_and_switches_tabs() {
     let mut terminal = open(&sandbox);
     terminal.send(&click(3, 4)).wait_for("▸ rows").send(&click(3, 1)).wait_for_no("rows");
 }
+
+/// An interactive shell, which has started `line` as a job.
+fn job(sandbox: &Sandbox, line: &str) -> Terminal {
+    sandbox.write("a.json", r#"{"last": true}"#);
+    let mut shell = CommandBuilder::new("bash");
+    shell.args(["--norc", "-i"]);
+    let mut terminal = sandbox.terminal_running(80, 24, shell);
+    terminal.send(&format!("export US={:?}; {line}\r", env!("CARGO_BIN_EXE_ctxscope"))).wait_for("last: true");
+    terminal
+}
+
+#[test]
+fn ctrl_z_in_the_pager_gives_the_shell_back() {
+    let sandbox = Sandbox::new();
+    let mut terminal =
+        job(&sandbox, "PAGER='trap \"exit 0\" CONT; echo paging$((1+1)); while sleep 0.1; do :; done' \"$US\" a.json");
+    terminal.send("|p").wait_for("paging2").send("\x1a").wait_for("Stopped");
+    assert_eq!(terminal.send("fg; exit\r").wait_for("? help").send("q").finish(), 0);
+}
+
+#[test]
+fn ctrl_z_stops_a_wrapper_script_too() {
+    let sandbox = Sandbox::new();
+    let mut terminal = job(&sandbox, "sh -c '\"$US\" a.json; true'");
+    terminal.send("\x1a").wait_for("Stopped");
+    assert_eq!(terminal.send("fg; exit\r").wait_for("? help").send("q").finish(), 0);
+}
+
+#[test]
+fn a_closed_pipe_keeps_the_answer_and_ends_a_watch() {
+    let sandbox = Sandbox::new();
+    let into_closed_pipe = |arguments: &[&str]| {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let ran = finish(sandbox.command().args(arguments).stdout(writer));
+        (ran.code, ran.stderr)
+    };
+    sandbox.write("a.json", format!("[{}0]", "1,".repeat(1 << 14)));
+    sandbox.write("b.json", "[]");
+    assert_eq!(into_closed_pipe(&["diff", "--json", "a.json", "b.json"]), (1, String::new()));
+    assert_eq!(into_closed_pipe(&["watch", "--json"]).0, 0);
+}
+
+#[test]
+fn a_dumb_terminal_and_a_usage_error_get_no_escape_sequence() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.json", r#"{"a": 1}"#);
+    let written = |term: &str, arguments: &[&str]| {
+        let mut command = CommandBuilder::new("env");
+        command.args([&format!("TERM={term}"), env!("CARGO_BIN_EXE_ctxscope")]);
+        command.args(arguments);
+        let mut terminal = sandbox.terminal_running(80, 24, command);
+        terminal.finish();
+        String::from_utf8_lossy(&terminal.written).into_owned()
+    };
+    assert!(written("xterm", &["sizes", "a.json"]).contains('\x1b'));
+    for arguments in [&["sizes", "a.json"][..], &[], &["a.json"], &["--help"]] {
+        assert!(!written("dumb", arguments).contains('\x1b'), "{arguments:?}");
+    }
+    let complaint = written("xterm", &["--\x1b]0;title\x07\u{202e}"]);
+    assert!(complaint.contains("]0;title") && !complaint.contains(['\x1b', '\x07', '\u{202e}']), "{complaint}");
+}
+
+#[test]
+fn a_pager_that_was_asked_for_ahead_gets_every_key() {
+    let sandbox = Sandbox::new();
+    assert!(Command::new("mkfifo").arg(sandbox.path("late")).status().unwrap().success());
+    let mut command = CommandBuilder::new("env");
+    command.args(["PAGER=echo paging; sleep 0.2; head -n 1 </dev/tty >typed", env!("CARGO_BIN_EXE_ctxscope"), "late"]);
+    let mut terminal = sandbox.terminal_running(80, 24, command);
+    terminal.wait_for("Reading").send("|p");
+    sandbox.write("late", r#"{"last": true}"#);
+    terminal.wait_for("paging").send("hello\r").wait_for("? help");
+    assert_eq!(std::fs::read_to_string(sandbox.path("typed")).unwrap(), "hello\n");
+}

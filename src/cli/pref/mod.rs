@@ -53,7 +53,8 @@ enum Command {
 impl Pref {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         let places = options.places()?;
-        let referee = Referee::find(options.loopx.as_deref()).with_patience(Duration::from_secs(self.loopx_timeout));
+        let referee = Referee::for_home(options.loopx.as_deref(), &places.home)
+            .with_patience(Duration::from_secs(self.loopx_timeout));
         let session = edit::Session { places: &places, referee: &referee, unchecked: options.unchecked };
         match self.command.unwrap_or(Command::Show) {
             Command::Show => view::show(&places, &referee, out),

@@ -70,6 +70,7 @@ fn switches(support: Support) -> Option<String> {
 fn probe_json(probe: &Probe) -> serde_json::Value {
     match probe {
         Probe::NotFound => json!({ "status": "not_found" }),
+        Probe::NotAsked => json!({ "status": "not_asked" }),
         Probe::Failed { program, error } => {
             json!({ "status": "failed", "program": program.to_string_lossy(), "error": error })
         }

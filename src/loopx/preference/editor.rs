@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use super::configuration::{Configuration, NAMESPACE};
 use super::effect::Support;
 use super::error::Error;
+use super::hook_programs::HookProgram;
 use super::plan::Plan;
 use super::proposal::{Clearance, Proposal};
 use super::receipts::TransactionId;
@@ -14,7 +15,6 @@ use super::referee::{Candidate, Installed, Probe, Referee};
 use super::store::Store;
 use super::transaction::{Receipt, Step};
 use super::value::{ANTIGRAVITY_KEY, DELTA_KEY, Generation, MODE_KEY, RequestedValue};
-use crate::hosts::codex::hooks::Hooks;
 use crate::json::Node;
 use crate::loopx::root::{Places, Route};
 use crate::text;
@@ -36,10 +36,16 @@ pub struct Editor {
     /// Why nothing can be applied here.
     pub read_only: Option<String>,
     unchecked: bool,
-    /// The `loopx` that Codex's hooks call, as a shell word, to suggest when none is found.
-    hook_program: Option<String>,
+    hook_programs: Vec<HookProgram>,
     /// A bare `ctxscope` might find another root.
     is_root_named: bool,
+}
+
+/// A LoopX that has answered, and so has a say in each write.
+#[derive(Clone, Copy)]
+struct Judge<'a> {
+    referee: &'a Referee,
+    installed: &'a Installed,
 }
 
 impl Editor {
@@ -50,9 +56,9 @@ impl Editor {
         Ok(Self {
             read_only: store.read_only(places),
             store,
+            hook_programs: HookProgram::all(places, &referee),
             referee,
             unchecked: false,
-            hook_program: hook_program(places),
             is_root_named: places.home.is_named() || !matches!(root.route, Route::Default | Route::Legacy),
         })
     }
@@ -86,51 +92,73 @@ impl Editor {
         format!("ctxscope{root}{loopx} pref {}", change.arguments())
     }
 
-    /// Why no value at all can be set over `current`, as far as the probe tells.
+    /// Why no value at all can be set over `current`, as far as the probe tells. The hooks' programs are not run.
     pub fn obstacle(&self, current: &Configuration) -> Option<Error> {
-        self.generation(current).err()
+        let check = || {
+            require_known_shape(current)?;
+            for program in &self.hook_programs {
+                program.referee()?;
+            }
+            match self.first_judge()? {
+                Some(judge) => judge.generation().map(drop),
+                None if self.hook_programs.is_empty() => self.clear_unjudged(current).map(drop),
+                None => Ok(()),
+            }
+        };
+        check().err()
     }
 
-    /// The generation to write for, or `None` if a write may go ahead with no LoopX.
-    fn generation(&self, current: &Configuration) -> Result<Option<(Generation, &Installed)>, Error> {
-        if let Some(shape) = current.foreign_shape() {
-            return Err(Error::Refused(format!("the store is unsupported, since {shape}. Repair it by hand")));
-        }
-        let Some(installed) = self.installed()? else { return self.clear_unjudged(current).map(|_| None) };
-        match installed.support {
-            Support::Known(generation) => Ok(Some((generation, installed))),
-            Support::Lacking => Err(Error::Refused(format!(
-                "{installed} does not know `{NAMESPACE}`, and with that entry in its store it stops every agent. \
-                 Upgrade LoopX first"
-            ))),
-            Support::Unknown => Err(Error::Refused(format!(
-                "{installed} takes only schemas that this ctxscope does not know. Use `loopx machine-config`"
-            ))),
-        }
+    /// Whether the hooks name a LoopX besides the [referee](Self::referee).
+    pub fn asks_hook_programs(&self) -> bool {
+        !self.hook_programs.is_empty()
     }
 
-    fn installed(&self) -> Result<Option<&Installed>, Error> {
+    fn first_judge(&self) -> Result<Option<Judge<'_>>, Error> {
         match self.referee.probe() {
             failed @ Probe::Failed { .. } => Err(Error::Refused(format!(
                 "LoopX must check this write, but {failed}. Repair it, or name another with --loopx"
             ))),
-            probe => Ok(probe.installed()),
+            probe => Ok(probe.installed().map(|installed| Judge { referee: &self.referee, installed })),
         }
     }
 
+    /// The LoopX that was named or found, and each other one that the hooks run.
+    fn judges(&self) -> Result<Vec<Judge<'_>>, Error> {
+        let mut judges = Vec::from_iter(self.first_judge()?);
+        for program in &self.hook_programs {
+            let referee = program.referee()?;
+            match referee.probe() {
+                Probe::Answered(installed) => judges.push(Judge { referee, installed }),
+                failed => return Err(program.refusal(&failed.to_string())),
+            }
+        }
+        Ok(judges)
+    }
+
     fn preview_set(&self, current: Configuration, requested: RequestedValue) -> Result<Proposal, Error> {
-        let Some((generation, installed)) = self.generation(&current)? else {
+        require_known_shape(&current)?;
+        let judges = self.judges()?;
+        let mut generations = Vec::new();
+        for judge in &judges {
+            let generation = judge.generation()?;
+            if let Some(key) = requested.lacking(|key| generation.has(key)) {
+                return Err(Error::Refused(format!("{} has no `{key}` switch. Set the mode alone", judge.installed)));
+            }
+            generations.push(generation);
+        }
+        // A newer LoopX takes what an older one writes, but not the other way round.
+        let Some(generation) = generations.into_iter().min() else {
             let clearance = self.clear_unjudged(&current)?;
             let desired = current.with_entry(&keeping_keys(current.entry(), requested)?.to_string())?;
             return Ok(Proposal { plan: Plan::update(current, desired)?, clearance });
         };
-        if let Some(key) = requested.lacking(|key| generation.has(key)) {
-            return Err(Error::Refused(format!("{installed} has no `{key}` switch. Set the mode alone")));
-        }
         let desired = current.with_entry(&json!(generation.grant(requested, current.entry())).to_string())?;
         let plan = Plan::update(current, desired)?.shown_by(generation)?;
         let candidate = plan.desired.entry().map_or(Candidate::Whole(&plan.desired), Candidate::Entry);
-        Ok(Proposal { clearance: self.confirm(installed, &plan, candidate)?, plan })
+        for judge in &judges {
+            self.confirm(*judge, &plan, candidate)?;
+        }
+        Ok(Proposal { clearance: confirmed_by(&judges), plan })
     }
 
     fn clear_rollback(&self, plan: &Plan) -> Result<Clearance, Error> {
@@ -139,18 +167,22 @@ impl Editor {
         if !plan.action.writes() || plan.desired.root().is_none() || only_removes {
             return Ok(Clearance::NotNeeded);
         }
-        let Some(installed) = self.installed()? else {
+        let judges = self.judges()?;
+        if judges.is_empty() {
             return if restores_entry { self.clear_unjudged(&plan.current) } else { Ok(Clearance::Unconfirmed) };
-        };
-        if let Some(name) = installed.unknown_namespaces(&plan.desired).first() {
-            return Err(Error::Refused(format!(
-                "the rollback would restore `{name}`, which {installed} does not know, and so stop every agent"
-            )));
         }
-        if restores_entry {
-            return self.confirm(installed, plan, Candidate::Whole(&plan.desired));
+        for judge in &judges {
+            let installed = judge.installed;
+            if let Some(name) = installed.unknown_namespaces(&plan.desired).first() {
+                return Err(Error::Refused(format!(
+                    "the rollback would restore `{name}`, which {installed} does not know, and so stop every agent"
+                )));
+            }
+            if restores_entry {
+                self.confirm(*judge, plan, Candidate::Whole(&plan.desired))?;
+            }
         }
-        Ok(Clearance::Confirmed(installed.clone()))
+        Ok(confirmed_by(&judges))
     }
 
     /// With no LoopX to ask, an entry may change but not appear.
@@ -158,14 +190,14 @@ impl Editor {
         match current.entry() {
             Some(_) => Ok(Clearance::Unconfirmed),
             None if self.unchecked => Ok(Clearance::Unchecked),
-            None => Err(Error::NoReferee(self.hook_program.clone())),
+            None => Err(Error::NoReferee),
         }
     }
 
-    fn confirm(&self, installed: &Installed, plan: &Plan, candidate: Candidate<'_>) -> Result<Clearance, Error> {
-        let ours = plan.current.revision();
-        match self.referee.preview(&self.store, candidate) {
-            Ok(theirs) if theirs == ours => Ok(Clearance::Confirmed(installed.clone())),
+    fn confirm(&self, judge: Judge<'_>, plan: &Plan, candidate: Candidate<'_>) -> Result<(), Error> {
+        let (ours, installed) = (plan.current.revision(), judge.installed);
+        match judge.referee.preview(&self.store, candidate) {
+            Ok(theirs) if theirs == ours => Ok(()),
             Ok(_) if self.store.read()?.revision() != ours => Err(Error::Stale),
             Ok(theirs) => Err(Error::Refused(format!(
                 "{installed} finds revision {theirs} where we find {ours}, so it does not read this store as we \
@@ -179,28 +211,32 @@ impl Editor {
         }
     }
 
-    /// Carries out `proposal`. If LoopX worked before and does not after, the write is undone.
+    /// Carries out `proposal`. If a LoopX worked before and does not after, the write is undone.
     pub fn apply(&self, proposal: &Proposal, announce: &mut dyn FnMut(Step)) -> Result<Receipt, Error> {
         let plan = &proposal.plan;
         if let Some(reason) = self.read_only.as_ref().filter(|_| plan.action.writes()) {
             return Err(Error::Refused(format!("the preference is read-only here: {reason}")));
         }
-        let judge = match &proposal.clearance {
-            Clearance::Confirmed(installed) if plan.action.writes() => {
-                announce(Step::InspectBefore);
-                self.referee.inspect(&self.store).is_ok().then_some(installed)
-            }
-            _ => None,
-        };
+        let mut working = Vec::new();
+        if matches!(proposal.clearance, Clearance::Confirmed(_)) && plan.action.writes() {
+            announce(Step::InspectBefore);
+            working = self.judges()?;
+            working.retain(|judge| judge.referee.inspect(&self.store).is_ok());
+        }
         let receipt = self.store.execute(plan, announce)?;
-        let Some(installed) = judge else { return Ok(receipt) };
-        announce(Step::InspectAfter);
-        let Err(error) = self.referee.inspect(&self.store) else { return Ok(receipt) };
-        let recovery = self.undo(plan, &receipt).map_or_else(
-            |error| format!("The write could NOT be undone ({error}); `ctxscope pref remove` takes the entry out"),
-            String::from,
-        );
-        Err(Error::Undone { failure: format!("{installed} can no longer inspect its store ({error})"), recovery })
+        if !working.is_empty() {
+            announce(Step::InspectAfter);
+        }
+        for Judge { referee, installed } in working {
+            let Err(error) = referee.inspect(&self.store) else { continue };
+            let recovery = self.undo(plan, &receipt).map_or_else(
+                |error| format!("The write could NOT be undone ({error}); `ctxscope pref remove` takes the entry out"),
+                String::from,
+            );
+            let failure = format!("{installed} can no longer inspect its store ({error})");
+            return Err(Error::Undone { failure, recovery });
+        }
+        Ok(receipt)
     }
 
     /// Takes back a write without losing what others have written since.
@@ -224,6 +260,34 @@ impl Editor {
         };
         let mut attempts = std::iter::repeat_with(attempt).take(REVERT_ATTEMPTS);
         attempts.find(|outcome| *outcome != Err(Error::Stale)).unwrap_or(Err(Error::Stale))
+    }
+}
+
+impl Judge<'_> {
+    /// The generation to write for.
+    fn generation(self) -> Result<Generation, Error> {
+        let installed = self.installed;
+        match installed.support {
+            Support::Known(generation) => Ok(generation),
+            Support::Lacking => Err(Error::Refused(format!(
+                "{installed} does not know `{NAMESPACE}`, and with that entry in its store it stops every agent. \
+                 Upgrade LoopX first"
+            ))),
+            Support::Unknown => Err(Error::Refused(format!(
+                "{installed} takes only schemas that this ctxscope does not know. Use `loopx machine-config`"
+            ))),
+        }
+    }
+}
+
+fn confirmed_by(judges: &[Judge<'_>]) -> Clearance {
+    Clearance::Confirmed(judges.iter().map(|judge| judge.installed.clone()).collect())
+}
+
+fn require_known_shape(current: &Configuration) -> Result<(), Error> {
+    match current.foreign_shape() {
+        Some(shape) => Err(Error::Refused(format!("the store is unsupported, since {shape}. Repair it by hand"))),
+        None => Ok(()),
     }
 }
 
@@ -262,13 +326,6 @@ fn keeping_keys(stored: Option<Node<'_>>, requested: RequestedValue) -> Result<V
         entry[ANTIGRAVITY_KEY] = json!(switch);
     }
     Ok(entry.into())
-}
-
-fn hook_program(places: &Places) -> Option<String> {
-    let hooks = Hooks::read(places.codex_home.as_ref()?, &places.home, &Default::default());
-    // A bare name would have been found on `PATH` if it were there, so a path is the better hint.
-    let programs = hooks.declared.iter().filter_map(|hook| hook.program.as_deref());
-    programs.min_by_key(|program| !program.contains('/')).map(|program| text::shell_word(program).into_owned())
 }
 
 fn no_root(places: &Places) -> Error {

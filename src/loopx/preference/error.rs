@@ -12,10 +12,9 @@ pub enum Error {
     Refused(String),
     #[error(
         "no loopx was found to check this write, and an entry that the installed LoopX does not know stops every \
-         agent. Name it with --loopx PATH{}, or pass --unchecked to write without asking",
-        .0.as_deref().map(|program| format!(" (your hooks call {program})")).unwrap_or_default()
+         agent. Name the one that your agents run with --loopx PATH, or pass --unchecked to write without asking"
     )]
-    NoReferee(Option<String>),
+    NoReferee,
     #[error("the plan is stale: the store is not as it was when the plan was made. Nothing was written; preview again")]
     Stale,
     #[error(
@@ -65,7 +64,7 @@ impl Error {
     pub fn record(&self) -> Record {
         let code = match self {
             Self::Refused(_) => "refused",
-            Self::NoReferee(_) => "no_loopx",
+            Self::NoReferee => "no_loopx",
             Self::Stale => "stale_plan",
             Self::Blocked => "blocked",
             Self::LockHeld { .. } => "lock_timeout",

@@ -8,6 +8,7 @@ mod editor;
 mod effect;
 mod error;
 mod history;
+mod hook_programs;
 mod lock;
 mod overview;
 mod plan;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
+use crate::fs::process::Group;
 use crate::fs::write::is_program;
 use crate::json::{Document, Node};
 use crate::text;
@@ -47,7 +48,7 @@ impl Program {
 
     /// The last word of `loopx --version`.
     pub(super) fn version(&self) -> Option<String> {
-        let finished = self.run(Command::new(&self.path).arg("--version"), b"").ok()?;
+        let finished = self.run(Group::new().ok()?, Command::new(&self.path).arg("--version"), b"").ok()?;
         let line = text::decode(&finished.stdout).lines().next()?.to_owned();
         let word = line.split_whitespace().last().filter(|word| word.starts_with(|c: char| c.is_ascii_digit()))?;
         finished.status.success().then(|| text::clip(word, 40).into_owned())
@@ -55,13 +56,14 @@ impl Program {
 
     /// Runs a `machine-config` subcommand on `root`, or on a root that does not exist.
     pub(super) fn ask(&self, root: Option<&Path>, arguments: &[&str], input: &[u8]) -> Result<Document, String> {
-        let scratch = tempfile::tempdir().map_err(|error| format!("no temporary directory: {error}"))?;
+        let group = Group::new().map_err(|error| format!("we could not prepare to run it: {error}"))?;
         let mut command = Command::new(&self.path);
-        command.arg("--runtime-root").arg(root.unwrap_or(&scratch.path().join("root")));
+        command.arg("--runtime-root").arg(root.unwrap_or(&group.scratch().join("root")));
         // Otherwise a broken registry in the current directory would crash the call.
-        command.arg("--registry").arg(scratch.path().join("registry.json"));
+        command.arg("--registry").arg(group.scratch().join("registry.json"));
         command.args(["--format", "json", "machine-config"]).args(arguments);
-        let Finished { status, stdout, stderr } = self.run(&mut command, input).map_err(|error| error.to_string())?;
+        let Finished { status, stdout, stderr } =
+            self.run(group, &mut command, input).map_err(|error| error.to_string())?;
 
         let is_ok = |answer: &Document| answer.root().get("ok").and_then(Node::as_bool) == Some(true);
         let refusal = match Document::parse_python(stdout) {
@@ -79,12 +81,12 @@ impl Program {
     }
 
     /// Talks through files, not pipes: LoopX leaves a Node process behind that could hold a pipe open.
-    fn run(&self, command: &mut Command, input: &[u8]) -> io::Result<Finished> {
+    fn run(&self, mut group: Group, command: &mut Command, input: &[u8]) -> io::Result<Finished> {
         let (mut stdin, stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
         stdin.write_all(input)?;
         stdin.rewind()?;
         command.env("LOOPX_USAGE_PING", "0").stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-        let mut child = command.spawn()?;
+        let mut child = group.spawn(command)?;
         let started = Instant::now();
         let cause = loop {
             if let Some(status) = child.try_wait()? {
@@ -96,8 +98,7 @@ impl Program {
             }
             std::thread::sleep(POLL);
         };
-        child.kill()?;
-        child.wait()?;
+        group.kill(child)?;
         Err(io::Error::other(cause))
     }
 }

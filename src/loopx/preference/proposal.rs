@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use itertools::Itertools;
+
 use super::configuration::{Configuration, NAMESPACE, Saved};
 use super::effect::{Effect, Effective, Support};
 use super::plan::{Action, Plan};
@@ -20,7 +22,8 @@ pub struct Proposal {
 pub enum Clearance {
     /// It writes nothing, or only takes the entry out.
     NotNeeded,
-    Confirmed(Installed),
+    /// By every LoopX that was found.
+    Confirmed(Vec<Installed>),
     /// No LoopX was found, and the plan does not add the entry.
     Unconfirmed,
     /// No LoopX was found, and `--unchecked` was given.
@@ -114,7 +117,7 @@ impl fmt::Display for Clearance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NotNeeded => f.write_str("none needed: nothing is added to the store"),
-            Self::Confirmed(installed) => write!(f, "accepted by {installed}"),
+            Self::Confirmed(installed) => write!(f, "accepted by {}", installed.iter().join(" and ")),
             Self::Unconfirmed => f.write_str("not confirmed: no loopx was found to ask"),
             Self::Unchecked => f.write_str("not confirmed: a LoopX that does not know the entry will stop every agent"),
         }

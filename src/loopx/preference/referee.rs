@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use super::configuration::{Configuration, NAMESPACE, Revision};
 use super::effect::Support;
-use super::program::Program;
+use super::program::{DEFAULT_PATIENCE, Program};
 use super::store::Store;
 use super::value::Generation;
+use crate::home::Home;
 use crate::json::Node;
 
 /// Whom to ask. Clones share the answer to [`probe`](Self::probe).
@@ -18,12 +19,15 @@ use crate::json::Node;
 pub struct Referee {
     /// `None` when there is nothing to run, and the probe is settled from the start.
     program: Option<Program>,
+    patience: Duration,
     probe: Arc<OnceLock<Probe>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Probe {
     NotFound,
+    /// None was named, and this machine's says nothing about another home.
+    NotAsked,
     /// It was named or found, but failed or timed out.
     Failed {
         program: PathBuf,
@@ -52,20 +56,41 @@ pub(super) enum Candidate<'a> {
 impl Referee {
     /// The program `named` by `--loopx`, else the one on `PATH`. Runs nothing yet.
     pub fn find(named: Option<&Path>) -> Self {
-        Self { program: Program::find(named), probe: Arc::default() }
+        Self { program: Program::find(named), patience: DEFAULT_PATIENCE, probe: Arc::default() }
+    }
+
+    /// Like [`find`](Self::find), but for a home that is not ours only a named program will do.
+    pub fn for_home(named: Option<&Path>, home: &Home) -> Self {
+        if named.is_some() || home.is_ours() { Self::find(named) } else { Self::settled(Probe::NotAsked) }
+    }
+
+    /// Another program, with the same time limit.
+    pub(super) fn sibling(&self, program: &Path) -> Self {
+        Self::find(Some(program)).with_patience(self.patience)
+    }
+
+    fn settled(probe: Probe) -> Self {
+        Self { program: None, patience: DEFAULT_PATIENCE, probe: Arc::new(probe.into()) }
     }
 
     /// Stands in for a LoopX of `generation` and runs no program.
     pub fn simulated(generation: Generation) -> Self {
         let support = Support::Known(generation);
         let installed = Installed { program: None, version: None, support, namespaces: None };
-        Self { program: None, probe: Arc::new(Probe::Answered(installed).into()) }
+        Self::settled(Probe::Answered(installed))
     }
 
     /// Sets the time limit of each call.
     pub fn with_patience(mut self, patience: Duration) -> Self {
-        self.program.iter_mut().for_each(|program| program.patience = patience);
+        self.patience = patience;
+        if let Some(program) = &mut self.program {
+            program.patience = patience;
+        }
         self
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.program.as_ref().map(|program| program.path.as_path())
     }
 
     /// The program, if it was named rather than found.
@@ -156,6 +181,7 @@ impl fmt::Display for Probe {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NotFound => f.write_str("no loopx on PATH"),
+            Self::NotAsked => f.write_str("none is asked about another home, unless --loopx names it"),
             Self::Failed { program, error } => write!(f, "{} failed: {error}", program.display()),
             Self::Answered(installed) => installed.fmt(f),
         }

@@ -2,6 +2,7 @@
 
 mod command;
 mod faults;
+mod hook_programs;
 mod referee;
 mod screen;
 

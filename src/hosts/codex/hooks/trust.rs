@@ -65,7 +65,7 @@ fn split(key: &str) -> Option<(&Path, &str)> {
 /// The Codex home in use is no copy: there, keys that name another place really trust nothing.
 fn origin<'a>(directories: &[&'a Path], config: &Settings, codex_home: &Path, home: &Home) -> Option<&'a Path> {
     let in_use = home.path_variable("CODEX_HOME").or_else(|| home.join(".codex").map(|path| home::real(&path)));
-    let is_in_use = !home.is_named() && !home.is_copy() && in_use.as_deref() == Some(codex_home);
+    let is_in_use = home.is_ours() && in_use.as_deref() == Some(codex_home);
     let is_here = |directory: &&Path| *directory == codex_home || home.rebase(directory).as_deref() == Some(codex_home);
     if is_in_use || directories.iter().any(is_here) {
         return None;

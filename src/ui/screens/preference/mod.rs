@@ -274,8 +274,8 @@ impl Screen for Preference {
         let shared = &shell.shared;
         let known = if shared.is_demo() { shared.referee.clone() } else { self.referee.clone() };
         let (places, named, unchecked) = (shared.places.clone(), shared.loopx.clone(), shared.unchecked);
-        let referee = move || known.unwrap_or_else(|| Referee::find(named.as_deref()));
-        shell.spawn(READ, move |_| Loaded::read(&places, referee(), unchecked), Self::show);
+        let referee = move |home: &_| known.unwrap_or_else(|| Referee::for_home(named.as_deref(), home));
+        shell.spawn(READ, move |_| Loaded::read(&places, referee(&places.home), unchecked), Self::show);
     }
 
     fn holds_keys(&self) -> bool {

@@ -83,6 +83,9 @@ fn facts(theme: &Theme, loaded: &Loaded, is_wide: bool) -> Vec<Line<'static>> {
         (None, _) => fact("checked by", Role::Dim, "asking LoopX…".into()),
         (_, Some(obstacle)) => fact("cannot set", Role::Warning, obstacle.sentence()),
         (Some(Probe::Answered(installed)), _) => fact("checked by", Role::Text, installed.to_string()),
+        (Some(_), _) if editor.asks_hook_programs() => {
+            fact("checked by", Role::Text, "the LoopX that your hooks call".into())
+        }
         (Some(probe), _) => fact("checked by", Role::Warning, format!("nobody: {probe}")),
     });
     lines.extend(editor.read_only.iter().map(|reason| fact("read-only", Role::Warning, reason.clone())));

@@ -1,0 +1,91 @@
+//! Child processes that do not outlive us, and job control.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{self, Pid, Signal, WaitOptions};
+use tempfile::TempDir;
+
+/// Waits for the end of its input, which comes when we die, however we die. Then it tidies up.
+const WATCHDOG: &str = r#"trap '' TERM HUP; read -r _; kill -TERM 0; command -p rm -rf -- "$1"; kill -KILL 0"#;
+/// A process that is stuck in the kernel must not hold us too.
+const COLLECTING_LIMIT: Duration = Duration::from_secs(1);
+
+/// A process group for one call of another program, with a scratch directory.
+///
+/// If we quit or are killed meanwhile, the group is ended and the directory removed. A process that has moved to a
+/// session of its own is spared, as LoopX's shared runtime must be.
+pub struct Group {
+    watchdog: Child,
+    scratch: TempDir,
+}
+
+impl Group {
+    pub fn new() -> io::Result<Self> {
+        let scratch = tempfile::Builder::new().prefix("ctxscope-").tempdir()?;
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", WATCHDOG, "sh"]).arg(scratch.path()).env_clear().process_group(0);
+        let watchdog = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        Ok(Self { watchdog, scratch })
+    }
+
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
+        command.process_group(self.id().as_raw_nonzero().get()).spawn()
+    }
+
+    /// Kills `child` and everything else in the group, and sees them gone.
+    pub fn kill(&mut self, mut child: Child) -> io::Result<()> {
+        // The orphans come to us, since a container's first process may never collect them.
+        #[cfg(target_os = "linux")]
+        let _ = process::set_child_subreaper(Some(process::getpid()));
+        process::kill_process_group(self.id(), Signal::KILL)?;
+        // In case it has left the group.
+        child.kill()?;
+        child.wait()?;
+        self.watchdog.wait()?;
+        let started = Instant::now();
+        while let Ok(ended) = process::waitpgid(self.id(), WaitOptions::NOHANG)
+            && started.elapsed() < COLLECTING_LIMIT
+        {
+            if ended.is_none() {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
+        Ok(())
+    }
+
+    fn id(&self) -> Pid {
+        Pid::from_child(&self.watchdog)
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        // Waiting would close its input, so it must be dead first. It may be already.
+        let _ = self.watchdog.kill();
+        let _ = self.watchdog.wait();
+    }
+}
+
+/// Stops this process until it is continued.
+pub fn stop() -> io::Result<()> {
+    signal_hook::low_level::emulate_default_handler(signal_hook::consts::SIGTSTP)
+}
+
+/// Stops our whole job until it is continued. A shell takes the terminal back only once a wrapper script,
+/// or the rest of a pipeline, has stopped too.
+pub fn stop_job() -> io::Result<()> {
+    if has_job_control() { Ok(process::kill_current_process_group(Signal::STOP)?) } else { stop() }
+}
+
+/// False if no shell could continue us after a stop, as under `ssh -t HOST ctxscope`.
+pub fn has_job_control() -> bool {
+    process::getsid(None).is_ok_and(|session| session != process::getpgrp())
+}

@@ -1,0 +1,66 @@
+//! The thread that reads the terminal. It must not be reading while a pager or editor has the keyboard.
+
+use std::io;
+use std::sync::mpsc::{self, SendError, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use crossterm::event::{self, Event};
+
+use super::event_loop::Message;
+
+const GLANCE: Duration = Duration::from_millis(1);
+const BETWEEN_GLANCES: Duration = Duration::from_millis(4);
+
+pub(super) struct Input {
+    permission: Sender<()>,
+    /// Keys that were typed ahead may start a program at any moment, and a blocking read cannot be called off.
+    /// So while there are any, the thread only glances at the terminal, holding this lock.
+    are_keys_waiting: Arc<Mutex<bool>>,
+}
+
+impl Input {
+    pub fn start(sender: Sender<Message>) -> Self {
+        let (permission, permitted) = mpsc::channel();
+        let are_keys_waiting = Arc::new(Mutex::new(false));
+        let shared = Arc::clone(&are_keys_waiting);
+        thread::spawn(move || {
+            while sender.send(next_event(&shared).map_or(Message::HungUp, Message::Input)).is_ok()
+                && permitted.recv().is_ok()
+            {}
+        });
+        Self { permission, are_keys_waiting }
+    }
+
+    /// Lets the thread read one more event, now that the last one has had its effect.
+    pub fn read_on(&self) -> Result<(), SendError<()>> {
+        self.permission.send(())
+    }
+
+    pub fn set_keys_waiting(&self, are_waiting: bool) {
+        *lock(&self.are_keys_waiting) = are_waiting;
+    }
+
+    /// Keeps the thread from the terminal while `work` runs.
+    pub fn paused<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _held = lock(&self.are_keys_waiting);
+        work()
+    }
+}
+
+fn lock(flag: &Mutex<bool>) -> MutexGuard<'_, bool> {
+    flag.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn next_event(are_keys_waiting: &Mutex<bool>) -> io::Result<Event> {
+    loop {
+        let are_waiting = lock(are_keys_waiting);
+        if !*are_waiting || event::poll(GLANCE)? {
+            break;
+        }
+        drop(are_waiting);
+        thread::sleep(BETWEEN_GLANCES);
+    }
+    event::read()
+}
