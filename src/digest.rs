@@ -80,12 +80,15 @@ impl<const PREFIXED: bool> FromStr for Sha256<PREFIXED> {
 
 impl<const PREFIXED: bool> Serialize for Sha256<PREFIXED> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        if serializer.is_human_readable() { serializer.collect_str(self) } else { self.0.serialize(serializer) }
     }
 }
 
 impl<'de, const PREFIXED: bool> Deserialize<'de> for Sha256<PREFIXED> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if !deserializer.is_human_readable() {
+            return Deserialize::deserialize(deserializer).map(Self);
+        }
         String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }

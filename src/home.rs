@@ -21,7 +21,12 @@ impl Home {
     /// The home of the user who runs us. There may be none.
     pub fn own() -> Self {
         let directory = std::env::home_dir().filter(|path| !path.as_os_str().is_empty());
-        Self { directory: directory.map(|path| real(&path)), ..Self::default() }
+        let home = Self { directory: directory.as_deref().map(real), ..Self::default() };
+        // Other programs record it as `$HOME` spells it, which may be through a link.
+        match directory.filter(|spelled| spelled.is_absolute() && real(spelled) != *spelled) {
+            Some(spelled) => home.with_move(&spelled, &real(&spelled)),
+            None => home,
+        }
     }
 
     /// `directory` as a home, whatever the environment says.

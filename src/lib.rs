@@ -1,11 +1,11 @@
 //! ctxscope shows what context a coding agent was handed, proves it, and says why it was not smaller.
 //!
-//! Data flows one way: files → facts → timeline → findings → screen or standard output.
+//! Data flows one way: files → facts → model → findings → view → screen or standard output.
 //! `docs/architecture.md` has the map.
 
 pub mod cli;
 
-pub mod config;
+mod config;
 pub mod context_mode;
 pub mod demo;
 pub mod diagnose;
@@ -15,11 +15,14 @@ pub mod history;
 pub mod home;
 pub mod hosts;
 pub mod json;
+mod lines;
 pub mod live;
 pub mod loopx;
-pub mod report;
+pub mod model;
+mod report;
+pub mod scan;
 pub mod sections;
-pub mod shell;
+mod shell;
 pub mod text;
-pub mod timeline;
-pub mod ui;
+mod ui;
+pub mod view;

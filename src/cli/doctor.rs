@@ -5,10 +5,11 @@ use itertools::Itertools;
 use super::output::{Cell, Tone, plain};
 use super::{Answer, Options, Output};
 use crate::diagnose::{self, Code, Examination, Finding, Item, Subject, Verdict};
+use crate::diagnose::{Cause, Evidence};
 use crate::home::Home;
 use crate::loopx::preference::Referee;
+use crate::model::Model;
 use crate::text::counted;
-use crate::timeline::{Cause, Evidence, Timeline};
 
 /// The checklist names only this many sessions; the findings speak for the rest.
 const SESSIONS_SHOWN: usize = 12;
@@ -26,13 +27,13 @@ impl Doctor {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         let places = options.places()?;
         let referee = options.referee(&places);
-        let timeline = std::thread::scope(|scope| {
+        let model = std::thread::scope(|scope| {
             scope.spawn(|| referee.as_ref().map(Referee::probe));
-            options.timeline_of(places)
+            options.model_of(places)
         });
-        let chosen = self.id.as_deref().map(|id| timeline.find_session(id)).transpose()?.map(|session| session.key);
+        let chosen = self.id.as_deref().map(|id| model.find_session(id)).transpose()?.map(|session| session.key);
         let Examination { mut findings, mut checklist } =
-            diagnose::examine(&timeline, referee.as_ref().map(Referee::probe));
+            diagnose::examine(&model, referee.as_ref().map(Referee::probe), jiff::Timestamp::now());
         if chosen.is_some() {
             findings.retain(|finding| {
                 finding.session == chosen || (finding.session.is_none() && finding.goal_id.is_none())
@@ -44,7 +45,7 @@ impl Doctor {
             out.json(&Examination { findings, checklist })?;
         } else {
             self.print_checklist(&checklist, out)?;
-            self.print_findings(&findings, &timeline, out)?;
+            self.print_findings(&findings, &model, out)?;
         }
         Ok(is_fine.into())
     }
@@ -61,18 +62,18 @@ impl Doctor {
         Ok(())
     }
 
-    fn print_findings(&self, findings: &[Finding], timeline: &Timeline, out: &mut Output) -> io::Result<()> {
+    fn print_findings(&self, findings: &[Finding], model: &Model, out: &mut Output) -> io::Result<()> {
         let (standing, notes): (Vec<_>, Vec<_>) =
             diagnose::merged(findings).into_iter().partition(|(it, _)| it.is_standing() || self.all);
         for (finding, sessions) in &standing {
             out.line([])?;
-            let place = place(finding, *sessions, timeline);
+            let place = place(finding, *sessions, model);
             out.line([
                 mark(finding.severity.into(), &format!(" {}", finding.title)),
                 plain("  "),
                 Tone::Heading.of(place),
             ])?;
-            print_details(finding, &timeline.setting.places.home, out)?;
+            print_details(finding, &model.machine.places.home, out)?;
         }
         out.line([])?;
         if !notes.is_empty() {
@@ -81,7 +82,7 @@ impl Doctor {
                 vec![
                     Cell::default(),
                     plain(&note.title),
-                    plain(place(note, *sessions, timeline)),
+                    plain(place(note, *sessions, model)),
                     Tone::Dim.of(note.toll()),
                 ]
             };
@@ -89,13 +90,13 @@ impl Doctor {
             out.line([])?;
         }
         let lacks_feature =
-            |note: &&Finding| note.code == Code::Cause(Cause::NotActivated) && !timeline.setting.has_feature();
+            |note: &&Finding| note.code == Code::Cause(Cause::NotActivated) && !model.machine.has_feature();
         if let Some(note) = notes.iter().map(|(note, _)| note).find(lacks_feature) {
             out.line([plain(note.meaning)])?;
             out.line([plain(&note.fix.advice)])?;
         }
         match findings.iter().any(Finding::is_standing) {
-            _ if timeline.is_empty() => super::sessions::print_nothing_found(&timeline.setting.places, out),
+            _ if model.is_empty() => super::sessions::print_nothing_found(&model.machine.places, out),
             false => out.line([Tone::Good.of("✓ "), plain("No standing problem.")]),
             true => Ok(()),
         }
@@ -113,10 +114,10 @@ fn mark(verdict: Verdict, text: &str) -> Cell {
 }
 
 /// Whose problem it is.
-fn place(finding: &Finding, sessions: usize, timeline: &Timeline) -> String {
+fn place(finding: &Finding, sessions: usize, model: &Model) -> String {
     let session = match finding.session {
         Some(_) if sessions > 1 => Some(counted(sessions, "session")),
-        Some(key) => timeline.session(key).map(|session| session.short_id()),
+        Some(key) => model.session(key).map(|session| session.short_id()),
         None => None,
     };
     let names = [&finding.goal_id, &finding.agent_id].into_iter().flatten().map(ToString::to_string);

@@ -11,7 +11,8 @@ use crate::json::SharedPointer;
 use crate::json::grep::{self, Found};
 use crate::json::search::{Case, Query, Syntax};
 use crate::loopx::capture::Listing;
-use crate::timeline::capture_files;
+use crate::model;
+use crate::scan::capture_files;
 
 #[derive(Debug, clap::Args)]
 pub struct Grep {
@@ -43,10 +44,15 @@ struct Matches<'a> {
     matches: Vec<Match<'a>>,
 }
 
+type Searched = (PathBuf, Result<Found, Problem>);
+
 impl Grep {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         let query = Query::new(&self.text, if self.regex { Syntax::Regex } else { Syntax::Literal }, self.case())?;
-        let results = self.search(&query, options)?;
+        let (results, unlisted) = self.search(&query, options)?;
+        for problem in &unlisted {
+            tell(format_args!("{}: {}", problem.path.display(), problem.kind));
+        }
         let mut matches = Vec::new();
         let mut troubles = 0;
         for (path, found) in &results {
@@ -62,7 +68,7 @@ impl Grep {
         let answer = Answer::from(!matches.is_empty());
         print(Matches { matches }, results.len() > 1 || self.files.is_empty(), out)?;
         anyhow::ensure!(
-            troubles == 0 || self.files.is_empty(),
+            unlisted.is_empty() && (troubles == 0 || self.files.is_empty()),
             "not everything could be read, so matches may be missing"
         );
         Ok(answer)
@@ -76,20 +82,22 @@ impl Grep {
         }
     }
 
-    fn search(&self, query: &Query, options: &Options) -> anyhow::Result<Vec<(PathBuf, Result<Found, Problem>)>> {
+    /// With the places that could not be listed.
+    fn search(&self, query: &Query, options: &Options) -> anyhow::Result<(Vec<Searched>, Vec<model::Problem>)> {
         let in_capture = |path: PathBuf| {
             let found = grep::in_capture(&path, query, usize::MAX);
             (path, found)
         };
         if self.files.is_empty() {
-            return Ok(capture_files(options.places()?).into_par_iter().map(in_capture).collect());
+            let (files, unlisted) = capture_files(options.places()?);
+            return Ok((files.into_par_iter().map(in_capture).collect(), unlisted));
         }
-        let named = |path: &PathBuf| match Listing::read(home::real(path).into()).filter(|_| path.is_dir()) {
+        let named = |path: &PathBuf| match path.is_dir().then(|| Listing::read(home::real(path).into())) {
             Some(capture) if !capture.is_empty() => capture.paths().map(in_capture).collect(),
             _ if fs::is_pipe(path) => vec![(path.clone(), grep::in_named(path, query, usize::MAX))],
             _ => vec![(home::real(path), grep::in_named(path, query, usize::MAX))],
         };
-        Ok(self.files.par_iter().flat_map_iter(named).collect())
+        Ok((self.files.par_iter().flat_map_iter(named).collect(), Vec::new()))
     }
 }
 

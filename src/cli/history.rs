@@ -9,6 +9,7 @@ use super::output::{Tone, plain, tell};
 use super::{Answer, Options, Output};
 use crate::history::{self, SCHEMA_VERSION, SIZE_LIMIT};
 use crate::live;
+use crate::scan::Cache;
 use crate::text::{self, Size};
 
 #[derive(Debug, clap::Args)]
@@ -36,10 +37,11 @@ impl History {
         ensure!(!options.no_history, "--no-history leaves `history` nothing to work on; drop the flag");
         let history = options.history();
         let path = history.path().with_context(|| history.trouble().unwrap_or_default())?;
+        let cache = Cache::path(&history).unwrap_or_default();
         // Asking about a history is no reason to start one.
         let history = if path.symlink_metadata().is_ok() { history } else { history::History::temporary() };
         match self.action.unwrap_or(Action::Show) {
-            Action::Show => show(&history, &path, out)?,
+            Action::Show => show(&history, &path, &cache, out)?,
             Action::Events { limit } => {
                 let events = live::recorded(&history, &options.places()?, limit.unwrap_or(usize::MAX));
                 history.trouble().map_or(Ok(()), |trouble| Err(anyhow!(trouble)))?;
@@ -49,7 +51,7 @@ impl History {
                 events.iter().try_for_each(|event| super::watch::print(event, text::date_time, out))?;
             }
             Action::Clear => {
-                history.clear().map_err(|trouble| anyhow!(trouble))?;
+                history.clear().and_then(|()| Cache::clear(&cache)).map_err(|trouble| anyhow!(trouble))?;
                 if out.wants_json() {
                     out.json(&json!({"path": path.to_string_lossy(), "cleared": true}))?;
                 } else {
@@ -61,24 +63,29 @@ impl History {
     }
 }
 
-fn show(history: &history::History, path: &Path, out: &mut Output) -> anyhow::Result<()> {
-    let counts = history.counts().with_context(|| history.trouble().unwrap_or_default())?;
+fn show(history: &history::History, path: &Path, cache: &Path, out: &mut Output) -> anyhow::Result<()> {
+    let (events, captures) = history.counts().with_context(|| history.trouble().unwrap_or_default())?;
+    let (kept, cached) = ([("capture", captures), ("event", events)], Cache::counts(cache));
+    let cache_bytes = cache.metadata().map_or(0, |file| file.len());
     let bytes = path.metadata().map_or(0, |file| file.len());
     if out.wants_json() {
-        let rows: Map<_, _> = counts.iter().map(|(kind, count)| (kind.name().to_owned(), json!(count))).collect();
+        let rows: Map<_, _> =
+            kept.iter().chain(&cached).map(|(kind, count)| (kind.to_string(), json!(count))).collect();
         return Ok(out.json(&json!({
             "path": path.to_string_lossy(),
             "bytes": bytes,
             "limit_bytes": SIZE_LIMIT,
             "schema_version": SCHEMA_VERSION,
             "rows": rows,
+        "cache": {"path": cache.to_string_lossy(), "bytes": cache_bytes},
         }))?);
     }
-    let rows = counts.iter().rev().map(|(kind, count)| text::counted(*count as usize, kind.name()));
+    let rows = kept.map(|(kind, count)| text::counted(count as usize, kind));
     let facts = [
         ("file", path.display().to_string()),
         ("size", format!("{} of at most {}", Size(bytes), Size(SIZE_LIMIT).binary())),
-        ("rows", rows.collect::<Vec<_>>().join(", ")),
+        ("rows", rows.join(", ")),
+        ("cache", format!("{}, {}", cache.display(), Size(cache_bytes))),
     ];
     Ok(out.table(&[], facts.map(|(name, value)| vec![Tone::Dim.of(name), plain(value)]))?)
 }

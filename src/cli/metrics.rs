@@ -7,9 +7,9 @@ pub struct Metrics {}
 impl Metrics {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         let mut scanner = options.scanner_of(options.places()?);
-        let timeline = scanner.load();
-        let checks = scanner.verify(&timeline, |_| true);
-        out.verbatim(report::metrics(&timeline, &checks, jiff::Timestamp::now()).as_bytes())?;
+        let model = scanner.load();
+        let checks = scanner.verify(&model, |_| true);
+        out.verbatim(report::metrics(&model, &checks, jiff::Timestamp::now()).as_bytes())?;
         Ok(Answer::Yes)
     }
 }

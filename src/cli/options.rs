@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 
-use crate::diagnose;
 use crate::history::History;
 use crate::home::Home;
 use crate::loopx::preference::{Probe, Referee};
 use crate::loopx::root::{Places, Request};
-use crate::timeline::{Scanner, Timeline};
+use crate::model::Model;
+use crate::scan::Scanner;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -80,7 +80,7 @@ impl Options {
 
     /// A scanner of `places` that has read nothing yet.
     pub fn scanner_of(&self, places: Places) -> Scanner {
-        diagnose::scanner(places).with_history(self.history())
+        Scanner::new(places, self.history())
     }
 
     /// Our own history, unless `--no-history` was given.
@@ -95,15 +95,15 @@ impl Options {
     }
 
     /// Every session and response, with their causes.
-    pub fn timeline(&self) -> anyhow::Result<Arc<Timeline>> {
-        Ok(self.timeline_of(self.places()?))
+    pub fn model(&self) -> anyhow::Result<Arc<Model>> {
+        Ok(self.model_of(self.places()?))
     }
 
-    pub fn timeline_of(&self, places: Places) -> Arc<Timeline> {
+    pub fn model_of(&self, places: Places) -> Arc<Model> {
         let mut scanner = self.scanner_of(places);
-        let timeline = load(&mut scanner);
+        let model = load(&mut scanner);
         scanner.abandon();
-        timeline
+        model
     }
 
     /// The home under inspection, ready to rebase recorded paths.
@@ -113,10 +113,10 @@ impl Options {
 }
 
 /// Reads everything, and says so if the history could not help.
-pub fn load(scanner: &mut Scanner) -> Arc<Timeline> {
-    let timeline = scanner.load();
+pub fn load(scanner: &mut Scanner) -> Arc<Model> {
+    let model = scanner.load();
     scanner.history().trouble().into_iter().for_each(super::output::tell);
-    timeline
+    model
 }
 
 fn require_directories(flag: &str, paths: &[PathBuf], home: &Home) -> anyhow::Result<()> {

@@ -10,9 +10,9 @@ impl Report {
         let places = options.places()?;
         let referee = options.referee(&places);
         let mut scanner = options.scanner_of(places);
-        let timeline = scanner.load();
-        let checks = scanner.verify(&timeline, |_| true);
-        let report = report::Report::of(&timeline, referee.as_ref().map(Referee::probe), &checks);
+        let model = scanner.load();
+        let checks = scanner.verify(&model, |_| true);
+        let report = report::Report::of(&model, referee.as_ref().map(Referee::probe), &checks, jiff::Timestamp::now());
         if out.wants_json() {
             out.json(&report)?;
         } else {

@@ -6,10 +6,14 @@ use serde::Serialize;
 
 use super::output::{Cell, Tone, plain, tell};
 use super::{Answer, Options, Output};
+use crate::diagnose::Confidence;
 use crate::diagnose::{self, Finding, Severity};
+use crate::hosts::{Host, Parent};
 use crate::loopx::root::Places;
+use crate::model::{Mode, Model, Name, Response, Session};
 use crate::text::{self, Size, counted};
-use crate::timeline::{Confidence, Delivery, Mode, Name, Session, Timeline};
+use crate::view::json::ResponseJson;
+use crate::view::response::notes;
 
 /// Without an ID, each session shows only this many of its latest responses.
 const RECENT: usize = 12;
@@ -26,7 +30,7 @@ pub struct Sessions {
 #[derive(Serialize)]
 struct Listed<'a> {
     sessions: Vec<ListedSession<'a>>,
-    unattributed: Vec<&'a Arc<Delivery>>,
+    unattributed: Vec<ResponseJson<'a>>,
 }
 
 #[derive(Serialize)]
@@ -38,47 +42,49 @@ struct ListedSession<'a> {
     directory: Option<String>,
     transcript: Option<String>,
     problems: Vec<String>,
-    deliveries: &'a [Arc<Delivery>],
+    host: Host,
+    parent: Option<&'a Parent>,
+    deliveries: Vec<ResponseJson<'a>>,
 }
 
 impl Sessions {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
-        let timeline = options.timeline()?;
-        let chosen = self.id.as_deref().map(|id| timeline.find_session(id)).transpose()?;
+        let model = options.model()?;
+        let chosen = self.id.as_deref().map(|id| model.find_session(id)).transpose()?;
         // Oldest first, so that the news ends up next to the prompt.
-        let sessions: Vec<_> = chosen.map_or_else(|| timeline.sessions.iter().rev().collect(), |session| vec![session]);
-        let is_shown = |row: &&Arc<Delivery>| chosen.is_none_or(|session| row.likely_session == Some(session.key));
-        let unattributed: Vec<_> = timeline.unattributed.iter().filter(is_shown).collect();
-        timeline
-            .problems
-            .iter()
-            .for_each(|problem| tell(format_args!("{}: {}", problem.path.display(), problem.damage)));
-        timeline.setting.places.conflict.iter().for_each(tell);
+        let sessions: Vec<_> = chosen.map_or_else(|| model.sessions.iter().rev().collect(), |session| vec![session]);
+        let is_shown =
+            |row: &&Arc<Response>| chosen.is_none_or(|session| model.likely_session(row) == Some(session.key));
+        let unattributed: Vec<_> = model.unattributed.iter().filter(is_shown).collect();
+        model.problems.iter().for_each(|problem| tell(format_args!("{}: {}", problem.path.display(), problem.kind)));
+        model.machine.places.conflict.iter().for_each(tell);
         if out.wants_json() {
             out.json(&Listed {
-                sessions: sessions.into_iter().map(|session| listed(session)).collect(),
-                unattributed,
+                sessions: sessions.into_iter().map(|session| listed(session, &model)).collect(),
+                unattributed: unattributed.into_iter().map(|row| ResponseJson::of(row, &model)).collect(),
             })?;
-        } else if timeline.is_empty() {
-            print_nothing_found(&timeline.setting.places, out)?;
+        } else if model.is_empty() {
+            print_nothing_found(&model.machine.places, out)?;
         } else {
             let limit = if self.all || chosen.is_some() { usize::MAX } else { RECENT };
-            print(&timeline, &sessions, &unattributed, limit, out)?;
+            print(&model, &sessions, &unattributed, limit, out)?;
         }
         Ok(Answer::Yes)
     }
 }
 
-fn listed(session: &Session) -> ListedSession<'_> {
+fn listed<'a>(session: &'a Session, model: &Model) -> ListedSession<'a> {
     ListedSession {
         session_id: session.id.as_ref(),
         context_epoch: session.context_epoch(),
         goal_id: session.goal_id.as_ref(),
         agent_id: session.agent_id.as_ref(),
         directory: session.directory.as_ref().map(|directory| directory.path.display().to_string()),
-        transcript: session.transcript.as_ref().map(|transcript| transcript.path.display().to_string()),
+        transcript: session.transcript().map(|transcript| transcript.path.display().to_string()),
         problems: session.problems().map(ToString::to_string).collect(),
-        deliveries: &session.deliveries,
+        host: session.host(),
+        parent: session.parent(),
+        deliveries: session.witnessed().map(|row| ResponseJson::of(row, model)).collect(),
     }
 }
 
@@ -95,19 +101,19 @@ pub(super) fn print_nothing_found(places: &Places, out: &mut Output) -> io::Resu
 }
 
 fn print(
-    timeline: &Timeline,
+    model: &Model,
     sessions: &[&Arc<Session>],
-    strays: &[&Arc<Delivery>],
+    strays: &[&Arc<Response>],
     limit: usize,
     out: &mut Output,
 ) -> io::Result<()> {
-    let findings = diagnose::findings(timeline);
+    let findings = diagnose::findings(model, jiff::Timestamp::now());
     let standing = findings.iter().filter(|finding| finding.is_standing()).into_group_map_by(|finding| finding.session);
     let streams = strays.iter().copied().into_group_map_by(|row| (&row.goal_id, &row.agent_id));
     for ((goal, agent), rows) in streams.into_iter().sorted_by_key(|(_, rows)| rows.last().map(|row| row.at)) {
         let name = [goal, agent].into_iter().flatten().map(|name| &**name).chain(["unattributed"]).join(" · ");
         out.line([Tone::Heading.of(name)])?;
-        print_rows(&rows, limit, out)?;
+        print_rows(&rows, model, limit, out)?;
     }
     for session in sessions {
         let worst = standing.get(&Some(session.key)).and_then(|findings| findings.first());
@@ -119,7 +125,7 @@ fn print(
         for problem in session.problems() {
             out.line([Tone::Bad.of(format_args!("  ✗ {problem}"))])?;
         }
-        print_rows(&session.deliveries.iter().collect_vec(), limit, out)?;
+        print_rows(&session.witnessed().collect_vec(), model, limit, out)?;
     }
     if !standing.is_empty() {
         out.line([Tone::Accent.of("ctxscope doctor"), plain(" gives the evidence and the fix.")])?;
@@ -134,7 +140,7 @@ fn flag(finding: &Finding) -> Cell {
     }
 }
 
-fn print_rows(rows: &[&Arc<Delivery>], limit: usize, out: &mut Output) -> io::Result<()> {
+fn print_rows(rows: &[&Arc<Response>], model: &Model, limit: usize, out: &mut Output) -> io::Result<()> {
     let hidden = rows.len().saturating_sub(limit);
     if hidden > 0 {
         out.line([Tone::Dim.of(format_args!("  {} (--all shows them)", counted(hidden, "earlier response")))])?;
@@ -142,22 +148,25 @@ fn print_rows(rows: &[&Arc<Delivery>], limit: usize, out: &mut Output) -> io::Re
     if rows.is_empty() {
         out.line([Tone::Dim.of("  no response is known to be this session's")])?;
     }
-    out.table(&["", "when", "turn", "mode", "offered", "of full", "why"], rows[hidden..].iter().map(|row| cells(row)))?;
+    out.table(
+        &["", "when", "turn", "mode", "offered", "of full", "why"],
+        rows[hidden..].iter().map(|row| cells(row, model)),
+    )?;
     out.line([])
 }
 
-fn cells(row: &Delivery) -> Vec<Cell> {
+fn cells(row: &Response, model: &Model) -> Vec<Cell> {
     let size = |bytes: Option<u64>| bytes.map_or_else(|| Tone::Dim.of("-"), |bytes| plain(Size(bytes))).right();
     let tone = match row.mode {
         Mode::Delta => Tone::Good,
         Mode::Error => Tone::Bad,
         Mode::Full | Mode::Inline => Tone::Plain,
     };
-    let why = row.why.as_ref().map(|why| {
+    let why = diagnose::why(&model.step(row)).map(|why| {
         let hedge = if why.confidence == Confidence::Inferred { ", inferred" } else { "" };
         format!("{}{hedge}", why.label())
     });
-    let notes = why.into_iter().chain(row.notes()).join(" · ");
+    let notes = why.into_iter().chain(notes(row)).join(" · ");
     vec![
         Cell::default(),
         Tone::Dim.of(text::date_time(row.at)),

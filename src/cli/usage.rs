@@ -1,22 +1,19 @@
 use std::cell::LazyCell;
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{anyhow, bail};
+use anyhow::{Context, anyhow, bail};
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::output::{Cell, Tone, plain};
+use super::output::{Cell, Tone, plain, tell};
 use super::{Answer, Options, Output};
-use crate::hosts::codex;
-use crate::loopx::journal::directory_digest;
 use crate::loopx::root::Places;
-use crate::report::usage::{self, Meter};
+use crate::model::{self as usage, Session, short_id};
 use crate::text::{self, counted, grouped};
-use crate::timeline::{NoSuchSession, Timeline, short_id};
-use crate::{fs, home};
+use crate::{fs, home, scan};
 
 /// Text shows this many cuts of a session, and this many sessions of a home.
 const ROWS_SHOWN: usize = 20;
@@ -38,9 +35,6 @@ struct Measured<'a> {
     sessions: &'a [usage::Usage],
 }
 
-/// The rollouts of each thread.
-type Threads = BTreeMap<String, Vec<PathBuf>>;
-
 impl Usage {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         let places = options.places()?;
@@ -59,31 +53,29 @@ impl Usage {
     }
 
     fn measure(&self, options: &Options, places: &Places) -> anyhow::Result<Vec<usage::Usage>> {
-        let meter = Meter::new(places);
-        let threads = LazyCell::new(|| threads(places));
-        let timeline = LazyCell::new(|| options.scanner_of(places.clone()).load());
-        let one = |wanted: &PathBuf| match wanted.to_str().filter(|_| !names_a_file(wanted)) {
-            None => named(&meter, wanted),
-            Some(id) => match find_thread(&threads, id)? {
-                Some((id, rollouts)) => Ok(meter.thread(id, rollouts)),
-                None => Ok(meter.session(timeline.find_session(id)?)),
-            },
-        };
-        let mut sessions: Vec<_> = match self.sessions.as_slice() {
-            [] => threads.par_iter().map(|(id, rollouts)| meter.thread(id, rollouts)).collect(),
-            wanted => wanted.iter().map(one).try_collect()?,
-        };
-        if !places.roots.is_empty() || !places.captures.is_empty() {
-            let partial = sessions.iter_mut().filter(|usage| !usage.coverage.is_empty() && usage.is_partial());
-            partial.for_each(|usage| complete(usage, &timeline));
-            if self.sessions.is_empty() {
-                let unrecorded =
-                    timeline.sessions.iter().filter(|it| !it.id.as_deref().is_some_and(|id| threads.contains_key(id)));
-                sessions.extend(unrecorded.map(|session| meter.session(session)));
-            }
-        }
+        let model = LazyCell::new(|| options.model_of(places.clone()));
         if self.sessions.is_empty() {
-            sessions.sort_by_key(|usage| std::cmp::Reverse(usage.last_active));
+            for problem in &model.problems {
+                tell(format_args!("{}: {}", problem.path.display(), problem.kind));
+            }
+            let all = model.all_sessions().collect_vec();
+            let mut sessions: Vec<_> = all.par_iter().map(|session| usage::Usage::of(session)).collect();
+            sessions.sort_by_key(|usage| Reverse(usage.last_active));
+            return Ok(under_their_parents(sessions));
+        }
+        let mut sessions = Vec::new();
+        for wanted in &self.sessions {
+            let Some(id) = wanted.to_str().filter(|_| !names_a_file(wanted)) else {
+                let alone = named(wanted, places)?;
+                // One of this home's own transcripts has its captures to add.
+                let path = &alone.transcripts[0].path;
+                let is_at_home = !places.roots.is_empty() && places.hosts().any(|(_, home)| path.starts_with(home));
+                let known = if is_at_home { model.session(alone.key) } else { None };
+                let known = known.filter(|known| known.transcripts.iter().map(|it| &it.path).eq([path]));
+                sessions.push(usage::Usage::of(known.map_or(&alone, |known| known)));
+                continue;
+            };
+            sessions.push(usage::Usage::of(model.find_session(id)?));
         }
         Ok(sessions)
     }
@@ -117,7 +109,10 @@ impl Usage {
     fn print_cuts(&self, usage: &usage::Usage, out: &mut Output) -> io::Result<()> {
         for cut in usage.cuts.iter().take(self.shown()) {
             let tone = if cut.is_packet { Tone::Warning } else { Tone::Plain };
-            out.line([Tone::Dim.of(format_args!("  line {}, {}: ", cut.line, cut.call_id)), tone.of(cut)])?;
+            out.line([
+                Tone::Dim.of(format_args!("  line {}, {}: ", cut.line, cut.call_id.as_deref().unwrap_or("no call id"))),
+                tone.of(cut),
+            ])?;
             wrap(&cut.loss().unwrap_or_default())
                 .iter()
                 .try_for_each(|line| out.line([plain("      "), plain(line)]))?;
@@ -133,7 +128,7 @@ impl Usage {
         let count = |number: Option<u64>| number.map_or(Tone::Dim.of("?"), |number| plain(grouped(number))).right();
         let row = |usage: &usage::Usage| -> Vec<Cell> {
             vec![
-                Tone::Accent.of(name(usage)),
+                Tone::Accent.of(format_args!("{}{}", if usage.parent.is_some() { "└ " } else { "" }, name(usage))),
                 plain(usage.last_active.map(text::date_time).unwrap_or_default()),
                 count(usage.turns),
                 plain(usage.offered()).right(),
@@ -159,41 +154,34 @@ impl Usage {
     }
 }
 
-fn threads(places: &Places) -> Threads {
-    let mut threads = Threads::new();
-    for rollout in places.codex_home.iter().flat_map(|codex_home| codex::rollouts(codex_home)) {
-        threads.entry(rollout.thread_id).or_default().push(rollout.path);
+/// Moves each fork and sub-agent to just after its parent, if that is listed.
+fn under_their_parents(sessions: Vec<usage::Usage>) -> Vec<usage::Usage> {
+    let listed: foldhash::HashSet<_> = sessions.iter().filter_map(|usage| usage.session_id.clone()).collect();
+    let parent =
+        |usage: &usage::Usage| usage.parent.as_ref().map(|it| it.session_id.clone()).filter(|id| listed.contains(id));
+    let mut children = sessions.into_iter().rev().into_group_map_by(parent);
+    let (mut due, mut ordered) = (children.remove(&None).unwrap_or_default(), Vec::new());
+    while let Some(usage) = due.pop() {
+        due.extend(children.remove(&usage.session_id).unwrap_or_default());
+        ordered.push(usage);
     }
-    threads
+    // Sessions that name each other as parents.
+    ordered.extend(children.into_values().flatten().sorted_by(|a, b| a.session_id.cmp(&b.session_id)));
+    ordered
 }
 
 fn names_a_file(wanted: &Path) -> bool {
     wanted.exists() || fs::is_pipe(wanted) || wanted.components().count() > 1 || wanted.extension().is_some()
 }
 
-fn named(meter: &Meter, path: &Path) -> anyhow::Result<usage::Usage> {
+fn named(path: &Path, places: &Places) -> anyhow::Result<Session> {
     if path.is_dir() {
         bail!("{} is a directory; name a rollout in it, or a Codex home with --codex-home", path.display());
     }
     let real = if fs::is_pipe(path) { path.to_owned() } else { home::real(path) };
-    meter.named(&real).map_err(|problem| anyhow!("{}: {problem}; `ctxscope usage` lists the rollouts", path.display()))
-}
-
-fn find_thread<'a>(
-    threads: &'a Threads,
-    wanted: &str,
-) -> Result<Option<(&'a String, &'a Vec<PathBuf>)>, NoSuchSession> {
-    let fitting = threads.iter().filter(|(id, _)| id.starts_with(wanted) || id.ends_with(wanted));
-    match threads.get_key_value(wanted) {
-        Some(exact) => Ok(Some(exact)),
-        None => fitting.at_most_one().map_err(|several| NoSuchSession::Ambiguous(wanted.to_owned(), several.count())),
-    }
-}
-
-fn complete(usage: &mut usage::Usage, timeline: &Timeline) {
-    if let Some(session) = usage.session_id.as_ref().and_then(|id| timeline.session(directory_digest(id))) {
-        usage.complete_from(session);
-    }
+    let transcript = scan::read_named(&real, places)
+        .map_err(|problem| anyhow!("{}: {problem}; `ctxscope usage` lists the transcripts", path.display()))?;
+    Session::of_transcript(&transcript).context("it holds no session")
 }
 
 fn name(usage: &usage::Usage) -> &str {

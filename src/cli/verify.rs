@@ -1,15 +1,15 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::output::{Cell, Tone, plain};
 use super::{Answer, Options, Output};
 use crate::home::{Home, real};
+use crate::scan::verify::{Check, Status};
 use crate::text::{counted, grouped};
-use crate::timeline::verify::{Check, Status};
 
 #[derive(Debug, clap::Args)]
 pub struct Verify {
@@ -33,10 +33,10 @@ impl Verify {
         }
         let paths: Vec<_> = self.paths.iter().map(|path| place_of(path)).collect();
         let mut scanner = options.scanner_of(options.places()?.including(&paths));
-        let timeline = super::options::load(&mut scanner);
+        let model = super::options::load(&mut scanner);
         let is_within = |path: &Path| paths.is_empty() || paths.iter().any(|named| path.starts_with(named));
         let mut checks =
-            scanner.verify(&timeline, |path| is_within(path) || paths.iter().any(|named| named.starts_with(path)));
+            scanner.verify(&model, |path| is_within(path) || paths.iter().any(|named| named.starts_with(path)));
         // A named file stands for itself; a named directory also for the baselines that its deltas need.
         if !paths.is_empty() && paths.iter().all(|path| !path.is_dir()) {
             checks.retain(|check| is_within(&check.path));
@@ -45,14 +45,22 @@ impl Verify {
             paths.is_empty() || !checks.is_empty(),
             "found no capture, journal or recorded digest there; `ctxscope digest FILE` prints any file's digests"
         );
+        let is_relevant = |path: &Path| is_within(path) || paths.iter().any(|named| named.starts_with(path));
+        let unread: Vec<_> = model.blind_spots().filter(|problem| is_relevant(&problem.path)).collect();
+        for problem in &unread {
+            checks.push(Check::of_unread(problem));
+        }
         if out.wants_json() {
             out.json(&Verified { checks: &checks })?;
-        } else if timeline.is_empty() {
+        } else if model.is_empty() && checks.is_empty() {
             super::sessions::print_nothing_found(scanner.places(), out)?;
         } else {
             print(&checks, self.all || !paths.is_empty(), &scanner.places().home, out)?;
         }
         scanner.abandon();
+        if let Some(problem) = unread.first() {
+            bail!("could not check everything: {}: {}", problem.path.display(), problem.kind);
+        }
         Ok(checks.iter().all(|check| !check.is_failure()).into())
     }
 }
@@ -99,7 +107,7 @@ fn cells(check: &Check, home: &Home) -> Vec<Cell> {
         None => expected.short(),
     });
     vec![
-        tone.of(format_args!("{mark} {}", check.status.code().replace('_', " "))),
+        tone.of(format_args!("{mark} {}", check.status.to_string().replace('_', " "))),
         plain(check.kind),
         plain(home.abbreviate(&check.path)),
         Tone::Dim.of(check.detail.clone().or(digests).unwrap_or_default()),

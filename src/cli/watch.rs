@@ -5,29 +5,31 @@ use std::sync::mpsc;
 
 use super::output::{Tone, plain, tell};
 use super::{Answer, Options, Output};
-use crate::live::{Event, Level, Notice, Status, Watcher};
+use crate::live::{Event, Level, Notice, Purpose, Status, Watcher};
+use crate::scan::Scanner;
 use crate::text;
+use crate::view::json::EventJson;
 
 #[derive(Debug, clap::Args)]
 pub struct Watch {}
 
 impl Watch {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
-        let scanner = options.scanner_of(options.awaited_places()?);
+        let scanner = Scanner::new(options.awaited_places()?, options.history().or_temporary());
         let (sender, notices) = mpsc::channel();
-        // A reader that has stopped reading must not stop the recording, nor make old timelines pile up.
+        // A reader that has stopped reading must not stop the recording, nor make old models pile up.
         let report = move |notice| {
-            if !matches!(notice, Notice::Timeline(_)) {
+            if !matches!(notice, Notice::Model(_)) {
                 let _ = sender.send(notice);
             }
         };
-        let _watcher = Watcher::start(|| scanner, options.poll, report);
+        let _watcher = Watcher::start(|| scanner, Purpose::Record, options.poll, report);
         let mut known = Status::default();
         for notice in notices {
             match notice {
                 Notice::Events(events) => events.iter().try_for_each(|event| print(event, text::clock, out))?,
                 Notice::Status(status) => tell_changes(&std::mem::replace(&mut known, status), &known),
-                Notice::Timeline(_) => {}
+                Notice::Model(_) => {}
             }
             out.flush()?;
         }
@@ -44,7 +46,7 @@ fn tell_changes(old: &Status, new: &Status) {
 
 pub(super) fn print(event: &Event, time: fn(jiff::Timestamp) -> String, out: &mut Output) -> io::Result<()> {
     if out.wants_json() {
-        return out.json(&event.with_delivery());
+        return out.json(&EventJson::of(event));
     }
     let tone = match event.level {
         Level::Saving => Tone::Good,

@@ -15,7 +15,7 @@ use crate::loopx::capture::Role;
 use crate::loopx::delta::{self, Basis, Binding};
 use crate::loopx::journal::{LOCK, directory_digest};
 use crate::loopx::preference;
-use crate::timeline::Mode;
+use crate::model::Mode;
 
 const FULL_INSTRUCTION: &str = "Read the file with `command` before working, or select from it what the todo needs.";
 const DELTA_INSTRUCTION: &str = "The file lists what differs from the baseline. If in doubt, read `recovery` instead.";

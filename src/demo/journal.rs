@@ -13,8 +13,8 @@ use crate::json::Document;
 use crate::loopx::capture::PRIVATE_FILE_LIMIT;
 use crate::loopx::delta::{Basis, Binding};
 use crate::loopx::journal::JOURNAL;
+use crate::model::Mode;
 use crate::text::shell_command;
-use crate::timeline::Mode;
 
 /// A file of a capture, as it was when it was saved.
 #[derive(Clone, Debug, Serialize)]

@@ -4,7 +4,7 @@
 //!
 //! ```
 //! use ctxscope::demo::{Goal, DemoHome};
-//! use ctxscope::timeline::Mode;
+//! use ctxscope::model::Mode;
 //!
 //! let directory = tempfile::tempdir()?;
 //! let stage = DemoHome::new(directory.path())?;

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
+use crate::diagnose::{Cause, Trigger, Why};
 use crate::loopx::journal::{UnsafeFile, UnsafeReason};
 use crate::text::shell_command;
-use crate::timeline::{Cause, Trigger, Why};
 
 /// When a cause stands in the way of deltas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub enum Nature {
 #[derive(Clone, Copy, Debug)]
 pub struct About {
     pub nature: Nature,
-    /// A few words, for a row of the timeline.
+    /// A few words, for a row of the model.
     pub label: &'static str,
     pub meaning: &'static str,
     pub advice: &'static str,
@@ -58,6 +58,9 @@ impl Cause {
             Self::GuardRefused => (Recurring, "guard refused",
                 "The guard itself said no.",
                 "Read the reason in the decision."),
+            Self::TransportFailed => (Lasting, "transport failed",
+                "LoopX admitted the turn, and then failed to present it.",
+                "Read the reason in the decision, and check LoopX's Node. Do not run the guard again."),
             Self::UnsafeRoot => (Lasting, "unsafe root",
                 "The context-delivery directory is not private, so every guard fails.",
                 "Make it a real directory of mode 700, owned by the agent's user."),
@@ -110,7 +113,7 @@ impl Cause {
                 "The previous full view is not a private regular file.",
                 "Give it mode 600, and stop whatever loosens it."),
             Self::BaselineTooLarge => (Recurring, "baseline too large",
-                "The previous full view is over LoopX's limit of 2 MiB.",
+                "The previous full view is over LoopX's limit: 2 MiB, or 8 MiB in later builds.",
                 "Shrink the packet; `ctxscope sizes` shows where its bytes go."),
             Self::ScopeChanged => (Recurring, "scope changed",
                 "The goal, agent or view differs from that of the response before.",
@@ -152,7 +155,7 @@ impl Why {
     pub fn label(&self) -> String {
         match (self.cause, self.trigger, self.candidates.as_slice()) {
             (Some(cause), Some(trigger), _) => {
-                format!("{} ({})", cause.about().label, trigger.code().replace('_', " "))
+                format!("{} ({})", cause.about().label, trigger.to_string().replace('_', " "))
             }
             (Some(cause), None, _) => cause.about().label.to_owned(),
             (None, _, [first, second]) => format!("{} or {}", first.about().label, second.about().label),

@@ -4,29 +4,65 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::hooks::hook_fault;
 use super::{Finding, Severity};
+use crate::diagnose::Evidence;
 use crate::hosts::codex::hooks::{self, HookEvent};
+use crate::model::{Location, Machine, Mode, Model, Session, SessionKey};
 use crate::text::counted;
-use crate::timeline::{Evidence, Location, Mode, Session, SessionKey, Setting, Timeline, coded};
 
-coded! {
-    Subject {
-        LoopX = "loopx",
-        Root = "root",
-        Preference = "preference",
-        Hooks = "hooks",
-        Session = "session",
-    }
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Subject {
+    #[strum(serialize = "loopx")]
+    #[serde(rename = "loopx")]
+    LoopX,
+    Root,
+    Preference,
+    Hooks,
+    Session,
 }
 
-coded! {
-    Verdict {
-        Good = "ok",
-        /// Neither good nor bad, or not known.
-        Note = "note",
-        Warning = "warning",
-        Bad = "error",
-    }
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Verdict {
+    #[strum(serialize = "ok")]
+    #[serde(rename = "ok")]
+    Good,
+    /// Neither good nor bad, or not known.
+    Note,
+    Warning,
+    #[strum(serialize = "error")]
+    #[serde(rename = "error")]
+    Bad,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -58,22 +94,22 @@ impl From<Severity> for Verdict {
 }
 
 /// From the installed LoopX through the root, preference and hooks to each session. Does no I/O.
-pub fn checklist(timeline: &Timeline, findings: &[Finding]) -> Vec<Item> {
-    let setting = &*timeline.setting;
+pub fn checklist(model: &Model, findings: &[Finding]) -> Vec<Item> {
+    let machine = &*model.machine;
     let mut worst = HashMap::default();
     for finding in findings.iter().filter(|finding| finding.is_standing()) {
         worst.entry(finding.session).or_insert(finding);
     }
-    let sessions = timeline.sessions.iter().map(|it| session(it, worst.get(&Some(it.key)).copied()));
-    roots(setting).into_iter().chain(preference(setting)).chain(hooks(setting)).chain(sessions).collect()
+    let sessions = model.sessions.iter().map(|it| session(it, worst.get(&Some(it.key)).copied()));
+    roots(machine).into_iter().chain(preference(machine)).chain(hooks(machine)).chain(sessions).collect()
 }
 
-fn roots(setting: &Setting) -> Vec<Item> {
-    let places = &setting.places;
+fn roots(machine: &Machine) -> Vec<Item> {
+    let places = &machine.places;
     let item = |verdict, text: String| Item::new(Subject::Root, verdict, Evidence::note(text));
     let name = |path| places.home.abbreviate(path);
     let found =
-        places.roots.iter().map(|root| match setting.unsafe_roots.iter().find(|it| it.path.starts_with(&root.path)) {
+        places.roots.iter().map(|root| match machine.unsafe_roots.iter().find(|it| it.path.starts_with(&root.path)) {
             Some(refusal) => item(Verdict::Bad, format!("{} {}", name(&refusal.path), refusal.reason)),
             None => item(
                 Verdict::Good,
@@ -86,22 +122,23 @@ fn roots(setting: &Setting) -> Vec<Item> {
     places.conflict.iter().map(|conflict| item(Verdict::Bad, conflict.to_string())).chain(found).chain(none).collect()
 }
 
-fn preference(setting: &Setting) -> Option<Item> {
-    let preference = &setting.preference;
+fn preference(machine: &Machine) -> Option<Item> {
+    let preference = &machine.preference;
     let (verdict, text) = match &preference.problem {
         Some(problem) => (Verdict::Bad, problem.as_str()),
-        None if preference.is_off => (Verdict::Warning, "saved off"),
-        None if preference.is_delta_off => (Verdict::Warning, "saved with deltas off"),
-        None if preference.is_saved => (Verdict::Good, "saved on"),
-        None if setting.has_feature() => (Verdict::Good, "none saved, so LoopX's default applies"),
+        None if preference.is_off() => (Verdict::Warning, "saved off"),
+        None if preference.is_delta_off() => (Verdict::Warning, "saved with deltas off"),
+        None if preference.is_saved() => (Verdict::Good, "saved on"),
+        None if machine.has_feature() => (Verdict::Good, "none saved, so LoopX's default applies"),
         None => (Verdict::Note, "none saved"),
     };
-    let evidence = if preference.written.is_some() { preference.evidence(text) } else { Evidence::note(text) };
-    setting.places.root().map(|_| Item::new(Subject::Preference, verdict, evidence))
+    let evidence =
+        if preference.written.is_some() { Evidence::preference(preference, text) } else { Evidence::note(text) };
+    machine.places.root().map(|_| Item::new(Subject::Preference, verdict, evidence))
 }
 
-fn hooks(setting: &Setting) -> Vec<Item> {
-    let (hooks, home) = (&setting.hooks, &setting.places.home);
+fn hooks(machine: &Machine) -> Vec<Item> {
+    let (hooks, home) = (&machine.hooks, &machine.places.home);
     let unreadable = hooks.problems.iter().map(|(path, why)| (Verdict::Warning, Evidence::file(path, why)));
     let states = HookEvent::ALL.into_iter().chunk_by(|event| hooks.verdict(*event, None));
     let states = states.into_iter().map(|(verdict, mut events)| format!("{}: {verdict}", events.join(", "))).join("; ");
@@ -109,8 +146,8 @@ fn hooks(setting: &Setting) -> Vec<Item> {
     let projects: Option<Vec<_>> = hooks.declared.iter().map(|hook| hook.project.as_ref()).unique().collect();
     let reach =
         projects.map(|projects| format!(", for {} only", counted(projects.len(), "project"))).unwrap_or_default();
-    let lack = if setting.has_feature() { Verdict::Warning } else { Verdict::Note };
-    let summary = match (hooks.declared.first(), setting.hook_fault(None)) {
+    let lack = if machine.has_feature() { Verdict::Warning } else { Verdict::Note };
+    let summary = match (hooks.declared.first(), hook_fault(machine, None)) {
         (None, _) => {
             let looked = hooks.looked.iter().map(|path| home.abbreviate(path)).join(", ");
             (Verdict::Note, Evidence::note(format!("none of LoopX's found in {looked}")))
@@ -126,11 +163,11 @@ fn hooks(setting: &Setting) -> Vec<Item> {
 }
 
 fn session(session: &Session, worst: Option<&Finding>) -> Item {
-    let deltas = session.likely.iter().filter(|row| row.mode == Mode::Delta).count();
-    let is_native = session.likely.last().is_some_and(|row| row.bound) || deltas > 0;
+    let deltas = session.responses.iter().filter(|row| row.mode == Mode::Delta).count();
+    let is_native = session.responses.last().is_some_and(|row| row.bound) || deltas > 0;
     let (verdict, state) = match worst {
         Some(finding) => (finding.severity.into(), finding.title.as_str()),
-        None if session.likely.is_empty() => (Verdict::Note, "no response yet"),
+        None if session.responses.is_empty() => (Verdict::Note, "no response yet"),
         None if is_native => (Verdict::Good, "healthy"),
         None => (Verdict::Note, "no deltas"),
     };
@@ -140,7 +177,7 @@ fn session(session: &Session, worst: Option<&Finding>) -> Item {
         "{}: {state}, {} in {}{next}",
         session.title(),
         counted(deltas, "delta"),
-        counted(session.likely.len(), "response")
+        counted(session.responses.len(), "response")
     );
     Item { session: Some(session.key), ..Item::new(Subject::Session, verdict, Evidence::note(text)) }
 }

@@ -8,32 +8,62 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::Fix;
+use crate::diagnose::{Cause, Confidence, Evidence, Trigger, Why};
+use crate::loopx::capture::ProblemKind;
+use crate::model::{Mode, Name, Problem, Response, ResponseId, SessionKey};
 use crate::text::{Size, counted};
-use crate::timeline::{
-    Cause, Confidence, Delivery, DeliveryId, Evidence, Mode, Name, Problem, SessionKey, Trigger, Why, coded,
-};
 
-coded! {
-    Severity {
-        /// Healed, harmless, or a LoopX without the feature.
-        Info = "info",
-        Warning = "warning",
-        /// Guard calls fail.
-        Error = "error",
-    }
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Severity {
+    /// Healed, harmless, or a LoopX without the feature.
+    Info,
+    Warning,
+    /// Guard calls fail.
+    Error,
 }
 
-coded! {
-    /// What can be wrong besides the cause of a full response.
-    Issue {
-        /// Full responses whose cause the evidence does not show.
-        Unexplained = "unexplained",
-        /// Codex cut a guard's output before the model saw it.
-        OutputCut = "output_cut",
-        DamagedFile = "damaged_file",
-        /// Some hook other than SessionStart does not run.
-        HooksIncomplete = "hooks_incomplete",
-    }
+/// What can be wrong besides the cause of a full response.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Issue {
+    /// Full responses whose cause the evidence does not show.
+    Unexplained,
+    /// Codex cut a guard's output before the model saw it.
+    OutputCut,
+    DamagedFile,
+    /// A file has a format that we do not know, so nothing is concluded from it.
+    UnsupportedFormat,
+    /// Some hook other than SessionStart does not run.
+    HooksIncomplete,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -69,7 +99,7 @@ pub struct Finding {
     pub bytes_wasted: u64,
     /// The latest of them, to jump to.
     #[serde(skip)]
-    pub latest: Option<DeliveryId>,
+    pub latest: Option<ResponseId>,
 }
 
 impl fmt::Display for Code {
@@ -87,6 +117,9 @@ impl Issue {
             Self::Unexplained => "Responses were not deltas, and the evidence that would say why is gone.",
             Self::OutputCut => "Codex cut the middle out of the guard's output, while LoopX reported success.",
             Self::DamagedFile => "A file cannot be read as what it should be.",
+            Self::UnsupportedFormat => {
+                "LoopX wrote a format that this ctxscope does not know, so it cannot be checked."
+            }
             Self::HooksIncomplete => {
                 "A LoopX hook does not run, so a delta may be sent against a baseline that the model has lost."
             }
@@ -141,14 +174,23 @@ impl Finding {
         Self {
             code: Code::Issue(issue),
             confidence: Confidence::Verified,
-            title: issue.code().replace('_', " "),
+            title: issue.to_string().replace('_', " "),
             meaning: issue.meaning(),
             fix: Fix { advice: advice.into(), ..Fix::default() },
             ..Self::of(&Why::unknown(&[], evidence), severity)
         }
     }
 
-    pub(super) fn damage(problem: &Problem, severity: Severity) -> Self {
+    pub(super) fn of_problem(problem: &Problem, severity: Severity) -> Self {
+        if matches!(problem.kind, ProblemKind::Unsupported(_)) {
+            let advice = "Update ctxscope. The file itself is probably sound, so leave it as it is.";
+            return Self::issue(
+                Issue::UnsupportedFormat,
+                severity,
+                Evidence::file(&problem.path, problem.to_string()),
+                advice,
+            );
+        }
         let advice = "Find out what wrote it. LoopX recovers by itself, at the price of one full response.";
         let mut finding =
             Self::issue(Issue::DamagedFile, severity, Evidence::file(&problem.path, problem.to_string()), advice);
@@ -156,7 +198,7 @@ impl Finding {
         finding
     }
 
-    pub(super) fn counting<'a>(mut self, rows: impl IntoIterator<Item = &'a Delivery>) -> Self {
+    pub(super) fn counting<'a>(mut self, rows: impl IntoIterator<Item = &'a Response>) -> Self {
         for row in rows {
             self.responses += 1;
             self.bytes_wasted +=

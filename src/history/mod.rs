@@ -1,58 +1,45 @@
-//! What we remember between runs, in one SQLite file: ids, digests, sizes and times, never capture text.
+//! The archive of what cannot be read again: ids, digests, sizes and times, never capture text.
 //!
-//! It is a shelf of keyed rows per root. Nothing depends on it: when it cannot be used, reads come
-//! back empty, and [`History::trouble`] says why.
+//! Nothing depends on it. While it cannot be used, reads find only what is waiting to be written, and
+//! [`History::trouble`] says why.
 
+mod columns;
 mod database;
+mod events;
+pub(crate) mod file;
+mod format_1;
+mod responses;
 
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use database::{Change, Database, Fault};
+use database::Database;
 pub use database::{SCHEMA_VERSION, SIZE_LIMIT};
+pub use events::EventRow;
+use file::Error;
+use indexmap::IndexMap;
+use jiff::Timestamp;
+pub use responses::{Remembered, RememberedFiles};
 
 use crate::digest::FileDigest;
 use crate::fs::Stamp;
 
 /// How long another writer is waited for, the first time.
 const PATIENCE: Duration = Duration::from_secs(1);
-
-/// How many changes are held back while the file is locked.
-const BACKLOG: usize = 20_000;
-
-/// A key and its value.
-pub type Row = (Vec<u8>, Vec<u8>);
-
-/// What a row is about. At the size limit, the earlier kinds go first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Proof,
-    Log,
-    Transcript,
-    /// What a watcher announced, with the journal's versions before and after.
-    Event,
-    /// A capture's row and whose it was, which nothing can rebuild once LoopX has moved on.
-    Capture,
-}
-
-impl Kind {
-    pub const ALL: [Self; 5] = [Self::Proof, Self::Log, Self::Transcript, Self::Event, Self::Capture];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Proof => "proof",
-            Self::Log => "log",
-            Self::Transcript => "transcript",
-            Self::Event => "event",
-            Self::Capture => "capture",
-        }
-    }
-}
+/// How long a file that failed is left alone.
+const REST: Duration = Duration::from_secs(1);
+/// How many rows of each table wait while the file cannot be written.
+const BACKLOG_LIMIT: usize = 20_000;
 
 /// One directory, as opposed to another that is later unpacked at the same path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct RootId(FileDigest);
+pub struct RootId {
+    identity: FileDigest,
+    /// It took in the device's number, which changes with a remount.
+    format_1_identity: FileDigest,
+}
 
 impl RootId {
     /// `None` unless `directory` is one.
@@ -60,8 +47,10 @@ impl RootId {
         let metadata = directory.metadata().ok().filter(|metadata| metadata.is_dir())?;
         let Stamp { device, inode, .. } = Stamp::of(&metadata);
         let born = metadata.created().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
-        let identity = format!("{device} {inode} {} ", born.as_nanos());
-        Some(Self(FileDigest::of([identity.as_bytes(), directory.as_os_str().as_encoded_bytes()].concat())))
+        let identity =
+            [format!("{inode} {} ", born.as_nanos()).as_bytes(), directory.as_os_str().as_encoded_bytes()].concat();
+        let with_device = [format!("{device} ").as_bytes(), &identity].concat();
+        Some(Self { identity: FileDigest::of(identity), format_1_identity: FileDigest::of(with_device) })
     }
 }
 
@@ -73,8 +62,10 @@ pub struct History(Arc<Mutex<State>>);
 struct State {
     place: Place,
     database: Option<Database>,
-    fault: Option<Fault>,
-    backlog: Vec<Change>,
+    error: Option<(Error, Instant)>,
+    backlog: Backlog,
+    /// How often the file has been found deleted or replaced.
+    replacements: u64,
 }
 
 #[derive(Debug, Default)]
@@ -85,11 +76,20 @@ enum Place {
     File(PathBuf),
 }
 
+/// Rows that are yet to be written, oldest first.
+#[derive(Debug, Default)]
+struct Backlog {
+    events: VecDeque<(RootId, EventRow)>,
+    responses: IndexMap<(RootId, Arc<Path>), Remembered>,
+}
+
 impl History {
     /// The user's history, in the platform's data directory.
     pub fn open() -> Self {
-        let homeless = || Self::of(State { fault: Some(Fault::NoHome), ..State::default() });
-        crate::config::data_directory().map_or_else(homeless, |directory| Self::at(directory.join("history.sqlite")))
+        match crate::config::data_directory() {
+            Some(directory) => Self::at(directory.join("history.sqlite")),
+            None => Self::of(State { error: Some((Error::NoHome, Instant::now())), ..State::default() }),
+        }
     }
 
     pub fn at(path: PathBuf) -> Self {
@@ -106,6 +106,11 @@ impl History {
         Self::default()
     }
 
+    /// For a watcher, which must remember what journals said for as long as it runs.
+    pub fn or_temporary(self) -> Self {
+        if self.is_on() { self } else { Self::temporary() }
+    }
+
     fn of(state: State) -> Self {
         Self(Arc::new(Mutex::new(state)))
     }
@@ -114,9 +119,8 @@ impl History {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// False if it is off or beyond use, so that rows need not be made for it.
     pub fn is_on(&self) -> bool {
-        self.state().is_on()
+        !matches!(self.state().place, Place::Nowhere)
     }
 
     pub fn path(&self) -> Option<PathBuf> {
@@ -126,55 +130,74 @@ impl History {
     /// Why it is not being kept, and what to do about that.
     pub fn trouble(&self) -> Option<String> {
         let state = self.state();
-        let fault = state.fault.as_ref()?;
-        Some(state.path().map_or_else(|| fault.to_string(), |path| format!("{} {fault}", path.display())))
+        let (error, _) = state.error.as_ref()?;
+        Some(state.path().map_or_else(|| error.to_string(), |path| format!("{} {error}", path.display())))
     }
 
-    /// Every row of a kind, the least recently written first.
-    pub fn rows(&self, root: &RootId, kind: Kind) -> Vec<Row> {
-        self.latest(root, kind, usize::MAX)
+    /// Changes when the file has been replaced, so that what was written before is gone.
+    pub fn generation(&self) -> u64 {
+        self.state().replacements
     }
 
-    /// The last `count` of [`rows`](Self::rows).
-    pub fn latest(&self, root: &RootId, kind: Kind, count: usize) -> Vec<Row> {
-        self.state().attempt(|database| database.latest(root, kind, count)).unwrap_or_default()
+    /// The last `count` events of `root`, oldest first.
+    pub fn events(&self, root: &RootId, count: usize) -> Vec<EventRow> {
+        self.state().read(root, |connection, root| events::latest(connection, root, count))
     }
 
-    /// Adds or replaces rows, all or none. They survive a kill as soon as this returns.
-    pub fn put(&self, root: &RootId, kind: Kind, rows: impl IntoIterator<Item = Row>) {
-        self.write(rows.into_iter().map(|(key, value)| Change { root: *root, kind, key, value: Some(value) }));
+    pub fn add_event(&self, root: RootId, event: EventRow) {
+        self.state().backlog.events.push_back((root, event));
     }
 
-    pub fn remove(&self, root: &RootId, kind: Kind, keys: impl IntoIterator<Item = Vec<u8>>) {
-        self.write(keys.into_iter().map(|key| Change { root: *root, kind, key, value: None }));
+    /// The capture of each response of `root` since `since`, with its [checksum](Remembered::checksum).
+    pub fn checksums(&self, root: &RootId, since: Timestamp) -> Vec<(PathBuf, i64)> {
+        self.state().read(root, |connection, root| responses::checksums(connection, root, since))
     }
 
-    /// Also writes what was held back while the file was locked.
-    fn write(&self, changes: impl Iterator<Item = Change>) {
-        if !self.is_on() {
-            return;
-        }
-        let changes: Vec<_> = changes.collect();
+    pub fn response(&self, root: RootId, capture: &Arc<Path>) -> Option<Remembered> {
         let mut state = self.state();
-        let mut due = std::mem::take(&mut state.backlog);
-        due.extend(changes);
-        if !due.is_empty() && state.attempt(|database| database.apply(&due)).is_none() && state.is_on() {
-            state.backlog = due.split_off(due.len().saturating_sub(BACKLOG));
+        let waiting = state.backlog.responses.get(&(root, capture.clone())).cloned();
+        waiting.or_else(|| state.read(&root, |connection, root| responses::get(connection, root, capture)))
+    }
+
+    pub fn add_response(&self, root: RootId, capture: Arc<Path>, response: Remembered) {
+        self.state().backlog.responses.insert((root, capture), response);
+    }
+
+    /// Writes what was added, all or none. It survives a kill as soon as this returns, or waits for the next call.
+    pub fn commit(&self) {
+        let mut state = self.state();
+        let mut backlog = std::mem::take(&mut state.backlog);
+        let is_empty = backlog.events.is_empty() && backlog.responses.is_empty();
+        if (is_empty && state.error.is_none()) || state.attempt(|database| database.write(&backlog)).is_some() {
+            state.error = None;
+        } else if !matches!(state.place, Place::Nowhere) {
+            backlog.events.drain(..backlog.events.len().saturating_sub(BACKLOG_LIMIT));
+            backlog.responses.drain(..backlog.responses.len().saturating_sub(BACKLOG_LIMIT));
+            state.backlog = backlog;
         }
     }
 
-    /// How many rows there are of each kind, for all roots. `None` on [`trouble`](Self::trouble).
-    pub fn counts(&self) -> Option<Vec<(Kind, u64)>> {
-        self.state().attempt(|database| Kind::ALL.into_iter().map(|kind| Ok((kind, database.count(kind)?))).collect())
+    /// One that lives in memory must not grow for ever, and nobody will ask it about old rows.
+    pub fn trim_if_temporary(&self, since: Timestamp) {
+        let mut state = self.state();
+        if matches!(state.place, Place::Memory) {
+            state.attempt(|database| database.delete_before(since));
+        }
     }
 
-    /// Forgets everything, in place, so that running watchers go on recording. A damaged file is deleted.
+    /// How many events and responses there are, for all roots. `None` on [`trouble`](Self::trouble).
+    pub fn counts(&self) -> Option<(u64, u64)> {
+        let query = "SELECT (SELECT count(*) FROM events), (SELECT count(*) FROM responses)";
+        self.state().attempt(|database| Ok(database.connection.query_row(query, [], |row| row.try_into())?))
+    }
+
+    /// Forgets everything, in place, so that running watchers go on recording. A corrupt file is deleted.
     pub fn clear(&self) -> Result<(), String> {
         let mut state = self.state();
-        state.backlog.clear();
+        state.backlog = Backlog::default();
         state.attempt(Database::clear);
-        if let (Some(Fault::Damaged), Some(path)) = (&state.fault, state.path()) {
-            state.fault = database::delete(path).err();
+        if let (Some((Error::Corrupt, _)), Some(path)) = (&state.error, state.path()) {
+            state.error = file::delete(path).err().map(|error| (error, Instant::now()));
         }
         drop(state);
         self.trouble().map_or(Ok(()), Err)
@@ -186,23 +209,46 @@ impl State {
         if let Place::File(path) = &self.place { Some(path) } else { None }
     }
 
-    fn is_on(&self) -> bool {
-        !matches!(self.place, Place::Nowhere) && matches!(self.fault, None | Some(Fault::Locked))
+    /// A failure shows in [`History::trouble`].
+    fn read<T: Default>(
+        &mut self,
+        root: &RootId,
+        query: impl FnOnce(&rusqlite::Connection, i64) -> rusqlite::Result<T>,
+    ) -> T {
+        let read = |database: &mut Database| match database.find_root(root)? {
+            Some(root) => Ok(query(&database.connection, root)?),
+            None => Ok(T::default()),
+        };
+        self.attempt(read).unwrap_or_default()
     }
 
-    /// A lock is tried again, without waiting. After any other fault the file is left alone.
-    fn attempt<T>(&mut self, work: impl FnOnce(&mut Database) -> Result<T, Fault>) -> Option<T> {
-        if !self.is_on() {
+    /// After a failure nothing is waited for. Only a commit shows that the trouble is over.
+    fn attempt<T>(&mut self, work: impl FnOnce(&mut Database) -> Result<T, Error>) -> Option<T> {
+        let is_resting = self.error.as_ref().is_some_and(|(error, at)| *error != Error::Locked && at.elapsed() < REST);
+        if is_resting || matches!(self.place, Place::Nowhere) {
             return None;
         }
-        let patience = if self.fault.is_some() { Duration::ZERO } else { PATIENCE };
-        let database = self.database.take().map_or_else(|| Database::open(self.path(), patience), Ok);
-        let outcome = database.and_then(|database| work(self.database.insert(database).waiting(patience)?));
-        // Reads go on under a writer's lock, so they do not show that it is over.
-        self.fault = outcome.as_ref().err().cloned().or((!self.backlog.is_empty()).then_some(Fault::Locked));
-        if !self.is_on() {
-            self.database = None;
+        let patience = if self.error.is_some() { Duration::ZERO } else { PATIENCE };
+        let outcome = self.database(patience).and_then(work);
+        if let Err(error) = &outcome {
+            self.error = Some((error.clone(), Instant::now()));
+            if *error != Error::Locked && self.path().is_some() {
+                self.database = None;
+            }
         }
         outcome.ok()
+    }
+
+    fn database(&mut self, patience: Duration) -> Result<&mut Database, Error> {
+        let database = match self.database.take() {
+            Some(database) if database.is_at(self.path()) => database,
+            stale => {
+                self.replacements += u64::from(stale.is_some());
+                drop(stale);
+                Database::open(self.path(), patience)?
+            }
+        };
+        database.connection.busy_timeout(patience)?;
+        Ok(self.database.insert(database))
     }
 }

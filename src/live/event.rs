@@ -1,21 +1,23 @@
 //! What a watcher announces, and how it is kept in the history.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::diagnose::Why;
 use crate::digest::FileDigest;
-use crate::history::{self, History, RootId};
+use crate::history::{EventRow, History};
 use crate::loopx::delta::Binding;
 use crate::loopx::journal::Journal;
 use crate::loopx::root::Places;
-use crate::timeline::{Delivery, DeliveryId, FileRef, Name, SessionKey};
+use crate::model::{FileRef, Name, Response, SessionKey};
+use crate::scan::history_roots;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+#[strum(serialize_all = "snake_case")]
+pub enum EventKind {
     /// Everything has been read once, and changes from now on will be seen.
     Ready,
     SessionStarted,
@@ -33,8 +35,9 @@ pub enum Kind {
 }
 
 /// What an event means for the size of responses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Level {
     Saving,
     Routine,
@@ -54,12 +57,12 @@ impl Level {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Event {
     /// When we saw it.
     pub at: Timestamp,
     #[serde(rename = "event")]
-    pub kind: Kind,
+    pub kind: EventKind,
     pub session_id: Option<Name>,
     /// The name of the session's directory.
     #[serde(rename = "session_key", default, skip_serializing_if = "Option::is_none")]
@@ -68,13 +71,18 @@ pub struct Event {
     pub subject: String,
     pub text: String,
     pub level: Level,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub delivery_id: Option<DeliveryId>,
+    /// The text of a [`ResponseId`](crate::model::ResponseId).
+    #[serde(rename = "delivery_id", skip_serializing_if = "Option::is_none")]
+    pub response_id: Option<Name>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub journal: Option<Box<Versions>>,
     /// The response's row as it stood. The history keeps rows apart from events.
     #[serde(skip)]
-    pub delivery: Option<Arc<Delivery>>,
+    pub response: Option<Arc<Response>>,
+    #[serde(skip)]
+    pub why: Option<Why>,
+    #[serde(skip)]
+    pub likely_session: Option<SessionKey>,
     /// The same in every watcher that sees this change, so that the history holds it once.
     #[serde(skip)]
     pub(super) identity: String,
@@ -130,7 +138,7 @@ impl Version {
 }
 
 impl Event {
-    pub(super) fn new(kind: Kind, level: Level, text: impl Into<String>) -> Self {
+    pub(super) fn new(kind: EventKind, level: Level, text: impl Into<String>) -> Self {
         let at = Timestamp::now();
         Self {
             at,
@@ -140,45 +148,60 @@ impl Event {
             subject: String::new(),
             text: text.into(),
             level,
-            delivery_id: None,
+            response_id: None,
             journal: None,
-            delivery: None,
+            response: None,
+            why: None,
+            likely_session: None,
             identity: at.to_string(),
         }
     }
 
-    /// The public JSON form: for a response, with the fields that `sessions` prints.
-    pub fn with_delivery(&self) -> impl Serialize {
-        #[derive(Serialize)]
-        struct Line<'a> {
-            #[serde(flatten)]
-            event: &'a Event,
-            #[serde(flatten)]
-            delivery: Option<&'a Delivery>,
+    fn row(&self) -> EventRow {
+        EventRow {
+            identity: FileDigest::of(format!("{} {}", self.kind, self.identity)),
+            at: self.at,
+            kind: self.kind.to_string(),
+            level: self.level.to_string(),
+            session_id: self.session_id.clone(),
+            session_key: self.session.map(|key| key.0),
+            subject: self.subject.clone(),
+            text: self.text.clone(),
+            response_id: self.response_id.clone(),
+            journal: self.journal.as_ref().and_then(|journal| serde_json::to_string(journal).ok()),
         }
-        Line { event: self, delivery: self.delivery.as_deref() }
+    }
+
+    /// `None` for a kind of event that only a later ctxscope knows.
+    fn of_row(row: EventRow) -> Option<Self> {
+        Some(Self {
+            at: row.at,
+            session_id: row.session_id,
+            session: row.session_key.map(SessionKey),
+            subject: row.subject,
+            response_id: row.response_id,
+            journal: row.journal.and_then(|journal| serde_json::from_str(&journal).ok()),
+            ..Self::new(row.kind.parse().ok()?, row.level.parse().ok()?, row.text)
+        })
     }
 }
 
-/// The directories that events are about. They are filed under the first.
-pub(super) fn grounds(places: &Places) -> impl Iterator<Item = (&Path, RootId)> {
-    let directories = places.roots.iter().map(|root| &root.path).chain(&places.captures);
-    directories.filter_map(|path| Some((path.as_path(), RootId::of(path)?)))
-}
-
+/// Files `events` under the first root, and writes whatever else the history was holding back.
 pub(super) fn record(history: &History, places: &Places, events: &[Event]) {
-    let Some((_, root)) = grounds(places).next() else { return };
-    let row = |event: &Event| {
-        let key = FileDigest::of(serde_json::to_vec(&(event.kind, &event.identity)).ok()?);
-        Some((key.0.to_vec(), serde_json::to_vec(event).ok()?))
-    };
-    history.put(&root, history::Kind::Event, events.iter().filter_map(row));
+    if !events.is_empty()
+        && let Some((_, root)) = history_roots(places).first()
+    {
+        for event in events {
+            history.add_event(*root, event.row());
+        }
+    }
+    history.commit();
 }
 
 /// The last `count` events that any watcher recorded for `places`, oldest first.
 pub fn recorded(history: &History, places: &Places, count: usize) -> Vec<Event> {
-    let rows = grounds(places).flat_map(|(_, root)| history.latest(&root, history::Kind::Event, count));
-    let mut events: Vec<Event> = rows.filter_map(|(_, value)| serde_json::from_slice(&value).ok()).collect();
+    let rows = history_roots(places).into_iter().flat_map(|(_, root)| history.events(&root, count));
+    let mut events: Vec<_> = rows.filter_map(Event::of_row).collect();
     events.sort_by_key(|event| event.at);
     events.split_off(events.len().saturating_sub(count))
 }

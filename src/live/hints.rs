@@ -7,7 +7,7 @@ use notify::EventKind;
 use notify::event::{CreateKind, ModifyKind};
 
 use super::watches::{DEPTH, Polling, Watches, is_capture};
-use crate::timeline::Setting;
+use crate::model::Machine;
 
 /// LoopX writes under this name first, and then links or renames.
 const DRAFT_PREFIX: &str = ".decision-";
@@ -34,9 +34,9 @@ pub(super) struct Scope {
 }
 
 impl Scope {
-    pub fn new(setting: &Setting, trees: Vec<PathBuf>) -> Self {
-        let roots = setting.places.roots.iter().map(|root| &root.path).chain(&setting.places.looked);
-        Self { trees, roots: roots.cloned().collect(), files: setting.hooks.looked.clone() }
+    pub fn new(machine: &Machine, trees: Vec<PathBuf>) -> Self {
+        let roots = machine.places.roots.iter().map(|root| &root.path).chain(&machine.places.looked);
+        Self { trees, roots: roots.cloned().collect(), files: machine.hooks.looked.clone() }
     }
 
     fn directories(&self) -> impl Iterator<Item = &Path> {

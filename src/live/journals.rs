@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::event::{Event, Kind, Level, Version, Versions};
+use super::event::{Event, EventKind, Level, Version, Versions};
 use crate::loopx::journal::SessionDirectory;
-use crate::timeline::{JournalChange, Timeline};
+use crate::model::Model;
+use crate::scan::JournalChange;
 
 #[derive(Default)]
 pub(super) struct Journals(HashMap<Arc<Path>, Known>);
@@ -20,8 +21,8 @@ struct Known {
 }
 
 impl Journals {
-    pub fn of(timeline: &Timeline) -> Self {
-        let directories = timeline.sessions.iter().flat_map(|it| it.directory.iter().chain(&it.other_directories));
+    pub fn of(model: &Model) -> Self {
+        let directories = model.sessions.iter().flat_map(|it| it.directories());
         let known = |directory: &Arc<SessionDirectory>| {
             let seen = Version::of(directory.journal.as_ref()?);
             Some((directory.path.clone(), Known { told: seen.clone(), seen }))
@@ -33,7 +34,7 @@ impl Journals {
         self.0.retain(|directory, _| !directory.starts_with(path));
     }
 
-    pub fn hear(&mut self, change: &JournalChange) -> Vec<Event> {
+    pub fn events(&mut self, change: &JournalChange) -> Vec<Event> {
         let Some(directory) = change.after.as_ref().or(change.before.as_ref()) else { return Vec::new() };
         let journal = change.after.as_ref().and_then(|after| after.journal.as_ref());
         let stamp = change.after.as_ref().and_then(|after| after.journal_stamp);
@@ -54,7 +55,7 @@ impl Journals {
         let describe = |event| Event {
             session_id: after.as_ref().or(before.as_ref()).and_then(|version| version.session_id.clone()),
             session: Some(change.session),
-            identity: format!("{} {:?}", change.session, written.map(|stamp| (stamp.inode, stamp.modified_ns))),
+            identity: format!("{} {:?}", *change.session, written.map(|stamp| (stamp.inode, stamp.modified_ns))),
             journal: Some(Box::new(Versions { before: before.clone(), after: after.clone() })),
             ..event
         };
@@ -77,7 +78,7 @@ fn discarded(before: &SessionDirectory) -> Option<Event> {
     before.journal_stamp?;
     let reason = before.journal_refusal.as_ref().map(|refusal| format!(" (it {})", refusal.reason)).unwrap_or_default();
     let text = format!("journal deleted{reason}: responses are full until the session is resumed");
-    Some(Event::new(Kind::JournalDiscarded, Level::Fault, text))
+    Some(Event::new(EventKind::JournalDiscarded, Level::Fault, text))
 }
 
 fn damaged(change: &JournalChange) -> Option<Event> {
@@ -87,19 +88,19 @@ fn damaged(change: &JournalChange) -> Option<Event> {
         Some(directory.journal_refusal.as_ref()?.reason)
     };
     let reason = flaw(&change.after).filter(|now| Some(*now) != flaw(&change.before))?;
-    Some(Event::new(Kind::JournalDamaged, Level::Fault, format!("journal {reason}: LoopX will delete it")))
+    Some(Event::new(EventKind::JournalDamaged, Level::Fault, format!("journal {reason}: LoopX will delete it")))
 }
 
 fn moved_on(before: Option<&Version>, after: &Version) -> Option<Event> {
     let Some(before) = before.filter(|before| before.session_id == after.session_id) else {
         let place = after.cwd.as_deref().map(Path::new).and_then(Path::file_name);
         let place = place.map(|name| format!(" in {}", name.display())).unwrap_or_default();
-        return Some(Event::new(Kind::SessionStarted, Level::Routine, format!("session started{place}")));
+        return Some(Event::new(EventKind::SessionStarted, Level::Routine, format!("session started{place}")));
     };
     if before.context_epoch != after.context_epoch {
         let what = if before.cwd == after.cwd { "epoch reset" } else { "resumed in another directory" };
-        return Some(Event::new(Kind::Reset, Level::Warning, format!("{what}: next response will be full")));
+        return Some(Event::new(EventKind::Reset, Level::Warning, format!("{what}: next response will be full")));
     }
     (after.candidate.is_some() && after.candidate != before.candidate)
-        .then(|| Event::new(Kind::Read, Level::Routine, "response read to its end"))
+        .then(|| Event::new(EventKind::Read, Level::Routine, "response read to its end"))
 }

@@ -4,9 +4,9 @@
 //! hint, a response has been quiet for long enough, or it is time to distrust the hints.
 
 mod event;
+mod event_builder;
 mod hints;
 mod journals;
-mod narrator;
 mod responses;
 mod watches;
 mod worker;
@@ -15,18 +15,19 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
 
-pub use event::{Event, Kind, Level, Slot, Version, Versions, recorded};
+pub use event::{Event, EventKind, Level, Slot, Version, Versions, recorded};
 pub use watches::Polling;
 use worker::{Message, Worker};
 
-use crate::timeline::{Scanner, Timeline};
+use crate::model::Model;
+use crate::scan::Scanner;
 
 /// What a watcher reports.
 #[derive(Clone, Debug)]
 pub enum Notice {
     /// Partial while its `progress` is set. Later ones come only when something differs.
-    Timeline(Arc<Timeline>),
-    /// They are in the history by now. The first of all is [`Kind::Ready`].
+    Model(Arc<Model>),
+    /// They are in the history by now. The first of all is [`EventKind::Ready`].
     Events(Vec<Event>),
     /// Sent before the first event, and whenever it changes.
     Status(Status),
@@ -48,6 +49,14 @@ impl Status {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Its models hold everything.
+    Browse,
+    /// Only its events matter, so it forgets old responses and runs in flat memory.
+    Record,
+}
+
 /// Dropping it stops the thread, without waiting for a scan that is under way.
 #[derive(Debug)]
 pub struct Watcher {
@@ -59,6 +68,7 @@ impl Watcher {
     /// Does no I/O on the calling thread.
     pub fn start(
         scanner: impl FnOnce() -> Scanner + Send + 'static,
+        purpose: Purpose,
         must_poll: bool,
         report: impl FnMut(Notice) + Send + 'static,
     ) -> Self {
@@ -66,7 +76,7 @@ impl Watcher {
         let watcher = Self { sender: sender.clone(), is_stopped: Arc::default() };
         let is_stopped = watcher.is_stopped.clone();
         std::thread::spawn(move || {
-            let Some(worker) = Worker::load(scanner(), Box::new(report), &is_stopped) else { return };
+            let Some(worker) = Worker::load(scanner(), Box::new(report), purpose, &is_stopped) else { return };
             worker.run((!must_poll).then_some(sender), &messages);
         });
         watcher

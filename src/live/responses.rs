@@ -4,13 +4,15 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
+use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::event::{Event, Kind, Level};
+use super::event::{Event, EventKind, Level};
+use crate::diagnose::{self, Why};
 use crate::loopx::journal::Journal;
+use crate::model::{Mode, Model, Response, ResponseId, TurnId, Witness};
 use crate::text::Size;
-use crate::timeline::{Delivery, DeliveryId, Mode, Name, Timeline, Witness};
 
 /// A response that nothing marks as finished is judged after this long without a change.
 pub(super) const QUIET: Duration = Duration::from_secs(2);
@@ -18,35 +20,36 @@ pub(super) const QUIET: Duration = Duration::from_secs(2);
 /// While its journal stands between two writes, it is given this long: the encoder may be slow.
 const STALLED: Duration = Duration::from_secs(30);
 
-type TurnKey = (Option<Name>, Option<Name>);
-
 struct Waiting {
-    row: Arc<Delivery>,
+    row: Arc<Response>,
     changed: Instant,
     due: Instant,
 }
 
 #[derive(Default)]
 pub(super) struct Responses {
-    told: HashSet<DeliveryId>,
+    /// With the time of each, so that old ones can be forgotten.
+    told: HashMap<ResponseId, Timestamp>,
+    /// Nothing older is news.
+    since: Timestamp,
     /// What was said of those that were judged unfinished.
-    guessed: HashMap<DeliveryId, Mode>,
+    guessed: HashMap<ResponseId, Mode>,
     /// Turns announced from their receipt alone, whose transcript may yet tell of the same response.
-    receipts: HashSet<TurnKey>,
-    waiting: HashMap<DeliveryId, Waiting>,
+    receipts: HashMap<TurnId, Timestamp>,
+    waiting: HashMap<ResponseId, Waiting>,
 }
 
 impl Responses {
     /// Takes what is there as old news, unless it is being written right now.
-    pub fn of(timeline: &Timeline) -> Self {
-        let (mut responses, now) = (Self::default(), Timestamp::now());
-        for row in timeline.deliveries() {
+    pub fn of(model: &Model) -> Self {
+        let (mut responses, now) = (Self { since: Timestamp::MIN, ..Self::default() }, Timestamp::now());
+        for row in model.responses() {
             let is_fresh = || now.duration_since(row.at).unsigned_abs() < QUIET;
             // A row that is bound, but to no session, had its journal move on before we came.
             if !row.is_complete && (row.mode == Mode::Error || row.session.is_some()) && is_fresh() {
                 responses.wait_for(row);
             } else {
-                responses.told.insert(row.id.clone());
+                responses.told.insert(row.id.clone(), row.at);
             }
         }
         responses
@@ -54,18 +57,34 @@ impl Responses {
 
     /// Another root stands at `path`, where old names may come again.
     pub fn forget_under(&mut self, path: &Path) {
-        let is_elsewhere = |id: &DeliveryId| !Path::new(&**id).starts_with(path);
-        self.told.retain(is_elsewhere);
-        self.guessed.retain(|id, _| is_elsewhere(id));
+        self.told.retain(|id, _| !lies_under(id, path));
+        self.guessed.retain(|id, _| !lies_under(id, path));
     }
 
     /// The root at `path` is gone, and nothing in it will be finished.
     pub fn abandon_under(&mut self, path: &Path) {
-        self.waiting.retain(|id, _| !Path::new(&**id).starts_with(path));
+        self.waiting.retain(|id, _| !lies_under(id, path));
     }
 
-    pub fn is_news(&self, row: &Delivery) -> bool {
-        !self.told.contains(&row.id)
+    pub fn forget_before(&mut self, since: Timestamp) {
+        self.since = since;
+        self.told.retain(|_, at| *at >= since);
+        self.guessed.retain(|id, _| self.told.contains_key(id));
+        self.receipts.retain(|_, at| *at >= since);
+    }
+
+    /// How many responses it knows of.
+    pub fn count(&self) -> usize {
+        self.told.len()
+    }
+
+    /// The time of the response after which `count` more were told.
+    pub fn time_before_latest(&self, count: usize) -> Option<Timestamp> {
+        self.told.values().copied().k_largest(count + 1).nth(count)
+    }
+
+    pub fn is_news(&self, row: &Response) -> bool {
+        row.at >= self.since && !self.told.contains_key(&row.id)
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -74,16 +93,21 @@ impl Responses {
 
     /// The captures that are about to be judged, and deserve a last look.
     pub fn due_captures(&self, now: Instant) -> impl Iterator<Item = &Path> {
-        self.waiting.values().filter(move |waiting| waiting.due <= now).filter_map(|it| it.row.capture.as_deref())
+        self.waiting
+            .values()
+            .filter(move |waiting| waiting.due <= now)
+            .filter_map(|it| it.row.capture())
+            .map(|path| &**path)
     }
 
     /// The responses that `changed` finishes, and those that had been quiet for long enough at `now`.
-    pub fn hear(&mut self, changed: &[Arc<Delivery>], timeline: &Timeline, now: Instant) -> Vec<Event> {
+    pub fn finished(&mut self, changed: &[Arc<Response>], model: &Model, now: Instant) -> Vec<Event> {
         let mut finished = Vec::new();
         for row in changed {
-            if self.told.contains(&row.id) {
+            if !self.is_news(row) {
                 let guess = row.is_complete.then(|| self.guessed.remove(&row.id)).flatten();
-                finished.extend(guess.filter(|mode| *mode != row.mode).map(|_| (Kind::DeliveryRevised, row.clone())));
+                finished
+                    .extend(guess.filter(|mode| *mode != row.mode).map(|_| (EventKind::DeliveryRevised, row.clone())));
             } else if is_hearsay(row) {
                 self.waiting.remove(&row.id);
             } else if row.is_complete && row.session.is_some() {
@@ -95,22 +119,22 @@ impl Responses {
         }
         let due: Vec<_> = self.waiting.extract_if(|_, waiting| waiting.due <= now).collect();
         for (id, waiting) in due {
-            if waiting.changed.elapsed() < STALLED && is_being_encoded(&waiting.row, timeline) {
+            if waiting.changed.elapsed() < STALLED && is_being_encoded(&waiting.row, model) {
                 self.waiting.insert(id, Waiting { due: now + QUIET, ..waiting });
-            } else if is_still_shown(&waiting.row, timeline) {
+            } else if is_still_shown(&waiting.row, model) {
                 finished.extend(self.tell(waiting.row));
             }
         }
         if !finished.is_empty() {
-            self.waiting.retain(|_, waiting| is_still_shown(&waiting.row, timeline));
+            self.waiting.retain(|_, waiting| is_still_shown(&waiting.row, model));
         }
         finished.sort_by_key(|(_, row)| row.at);
-        finished.into_iter().map(|(kind, row)| event(kind, row)).collect()
+        finished.into_iter().map(|(kind, row)| event(kind, row, model)).collect()
     }
 
-    fn wait_for(&mut self, row: &Arc<Delivery>) {
+    fn wait_for(&mut self, row: &Arc<Response>) {
         // A row also changes when its neighbours do, and that must not keep it waiting.
-        let files = |row: &Delivery| (row.files.as_ref().map(Arc::as_ptr), row.claims.len());
+        let files = |row: &Response| (row.files.as_ref().map(Arc::as_ptr), row.claims.len());
         let now = Instant::now();
         match self.waiting.get_mut(&row.id) {
             Some(waiting) if files(&waiting.row) == files(row) => waiting.row = row.clone(),
@@ -118,48 +142,56 @@ impl Responses {
         }
     }
 
-    fn tell(&mut self, row: Arc<Delivery>) -> Option<(Kind, Arc<Delivery>)> {
-        self.told.insert(row.id.clone());
+    fn tell(&mut self, row: Arc<Response>) -> Option<(EventKind, Arc<Response>)> {
+        self.told.insert(row.id.clone(), row.at);
         if !row.is_complete {
             self.guessed.insert(row.id.clone(), row.mode);
         }
-        let turn = (row.goal_id.clone(), row.turn_instance_id.clone());
-        if is_receipt(&row) {
-            self.receipts.insert(turn);
-        } else if self.receipts.remove(&turn) {
-            return (row.mode != Mode::Inline).then_some((Kind::DeliveryRevised, row));
+        match row.turn() {
+            Some(turn) if is_receipt(&row) => _ = self.receipts.insert(turn, row.at),
+            Some(turn) if self.receipts.remove(&turn).is_some() => {
+                return (row.mode != Mode::Inline).then_some((EventKind::DeliveryRevised, row));
+            }
+            _ => {}
         }
-        Some((Kind::Delivery, row))
+        Some((EventKind::Delivery, row))
     }
 }
 
 /// Transcripts go on naming captures that are long gone, and a new root has them read again.
-fn is_hearsay(row: &Delivery) -> bool {
+fn is_hearsay(row: &Response) -> bool {
     row.is_pruned && row.claims.iter().all(|claim| claim.witness != Witness::Journal)
 }
 
-fn is_receipt(row: &Delivery) -> bool {
-    row.capture.is_none() && row.call.is_none() && row.turn().is_none()
+fn is_receipt(row: &Response) -> bool {
+    matches!(row.id, ResponseId::Receipt(_))
+}
+
+fn lies_under(id: &ResponseId, root: &Path) -> bool {
+    match id {
+        ResponseId::Capture(capture) => capture.starts_with(root),
+        ResponseId::TurnJournal(journal) => journal.starts_with(root),
+        ResponseId::Call { .. } | ResponseId::Receipt(_) => false,
+    }
 }
 
 /// Its session's journal names it, but not yet what was sent.
-fn is_being_encoded(row: &Delivery, timeline: &Timeline) -> bool {
-    let journal = row.session.and_then(|key| timeline.session(key)?.journal()).filter(|journal| !journal.is_reset());
+fn is_being_encoded(row: &Response, model: &Model) -> bool {
+    let journal = row.session.and_then(|key| model.session(key)?.journal()).filter(|journal| !journal.is_reset());
     let is_read = |journal: &Journal| journal.candidate.as_ref().is_some_and(|read| read.target == row.binding);
     let unread = journal.filter(|journal| !is_read(journal));
     let latest = unread.and_then(|journal| journal.latest.as_ref()).filter(|latest| latest.mode.is_none());
     let named = latest.and_then(|latest| latest.own_file()?.path.parent());
-    !row.is_complete && named.is_some() && named == row.capture.as_deref()
+    !row.is_complete && named.is_some() && named == row.capture().map(|path| &**path)
 }
 
 /// A receipt loses its row as soon as the turn leaves anything better.
-fn is_still_shown(row: &Delivery, timeline: &Timeline) -> bool {
-    let rows = &timeline.unattributed;
-    let same_time = rows[rows.partition_point(|other| other.at < row.at)..].iter().take_while(|it| it.at == row.at);
-    !is_receipt(row) || row.session.is_some() || { same_time }.any(|other| other.id == row.id)
+fn is_still_shown(row: &Response, model: &Model) -> bool {
+    !is_receipt(row) || model.shows(row)
 }
 
-fn event(kind: Kind, row: Arc<Delivery>) -> Event {
+fn event(kind: EventKind, row: Arc<Response>, model: &Model) -> Event {
+    let why = diagnose::why(&model.step(&row));
     let level = match row.mode {
         _ if !row.problems.is_empty() => Level::Fault,
         Mode::Error => Level::Fault,
@@ -167,32 +199,28 @@ fn event(kind: Kind, row: Arc<Delivery>) -> Event {
         Mode::Full if row.bound => Level::Routine,
         Mode::Full | Mode::Inline => Level::Warning,
     };
-    let prefix = if kind == Kind::DeliveryRevised { "after all: " } else { "" };
+    let prefix = if kind == EventKind::DeliveryRevised { "after all: " } else { "" };
     let names: Vec<&str> = [&row.goal_id, &row.agent_id].into_iter().flatten().map(|name| &**name).collect();
     Event {
         session_id: row.session_id.clone(),
         session: row.session,
         subject: names.join(" · "),
-        delivery_id: Some(row.id.clone()),
+        response_id: Some(row.id.to_string().into()),
         identity: row.id.to_string(),
-        delivery: Some(row.clone()),
-        ..Event::new(kind, level, format!("{prefix}{}", sentence(&row)))
+        response: Some(row.clone()),
+        why: why.clone(),
+        likely_session: model.likely_session(&row),
+        ..Event::new(kind, level, format!("{prefix}{}", sentence(&row, why.as_ref())))
     }
 }
 
 /// `delta, 11.8 KB of 51.5 KB · hb-0002`, `full, 51.6 KB: epoch changed · hb-0003`.
-fn sentence(row: &Delivery) -> String {
-    let mode = match row.mode {
-        Mode::Full => "full",
-        Mode::Delta => "delta",
-        Mode::Inline => "inline",
-        Mode::Error => "error",
-    };
+fn sentence(row: &Response, why: Option<&Why>) -> String {
     let parts = [
-        Some(mode.to_owned()),
+        Some(row.mode.to_string()),
         row.offered_bytes().map(|bytes| format!(", {}", Size(bytes))),
         row.full_bytes().filter(|_| row.mode == Mode::Delta).map(|bytes| format!(" of {}", Size(bytes))),
-        row.why.as_ref().map(|why| format!(": {}", why.label())),
+        why.map(|why| format!(": {}", why.label())),
         row.turn_instance_id.as_ref().map(|turn| format!(" · {turn}")),
     ];
     parts.into_iter().flatten().collect()

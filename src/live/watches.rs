@@ -59,7 +59,12 @@ pub(super) fn is_capture(path: &Path) -> bool {
 
 fn subdirectories(directory: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
     let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
-    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+    // People link folders of transcripts to another disk. A link in a capture's place is not followed.
+    let is_followed = |path: PathBuf| !is_capture(&path) && path.is_dir();
+    let is_directory = move |entry: &std::fs::DirEntry| {
+        entry.file_type().is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && is_followed(entry.path())))
+    };
+    entries.filter(is_directory).map(|entry| entry.path())
 }
 
 impl Watches {

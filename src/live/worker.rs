@@ -8,14 +8,16 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
+use jiff::Timestamp;
 
-use super::event::{self, Event, Kind, Level};
+use super::event::{self, Event, EventKind, Level};
+use super::event_builder::EventBuilder;
 use super::hints::{Dirty, Hint, Hints, Scope};
-use super::narrator::Narrator;
 use super::responses::QUIET;
-use super::{Notice, Polling, Status};
+use super::{Notice, Polling, Purpose, Status};
+use crate::model::{Model, Response, Witness};
+use crate::scan::{Scanner, Update, history_roots};
 use crate::text::counted;
-use crate::timeline::{Delivery, Scanner, Timeline, Update, Witness};
 
 /// The rest between two looks at everything: at least this long, and this many times as long as a look.
 struct Pace(Duration, u32);
@@ -25,6 +27,10 @@ const POLLING: Pace = Pace(Duration::from_millis(250), 20);
 const WATCHING: Pace = Pace(Duration::from_secs(30), 4000);
 const LONGEST_REST: Duration = Duration::from_secs(1800);
 
+/// How many of the latest responses a recorder keeps in memory, besides those of the last few seconds.
+const RECORDER_RESPONSES: usize = 256;
+const RECORDER_MARGIN: Duration = Duration::from_secs(10);
+
 pub(super) enum Message {
     Hint(Hint),
     Stop,
@@ -33,15 +39,17 @@ pub(super) enum Message {
 pub(super) struct Worker {
     scanner: Scanner,
     report: Box<dyn FnMut(Notice) + Send>,
-    narrator: Narrator,
+    events: EventBuilder,
     /// `Err` says why we poll instead.
     hints: Result<Hints, Polling>,
     scope: Scope,
     status: Option<Status>,
-    shown: Arc<Timeline>,
-    /// Since when a newer timeline has been held back, because a response was half written.
+    shown: Arc<Model>,
+    /// Since when a newer model has been held back, because a response was half written.
     held_since: Option<Instant>,
     next_rescan: Instant,
+    /// For a recorder: how many responses it may know of before it forgets the older ones.
+    forgets_at: Option<usize>,
 }
 
 impl Worker {
@@ -49,23 +57,25 @@ impl Worker {
     pub fn load(
         mut scanner: Scanner,
         mut report: Box<dyn FnMut(Notice) + Send>,
+        purpose: Purpose,
         is_stopped: &AtomicBool,
     ) -> Option<Self> {
         let shown = scanner.load_gradually(|partial| {
-            report(Notice::Timeline(partial));
+            report(Notice::Model(partial));
             if is_stopped.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
-        report(Notice::Timeline(shown.clone()));
+        report(Notice::Model(shown.clone()));
         Some(Self {
-            scope: Scope::new(&shown.setting, scanner.watched()),
+            scope: Scope::new(&shown.machine, scanner.watched()),
             scanner,
             report,
-            narrator: Narrator::of(&shown),
+            events: EventBuilder::of(&shown),
             hints: Err(Polling::Asked),
             status: None,
             shown,
             held_since: None,
             next_rescan: Instant::now(),
+            forgets_at: (purpose == Purpose::Record).then_some(2 * RECORDER_RESPONSES),
         })
     }
 
@@ -94,36 +104,52 @@ impl Worker {
 
     /// `now` is a moment before the scan began.
     fn take_in(&mut self, update: Update, now: Instant) {
-        let scope = Scope::new(&update.timeline.setting, self.scanner.watched());
+        let scope = Scope::new(&update.model.machine, self.scanner.watched());
         if scope != self.scope {
             (self.scope, self.next_rescan) = (scope, now);
         }
         let update = self.confirmed(update);
-        let events = self.narrator.hear(&update, now);
+        let events = self.events.build(&update, now);
         let is_eventful = !events.is_empty();
         self.announce(events);
-        self.show(update.timeline, is_eventful);
+        self.show(update.model, is_eventful);
+        if self.forgets_at.is_some_and(|count| self.events.responses.count() > count) {
+            self.forget_old_responses();
+        }
+    }
+
+    /// Nobody browses a recorder's model, so it needs only enough to explain the next responses.
+    fn forget_old_responses(&mut self) {
+        let Some(since) = self.events.responses.time_before_latest(RECORDER_RESPONSES) else { return };
+        // A clock that was wrong once must not make us deaf to the present.
+        let since = since.min(Timestamp::now() - RECORDER_MARGIN);
+        self.events.responses.forget_before(since);
+        self.forgets_at = Some(self.events.responses.count() + RECORDER_RESPONSES);
+        let (now, update) = (Instant::now(), self.scanner.forget_before(since));
+        let events = self.events.build(&update, now);
+        self.announce(events);
+        self.show(update.model, true);
     }
 
     fn ready(&self) -> Event {
         let places = self.scanner.places();
-        let roots: Vec<_> = event::grounds(places).map(|(path, _)| places.home.abbreviate(path)).collect();
+        let roots: Vec<_> = history_roots(places).iter().map(|(path, _)| places.home.abbreviate(path)).collect();
         let text = if roots.is_empty() {
             let looked: Vec<_> = places.looked.iter().map(|path| places.home.abbreviate(path)).collect();
             format!("no LoopX state yet; waiting for it in {}", looked.join(" and "))
         } else {
             let sessions = counted(self.shown.sessions.len(), "session");
-            let responses = counted(self.shown.deliveries().count(), "response");
+            let responses = counted(self.shown.responses().count(), "response");
             format!("watching {}: {sessions}, {responses}", roots.join(" and "))
         };
-        Event::new(Kind::Ready, Level::Routine, text)
+        Event::new(EventKind::Ready, Level::Routine, text)
     }
 
-    /// When something falls due without a hint: a quiet response, a held timeline, a locked history.
+    /// When something falls due without a hint: a quiet response, a held model, a locked history.
     fn deadline(&self) -> Option<Instant> {
         let history = self.scanner.history();
         let retry = (history.is_on() && history.trouble().is_some()).then(|| Instant::now() + QUIET);
-        [self.narrator.responses.deadline(), self.held_since.map(|since| since + QUIET), retry]
+        [self.events.responses.deadline(), self.held_since.map(|since| since + QUIET), retry]
             .into_iter()
             .flatten()
             .min()
@@ -163,22 +189,22 @@ impl Worker {
     }
 
     fn refresh(&mut self, mut dirty: Dirty, now: Instant) -> Update {
-        dirty.paths.extend(self.narrator.responses.due_captures(now).map(ToOwned::to_owned));
+        dirty.paths.extend(self.events.responses.due_captures(now).map(ToOwned::to_owned));
         self.scanner.refresh(dirty.paths)
     }
 
     /// A scan is no snapshot: it can list a capture just before its last file and read the journal just
     /// after, or read the journal just before its last write and the transcript just after.
     fn confirmed(&mut self, mut update: Update) -> Update {
-        let news = update.changed.iter().filter(|row| row.is_complete && self.narrator.responses.is_news(row));
-        let doubtful: Vec<_> = news.flat_map(|row| doubtful_paths(row, &update.timeline)).unique().collect();
+        let news = update.changed.iter().filter(|row| row.is_complete && self.events.responses.is_news(row));
+        let doubtful: Vec<_> = news.flat_map(|row| doubtful_paths(row, &update.model)).unique().collect();
         if !doubtful.is_empty() {
             let again = self.scanner.refresh(doubtful);
             let replaced: foldhash::HashSet<_> = again.changed.iter().map(|row| row.id.clone()).collect();
             update.changed.retain(|row| !replaced.contains(&row.id));
             update.changed.extend(again.changed);
             update.journals.extend(again.journals);
-            update.timeline = again.timeline;
+            update.model = again.model;
         }
         update
     }
@@ -196,33 +222,25 @@ impl Worker {
         }
     }
 
-    fn show(&mut self, timeline: Arc<Timeline>, is_eventful: bool) {
-        if is_same(&self.shown, &timeline) {
+    fn show(&mut self, model: Arc<Model>, is_eventful: bool) {
+        if self.shown.is_same_as(&model) {
             self.held_since = None;
             return;
         }
-        let is_unsettled = !is_eventful && self.narrator.responses.deadline().is_some();
+        let is_unsettled = !is_eventful && self.events.responses.deadline().is_some();
         if !is_unsettled || self.held_since.get_or_insert_with(Instant::now).elapsed() >= QUIET {
-            (self.shown, self.held_since) = (timeline.clone(), None);
-            (self.report)(Notice::Timeline(timeline));
+            (self.shown, self.held_since) = (model.clone(), None);
+            (self.report)(Notice::Model(model));
         }
     }
 }
 
 /// The witnesses that lag behind the one that calls `row` complete.
-fn doubtful_paths(row: &Delivery, timeline: &Timeline) -> impl Iterator<Item = PathBuf> {
-    let capture = row.capture.as_deref().filter(|_| row.is_pruned || !row.problems.is_empty());
+fn doubtful_paths(row: &Response, model: &Model) -> impl Iterator<Item = PathBuf> {
+    let capture = row.capture().filter(|_| row.is_pruned || !row.problems.is_empty());
     let has_last_write =
         row.claims.iter().any(|claim| claim.witness == Witness::Journal && claim.record.mode.is_some());
-    let session = row.session.filter(|_| row.bound && !has_last_write).and_then(|key| timeline.session(key));
+    let session = row.session.filter(|_| row.bound && !has_last_write).and_then(|key| model.session(key));
     let journal = session.and_then(|session| session.directory.as_ref()).map(|directory| directory.journal_path());
-    capture.map(ToOwned::to_owned).into_iter().chain(journal)
-}
-
-/// A scanner shares whatever did not change between its timelines.
-fn is_same(old: &Timeline, new: &Timeline) -> bool {
-    Arc::ptr_eq(&old.setting, &new.setting)
-        && Arc::ptr_eq(&old.unattributed, &new.unattributed)
-        && old.sessions.iter().map(Arc::as_ptr).eq(new.sessions.iter().map(Arc::as_ptr))
-        && old.problems == new.problems
+    capture.map(|path| path.to_path_buf()).into_iter().chain(journal)
 }

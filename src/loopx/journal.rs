@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::capture::record::{basis, binding, name, parsed};
+use super::capture::record::{basis, name, parsed};
 use super::capture::{FileRef, Mode, Name, PRIVATE_FILE_LIMIT, Problem, ProblemKind, Record, read_object};
 use super::delta::{Basis, Binding};
 use crate::digest::FileDigest;
@@ -20,7 +20,7 @@ use crate::json::Node;
 pub const JOURNAL: &str = "session.json";
 pub const LOCK: &str = "lock";
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Journal {
     pub session_id: Option<Name>,
     /// As recorded: LoopX compares it as a plain string.
@@ -28,13 +28,13 @@ pub struct Journal {
     pub context_epoch: Option<Name>,
     /// The latest response, whose full view is the next baseline.
     pub latest: Option<Arc<Record>>,
-    /// The last response that was read to its end.
+    /// The last response that was read to its end. The epoch in its binding is that of the read.
     pub candidate: Option<Arc<Record>>,
     /// The baseline that the latest response was compared with.
     pub compared: Option<Arc<Record>>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SessionDirectory {
     pub path: Arc<Path>,
     /// The session's first contact with LoopX.
@@ -81,7 +81,7 @@ impl fmt::Display for UnsafeReason {
             Self::OtherOwner => f.write_str("belongs to another user"),
             Self::Symlink => f.write_str("is a symbolic link"),
             Self::WrongKind => f.write_str("is not the kind of file that belongs there"),
-            Self::TooLarge => f.write_str("is larger than 2 MiB"),
+            Self::TooLarge => f.write_str("is larger than LoopX's limit"),
             Self::Corrupt => f.write_str("does not hold a JSON object"),
         }
     }
@@ -124,7 +124,7 @@ impl Journal {
             context_epoch: name(root, "context_epoch"),
             latest: recovery.and_then(|recovery| latest(root, recovery, home)).map(Arc::new),
             candidate: root.get("candidate").and_then(|node| candidate(node, home)).map(Arc::new),
-            compared: compared.map(|base| Record::of_view(FileRef::of(base, home), binding(base, "target")).into()),
+            compared: compared.map(|base| Record::of_view(FileRef::of(base, home), base.get("target")).into()),
         }
     }
 
@@ -147,15 +147,16 @@ fn latest(root: Node<'_>, recovery: Node<'_>, home: &Home) -> Option<Record> {
     // `pending` names the view, with an ancestry of 1, while the choice is still being made.
     let mode = sent.as_ref().map(|sent| if sent.path == view.path { Mode::Full } else { Mode::Delta });
     let ancestry = pending.and_then(|pending| pending.get("ancestry")?.as_u64()).filter(|_| sent.is_some());
-    let target = binding(recovery, "target");
-    let is_settled = target.is_some() && (mode == Some(Mode::Delta)) == ancestry.is_some_and(|links| links > 0);
+    let record = Record::of_view(Some(view.clone()), recovery.get("target"));
+    let is_bound = record.target.is_some() || record.unsupported.is_some();
+    let is_settled = is_bound && (mode == Some(Mode::Delta)) == ancestry.is_some_and(|links| links > 0);
     Some(Record {
         mode: mode.filter(|_| is_settled),
-        basis: target.as_ref().map(|_| basis(recovery).unwrap_or(Basis::NativeHookAssumption)),
+        basis: is_bound.then(|| basis(recovery).unwrap_or(Basis::NativeHookAssumption)),
         ancestry: ancestry.filter(|_| is_settled),
         sent: sent.filter(|_| is_settled),
         original: FileRef::at(root, "source_recovery", home).filter(is_beside),
-        ..Record::of_view(Some(view), target)
+        ..record
     })
 }
 
@@ -164,22 +165,27 @@ fn candidate(node: Node<'_>, home: &Home) -> Option<Record> {
         sha256: parsed(node, "capture_sha256"),
         ..FileRef::recorded(&node.get("capture_file")?.string()?, home)
     };
-    Some(Record::of_view(Some(view), binding(node, "target")))
+    Some(Record::of_view(Some(view), node.get("target")))
 }
 
 impl SessionDirectory {
     /// `None` if nothing stands at `path`. `owner` is who LoopX runs as.
     pub fn read(path: &Path, home: &Home, owner: u32) -> Option<Self> {
-        let metadata = path.symlink_metadata().ok()?;
+        let metadata = fs::list::metadata(path).transpose()?;
         let mut directory = Self {
             path: path.into(),
             started: None,
-            refusal: UnsafeFile::of(path, &metadata, Expect::Directory, owner),
+            refusal: None,
             journal: None,
             journal_stamp: None,
             journal_refusal: None,
             problem: None,
         };
+        let metadata = match metadata {
+            Ok(metadata) => metadata,
+            Err(problem) => return Some(Self { problem: Some(ProblemKind::from(problem).at(path)), ..directory }),
+        };
+        directory.refusal = UnsafeFile::of(path, &metadata, Expect::Directory, owner);
         if metadata.is_dir() {
             directory.read_lock(&path.join(LOCK));
             directory.read_journal(&path.join(JOURNAL), home, owner);
@@ -199,7 +205,11 @@ impl SessionDirectory {
     }
 
     fn read_journal(&mut self, path: &Path, home: &Home, owner: u32) {
-        let Ok(metadata) = path.symlink_metadata() else { return };
+        let metadata = match fs::list::metadata(path) {
+            Ok(Some(metadata)) => metadata,
+            Ok(None) => return,
+            Err(problem) => return self.problem = Some(ProblemKind::from(problem).at(path)),
+        };
         self.journal_stamp = Some(Stamp::of(&metadata));
         self.journal_refusal = UnsafeFile::of(path, &metadata, Expect::File, owner);
         match read_object(path, PRIVATE_FILE_LIMIT) {

@@ -1,5 +1,6 @@
 //! What LoopX leaves on disk. Knowledge of its formats stays in here.
 
+pub mod calls;
 pub mod capture;
 pub mod delta;
 pub mod journal;

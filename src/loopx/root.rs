@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::fs::{self, Links};
 use crate::home::{Home, real};
+use crate::hosts::Host;
 use crate::json;
 
 const DEFAULT_ROOT: &str = ".loopx";
@@ -40,6 +41,8 @@ pub struct Places {
     pub codex_home: Option<PathBuf>,
     /// Directories named with `--captures`.
     pub captures: Vec<PathBuf>,
+    /// Places where a root may be, but that are closed to us.
+    pub problems: Vec<(PathBuf, fs::Problem)>,
     request: Request,
 }
 
@@ -87,9 +90,9 @@ impl Root {
         self.path.join("context-delivery")
     }
 
-    /// Whether LoopX deletes old captures here, as its newest builds do.
-    pub fn has_retention(&self) -> bool {
-        self.context_delivery().join(".retention-sweep").exists()
+    /// Touched whenever LoopX deletes old captures, as only its newest builds do.
+    pub fn retention_clock(&self) -> PathBuf {
+        self.context_delivery().join(".retention-sweep")
     }
 
     /// The saved machine configuration. It may not exist.
@@ -122,6 +125,12 @@ impl Places {
         }
         request.runtime_roots.iter().for_each(|path| places.add(named(path), Route::Flag));
         places.share_moves();
+        // Other programs record a directory as it was spelled to them, which may be through a link.
+        for spelled in request.captures.iter().chain(&request.runtime_roots).map(|path| home.expand(path)) {
+            if spelled.is_absolute() && real(&spelled) != spelled {
+                places.home = places.home.with_move(&spelled, &real(&spelled));
+            }
+        }
         places
     }
 
@@ -153,6 +162,11 @@ impl Places {
             }
         }
         if request == self.request { self } else { Self::find(&request) }
+    }
+
+    /// The home of each host. It may not exist.
+    pub fn hosts(&self) -> impl Iterator<Item = (Host, &Path)> {
+        self.codex_home.iter().map(|directory| (Host::Codex, directory.as_path()))
     }
 
     /// The root whose preference and hooks are in question: the first.
@@ -195,19 +209,23 @@ impl Places {
         if !self.looked.contains(&path) {
             self.looked.push(path.clone());
         }
+        if let Err(problem) = fs::list::metadata(&path) {
+            self.problems.push((path.clone(), problem));
+        }
         if !path.is_dir() || self.roots.iter().any(|root| root.path == path) {
             return;
         }
-        let origin = recorded_root(&path).filter(|origin| real(origin) != real(&path));
-        let home = self.home.clone().with_move(origin.as_ref().unwrap_or(&path), &path);
-        self.roots.push(Root { is_copy: origin.is_some(), path, route, home });
+        // Through a link, the recorded name is only another spelling of the root.
+        let recorded = recorded_root(&path).unwrap_or_else(|| path.clone());
+        let home = self.home.clone().with_move(&recorded, &path);
+        self.roots.push(Root { is_copy: real(&recorded) != real(&path), path, route, home });
     }
 
     /// Transcripts belong to no root, so the shared home learns where each copied root went.
     fn share_moves(&mut self) {
         for root in &self.roots {
             let is_inspected = |origin: &PathBuf| self.roots.iter().any(|other| other.path == *origin);
-            let origin = root.is_copy.then(|| recorded_root(&root.path)).flatten().filter(|path| !is_inspected(path));
+            let origin = recorded_root(&root.path).filter(|path| !is_inspected(path));
             if origin.is_some() || root.route == Route::Flag {
                 self.home = self.home.clone().with_move(origin.as_ref().unwrap_or(&root.path), &root.path);
             }

@@ -1,12 +1,13 @@
-//! The report as Markdown. It sees only the [`Report`], never the timeline.
+//! The report as Markdown. It sees only the [`Report`], never the model.
 
 use std::fmt::{self, Display, Formatter};
 
 use itertools::Itertools;
 
 use super::redacted::{Finding, Report, Response, Responses};
+use crate::diagnose::Trigger;
+use crate::model::Mode;
 use crate::text::{Size, counted};
-use crate::timeline::{Mode, Trigger};
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -8,12 +8,13 @@ use std::fmt::Display;
 
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
+use strum::VariantArray;
 
 use crate::diagnose::{self, Finding};
 use crate::hosts::codex::hooks::Verdict;
+use crate::model::{Mode, Model, Name, Response};
+use crate::scan::verify::{Check, Status};
 use crate::text;
-use crate::timeline::verify::{Check, Status};
-use crate::timeline::{Delivery, Mode, Name, Timeline};
 
 /// Only the most recently active pairs of goal and agent have series of their own.
 const SCOPE_LIMIT: usize = 50;
@@ -26,30 +27,36 @@ const PAUSE: SignedDuration = SignedDuration::from_hours(2);
 const MODES: [Mode; 4] = [Mode::Full, Mode::Delta, Mode::Inline, Mode::Error];
 
 /// The responses of each goal and agent, oldest first, by their labels.
-type Scopes<'a> = BTreeMap<String, Vec<&'a Delivery>>;
+type Scopes<'a> = BTreeMap<String, Vec<&'a Response>>;
 
-pub fn metrics(timeline: &Timeline, checks: &[Check], now: Timestamp) -> String {
+pub fn metrics(model: &Model, checks: &[Check], now: Timestamp) -> String {
     let mut page = Page::default();
-    page.responses(&scopes(timeline), now);
-    page.findings(&diagnose::findings(timeline));
+    page.responses(&scopes(model), now);
+    page.findings(&diagnose::findings(model, now));
     let checked = checks.iter().filter(|check| !check.excused).counts_by(|check| check.status);
-    let by_status = Status::ALL.iter().map(|it| (label("status", it), checked.get(it).copied().unwrap_or(0)));
+    let by_status = Status::VARIANTS.iter().map(|it| (label("status", it), checked.get(it).copied().unwrap_or(0)));
     page.gauge("digest_checks", "Checks of files against recorded digests, by outcome.", by_status);
     let failed = checks.iter().filter(|check| check.is_failure()).count();
     page.single("failed_digests", "Checks whose file differs, is missing or is unreadable.", failed);
     let hooks =
-        super::hook_verdicts(timeline).map(|(event, it)| (label("event", event), u8::from(it == Verdict::Trusted)));
+        super::hook_verdicts(model).map(|(event, it)| (label("event", event), u8::from(it == Verdict::Trusted)));
     page.gauge("hook_trusted", "Whether Codex's files declare and trust LoopX's hook.", hooks);
-    page.single("sessions", "Sessions found.", timeline.sessions.len());
-    let has_feature = u8::from(timeline.setting.has_feature());
+    let unread = model.blind_spots().count();
+    page.single(
+        "unreadable_places",
+        "Directories and files that could not be read, so that checks are missing.",
+        unread,
+    );
+    page.single("sessions", "Sessions found.", model.sessions.len());
+    let has_feature = u8::from(model.machine.has_feature());
     page.single("native_delivery", "Whether this LoopX has shown that it has context delivery.", has_feature);
     page.0
 }
 
-fn scopes(timeline: &Timeline) -> Scopes<'_> {
+fn scopes(model: &Model) -> Scopes<'_> {
     let labels = |goal: &str, agent: &str| format!("{},{}", label("goal", goal), label("agent", agent));
     let text = |name: &Option<Name>| name.clone().unwrap_or_default();
-    let groups = timeline.deliveries().into_group_map_by(|row| (text(&row.goal_id), text(&row.agent_id)));
+    let groups = model.responses().into_group_map_by(|row| (text(&row.goal_id), text(&row.agent_id)));
     let ranked = groups.iter().sorted_by_cached_key(|(key, rows)| (Reverse(rows.iter().map(|row| row.at).max()), *key));
     let mut scopes = Scopes::new();
     for (rank, ((goal, agent), rows)) in ranked.enumerate() {
@@ -62,7 +69,7 @@ fn scopes(timeline: &Timeline) -> Scopes<'_> {
 }
 
 /// Seconds from the first to the last of the responses since the latest delta or pause.
-fn full_streak(rows: &[&Delivery]) -> i64 {
+fn full_streak(rows: &[&Response]) -> i64 {
     let answered = rows.iter().rev().filter(|row| row.mode != Mode::Error);
     let times = answered.take_while(|row| row.mode != Mode::Delta).map(|row| row.at);
     let gaps = times.tuple_windows().map(|(later, earlier)| later.duration_since(earlier));
@@ -79,7 +86,7 @@ struct Page(String);
 
 impl Page {
     fn responses(&mut self, scopes: &Scopes<'_>, now: Timestamp) {
-        let by_mode = |weigh: fn(&Delivery) -> u64| {
+        let by_mode = |weigh: fn(&Response) -> u64| {
             scopes.iter().cartesian_product(MODES).map(move |((labels, rows), mode)| {
                 let sum = rows.iter().filter(|row| row.mode == mode).map(|row| weigh(row)).fold(0, u64::saturating_add);
                 (format!("{labels},{}", label("mode", mode)), sum)

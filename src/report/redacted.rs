@@ -12,11 +12,11 @@ use serde::Serialize;
 
 use super::stand_ins::{Release, StandIn, StandIns};
 use crate::diagnose::{self, Code, Severity};
+use crate::diagnose::{Cause, Confidence, Trigger};
 use crate::hosts::codex::hooks::{HookEvent, Verdict};
-use crate::hosts::codex::{Cursor, Event, Interest, Reader};
-use crate::loopx::preference::{Preference, Probe, Saved, Store, Support};
-use crate::timeline::verify::{Check, Status};
-use crate::timeline::{self, Cause, Confidence, Delivery, Mode, Name, SessionKey, Timeline, Trigger};
+use crate::loopx::preference::{Preference, Probe, Saved, Support};
+use crate::model::{self, Mode, Model, Name, SessionKey};
+use crate::scan::verify::{Check, Status};
 
 /// The latest so many are listed, so that a report fits in an issue. The rest are counted.
 const SESSION_LIMIT: usize = 20;
@@ -105,45 +105,33 @@ pub(super) struct Response {
 }
 
 impl Report {
-    /// `probe` is `None` when no LoopX was asked. Reads a few small files, so keep it off the UI thread.
-    pub fn of(timeline: &Timeline, probe: Option<&Probe>, checks: &[Check]) -> Self {
-        let mut cast = Cast::of(timeline);
-        let latest = &timeline.sessions[..timeline.sessions.len().min(SESSION_LIMIT)];
-        let mut findings = diagnose::examine(timeline, probe).findings;
+    /// `probe` is `None` when no LoopX was asked.
+    pub fn of(model: &Model, probe: Option<&Probe>, checks: &[Check], now: Timestamp) -> Self {
+        let mut names = Names::of(model);
+        let latest = &model.sessions[..model.sessions.len().min(SESSION_LIMIT)];
+        let mut findings = diagnose::examine(model, probe, now).findings;
         let is_listed = |key| latest.iter().any(|session| session.key == key);
         findings.retain(|finding| finding.is_standing() || finding.session.is_none_or(is_listed));
-        let saved = timeline.setting.places.root().map_or(Saved::Nothing, |root| Store::of(root).saved());
+        let saved = &model.machine.preference.saved;
         Self {
             versions: Versions::of(latest, probe),
             preference: SavedPreference {
                 state: saved.state(),
-                value: if let Saved::Value(value) = saved { Some(value) } else { None },
+                value: if let Saved::Value(value) = saved { Some(*value) } else { None },
             },
-            hooks: super::hook_verdicts(timeline).map(|(event, verdict)| Hook { event, verdict }).into(),
+            hooks: super::hook_verdicts(model).map(|(event, verdict)| Hook { event, verdict }).into(),
             digests: checks.iter().filter(|it| !it.excused).counts_by(|check| check.status).into_iter().collect(),
-            findings: findings.into_iter().map(|finding| cast.finding(finding)).collect(),
-            sessions: oldest_first(latest).map(|session| cast.session(session)).collect(),
-            sessions_omitted: timeline.sessions.len() - latest.len(),
-            unattributed: cast.responses(&timeline.unattributed),
+            findings: findings.into_iter().map(|finding| names.finding(finding)).collect(),
+            sessions: oldest_first(latest).map(|session| names.session(session)).collect(),
+            sessions_omitted: model.sessions.len() - latest.len(),
+            unattributed: names.responses(model.unattributed.iter().collect()),
         }
     }
 }
 
 impl Versions {
-    fn of(sessions: &[Arc<timeline::Session>], probe: Option<&Probe>) -> Self {
-        let interest = Interest::in_outputs_with(&[]);
-        let codex = |session: &Arc<timeline::Session>| match Reader::open(
-            &session.transcript.as_ref()?.path,
-            Cursor::default(),
-            &interest,
-        )
-        .ok()?
-        .next()?
-        .event
-        {
-            Event::Meta(meta) => Release::of(&meta.cli_version?),
-            _ => None,
-        };
+    fn of(sessions: &[Arc<model::Session>], probe: Option<&Probe>) -> Self {
+        let codex = |session: &Arc<model::Session>| Release::of(session.transcript()?.content.version.as_ref()?);
         Self {
             ctxscope: env!("CARGO_PKG_VERSION"),
             system: std::env::consts::OS,
@@ -163,12 +151,13 @@ impl Versions {
     }
 }
 
-fn oldest_first(sessions: &[Arc<timeline::Session>]) -> impl Iterator<Item = &Arc<timeline::Session>> {
+fn oldest_first(sessions: &[Arc<model::Session>]) -> impl Iterator<Item = &Arc<model::Session>> {
     sessions.iter().sorted_by_key(|session| (session.started, session.key))
 }
 
 /// Everyone's stand-in. They are given out oldest first, so a later report keeps them.
-struct Cast<'a> {
+struct Names<'a> {
+    model: &'a Model,
     start: Timestamp,
     sessions: StandIns<SessionKey>,
     goals: StandIns<&'a Name>,
@@ -177,10 +166,11 @@ struct Cast<'a> {
     epochs: StandIns<&'a str>,
 }
 
-impl<'a> Cast<'a> {
-    fn of(timeline: &'a Timeline) -> Self {
-        let rows = timeline.deliveries().sorted_by_key(|row| (row.at, &row.id)).collect_vec();
-        let mut cast = Self {
+impl<'a> Names<'a> {
+    fn of(model: &'a Model) -> Self {
+        let rows = model.responses().sorted_by_key(|row| (row.at, &row.id)).collect_vec();
+        let mut names = Self {
+            model,
             start: rows.first().map(|row| row.at).unwrap_or_default(),
             sessions: StandIns::new("session"),
             goals: StandIns::new("goal"),
@@ -188,13 +178,13 @@ impl<'a> Cast<'a> {
             turns: StandIns::new("turn"),
             epochs: StandIns::new("epoch"),
         };
-        for session in oldest_first(&timeline.sessions) {
-            cast.sessions.of(session.key);
+        for session in oldest_first(&model.sessions) {
+            names.sessions.of(session.key);
         }
         for row in rows {
-            cast.response(row);
+            names.response(row);
         }
-        cast
+        names
     }
 
     fn finding(&mut self, finding: diagnose::Finding) -> Finding {
@@ -211,20 +201,20 @@ impl<'a> Cast<'a> {
         }
     }
 
-    fn session(&mut self, session: &'a timeline::Session) -> Session {
+    fn session(&mut self, session: &'a model::Session) -> Session {
         Session {
             session: self.sessions.of(session.key),
             has_journal: session.journal().is_some(),
-            transcript: match &session.transcript {
+            transcript: match session.transcript() {
                 Some(transcript) if transcript.is_sound() => "sound",
                 Some(_) => "damaged",
                 None => "missing",
             },
-            responses: self.responses(&session.deliveries),
+            responses: self.responses(session.witnessed().collect()),
         }
     }
 
-    fn responses(&mut self, rows: &'a [Arc<Delivery>]) -> Responses {
+    fn responses(&mut self, rows: Vec<&'a Arc<model::Response>>) -> Responses {
         let omitted = rows.len().saturating_sub(RESPONSE_LIMIT);
         Responses {
             deliveries: rows[omitted..].iter().map(|row| self.response(row)).collect(),
@@ -232,7 +222,8 @@ impl<'a> Cast<'a> {
         }
     }
 
-    fn response(&mut self, row: &'a Delivery) -> Response {
+    fn response(&mut self, row: &'a model::Response) -> Response {
+        let why = diagnose::why(&self.model.step(row));
         Response {
             seconds: row.at.as_second() - self.start.as_second(),
             goal: row.goal_id.as_ref().map(|id| self.goals.of(id)),
@@ -243,11 +234,11 @@ impl<'a> Cast<'a> {
             bound: row.bound,
             offered_bytes: row.offered_bytes(),
             full_bytes: row.full_bytes(),
-            is_cut: row.call().is_some_and(|call| call.cut.is_some()),
+            is_cut: row.cut().is_some(),
             damaged_files: row.problems.len(),
-            cause: row.why.as_ref().and_then(|why| why.cause),
-            trigger: row.why.as_ref().and_then(|why| why.trigger),
-            confidence: row.why.as_ref().map(|why| why.confidence),
+            cause: why.as_ref().and_then(|why| why.cause),
+            trigger: why.as_ref().and_then(|why| why.trigger),
+            confidence: why.as_ref().map(|why| why.confidence),
         }
     }
 }

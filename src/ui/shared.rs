@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
+use jiff::Timestamp;
+
 use super::app::App;
 use super::event_loop::Message;
 use super::screen::Tab;
@@ -12,12 +14,13 @@ use super::screens::live::Live;
 use super::theme::Role;
 use crate::config::Settings;
 use crate::demo::{DemoHome, Running};
-use crate::diagnose::{self, Examination, Finding, Item};
+use crate::diagnose::{self, Examination, Finding, Item, Why};
 use crate::history::History;
-use crate::live::{Notice, Status, Watcher};
+use crate::live::{Notice, Purpose, Status, Watcher};
 use crate::loopx::preference::Referee;
 use crate::loopx::root::{Places, Root};
-use crate::timeline::{Delivery, Timeline};
+use crate::model::{Model, Response};
+use crate::scan::Scanner;
 
 /// What the UI shows first.
 pub enum Start {
@@ -49,12 +52,12 @@ pub struct SharedState {
     /// `--unchecked`.
     pub unchecked: bool,
     /// `None` until the first rows have been read.
-    pub timeline: Option<Arc<Timeline>>,
-    /// Of that timeline, what stands first. Empty until it is whole.
+    pub model: Option<Arc<Model>>,
+    /// Of that model, what stands first. Empty until it is whole.
     pub findings: Vec<Finding>,
     pub checklist: Vec<Item>,
     /// The response under the Sessions screen's cursor.
-    pub selected: Option<Arc<Delivery>>,
+    pub selected: Option<Arc<Response>>,
     /// `None` until the watches are set.
     pub live: Option<Status>,
     standing_problems: usize,
@@ -68,14 +71,14 @@ pub struct SharedState {
 impl SharedState {
     pub(super) fn new(launch: Launch, sender: Sender<Message>) -> (Self, Start) {
         let Launch { start, places, history, referee, loopx, unchecked, must_poll, .. } = launch;
-        let (timeline, findings, checklist, selected, live, watcher) = Default::default();
+        let (model, findings, checklist, selected, live, watcher) = Default::default();
         let shared = Self {
             places,
             history,
             referee,
             loopx,
             unchecked,
-            timeline,
+            model,
             findings,
             checklist,
             selected,
@@ -102,12 +105,12 @@ impl SharedState {
         let (places, history, referee, sender) =
             (self.places.clone(), self.history.clone(), self.referee.clone(), self.sender.clone());
         let is_demo = self.is_demo();
-        let scanner = move || diagnose::scanner(places).with_history(history);
+        let scanner = move || Scanner::new(places, history.or_temporary());
         let report = move |notice| {
             // Examining takes a pass over every row, so it is done here, on the watcher's thread.
             let examination = match &notice {
-                Notice::Timeline(timeline) if timeline.progress.is_none() => {
-                    Some(diagnose::examine(timeline, referee.as_ref().and_then(Referee::known)))
+                Notice::Model(model) if model.progress.is_none() => {
+                    Some(diagnose::examine(model, referee.as_ref().and_then(Referee::known), Timestamp::now()))
                 }
                 _ => None,
             };
@@ -119,7 +122,12 @@ impl SharedState {
                 }
             })));
         };
-        self.watcher = Some(Watcher::start(scanner, self.must_poll, report));
+        self.watcher = Some(Watcher::start(scanner, Purpose::Browse, self.must_poll, report));
+    }
+
+    /// Why `response` was not a delta.
+    pub fn why(&self, response: &Response) -> Option<Why> {
+        diagnose::why(&self.model.as_ref()?.step(response))
     }
 
     pub fn set_examination(&mut self, Examination { findings, checklist }: Examination) {
@@ -135,13 +143,10 @@ impl SharedState {
             .as_ref()
             .and_then(|status| status.history_trouble.as_ref())
             .map(|_| (Role::Warning, "! no history"));
-        let saved = self
-            .timeline
-            .as_ref()
-            .map(|timeline| &timeline.setting.preference)
-            .filter(|preference| preference.is_saved);
+        let saved =
+            self.model.as_ref().map(|model| &model.machine.preference).filter(|preference| preference.is_saved());
         let saved = saved
-            .map(|preference| if preference.is_off { (Role::Warning, "saved off") } else { (Role::Dim, "saved on") });
+            .map(|preference| if preference.is_off() { (Role::Warning, "saved off") } else { (Role::Dim, "saved on") });
         let watching =
             self.live.as_ref().map(|status| (Role::Dim, if status.polling.is_some() { "polling" } else { "watching" }));
         [root]
@@ -175,7 +180,7 @@ impl App {
         let shared = &mut self.shell.shared;
         (shared.places, shared.history, shared.referee) =
             (demo.places().clone(), demo.history(), Some(DemoHome::referee()));
-        (shared.timeline, shared.selected, shared.live, shared.watcher) = Default::default();
+        (shared.model, shared.selected, shared.live, shared.watcher) = Default::default();
         shared.demo = Some(demo);
         shared.set_examination(Examination { findings: Vec::new(), checklist: Vec::new() });
         self.shell.jobs.cancel_all();
@@ -186,10 +191,10 @@ impl App {
     fn take_notice(&mut self, notice: Notice, examination: Option<Examination>) {
         let shared = &mut self.shell.shared;
         match notice {
-            Notice::Timeline(timeline) => {
+            Notice::Model(model) => {
                 // A root may have appeared since the start.
-                shared.places = timeline.setting.places.clone();
-                shared.timeline = Some(timeline);
+                shared.places = model.machine.places.clone();
+                shared.model = Some(model);
                 examination.into_iter().for_each(|examination| shared.set_examination(examination));
                 self.refresh();
             }

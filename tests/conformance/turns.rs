@@ -13,8 +13,8 @@ fn every_turn_journal_is_read_and_its_decision_has_the_recorded_digest() {
     let home = unpack("loopx-2.1.1/home.tar.gz");
     let expected = fixture_json("loopx-2.1.1/expected.json");
     let expected = expected["turns"].as_array().unwrap();
-    let goals = turns::goal_directories(&home.path(".loopx"));
-    assert_eq!(goals.iter().flat_map(|goal| turns::turn_journals(goal)).count(), expected.len());
+    let files = crate::support::files_under(&home.path(".loopx/goals"));
+    assert_eq!(files.iter().filter(|file| turns::is_turn_journal(file)).count(), expected.len());
     for turn in expected {
         let path = home.path(turn["journal"].as_str().unwrap());
         let journal = TurnJournal::read(&path).unwrap();

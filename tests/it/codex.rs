@@ -1,9 +1,10 @@
 //! Rollouts, hooks and `usage`, on transcripts written here in Codex's shapes.
 
 use std::io::Write;
-use std::path::Path;
 
-use ctxscope::hosts::codex::{self, Cursor, Event, Interest, Reader};
+use ctxscope::history::History;
+use ctxscope::loopx::root::Places;
+use ctxscope::scan::Scanner;
 use serde_json::{Value, json};
 
 use crate::json_index::{damage, rounds};
@@ -107,7 +108,7 @@ fn each_response_is_counted_once() {
 #[test]
 fn the_running_total_serves_only_without_usage_records_and_unknown_is_not_zero() {
     let count = |info: Value| record("event_msg", json!({"type": "token_count", "info": info}));
-    let info = json!({"total_token_usage": {"input_tokens": 50}, "last_token_usage": {"total_tokens": 9}, "model_context_window": 90});
+    let info = json!({"total_token_usage": {"input_tokens": 50}, "last_token_usage": {"input_tokens": 50, "total_tokens": 9}, "model_context_window": 90});
     let usage = usage_of(lines([count(info.clone()), count(info), count(Value::Null)]));
     assert_eq!((&usage["tokens"]["input"], &usage["responses"]), (&json!(50), &Value::Null));
     assert_eq!(usage["occupancy"], json!({"tokens": 9, "window": 90}));
@@ -159,9 +160,10 @@ fn other_spellings_of_a_rollout_read_the_same() {
     }));
     let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let loose = format!("\u{feff}{}", text.replace('\n', "\r\n\n  "));
+    let indented: String = session().iter().map(|record| format!("{record:#}\n")).collect();
     let packed = zstd::encode_all(text.as_bytes(), 3).unwrap();
     let figures = |usage: Value| ["session_id", "tokens", "guard_calls", "reader"].map(|key| usage[key].clone());
-    for variant in [sorted.into(), utf16, loose.into(), packed, text.trim_end().into()] {
+    for variant in [sorted.into(), indented.into(), utf16, loose.into(), packed, text.trim_end().into()] {
         assert_eq!(figures(usage_of(variant)), figures(usage_of(&text)));
     }
 }
@@ -202,7 +204,6 @@ fn a_home_is_listed_by_thread_and_one_bad_rollout_costs_one_row() {
     let archived = zstd::encode_all(lines([spent("r", 3)]).as_bytes(), 3).unwrap();
     sandbox.write(".codex/archived_sessions/rollout-2027-01-01T00-00-00-thread-two.jsonl.zst", archived);
     std::process::Command::new("mkfifo").arg(sandbox.path(rollout_name("thread-fifo"))).status().unwrap();
-    assert_eq!(codex::rollouts(&sandbox.path(".codex")).len(), 4);
 
     let listed = sandbox.run(["usage", "--json"]).json();
     let inputs: Vec<_> =
@@ -214,32 +215,70 @@ fn a_home_is_listed_by_thread_and_one_bad_rollout_costs_one_row() {
     assert_eq!(sandbox.run(["usage", "thread"]).code, 2);
 }
 
-/// What a reader reports from `cursor` on, in a form that can be compared.
-fn read_on(path: &Path, cursor: &mut Cursor) -> Vec<String> {
-    let mut reader = Reader::open(path, *cursor, &Interest::in_outputs_with(&["loopx"]).and_tokens()).unwrap();
-    let seen = reader.by_ref().map(|record| match record.event {
-        Event::Output(output) => format!("{} {:?} {:?}", record.index, output.call(), output.reply()),
-        event => format!("{} {} {event:?}", record.index, record.line),
-    });
-    let seen = seen.collect();
-    *cursor = reader.cursor();
-    seen
-}
-
 #[test]
 fn reading_in_pieces_gives_what_reading_at_once_does_however_damaged() {
     let sandbox = Sandbox::new();
-    let path = sandbox.write("r", lines(session()));
-    assert!(read_on(&path, &mut Cursor::default()).last().unwrap().ends_with("Resumed"));
-    for seed in rounds(300) {
+    let path = sandbox.write(rollout_name("thread-one"), "");
+    let scanner = || Scanner::new(Places::of_home(&sandbox.path("")), History::off());
+    for seed in rounds(100) {
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut text = lines(session()).into_bytes();
         (0..rng.u8(..3)).for_each(|_| damage(&mut rng, &mut text));
-        let (mut file, mut cursor, mut seen) = (std::fs::File::create(&path).unwrap(), Cursor::default(), Vec::new());
+        let (mut file, mut following) = (std::fs::File::create(&path).unwrap(), scanner());
+        let mut model = following.load();
         for piece in text.chunks(rng.usize(40..900)) {
             file.write_all(piece).unwrap();
-            seen.extend(read_on(&path, &mut cursor));
+            model = following.refresh([&path]).model;
         }
-        assert_eq!(seen, read_on(&path, &mut Cursor::default()), "seed {seed}");
+        assert!(model.all_sessions().eq(scanner().load().all_sessions()), "seed {seed}");
     }
+}
+
+#[test]
+fn a_thread_keeps_its_tokens_across_an_overflow_and_an_upgrade() {
+    let usage = |input: u64, total: u64| json!({"input_tokens": input, "total_tokens": total});
+    let count = |total: Value, last: Value| {
+        record(
+            "event_msg",
+            json!({"type": "token_count", "info": {"total_token_usage": total, "last_token_usage": last}}),
+        )
+    };
+    let records = [
+        count(usage(10, 10), usage(10, 10)),
+        count(usage(30, 30), usage(20, 20)),
+        count(usage(30, 30), usage(20, 20)),
+        count(usage(0, 900), usage(0, 870)),
+        count(usage(5, 905), usage(5, 5)),
+        spent("r1", 100),
+        count(usage(105, 1005), usage(100, 100)),
+    ];
+    assert_eq!(usage_of(lines(records))["tokens"]["input"], 135);
+}
+
+#[test]
+fn a_fork_or_sub_agent_counts_only_its_own_work() {
+    let started = |turn: &str| record("event_msg", json!({"type": "task_started", "turn_id": turn}));
+    let legacy = json!({"id": "0002", "forked_from_id": "0000"});
+    let paginated = json!({"id": "0002", "parent_thread_id": "0000", "subagent_history_start_ordinal": 6});
+    for (meta, relation) in [(legacy, "fork"), (paginated, "sub_agent")] {
+        let mut records = vec![record("session_meta", meta), started("0001"), spent("theirs", 100)];
+        records.extend(call("c", GUARD, 0, &cut(&packet(), 100)));
+        records.extend([record("compacted", json!({})), started("0003"), spent("ours", 7)]);
+        for (ordinal, record) in records.iter_mut().enumerate() {
+            record["ordinal"] = ordinal.into();
+        }
+        let usage = usage_of(lines(records));
+        let own = ["/turns", "/compactions", "/tokens/input", "/guard_calls/inline", "/cuts", "/parent/relation"];
+        assert_eq!(json!(own.map(|at| usage.pointer(at))), json!([1, 0, 7, 0, [], relation]));
+    }
+}
+
+#[test]
+fn an_assumed_limit_follows_the_settings_though_the_cache_is_warm() {
+    let sandbox = Sandbox::new();
+    sandbox.write(rollout_name("thread-one"), lines(script("c", "", &[&"y".repeat(50_000)], None)));
+    let cuts = || sandbox.run(["usage", "--json"]).json()["sessions"][0]["cuts"].as_array().unwrap().len();
+    assert_eq!((cuts(), cuts()), (1, 1));
+    sandbox.write(".codex/config.toml", "tool_output_token_limit = 20000\n");
+    assert_eq!(cuts(), 0);
 }

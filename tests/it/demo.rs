@@ -4,8 +4,11 @@ use std::time::Duration;
 
 use ctxscope::demo::{Agent, DemoHome, Goal, Running};
 use ctxscope::diagnose;
+use ctxscope::diagnose::{Cause, Trigger};
+use ctxscope::history::History;
 use ctxscope::loopx::preference::Switch;
-use ctxscope::timeline::{Cause, Mode, Trigger};
+use ctxscope::model::Mode;
+use ctxscope::scan::Scanner;
 use serde_json::{Value, json};
 
 use crate::support::Sandbox;
@@ -95,8 +98,11 @@ fn each_step_leaves_the_evidence_of_its_own_cause() {
     }
     agent.respond_with(|packet| packet["quota"]["compute"] = json!(0.5)).unwrap();
 
-    let timeline = diagnose::scanner(stage.places()).load();
-    let causes = timeline.deliveries().map(|row| (row.cause().unwrap(), row.why.as_ref().unwrap().trigger));
+    let model = Scanner::new(stage.places(), History::off()).load();
+    let causes = model
+        .responses()
+        .map(|row| diagnose::why(&model.step(row)).unwrap())
+        .map(|why| (why.cause.unwrap(), why.trigger));
     let expected = [
         (Cause::ColdStart, None),
         (Cause::EpochChanged, Some(Trigger::Compaction)),

@@ -1,10 +1,11 @@
 //! Every cause, staged and then diagnosed through the command line.
 
 use ctxscope::diagnose::Issue;
-use ctxscope::timeline::{Cause, Trigger};
+use ctxscope::diagnose::{Cause, Trigger};
 use serde_json::{Value, json};
+use strum::VariantArray;
 
-use crate::sessions::script::{DemoHome, Thread, chmod};
+use crate::sessions::script::{Script, Thread, chmod};
 
 /// `cause` or `cause/trigger`.
 fn spelled(value: &Value, key: &str) -> String {
@@ -12,14 +13,14 @@ fn spelled(value: &Value, key: &str) -> String {
 }
 
 /// The findings that stand, but for the four hooks that no test declares.
-fn standing(stage: &DemoHome) -> Vec<String> {
+fn standing(stage: &Script) -> Vec<String> {
     let answer = stage.json("doctor");
     let findings = answer["findings"].as_array().unwrap().iter();
     let stands = |finding: &&Value| finding["severity"] != "info" && finding["code"] != "hooks_incomplete";
     findings.filter(stands).map(|finding| spelled(finding, "code")).collect()
 }
 
-fn latest(stage: &DemoHome) -> Value {
+fn latest(stage: &Script) -> Value {
     let listed = stage.json("sessions");
     let session = listed["sessions"].as_array().unwrap().iter().find(|session| session["session_id"] == "s1");
     session.unwrap()["deliveries"].as_array().unwrap().last().unwrap().clone()
@@ -27,8 +28,8 @@ fn latest(stage: &DemoHome) -> Value {
 
 /// Plays `script` in a new thread, and checks the cause of its last response and whether that stands.
 #[track_caller]
-fn check(cause: &str, stands: bool, script: impl FnOnce(&DemoHome, &mut Thread<'_>)) {
-    let stage = DemoHome::new();
+fn check(cause: &str, stands: bool, script: impl FnOnce(&Script, &mut Thread<'_>)) {
+    let stage = Script::new();
     script(&stage, &mut stage.thread("s1"));
     assert_eq!(spelled(&latest(&stage), "cause"), cause);
     assert_eq!(standing(&stage), Vec::from_iter(stands.then_some(cause)));
@@ -50,7 +51,7 @@ fn compact(thread: &mut Thread<'_>) {
 
 #[test]
 fn a_healthy_session_says_so_and_exits_zero() {
-    let stage = DemoHome::new();
+    let stage = Script::new();
     let mut thread = stage.thread("s1");
     fulls(&mut thread, 1, |thread, _| compact(thread));
     thread.delta();
@@ -93,7 +94,7 @@ fn a_baseline_is_judged_as_loopx_judges_it() {
     check("baseline_tampered", true, |stage, thread| fulls(thread, 2, |_, it| stage.append(view(it), "")));
     check("baseline_unsafe", false, |_, thread| fulls(thread, 1, |_, it| chmod(&view(it), 0o644)));
     check("baseline_too_large", true, |_, thread| {
-        thread.extra = json!({"bulk": "x".repeat(2 << 20)});
+        thread.extra = json!({"bulk": "x".repeat(8 << 20)});
         fulls(thread, 1, |_, _| {});
     });
 }
@@ -115,7 +116,7 @@ fn the_encoder_finds_numbers_and_sizes() {
 
 #[test]
 fn without_evidence_full_is_never_called_cheaper() {
-    let stage = DemoHome::new();
+    let stage = Script::new();
     fulls(&mut stage.thread("s1"), 2, |_, _| {});
     let row = latest(&stage);
     assert_eq!((&row["cause"], &row["confidence"]), (&Value::Null, &json!("unknown")));
@@ -147,7 +148,7 @@ fn early_builds_have_causes_of_their_own() {
 
 #[test]
 fn a_session_for_each_turn_stands_from_the_third() {
-    let stage = DemoHome::new();
+    let stage = Script::new();
     for (id, expected) in [("s1", 0), ("s2", 0), ("s3", 3)] {
         stage.thread(id).full();
         assert_eq!(standing(&stage), vec!["new_session"; expected]);
@@ -197,7 +198,7 @@ fn unbound_responses_are_told_apart() {
 #[test]
 fn calls_with_no_native_response_are_told_apart() {
     let with = |more: &'static str| {
-        move |_: &DemoHome, thread: &mut Thread<'_>| {
+        move |_: &Script, thread: &mut Thread<'_>| {
             thread.command = more.replace("GUARD", &thread.command);
             thread.inline();
         }
@@ -220,7 +221,7 @@ fn calls_with_no_native_response_are_told_apart() {
 
 #[test]
 fn a_cause_that_was_put_right_no_longer_stands() {
-    let stage = DemoHome::new();
+    let stage = Script::new();
     let entry = |mode| json!({"schema_version": "context_delivery_machine_defaults_v0", "mode": mode});
     stage.save_preference(entry("off"));
     let mut thread = stage.thread("s1");
@@ -238,7 +239,7 @@ fn a_cause_that_was_put_right_no_longer_stands() {
 
 #[test]
 fn a_broken_line_lowers_confidence_and_says_so() {
-    let stage = DemoHome::new();
+    let stage = Script::new();
     let mut thread = stage.thread("s1");
     fulls(&mut thread, 1, |thread, _| compact(thread));
     assert_eq!(latest(&stage)["confidence"], "recorded");
@@ -251,7 +252,7 @@ fn a_broken_line_lowers_confidence_and_says_so() {
 
 #[test]
 fn a_loopx_without_deltas_is_told_plainly() {
-    let stage = DemoHome::new();
+    let stage = Script::new();
     stage.thread("s1").inline();
     let ran = stage.run(&["doctor"]);
     assert!(
@@ -265,10 +266,10 @@ fn a_loopx_without_deltas_is_told_plainly() {
 fn the_manual_lists_every_cause_with_its_fix() {
     let manual = include_str!("../../docs/causes.md");
     let row = |code: &str| manual.lines().find(|line| line.starts_with(&format!("| `{code}` |"))).unwrap_or_default();
-    for cause in Cause::ALL {
+    for cause in Cause::VARIANTS {
         let about = cause.about();
-        assert!(row(cause.code()).contains(about.meaning) && row(cause.code()).contains(about.advice), "{cause}");
+        assert!(row(cause.into()).contains(about.meaning) && row(cause.into()).contains(about.advice), "{cause}");
     }
-    assert!(Issue::ALL.iter().all(|issue| row(issue.code()).contains(issue.meaning())));
-    assert!(Trigger::ALL.iter().all(|trigger| manual.contains(&format!("`{trigger}`"))));
+    assert!(Issue::VARIANTS.iter().all(|issue| row(issue.into()).contains(issue.meaning())));
+    assert!(Trigger::VARIANTS.iter().all(|trigger| manual.contains(&format!("`{trigger}`"))));
 }

@@ -4,14 +4,34 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use ctxscope::demo::{Agent, DemoHome, Goal};
-use ctxscope::history::{History, Kind, RootId, Row};
+use ctxscope::digest::FileDigest;
+use ctxscope::history::{EventRow, History, RootId};
 use rusqlite::Connection;
 use serde_json::Value;
 
 use crate::support::{Ran, Sandbox};
 
-fn row(key: &str, value: &str) -> Row {
-    (key.into(), value.into())
+fn record(history: &History, root: RootId, texts: &[&str]) {
+    for text in texts {
+        let event = EventRow {
+            identity: FileDigest::of(text),
+            at: jiff::Timestamp::now(),
+            kind: "reset".into(),
+            level: "warning".into(),
+            session_id: None,
+            session_key: None,
+            subject: String::new(),
+            text: text.to_string(),
+            response_id: None,
+            journal: None,
+        };
+        history.add_event(root, event);
+    }
+    history.commit();
+}
+
+fn texts(history: &History, root: RootId, count: usize) -> Vec<String> {
+    history.events(&root, count).into_iter().map(|event| event.text).collect()
 }
 
 /// A session of one turn in `~/demo`, and where the binary keeps its history.
@@ -40,21 +60,28 @@ fn mode(path: &Path) -> u32 {
 }
 
 #[test]
-fn rows_come_back_by_root_and_kind_in_the_order_of_their_last_write() {
+fn events_come_back_by_root_in_order_and_once_each() {
     let sandbox = Sandbox::new();
     let (history, root) = (History::at(sandbox.path("data/history")), RootId::of(&sandbox.path("")).unwrap());
-    history.put(&root, Kind::Event, [row("a", "1"), row("b", "2"), row("c", "3")]);
-    history.put(&root, Kind::Event, [row("a", "4")]);
-    history.remove(&root, Kind::Event, ["b".into()]);
+    record(&history, root, &["a", "b", "c", "a"]);
     for file in ["history", "history-wal", "history-shm"] {
         assert_eq!(mode(&sandbox.path("data").join(file)), 0o600);
     }
 
     let again = History::at(sandbox.path("data/history"));
-    assert_eq!(again.rows(&root, Kind::Event), [row("c", "3"), row("a", "4")]);
-    assert_eq!(again.latest(&root, Kind::Event, 1), [row("a", "4")]);
-    assert_eq!(again.rows(&root, Kind::Capture), []);
-    assert_eq!(again.rows(&RootId::of(&sandbox.path("data")).unwrap(), Kind::Event), []);
+    assert_eq!(texts(&again, root, 9), ["b", "c", "a"]);
+    assert_eq!(texts(&again, root, 1), ["a"]);
+    assert!(texts(&again, RootId::of(&sandbox.path("data")).unwrap(), 9).is_empty());
+}
+
+#[test]
+fn recording_goes_on_after_the_file_is_deleted() {
+    let sandbox = Sandbox::new();
+    let (history, root) = (History::at(sandbox.path("data/history")), RootId::of(&sandbox.path("")).unwrap());
+    record(&history, root, &["a"]);
+    std::fs::remove_dir_all(sandbox.path("data")).unwrap();
+    record(&history, root, &["b"]);
+    assert_eq!(texts(&History::at(sandbox.path("data/history")), root, 9), ["b"]);
 }
 
 #[test]
@@ -73,29 +100,29 @@ fn writers_that_start_together_lose_nothing() {
     let (path, root) = (sandbox.path("history"), RootId::of(&sandbox.path("")).unwrap());
     let write = |writer: u8| {
         let history = History::at(path.clone());
-        (0..20).for_each(|index| history.put(&root, Kind::Event, [(vec![writer, index], vec![])]));
-        while history.is_on() && history.trouble().is_some() {
-            history.put(&root, Kind::Event, []);
+        (0..20).for_each(|index| record(&history, root, &[&format!("{writer} {index}")]));
+        while history.trouble().is_some_and(|trouble| trouble.contains("locked")) {
+            history.commit();
         }
     };
     std::thread::scope(|scope| (0..4).for_each(|writer| drop(scope.spawn(move || write(writer)))));
-    assert_eq!(History::at(path).rows(&root, Kind::Event).len(), 80);
+    assert_eq!(texts(&History::at(path), root, 99).len(), 80);
 }
 
 #[test]
 fn rows_held_back_by_a_lock_are_written_when_it_ends() {
     let sandbox = Sandbox::new();
     let (history, root) = (History::at(sandbox.path("history")), RootId::of(&sandbox.path("")).unwrap());
-    history.put(&root, Kind::Event, [row("a", "")]);
+    record(&history, root, &["a"]);
     let rival = Connection::open(sandbox.path("history")).unwrap();
     rival.execute_batch("BEGIN EXCLUSIVE").unwrap();
-    history.put(&root, Kind::Event, [row("b", "")]);
-    assert_eq!(history.rows(&root, Kind::Event).len(), 1);
+    record(&history, root, &["b"]);
+    assert_eq!(texts(&history, root, 9).len(), 1);
     assert!(history.trouble().unwrap().contains("locked"));
 
     drop(rival);
-    history.put(&root, Kind::Event, []);
-    assert_eq!((history.rows(&root, Kind::Event).len(), history.trouble()), (2, None));
+    history.commit();
+    assert_eq!((texts(&history, root, 9).len(), history.trouble()), (2, None));
 }
 
 #[test]
@@ -157,12 +184,12 @@ fn an_unusable_file_is_reported_and_left_as_it_is() {
         bytes[4096..].fill(0xA5);
         std::fs::write(path, bytes).unwrap();
     }
-    type ProblemKind = fn(&Path);
-    let faults: [(&str, ProblemKind, i32); 4] = [
+    type Damage = fn(&Path);
+    let faults: [(&str, Damage, i32); 4] = [
         ("corrupt", |path| std::fs::write(path, "not a database, ".repeat(99)).unwrap(), 0),
         ("corrupt", overwrite_pages, 0),
         ("newer", |path| sql(path, "PRAGMA user_version = 99"), 2),
-        ("another program", |path| sql(path, "ALTER TABLE shelf RENAME TO theirs; PRAGMA user_version = 0"), 2),
+        ("another program", |path| sql(path, "ALTER TABLE events RENAME TO theirs; PRAGMA user_version = 0"), 2),
     ];
     for (words, damage, code_of_clear) in faults {
         let sandbox = Sandbox::new();

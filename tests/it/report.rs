@@ -66,7 +66,7 @@ fn no_planted_marker_or_digest_of_one_reaches_a_report() {
     assert!(run(&["sessions", "--json"]).stdout.contains(MARKER));
     for arguments in [&["report"][..], &["report", "--json"]] {
         let report = run(arguments).stdout;
-        for expected in ["session-1", "goal-1", "agent-1", "epoch-1", "0.1.2", "untrusted", "differs"] {
+        for expected in ["session-1", "goal-1", "agent-1", "epoch-1", "0.1.2", "broken", "differs"] {
             assert!(report.contains(expected), "no {expected} in {report}");
         }
         assert!(!report.contains(MARKER) && !report.contains('/'), "{report}");

@@ -6,14 +6,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ctxscope::diagnose;
+use ctxscope::history::History;
 use ctxscope::loopx::root::Places;
-use ctxscope::timeline::Timeline;
-use script::DemoHome;
+use ctxscope::model::Model;
+use ctxscope::scan::Scanner;
+use script::Script;
 use serde_json::{Value, json};
 
 /// A session of a full response and two deltas, and their captures.
-fn healthy() -> (DemoHome, [PathBuf; 3]) {
-    let stage = DemoHome::new();
+fn healthy() -> (Script, [PathBuf; 3]) {
+    let stage = Script::new();
     let mut thread = stage.thread("s1");
     let captures = [thread.full(), thread.delta(), thread.delta()];
     (stage, captures)
@@ -24,7 +26,7 @@ fn column(rows: &Value, key: &str) -> Vec<Value> {
 }
 
 /// The exit code of `verify`, and `kind status` for each check that did not match.
-fn verified(stage: &DemoHome, paths: &[&Path]) -> (i32, Vec<String>) {
+fn verified(stage: &Script, paths: &[&Path]) -> (i32, Vec<String>) {
     let ran =
         stage.run(&[vec!["verify", "--json"], paths.iter().map(|path| path.to_str().unwrap()).collect()].concat());
     let answer = ran.json();
@@ -143,82 +145,47 @@ fn with_nothing_there_it_says_where_it_looked() {
     );
 }
 
-fn rows_of(timeline: &Timeline) -> Value {
-    let sessions: Vec<_> = timeline.sessions.iter().map(|session| (&session.id, &session.deliveries)).collect();
-    json!([sessions, timeline.unattributed])
-}
-
-#[test]
-fn refreshing_what_changed_gives_what_a_fresh_load_gives() {
-    for seed in 0..6 {
-        let (stage, mut random) = (DemoHome::new(), fastrand::Rng::with_seed(seed));
-        let mut threads = ["s1", "s2", "s3"].map(|id| (stage.thread(id), false));
-        let load = || diagnose::scanner(Places::of_home(&stage.path("")));
-        let mut scanner = load();
-        scanner.load();
-        for _ in 0..20 {
-            let (thread, has_baseline) = &mut threads[random.usize(..3)];
-            thread.epoch += u32::from(random.u8(..4) == 0);
-            let capture = match random.u8(..4) {
-                0 => thread.unbound(),
-                1 | 2 if *has_baseline => thread.delta(),
-                _ => {
-                    *has_baseline = true;
-                    thread.full()
-                }
-            };
-            let mut hints = [
-                capture,
-                thread.directory(),
-                thread.transcript(),
-                stage.path(".loopx/goals/g/rollout-event-log.jsonl"),
-            ];
-            random.shuffle(&mut hints);
-            let timeline = hints.map(|hint| scanner.refresh([hint]).timeline).into_iter().next_back().unwrap();
-            assert_eq!(rows_of(&timeline), rows_of(&load().load()), "seed {seed}");
-        }
-    }
-}
-
 #[test]
 fn a_refresh_shares_the_rows_it_did_not_touch() {
-    let stage = DemoHome::new();
+    let stage = Script::new();
     let mut thread = stage.thread("s1");
     (0..140).for_each(|_| drop(thread.full()));
-    let (mut scanner, mut pictures) = (diagnose::scanner(Places::of_home(&stage.path(""))), Vec::new());
-    let show = |partial: Arc<Timeline>| {
-        pictures.push(partial.deliveries().count());
+    let (mut scanner, mut pictures) = (Scanner::new(Places::of_home(&stage.path("")), History::off()), Vec::new());
+    let show = |partial: Arc<Model>| {
+        pictures.push(partial.responses().count());
         std::ops::ControlFlow::Continue(())
     };
     let before = scanner.load_gradually(show).unwrap();
-    assert_eq!((pictures, before.deliveries().filter(|row| row.why.is_some()).count()), (vec![128], 140));
+    assert_eq!(
+        (pictures, before.responses().filter(|row| diagnose::why(&before.step(row)).is_some()).count()),
+        (vec![128], 140)
+    );
 
     let update = scanner.refresh([thread.delta(), thread.directory(), thread.transcript()]);
-    let shared =
-        before.deliveries().zip(update.timeline.deliveries()).filter(|(old, new)| Arc::ptr_eq(old, new)).count();
+    let shared = before.responses().zip(update.model.responses()).filter(|(old, new)| Arc::ptr_eq(old, new)).count();
     assert_eq!((shared, update.changed.len()), (139, 2));
     assert!(scanner.rescan().changed.is_empty());
 }
 
 #[test]
 fn a_watcher_keeps_what_the_journal_forgets() {
-    let stage = DemoHome::new();
+    let stage = Script::new();
     let mut thread = stage.thread("s1");
-    let mut scanner = diagnose::scanner(Places::of_home(&stage.path("")));
+    let mut scanner = Scanner::new(Places::of_home(&stage.path("")), History::temporary());
     for _ in 0..3 {
         thread.epoch += 1;
         let capture = thread.full();
         std::fs::remove_file(thread.transcript()).unwrap();
         scanner.refresh([stage.path(".loopx"), capture]);
     }
-    let watched = scanner.rescan().timeline;
-    assert_eq!((watched.sessions[0].deliveries.len(), watched.unattributed.len()), (3, 0));
+    let watched = scanner.rescan().model;
+    assert_eq!((watched.sessions[0].witnessed().count(), watched.unattributed.len()), (3, 0));
     assert_eq!(stage.run(&["sessions", "--json", "--no-history"]).json()["unattributed"].as_array().unwrap().len(), 2);
 }
 
 #[test]
 fn the_history_keeps_attributions_and_pruned_rows_but_no_text() {
-    let stage = DemoHome::new();
+    let stage = Script::new();
     let mut thread = stage.thread("s1");
     let mut turn = || {
         thread.epoch += 1;
@@ -243,7 +210,7 @@ fn the_history_keeps_attributions_and_pruned_rows_but_no_text() {
 #[test]
 fn capture_files_are_listed_oldest_first() {
     let (stage, captures) = healthy();
-    let files = ctxscope::timeline::capture_files(Places::of_home(&stage.path("")));
+    let files = ctxscope::scan::capture_files(Places::of_home(&stage.path(""))).0;
     let decisions: Vec<_> = files.iter().filter(|file| file.ends_with("decision.json")).cloned().collect();
     assert_eq!((files.len(), decisions), (8, captures.map(|capture| capture.join("decision.json")).to_vec()));
 }

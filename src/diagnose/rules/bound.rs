@@ -2,13 +2,15 @@
 //! internal reason, and stores none.
 
 use super::{Rule, shown_by, turn};
+use crate::diagnose::Confidence::{Inferred, Recorded, Verified};
+use crate::diagnose::Reset;
+use crate::diagnose::{Cause, Evidence, Trigger, Why};
+use crate::loopx::calls::ReadOutcome;
+use crate::loopx::capture::EARLIER_FILE_LIMIT;
 use crate::loopx::delta::Binding;
 use crate::loopx::journal::UnsafeReason;
+use crate::model::{BaselineState, Comparison, FileRef, Mode, Step};
 use crate::text::{Size, date_time};
-use crate::timeline::Confidence::{Inferred, Recorded, Verified};
-use crate::timeline::{
-    BaselineState, Cause, Comparison, Delivery, Evidence, FileRef, Mark, MarkKind, Mode, Step, Trigger, Why,
-};
 
 pub const RULES: &[Rule] = &[
     no_previous_target,
@@ -22,6 +24,7 @@ pub const RULES: &[Rule] = &[
     not_read,
     encoded,
     reset_seen,
+    large_baseline,
 ];
 
 /// The most deltas that early builds chain.
@@ -33,9 +36,6 @@ const FIRST_RESPONSE_SECONDS: i64 = 600;
 /// What a delta costs beyond its file: a longer reference, and the paging of a second file.
 const DELTA_OVERHEAD_BYTES: u64 = 1000;
 
-/// Without both bindings the encoder is asked only about views this small, where size can decide.
-const SMALL_VIEW_BYTES: u64 = 8000;
-
 fn no_previous_target(step: &Step<'_>) -> Option<Why> {
     let unbound = step.first_unbound()?;
     let evidence = shown_by(unbound, format!("{} was unbound, so it left no baseline", turn(unbound)));
@@ -43,54 +43,52 @@ fn no_previous_target(step: &Step<'_>) -> Option<Why> {
 }
 
 fn new_session(step: &Step<'_>) -> Option<Why> {
-    let before = step.short_predecessor.filter(|_| step.previous().is_none())?;
+    if step.previous().is_some() {
+        return None;
+    }
+    let before = step.short_predecessor()?;
     let text = format!("{} of this goal and agent had a session to itself, and so has this turn", turn(before));
     Some(Why::new(Cause::NewSession, Inferred, shown_by(before, text)).or(&[Cause::ColdStart]))
 }
 
 fn cold_start(step: &Step<'_>) -> Option<Why> {
-    let waited = step.delivery.at.as_second() - step.session?.started.as_second();
+    let waited = step.response.at.as_second() - step.session?.started.as_second();
     (step.previous().is_none() && (step.is_witnessed() || waited <= FIRST_RESPONSE_SECONDS)).then(|| {
-        Why::new(Cause::ColdStart, Recorded, shown_by(step.delivery, "the first native response of its session"))
+        Why::new(Cause::ColdStart, Recorded, shown_by(step.response, "the first native response of its session"))
     })
 }
 
-/// The nearest known bindings on either side. Where this response's own is lost, the journal's stands in.
-fn bindings<'a>(step: &Step<'a>) -> Option<(&'a Binding, &'a Binding)> {
-    let ours = step.delivery.binding.as_deref().or_else(|| step.session?.journal()?.target());
-    step.anchor()?.binding.as_deref().zip(ours)
-}
-
 fn has_both_bindings(step: &Step<'_>) -> bool {
-    step.delivery.binding.is_some() && step.previous().is_some_and(|previous| previous.binding.is_some())
+    step.response.exact_binding().is_some()
+        && step.previous().is_some_and(|previous| previous.exact_binding().is_some())
 }
 
 /// A cause that shows as a difference between two bindings.
 fn rebound(step: &Step<'_>, cause: Cause, text: String) -> Why {
-    Why::new(cause, if has_both_bindings(step) { Recorded } else { Inferred }, shown_by(step.delivery, text))
+    Why::new(cause, if has_both_bindings(step) { Recorded } else { Inferred }, shown_by(step.response, text))
 }
 
 /// Adds what the transcript says drew the new epoch.
 fn with_trigger(step: &Step<'_>, mut why: Why) -> Why {
-    let Some((mark, transcript)) = Mark::reset_among(&step.marks()).zip(step.transcript()) else {
+    let Some(reset) = Reset::before(step) else {
         return if step.is_witnessed() { why } else { why.or(&[Cause::WorkspaceChanged]) };
     };
-    if mark.kind == MarkKind::Moved {
+    if reset.trigger.is_none() {
         why.cause = Some(Cause::WorkspaceChanged);
     }
-    why.evidence.insert(0, mark.evidence(transcript));
-    why.by(mark.trigger())
+    why.evidence.insert(0, reset.evidence());
+    why.by(reset.trigger)
 }
 
 fn epoch_changed(step: &Step<'_>) -> Option<Why> {
-    let (theirs, ours) = bindings(step).filter(|(theirs, ours)| theirs.context_epoch != ours.context_epoch)?;
+    let (theirs, ours) = step.bindings().filter(|(theirs, ours)| theirs.context_epoch != ours.context_epoch)?;
     let short = |binding: &Binding| crate::text::fit(&binding.context_epoch, 8).to_owned();
     let text = format!("the epoch went from {} to {}", short(theirs), short(ours));
     Some(with_trigger(step, rebound(step, Cause::EpochChanged, text)))
 }
 
 fn scope_changed(step: &Step<'_>) -> Option<Why> {
-    let (theirs, ours) = bindings(step)?;
+    let (theirs, ours) = step.bindings()?;
     let parts = [
         (Trigger::Goal, &theirs.goal_id, &ours.goal_id),
         (Trigger::Agent, &theirs.agent_id, &ours.agent_id),
@@ -101,23 +99,25 @@ fn scope_changed(step: &Step<'_>) -> Option<Why> {
 }
 
 fn config_changed(step: &Step<'_>) -> Option<Why> {
-    bindings(step).filter(|(theirs, ours)| theirs.continuity_generation != ours.continuity_generation)?;
+    step.bindings().filter(|(theirs, ours)| theirs.continuity_generation != ours.continuity_generation)?;
     let why =
         rebound(step, Cause::ConfigChanged, "the binding names another generation of the machine configuration".into());
-    let (preference, since) = (&step.setting.preference, step.anchor()?.at);
-    let written = preference.written.filter(|written| (since..=step.delivery.at).contains(written));
-    Some(why.and(written.map(|written| preference.evidence(format!("it was written at {}", date_time(written))))))
+    let (preference, since) = (&step.model.machine.preference, step.anchor()?.at);
+    let written = preference.written.filter(|written| (since..=step.response.at).contains(written));
+    Some(why.and(
+        written.map(|written| Evidence::preference(preference, format!("it was written at {}", date_time(written)))),
+    ))
 }
 
 fn damaged_baseline(step: &Step<'_>) -> Option<Why> {
     let previous = step.previous()?;
     let view = previous.recovery.as_ref()?;
-    let state = step.baseline_state(view);
-    let why = bad_baseline(view, &state)?;
-    // ProblemKind done after this response cannot have caused it.
-    let is_in_time = match state {
-        BaselineState::Changed { at } => at <= step.delivery.at,
-        BaselineState::Missing if previous.is_pruned && step.setting.has_retention => return None,
+    let state = &step.baseline_check()?.state;
+    let why = bad_baseline(view, state)?;
+    // Damage done after this response cannot have caused it.
+    let is_in_time = match *state {
+        BaselineState::Changed { at } => at <= step.response.at,
+        BaselineState::Missing if previous.is_pruned && step.model.machine.pruned_before.is_some() => return None,
         BaselineState::Missing => !previous.is_pruned,
         _ => true,
     };
@@ -133,12 +133,19 @@ pub fn bad_baseline(view: &FileRef, state: &BaselineState) -> Option<Why> {
             Cause::BaselineTampered,
             format!("the baseline differs from its recorded digest; written {}", date_time(*at)),
         ),
-        BaselineState::Refused(refusal) if refusal.reason == UnsafeReason::TooLarge => {
+        BaselineState::Unsafe(refusal) if refusal.reason == UnsafeReason::TooLarge => {
             Some(Why::refused(Cause::BaselineTooLarge, Verified, refusal))
         }
-        BaselineState::Refused(refusal) => Some(Why::refused(Cause::BaselineUnsafe, Verified, refusal)),
+        BaselineState::Unsafe(refusal) => Some(Why::refused(Cause::BaselineUnsafe, Verified, refusal)),
         BaselineState::Intact | BaselineState::NotRecorded | BaselineState::Unreadable => None,
     }
+}
+
+/// Earlier builds have the lower limit, and no file says which build this is.
+fn large_baseline(step: &Step<'_>) -> Option<Why> {
+    let view = step.previous()?.recovery.as_ref().filter(|view| view.bytes > Some(EARLIER_FILE_LIMIT))?;
+    let text = format!("the baseline weighs {}, and earlier builds take only 2 MiB", Size(view.bytes?));
+    Some(Why::new(Cause::BaselineTooLarge, Inferred, Evidence::file(&view.path, text)))
 }
 
 fn full_refresh_due(step: &Step<'_>) -> Option<Why> {
@@ -154,22 +161,18 @@ fn full_refresh_due(step: &Step<'_>) -> Option<Why> {
 fn not_read(step: &Step<'_>) -> Option<Why> {
     let previous = step.previous().filter(|_| step.is_early_build() == Some(true) && step.is_witnessed())?;
     let files = [&previous.sent, &previous.recovery].map(|file| file.as_ref().and_then(|file| file.sha256));
+    let reads = step.since_previous()?.reads();
     let was_read =
-        step.marks().iter().any(|mark| matches!(mark.kind, MarkKind::ReadToEnd(file) if files.contains(&Some(file))));
+        reads.iter().any(|it| matches!(it.outcome, ReadOutcome::Finished(file) if files.contains(&Some(file))));
     let text = || format!("the transcript shows no read of {} to its end", turn(previous));
     (!was_read).then(|| Why::new(Cause::NotRead, Inferred, shown_by(previous, text())))
 }
 
-fn is_small(row: &Delivery) -> bool {
-    row.full_bytes().is_some_and(|bytes| bytes <= SMALL_VIEW_BYTES)
-}
-
 /// Encodes the delta that LoopX did not save, and applies its tests to it.
 fn encoded(step: &Step<'_>) -> Option<Why> {
-    let previous = step.previous().filter(|_| step.delivery.binding.is_some() || is_small(step.delivery))?;
-    let comparison = step.compare_with(previous)?;
+    let comparison = step.baseline_check()?.comparison.as_ref()?;
     let rules = [numeric_guard, source_not_reusable, delta_not_smaller, full_cheaper];
-    let why = rules.into_iter().find_map(|rule| rule(step, &comparison))?;
+    let why = rules.into_iter().find_map(|rule| rule(step, comparison))?;
     Some(if has_both_bindings(step) { why } else { why.at_most(Inferred) })
 }
 
@@ -179,7 +182,7 @@ fn numeric_guard(step: &Step<'_>, comparison: &Comparison) -> Option<Why> {
         (_, Some(pointer)) => (pointer, "a whole number spelled as a float differs from the baseline"),
         (None, None) => return None,
     };
-    let mut location = step.delivery.location()?;
+    let mut location = step.response.location()?;
     location.pointer = pointer.parse().unwrap_or_default();
     let why = Why::new(Cause::NumericGuard, Verified, Evidence::at(location, format!("{text}, at {pointer}")));
     (step.is_early_build() != Some(true)).then_some(why)
@@ -188,7 +191,7 @@ fn numeric_guard(step: &Step<'_>, comparison: &Comparison) -> Option<Why> {
 fn source_not_reusable(step: &Step<'_>, comparison: &Comparison) -> Option<Why> {
     (comparison.has_unusable_source && step.is_early_build() == Some(true)).then(|| {
         let text = "the work context of this packet or the one before is incomplete, or repeats a source";
-        Why::new(Cause::SourceNotReusable, Verified, Evidence { text: text.into(), location: step.delivery.location() })
+        Why::new(Cause::SourceNotReusable, Verified, Evidence { text: text.into(), location: step.response.location() })
     })
 }
 
@@ -196,7 +199,7 @@ fn weights(step: &Step<'_>, comparison: &Comparison) -> Evidence {
     let (delta, full) = (Size(comparison.delta_bytes), Size(comparison.full_bytes));
     Evidence {
         text: format!("a delta would weigh about {delta}, and the full view weighs {full}"),
-        location: step.delivery.location(),
+        location: step.response.location(),
     }
 }
 
@@ -207,7 +210,7 @@ fn delta_not_smaller(step: &Step<'_>, comparison: &Comparison) -> Option<Why> {
 /// The price depends on paths and page sizes, so only a near tie, or the journal's word, allows this.
 fn full_cheaper(step: &Step<'_>, comparison: &Comparison) -> Option<Why> {
     let journal = step.session.and_then(|session| session.journal());
-    let is_ours = |journal: &&crate::loopx::journal::Journal| journal.target() == step.delivery.binding.as_deref();
+    let is_ours = |journal: &&crate::loopx::journal::Journal| journal.target() == step.response.binding.as_deref();
     let was_made = journal.filter(is_ours).is_some_and(|journal| journal.compared.is_some());
     let is_near = comparison.delta_bytes + DELTA_OVERHEAD_BYTES >= comparison.full_bytes * 9 / 10;
     let why = Why::new(Cause::FullCheaper, if was_made { Recorded } else { Inferred }, weights(step, comparison));
@@ -220,11 +223,11 @@ fn full_cheaper(step: &Step<'_>, comparison: &Comparison) -> Option<Why> {
 /// With a binding lost, a reset seen in the transcript or the journal is the best evidence left.
 fn reset_seen(step: &Step<'_>) -> Option<Why> {
     let session = step.session.filter(|_| !has_both_bindings(step) && step.previous().is_some())?;
-    let is_marked = Mark::reset_among(&step.marks()).is_some_and(|mark| mark.kind != MarkKind::Resume);
+    let is_marked = Reset::before(step).is_some_and(|reset| reset.trigger != Some(Trigger::Resume));
     let evidence =
         match session.directory.as_ref().filter(|_| session.journal().is_some_and(|journal| journal.is_reset())) {
-            _ if is_marked => shown_by(step.delivery, "its binding is lost with its capture"),
-            Some(directory) if bindings(step).is_none() => Evidence::field(
+            _ if is_marked => shown_by(step.response, "its binding is lost with its capture"),
+            Some(directory) if step.bindings().is_none() => Evidence::field(
                 &directory.journal_path(),
                 "context_epoch",
                 "the epoch was reset again after the session's latest response",
@@ -237,7 +240,7 @@ fn reset_seen(step: &Step<'_>) -> Option<Why> {
 /// Lists what is left, rather than settle on "full was cheaper".
 pub fn unexplained(step: &Step<'_>) -> Why {
     use Cause::*;
-    let row = step.delivery;
+    let row = step.response;
     let mut candidates = match step.previous() {
         None => vec![ColdStart, NewSession, EpochChanged, WorkspaceChanged, ScopeChanged, ConfigChanged],
         Some(_) if has_both_bindings(step) => Vec::new(),
@@ -252,12 +255,12 @@ pub fn unexplained(step: &Step<'_>) -> Why {
             shown_by(row, "its binding, or that of the response before, is recorded nowhere"),
         );
     }
-    let comparison = step.previous().and_then(|previous| step.compare_with(previous));
+    let comparison = step.baseline_check().and_then(|check| check.comparison.as_ref());
     candidates.extend(if comparison.is_some() {
         &[ReconstructionFailed][..]
     } else {
         &[NumericGuard, DeltaNotSmaller, FullCheaper]
     });
     Why::unknown(&candidates, shown_by(row, "the bindings agree, and no fault of the baseline shows now"))
-        .and(comparison.map(|comparison| weights(step, &comparison)))
+        .and(comparison.map(|comparison| weights(step, comparison)))
 }

@@ -5,24 +5,37 @@ mod bound;
 mod unbound;
 mod undelivered;
 
-use crate::timeline::{Cause, Confidence, Delivery, Evidence, MarkKind, Mode, Step, Why};
+use crate::diagnose::{Cause, Confidence, Evidence, Why};
+use crate::hosts::record_pointer;
+use crate::model::{Location, Mode, Response, Step};
 
 pub use bound::bad_baseline;
 pub use unbound::bad_journal;
 
 type Rule = fn(&Step<'_>) -> Option<Why>;
 
-pub fn explain(step: &Step<'_>) -> Why {
-    let (rules, otherwise): (&[Rule], fn(&Step<'_>) -> Why) = match step.delivery.mode {
+/// Why a response was not a delta. `None` for a delta, and while a load is under way, when any cause is a guess.
+pub fn why(step: &Step<'_>) -> Option<Why> {
+    if step.response.mode == Mode::Delta || step.model.progress.is_some() {
+        return None;
+    }
+    if let Some(problem) = step.response.unsupported() {
+        return Some(Why::unknown(&[], Evidence::file(&problem.path, problem.to_string())));
+    }
+    Some(explain(step))
+}
+
+fn explain(step: &Step<'_>) -> Why {
+    let (rules, otherwise): (&[Rule], fn(&Step<'_>) -> Why) = match step.response.mode {
         Mode::Inline => (undelivered::INLINE, undelivered::not_activated),
         Mode::Error => (undelivered::ERROR, undelivered::rejected),
-        Mode::Full if !step.delivery.bound => (unbound::RULES, unbound::hooks_missing),
+        Mode::Full if !step.response.bound => (unbound::RULES, unbound::hooks_missing),
         Mode::Full | Mode::Delta => (bound::RULES, bound::unexplained),
     };
     let why = rules.iter().find_map(|rule| rule(step)).unwrap_or_else(|| otherwise(step));
     // These show in the response's own files, whoever's it is.
-    if matches!(why.cause, Some(Cause::GuardRefused | Cause::EncoderFailed))
-        || step.delivery.turn().is_some()
+    if matches!(why.cause, Some(Cause::GuardRefused | Cause::TransportFailed | Cause::EncoderFailed))
+        || step.response.run().is_some()
         || step.is_witnessed()
     {
         return why;
@@ -32,12 +45,14 @@ pub fn explain(step: &Step<'_>) -> Why {
 
 /// Says what the transcript fails to show.
 fn doubt(step: &Step<'_>) -> Evidence {
-    let broken = step.marks().into_iter().find(|mark| mark.kind == MarkKind::BrokenLine);
-    if let Some((mark, transcript)) = broken.zip(step.transcript()) {
-        return mark.evidence(transcript);
+    if let Some(stretch) = step.since_previous()
+        && let Some(line) = stretch.broken_line()
+    {
+        let location = Location { path: stretch.transcript.path.clone(), pointer: record_pointer(line.record) };
+        return Evidence::at(location, format!("record {} of the transcript is broken", line.record));
     }
-    Evidence::note(match step.session.map(|session| &session.transcript) {
-        _ if step.delivery.likely_session.is_some() => {
+    Evidence::note(match step.session.map(|session| session.transcript()) {
+        _ if step.session.is_some() && step.response.session.is_none() => {
             "no transcript names it: its session is a guess from goal, agent and time"
         }
         None => "no transcript or journal ties it to a session",
@@ -48,11 +63,15 @@ fn doubt(step: &Step<'_>) -> Evidence {
 }
 
 /// Points at the response itself: in the transcript if it is there.
-fn shown_by(row: &Delivery, text: impl Into<String>) -> Evidence {
+fn shown_by(row: &Response, text: impl Into<String>) -> Evidence {
     Evidence { text: text.into(), location: row.transcript_location().or_else(|| row.location()) }
 }
 
+fn thread_id_unset(row: &Response) -> Why {
+    Why::new(Cause::NoThreadId, Confidence::Recorded, shown_by(row, "the guard ran with CODEX_THREAD_ID unset"))
+}
+
 /// How a response is named in a sentence.
-fn turn(row: &Delivery) -> String {
+fn turn(row: &Response) -> String {
     row.turn_instance_id.as_ref().map_or_else(|| "an earlier response".to_owned(), |turn| format!("turn {turn}"))
 }

@@ -1,37 +1,44 @@
 //! Full responses in which no journal took part. They repeat until the cause is removed.
 
-use super::{Rule, shown_by, turn};
+use super::{Rule, shown_by, thread_id_unset, turn};
+use crate::diagnose::Confidence::{Inferred, Recorded};
+use crate::diagnose::hooks::{hook_fault, shared_journal};
+use crate::diagnose::{Cause, Evidence, Trigger, Why};
 use crate::loopx::capture::{Payload, Role};
 use crate::loopx::journal::{UnsafeFile, UnsafeReason};
-use crate::timeline::Confidence::{Inferred, Recorded};
-use crate::timeline::{Cause, Evidence, Step, Trigger, Why};
+use crate::model::Step;
 
-pub const RULES: &[Rule] = &[sessionless_view, encoder_failed, foreign_journal, cwd_mismatch, journal_discarded];
+pub const RULES: &[Rule] =
+    &[stateless_view, no_thread_id, encoder_failed, foreign_journal, cwd_mismatch, journal_discarded];
 
 /// Later builds give a view with no binding to callers that cannot have deltas.
-fn sessionless_view(step: &Step<'_>) -> Option<Why> {
-    let row = step.delivery;
-    row.sent.as_ref().filter(|sent| !sent.path.ends_with(Role::Delivery.file_name()))?;
+fn stateless_view(step: &Step<'_>) -> Option<Why> {
+    let row = step.response;
+    let is_bare = row.sent.as_ref().is_none_or(|sent| sent.path.ends_with(Role::Delivery.file_name()));
+    if is_bare && !row.is_stateless() {
+        return None;
+    }
     let off = |text| Some(Why::new(Cause::DeltaOff, Recorded, shown_by(row, text)));
-    let preference = &step.setting.preference;
+    let preference = &step.model.machine.preference;
     match row.invocation() {
-        Some(flags) if flags.drops_thread_id => {
-            Some(Why::new(Cause::NoThreadId, Recorded, shown_by(row, "the guard ran with CODEX_THREAD_ID unset")))
-        }
+        Some(flags) if flags.drops_thread_id => Some(thread_id_unset(row)),
         Some(flags) if flags.delta_off => {
             off("the guard ran with --delta-delivery off").map(|why| why.by(Trigger::Flag))
         }
         Some(flags) if !flags.has_turn => off("the guard ran with no turn id"),
-        _ if preference.is_delta_off => {
-            let why = Why::new(Cause::DeltaOff, Recorded, preference.evidence("the saved preference turns deltas off"));
+        _ if preference.is_delta_off() => {
+            let why = Why::new(
+                Cause::DeltaOff,
+                Recorded,
+                Evidence::preference(preference, "the saved preference turns deltas off"),
+            );
             Some(if preference.written.is_some_and(|at| at <= row.at) { why } else { why.at_most(Inferred) })
         }
         Some(flags) if !flags.declares_supported_host => {
-            off("the guard declared no host that gets deltas").map(|why| why.at_most(Inferred))
+            off("the guard declared no host that gets deltas").map(|why| why.by(Trigger::NoHost))
         }
-        Some(_) if preference.written.is_none_or(|at| at <= row.at) => {
-            let evidence = shown_by(row, "the view has no binding, though the call asked for deltas");
-            Some(Why::new(Cause::NoThreadId, Inferred, evidence).or(&[Cause::DeltaOff]))
+        _ if row.is_stateless() => {
+            off("LoopX gave a stateless view, as it does with deltas off, no turn id or another host")
         }
         _ => {
             Some(Why::new(Cause::DeltaOff, Inferred, shown_by(row, "the view has no binding")).or(&[Cause::NoThreadId]))
@@ -39,8 +46,29 @@ fn sessionless_view(step: &Step<'_>) -> Option<Why> {
     }
 }
 
+/// Later builds save a view beside the bare one that they send when they cannot tell the session.
+fn no_thread_id(step: &Step<'_>) -> Option<Why> {
+    let row = step.response;
+    let contents = &row.files.as_ref()?.contents;
+    if contents.navigation.is_none() || contents.view.is_none() {
+        return None;
+    }
+    if row.invocation().is_some_and(|flags| flags.drops_thread_id) {
+        return Some(thread_id_unset(row));
+    }
+    let is_in_journal = row.listing().is_some_and(|listing| {
+        let latest = step.session.and_then(|session| session.journal()?.latest.as_ref()?.recovery.as_ref());
+        latest.is_some_and(|view| listing.role_of(&view.path).is_some())
+    });
+    let evidence = shown_by(row, "a view was prepared, but no journal names it");
+    // A failed encoder leaves no required view.
+    let is_whole = row.listing().is_some_and(|listing| listing.has(Role::Required));
+    let has_no_directory = step.session.is_none_or(|session| session.directory.is_none());
+    (!is_in_journal && (is_whole || has_no_directory)).then(|| Why::new(Cause::NoThreadId, Inferred, evidence))
+}
+
 fn encoder_failed(step: &Step<'_>) -> Option<Why> {
-    let row = step.delivery;
+    let row = step.response;
     let contents = &row.files.as_ref()?.contents;
     (contents.payload == Payload::Bare && contents.view.is_some()).then(|| {
         let text = "a view was prepared for the journal, and then the bare packet was sent instead";
@@ -56,19 +84,20 @@ fn foreign_journal(step: &Step<'_>) -> Option<Why> {
             Evidence::field(&directory.journal_path(), "session_id", format!("the journal belongs to session {other}"));
         return Some(Why::new(Cause::ForeignJournal, Recorded, evidence));
     }
-    let is_flagged = step.delivery.invocation().is_some_and(|flags| flags.shares_directory);
+    let is_flagged = step.response.invocation().is_some_and(|flags| flags.shares_directory);
     let flagged =
-        is_flagged.then(|| shown_by(step.delivery, "the guard ran with --codex-context-dir, which sessions share"));
-    let evidence =
-        step.setting.shared_journal().or(flagged).filter(|_| step.setting.hook_fault(step.session).is_none())?;
+        is_flagged.then(|| shown_by(step.response, "the guard ran with --codex-context-dir, which sessions share"));
+    let evidence = shared_journal(&step.model.machine)
+        .or(flagged)
+        .filter(|_| hook_fault(&step.model.machine, step.session).is_none())?;
     Some(Why::new(Cause::ForeignJournal, Inferred, evidence).or(&[Cause::HooksMissing, Cause::JournalDiscarded]))
 }
 
 /// Early builds delete the journal when the guard runs outside the session's workspace.
 fn cwd_mismatch(step: &Step<'_>) -> Option<Why> {
-    let first = step.first_unbound().unwrap_or(step.delivery);
-    let elsewhere = first.call()?.ran_elsewhere.as_ref()?;
-    let had_journal = step.previous().is_some() || step.setting.hook_fault(step.session).is_none();
+    let first = step.first_unbound().unwrap_or(step.response);
+    let elsewhere = first.call.as_ref()?.ran_elsewhere.as_ref()?;
+    let had_journal = step.previous().is_some() || hook_fault(&step.model.machine, step.session).is_none();
     let why = Why::new(
         Cause::CwdMismatch,
         Recorded,
@@ -90,14 +119,14 @@ fn journal_discarded(step: &Step<'_>) -> Option<Why> {
     let evidence =
         shown_by(previous, format!("{} was bound to this session's journal, and this response is not", turn(previous)));
     let why = Why::new(Cause::JournalDiscarded, Recorded, evidence);
-    let may_have_strayed = step.is_early_build() != Some(false) && step.delivery.call.is_none();
+    let may_have_strayed = step.is_early_build() != Some(false) && step.response.call.is_none();
     let why = if may_have_strayed { why.or(&[Cause::CwdMismatch]) } else { why };
     Some(why.by(step.session?.discarded_for.map(journal_trigger)))
 }
 
 /// A journal that LoopX will not use, and deletes at its next hook.
 pub fn bad_journal(refusal: &UnsafeFile) -> Why {
-    Why::refused(Cause::JournalDiscarded, crate::timeline::Confidence::Verified, refusal)
+    Why::refused(Cause::JournalDiscarded, crate::diagnose::Confidence::Verified, refusal)
         .by(journal_trigger(refusal.reason))
 }
 
@@ -110,7 +139,7 @@ fn journal_trigger(reason: UnsafeReason) -> Trigger {
 
 pub fn hooks_missing(step: &Step<'_>) -> Why {
     let unbound = shown_by(
-        step.delivery,
+        step.response,
         "the whole packet was sent with no binding, as every response of this session has been",
     );
     let why = Why::new(Cause::HooksMissing, Recorded, unbound);
@@ -119,7 +148,7 @@ pub fn hooks_missing(step: &Step<'_>) -> Why {
         let evidence = Evidence::file(&other.journal_path(), "the hooks keep this session's journal in another place");
         return why.and([evidence]).by(Trigger::OtherRoot);
     }
-    match step.setting.hook_fault(step.session) {
+    match hook_fault(&step.model.machine, step.session) {
         Some(fault) => why.and([fault.evidence]).by(fault.trigger),
         None => {
             let sound = Evidence::note(

@@ -1,11 +1,13 @@
 //! Calls that got no native delivery: the packet was printed inline, or an error was.
 
-use super::{Rule, shown_by};
+use super::{Rule, shown_by, thread_id_unset};
+use crate::diagnose::Confidence::{Inferred, Recorded, Verified};
+use crate::diagnose::hooks::hook_fault;
+use crate::diagnose::{Cause, Evidence, Trigger, Why};
+use crate::loopx::calls::{Printed, Switch};
 use crate::loopx::capture::Role;
-use crate::loopx::capture::guard::{Printed, Switch};
+use crate::model::Step;
 use crate::text::date_time;
-use crate::timeline::Confidence::{Inferred, Recorded, Verified};
-use crate::timeline::{Cause, Evidence, Step, Trigger, Why};
 
 pub const INLINE: &[Rule] = &[
     run_once,
@@ -18,24 +20,25 @@ pub const INLINE: &[Rule] = &[
     preference_was_off,
 ];
 
-pub const ERROR: &[Rule] = &[guard_refused, output_limit, unsafe_session_dir, no_thread_id, unsafe_root];
+pub const ERROR: &[Rule] =
+    &[guard_refused, output_limit, unsafe_session_dir, transport_failed, no_thread_id, unsafe_root];
 
 fn run_once(step: &Step<'_>) -> Option<Why> {
-    step.delivery.trace.as_ref()?.turn.as_ref()?;
-    let evidence = shown_by(step.delivery, "`loopx turn run-once` hands its host the whole envelope");
+    step.response.run()?;
+    let evidence = shown_by(step.response, "`loopx turn run-once` hands its host the whole envelope");
     Some(Why::new(Cause::NotActivated, Recorded, evidence))
 }
 
 fn switched_off(step: &Step<'_>) -> Option<Why> {
-    let (trigger, text) = match step.delivery.invocation()?.delivery_off? {
+    let (trigger, text) = match step.response.invocation()?.delivery_off? {
         Switch::Flag => (Trigger::Flag, "the guard ran with --context-delivery off"),
         Switch::Environment => (Trigger::Environment, "the guard ran with LOOPX_CONTEXT_DELIVERY=off"),
     };
-    Some(Why::new(Cause::NotActivated, Recorded, shown_by(step.delivery, text)).by(trigger))
+    Some(Why::new(Cause::NotActivated, Recorded, shown_by(step.response, text)).by(trigger))
 }
 
 fn handed_off(step: &Step<'_>) -> Option<Why> {
-    let row = step.delivery;
+    let row = step.response;
     let has_request = row.listing().is_some_and(|listing| listing.has(Role::Handoff));
     (has_request || row.invocation().is_some_and(|flags| flags.hands_off)).then(|| {
         Why::new(Cause::OtherLocation, Recorded, shown_by(row, "the decision was handed to the host, past the journal"))
@@ -43,49 +46,49 @@ fn handed_off(step: &Step<'_>) -> Option<Why> {
 }
 
 fn other_runtime_root(step: &Step<'_>) -> Option<Why> {
-    let Printed::Packet { runtime_root: Some(theirs), .. } = step.delivery.printed()? else { return None };
-    let roots = &step.setting.places.roots;
+    let Printed::Packet { runtime_root: Some(theirs), .. } = step.response.printed()? else { return None };
+    let roots = &step.model.machine.places.roots;
     let is_ours = roots.is_empty() || roots.iter().any(|root| *root.path == *theirs.path);
-    (!is_ours && (theirs.is_outside || !roots.iter().any(|root| root.path == crate::home::real(&theirs.path)))).then(
-        || {
-            let evidence =
-                shown_by(step.delivery, format!("the guard used the runtime root {}", theirs.path.display()));
-            Why::new(Cause::OtherLocation, Inferred, evidence).or(&[Cause::NotActivated])
-        },
-    )
+    (!is_ours).then(|| {
+        let evidence = shown_by(step.response, format!("the guard used the runtime root {}", theirs.path.display()));
+        Why::new(Cause::OtherLocation, Inferred, evidence).or(&[Cause::NotActivated])
+    })
 }
 
 fn preference_off(step: &Step<'_>) -> Option<Why> {
-    let preference = &step.setting.preference;
-    if !preference.is_off || step.delivery.invocation().is_some_and(|flags| flags.forces_delivery) {
+    let preference = &step.model.machine.preference;
+    if !preference.is_off() || step.response.invocation().is_some_and(|flags| flags.forces_delivery) {
         return None;
     }
-    let why = Why::new(Cause::PreferenceOff, Recorded, preference.evidence("the saved preference is off"))
-        .and([shown_by(step.delivery, "this turn got no native response")]);
-    let is_since = preference.written.is_some_and(|written| written <= step.delivery.at);
+    let why = Why::new(Cause::PreferenceOff, Recorded, Evidence::preference(preference, "the saved preference is off"))
+        .and([shown_by(step.response, "this turn got no native response")]);
+    let is_since = preference.written.is_some_and(|written| written <= step.response.at);
     Some(if is_since { why } else { why.or(&[Cause::NotActivated]) })
 }
 
 fn unsupported_host(step: &Step<'_>) -> Option<Why> {
-    let flags = step.delivery.invocation()?;
-    (step.setting.has_feature() && !flags.declares_supported_host && !flags.forces_delivery).then(|| {
+    let flags = step.response.invocation()?;
+    (step.model.machine.has_feature() && !flags.declares_supported_host && !flags.forces_delivery).then(|| {
         let evidence =
-            shown_by(step.delivery, "the guard's command line declares no supported host, such as --codex-app");
+            shown_by(step.response, "the guard's command line declares no supported host, such as --codex-app");
         Why::new(Cause::NotActivated, Inferred, evidence)
     })
 }
 
 fn hooks_elsewhere(step: &Step<'_>) -> Option<Why> {
-    let fault = step.setting.hook_fault(step.session).filter(|_| step.delivery.call.is_none())?;
+    let fault = hook_fault(&step.model.machine, step.session).filter(|_| step.response.call.is_none())?;
     (fault.trigger == Some(Trigger::OtherRoot))
         .then(|| Why::new(Cause::OtherLocation, Inferred, fault.evidence).or(&[Cause::NotActivated]))
 }
 
 fn preference_was_off(step: &Step<'_>) -> Option<Why> {
-    let preference = &step.setting.preference;
-    let written = preference.written.filter(|written| *written > step.delivery.at && step.setting.has_feature())?;
-    let evidence =
-        preference.evidence(format!("the configuration was rewritten afterwards, at {}", date_time(written)));
+    let preference = &step.model.machine.preference;
+    let written =
+        preference.written.filter(|written| *written > step.response.at && step.model.machine.has_feature())?;
+    let evidence = Evidence::preference(
+        preference,
+        format!("the configuration was rewritten afterwards, at {}", date_time(written)),
+    );
     let candidates = [Cause::PreferenceOff, Cause::NotActivated];
     // Native responses before it show that the caller and this LoopX can have them.
     Some(match step.previous() {
@@ -95,36 +98,36 @@ fn preference_was_off(step: &Step<'_>) -> Option<Why> {
 }
 
 pub fn not_activated(step: &Step<'_>) -> Why {
-    if !step.setting.has_feature() {
-        let evidence = shown_by(step.delivery, "LoopX has never made a native delivery here; 2.1.1 and older cannot");
+    if !step.model.machine.has_feature() {
+        let evidence = shown_by(step.response, "LoopX has never made a native delivery here; 2.1.1 and older cannot");
         return Why::new(Cause::NotActivated, Inferred, evidence);
     }
-    let evidence = shown_by(step.delivery, "this turn got no native response, though the preference is not off");
-    let others: &[_] = if step.delivery.call.is_some() { &[] } else { &[Cause::OtherLocation] };
+    let evidence = shown_by(step.response, "this turn got no native response, though the preference is not off");
+    let others: &[_] = if step.response.call.is_some() { &[] } else { &[Cause::OtherLocation] };
     Why::new(Cause::NotActivated, Inferred, evidence).or(others)
 }
 
 fn guard_refused(step: &Step<'_>) -> Option<Why> {
-    let row = step.delivery;
+    let row = step.response;
     let has_decided = match row.printed() {
-        Some(Printed::Packet { packet, .. }) if row.capture.is_none() => {
+        Some(Printed::Packet { packet, .. }) if row.capture().is_none() => {
             packet.turn_instance_id.is_some() || packet.observed_at.is_some()
         }
-        _ => row.capture.is_some() || row.trace.is_some(),
+        _ => row.capture().is_some() || row.trace.is_some(),
     };
     let text = format!("the guard said no: {}", row.error_code.as_deref().unwrap_or("see its reason"));
-    let in_decision = |file: &crate::timeline::FileRef| Evidence::field(&file.path, "reason", &text);
+    let in_decision = |file: &crate::model::FileRef| Evidence::field(&file.path, "reason", &text);
     let evidence = row.decision.as_ref().map_or_else(|| shown_by(row, &text), in_decision);
     (row.is_refusal && has_decided).then(|| Why::new(Cause::GuardRefused, Recorded, evidence))
 }
 
 /// Whether the guard decided, and failed only afterwards.
 fn failed_in_transport(step: &Step<'_>) -> bool {
-    step.delivery.capture.is_some() || matches!(step.delivery.printed(), Some(Printed::TransportFailed { .. }))
+    step.response.capture().is_some() || matches!(step.response.printed(), Some(Printed::TransportFailed { .. }))
 }
 
 fn output_limit(step: &Step<'_>) -> Option<Why> {
-    let row = step.delivery;
+    let row = step.response;
     let has_view = row.listing().is_some_and(|listing| listing.view().is_some());
     (has_view && row.invocation()?.limits_output).then(|| {
         let evidence = shown_by(row, "the view was saved, but the call failed under its own --max-page-output-bytes");
@@ -134,14 +137,25 @@ fn output_limit(step: &Step<'_>) -> Option<Why> {
 
 fn unsafe_session_dir(step: &Step<'_>) -> Option<Why> {
     let refusal = step.session?.directory.as_ref()?.refusal.as_ref().filter(|_| failed_in_transport(step))?;
-    let admitted = shown_by(step.delivery, "the turn was admitted, but no response could be prepared");
+    let admitted = shown_by(step.response, "the turn was admitted, but no response could be prepared");
     Some(Why::refused(Cause::UnsafeSessionDir, Verified, refusal).and([admitted]))
 }
 
+fn transport_failed(step: &Step<'_>) -> Option<Why> {
+    let row = step.response;
+    let decision = row
+        .decision
+        .as_ref()
+        .filter(|_| row.files.as_ref().is_some_and(|it| it.contents.packet.has_failed_in_transport()))?;
+    let evidence =
+        Evidence::field(&decision.path, "reason", "the turn was admitted, and composing its response failed");
+    Some(Why::new(Cause::TransportFailed, Recorded, evidence))
+}
+
 fn no_thread_id(step: &Step<'_>) -> Option<Why> {
-    let row = Some(step.delivery).filter(|_| failed_in_transport(step))?;
+    let row = Some(step.response).filter(|_| failed_in_transport(step))?;
     if row.invocation().is_some_and(|flags| flags.drops_thread_id) {
-        return Some(Why::new(Cause::NoThreadId, Recorded, shown_by(row, "the guard ran with CODEX_THREAD_ID unset")));
+        return Some(thread_id_unset(row));
     }
     let evidence = shown_by(row, "the guard decided, but no response followed");
     Some(match &row.files {
@@ -151,22 +165,22 @@ fn no_thread_id(step: &Step<'_>) -> Option<Why> {
 }
 
 fn unsafe_root(step: &Step<'_>) -> Option<Why> {
-    let Printed::Rejected { blames_privacy: true } = step.delivery.printed()? else { return None };
-    let evidence = shown_by(step.delivery, "the guard stopped for want of a private directory");
-    Some(match step.setting.unsafe_roots.first() {
+    let Printed::Rejected { blames_privacy: true } = step.response.printed()? else { return None };
+    let evidence = shown_by(step.response, "the guard stopped for want of a private directory");
+    Some(match step.model.machine.unsafe_roots.first() {
         Some(refusal) => Why::refused(Cause::UnsafeRoot, Verified, refusal).and([evidence]),
         None => Why::new(Cause::UnsafeRoot, Inferred, evidence),
     })
 }
 
 pub fn rejected(step: &Step<'_>) -> Why {
-    let row = step.delivery;
+    let row = step.response;
     let text = match row.invocation() {
         Some(flags) if !flags.has_turn => "LoopX rejected a call that had no --turn-instance-id or --begin-turn",
         _ => "LoopX rejected the call before deciding",
     };
     let why = Why::new(Cause::Rejected, Recorded, shown_by(row, text));
-    match step.setting.unsafe_roots.first() {
+    match step.model.machine.unsafe_roots.first() {
         Some(refusal) => Why::refused(Cause::UnsafeRoot, Inferred, refusal).and(why.evidence).or(&[Cause::Rejected]),
         None if row.printed() == Some(&Printed::Other) => why.at_most(Inferred),
         None => why,

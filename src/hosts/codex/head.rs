@@ -13,6 +13,8 @@ pub(super) enum Kind {
     TurnStarted,
     TurnCompleted,
     TurnAborted,
+    /// The event that announces a user's message. The message itself is an item.
+    Prompt,
     SettingsApplied,
     Compacted,
     Usage,
@@ -20,6 +22,8 @@ pub(super) enum Kind {
     Call,
     Execution,
     Output,
+    /// Anything else that the model is sent.
+    Item,
     Other,
 }
 
@@ -34,10 +38,16 @@ impl Kind {
             (b"event_msg", b"task_complete") => Self::TurnCompleted,
             (b"event_msg", b"turn_aborted") => Self::TurnAborted,
             (b"event_msg", b"thread_settings_applied") => Self::SettingsApplied,
+            (b"event_msg", b"user_message") => Self::Prompt,
             (b"event_msg", b"token_count") => Self::TokenCount,
             (b"event_msg", b"item_completed") if item == b"CommandExecution" => Self::Execution,
             (b"response_item", b"function_call" | b"custom_tool_call") => Self::Call,
             (b"response_item", b"function_call_output" | b"custom_tool_call_output") => Self::Output,
+            (b"response_item", _) => Self::Item,
+            // The oldest rollouts hold their items bare.
+            (b"function_call" | b"function_call_output" | b"message" | b"reasoning", b"") => {
+                Self::of(b"response_item", record, b"")
+            }
             _ => Self::Other,
         }
     }
@@ -47,6 +57,7 @@ impl Kind {
 pub(super) struct Head<'a> {
     pub kind: Kind,
     pub timestamp: Cow<'a, [u8]>,
+    pub ordinal: Option<u64>,
     /// Of an output; else empty.
     pub call_id: Cow<'a, [u8]>,
 }
@@ -62,6 +73,7 @@ impl<'a> Head<'a> {
         let mut fields = Fields(line);
         fields.enter()?;
         let timestamp = fields.string(b"timestamp")?.into();
+        let ordinal = fields.number(b"ordinal");
         let record = fields.string(b"type")?;
         let (mut payload, mut item, mut call_id) = (&b""[..], &b""[..], &b""[..]);
         if matches!(record, b"event_msg" | b"response_item") {
@@ -76,7 +88,7 @@ impl<'a> Head<'a> {
         if kind == Kind::Output {
             call_id = fields.string(b"call_id")?;
         }
-        Some(Self { kind, timestamp, call_id: call_id.into() })
+        Some(Self { kind, timestamp, ordinal, call_id: call_id.into() })
     }
 
     fn parse(line: &[u8]) -> Option<Self> {
@@ -85,6 +97,7 @@ impl<'a> Head<'a> {
         struct Level {
             r#type: String,
             timestamp: String,
+            ordinal: Option<u64>,
             call_id: String,
             #[serde(alias = "item")]
             payload: Option<Box<Level>>,
@@ -98,7 +111,8 @@ impl<'a> Head<'a> {
         Some(Self {
             kind: Kind::of(record.r#type.as_bytes(), payload.r#type.as_bytes(), item.r#type.as_bytes()),
             timestamp: record.timestamp.into_bytes().into(),
-            call_id: payload.call_id.into_bytes().into(),
+            ordinal: record.ordinal,
+            call_id: (record.call_id + &payload.call_id).into_bytes().into(),
         })
     }
 }
@@ -126,6 +140,17 @@ impl<'a> Fields<'a> {
         let value = self.quoted()?;
         self.eat(b',');
         Some(value)
+    }
+
+    /// The next member, if it is this one.
+    fn number(&mut self, key: &[u8]) -> Option<u64> {
+        let mut ahead = Self(self.0);
+        ahead.quoted().filter(|found| *found == key)?;
+        ahead.eat(b':')?;
+        let (digits, rest) = ahead.0.split_at(memchr::memchr(b',', ahead.0)?);
+        let number = str::from_utf8(digits.trim_ascii()).ok()?.parse().ok()?;
+        self.0 = &rest[1..];
+        Some(number)
     }
 
     fn seek(&mut self, key: &[u8]) -> Option<()> {

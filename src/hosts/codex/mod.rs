@@ -1,18 +1,18 @@
-//! What Codex leaves on disk: rollouts, which are its transcripts, and its hook settings.
+//! What Codex leaves on disk: rollouts, which are its transcripts, and its settings.
 
+mod call;
 mod config;
 mod cut;
-mod event;
 mod files;
 mod head;
 pub mod hooks;
-pub mod lines;
+mod items;
 mod output;
-mod reader;
+mod parser;
+mod tokens;
 
 pub use config::{OutputLimit, output_limit};
-pub use cut::{Cut, CutKind};
-pub use event::{Event, Flaw, Meta, Record, Tokens};
-pub use files::{Rollout, directories, rollouts};
-pub use output::{Body, Call, Execution, Output, Reply};
-pub use reader::{Cursor, Interest, Reader};
+pub(super) use cut::CUT_NEEDLES;
+pub(super) use files::{directories, recognise};
+pub(super) use output::output_pointer;
+pub use parser::Parser;

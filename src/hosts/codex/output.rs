@@ -1,205 +1,198 @@
-//! A tool call and what the model was sent in return, in both of Codex's calling styles.
+//! The record of a tool's output, in each of the forms that Codex has used.
 
-use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::cut::TOKEN_BYTES;
-use super::event::{parse, payload};
-use super::{Cut, Flaw};
+use super::cut::{Clues, Sent, TOKEN_BYTES, ToolCut, history_cut};
+use crate::hosts::{Cut, CutKind, Part};
+use crate::json::{Kind, Node, Pointer};
 
-/// Stands in the middle of a stored copy that was over 64 KiB.
-const STORAGE_MARKER: &str = "\n... command output truncated for persistence ...\n";
+/// In code mode, this stands between the two ends of an output that was too long for its session.
+const SESSION_LIMIT_NOTICE: &str = "[Code Mode session output limit reached: omitted ";
 
-#[derive(Clone, Debug)]
-pub struct Call {
-    pub at: Timestamp,
-    /// A shell line or, in code mode, JavaScript. Empty for a tool that runs neither.
-    pub command: String,
-    pub workdir: Option<String>,
+pub fn output_pointer(record: Pointer, part: Option<usize>) -> Pointer {
+    let output = record.join("payload").join("output");
+    match part {
+        Some(part) => output.join(&part.to_string()).join("text"),
+        None => output,
+    }
 }
 
-/// The record of a tool's output, not yet parsed.
-#[derive(Debug)]
+/// The history limit of one output, in Codex's four-byte tokens.
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    pub tokens: usize,
+    pub is_assumed: bool,
+    /// Whether it cuts a direct call. Later versions cut those before they are stored.
+    pub cuts_direct_calls: bool,
+}
+
+#[derive(Debug, Default)]
 pub struct Output {
-    pub call_id: String,
-    /// When the call was made, and its record. `None` if that line is lost.
-    pub(super) call: Option<(Timestamp, Vec<u8>)>,
-    pub(super) line: Vec<u8>,
-    pub(super) executions: Vec<Vec<u8>>,
-    pub(super) assumed_limit: usize,
-}
-
-/// What a call gave back.
-#[derive(Debug)]
-pub struct Reply {
-    /// One for a direct call; in code mode, one for each thing the script printed.
-    pub bodies: Vec<Body>,
-    /// The command exited with an error, or the script threw.
+    pub parts: Vec<Part>,
+    /// Of all its text, as sent.
+    pub bytes: u64,
+    pub is_direct: bool,
     pub has_failed: bool,
-    /// The rollout does not record the size limit, so an inferred cut rests on the configured one.
-    pub is_limit_assumed: bool,
-}
-
-#[derive(Debug)]
-pub struct Body {
-    /// In code mode, its index in the record's `output`.
-    pub item: Option<usize>,
-    /// What the command printed, without Codex's envelope, wrapper and warning.
-    pub text: String,
-    pub exit_code: Option<i64>,
-    pub cut: Option<Cut>,
-}
-
-/// Codex's own record of a command that ran. The model never sees it.
-#[derive(Debug, Deserialize)]
-pub struct Execution {
-    #[serde(default)]
-    command: Vec<String>,
-    pub exit_code: Option<i64>,
-    aggregated_output: Option<String>,
 }
 
 impl Output {
-    pub fn call(&self) -> Option<Call> {
-        #[derive(Deserialize)]
-        struct Payload {
-            arguments: Option<String>,
-            input: Option<String>,
+    pub fn of(output: Node<'_>, limit: Limit) -> Self {
+        let is_list = output.kind() == Kind::Array;
+        let (mut indexes, mut texts) = (Vec::new(), Vec::from_iter(output.string().map(String::from)));
+        for (index, item) in output.items().enumerate() {
+            if let Some(text) = item.get("text").and_then(Node::string) {
+                indexes.push(index);
+                texts.push(text.into_owned());
+            }
         }
-        #[derive(Default, Deserialize)]
-        struct Arguments {
-            cmd: Option<String>,
-            workdir: Option<String>,
+        let fills_a_limit = limit.is_filled_by(texts.iter().map(String::len).sum());
+        let sent = history_cut(&texts, if is_list || limit.cuts_direct_calls { limit.tokens } else { usize::MAX });
+        let mut result = Self::default();
+        let mut texts = texts.into_iter().zip(sent).enumerate().peekable();
+        while let Some((at, (text, sent))) = texts.next() {
+            let (stored, mut received) = (text.len(), sent_bytes(&text, &sent));
+            if is_list && at == 0 && (text.starts_with("Script ") || text.starts_with("Wall time: ")) {
+                result.has_failed = text.starts_with("Script failed");
+                result.bytes += received;
+                continue;
+            }
+            let clues = Clues { is_printed: is_list, fills_a_limit, original_tokens: None };
+            let (mut part, unwrapped) = if is_list { printed(text, clues) } else { direct(text, clues) };
+            part.index = indexes.get(at).copied();
+            if !sent.gap.is_empty() {
+                apply_history_cut(&mut part, stored, unwrapped, &sent, limit);
+            }
+            if let Some((_, (notice, sent))) = texts.next_if(|(_, (text, _))| text.starts_with(SESSION_LIMIT_NOTICE)) {
+                let tail = texts.next().map(|(_, tail)| tail);
+                received += sent_bytes(&notice, &sent) + tail.as_ref().map_or(0, |(text, sent)| sent_bytes(text, sent));
+                join_ends(&mut part, &notice, tail.as_ref().map_or("", |(text, _)| text));
+            }
+            if let Some(cut) = &mut part.cut {
+                cut.received_bytes = received;
+            }
+            result.bytes += received;
+            result.has_failed |= part.exit_code.is_some_and(|code| code != 0);
+            result.parts.push(part);
         }
-        let (at, line) = self.call.as_ref()?;
-        let Payload { arguments, input } = payload(line).ok()?;
-        let Arguments { cmd, workdir } = arguments.and_then(|text| parse(text.as_bytes()).ok()).unwrap_or_default();
-        Some(Call { at: *at, command: cmd.or(input).unwrap_or_default(), workdir })
+        if let [only] = result.parts.as_mut_slice() {
+            result.is_direct = !is_list && only.exit_code.is_some();
+            if let Some(cut) = &mut only.cut {
+                cut.received_bytes = result.bytes;
+            }
+        }
+        result
     }
 
-    /// The commands of interest that ended between the call and its output.
-    pub fn executions(&self) -> impl Iterator<Item = Execution> {
-        #[derive(Deserialize)]
-        struct Payload {
-            item: Execution,
-        }
-        self.executions.iter().filter_map(|line| payload(line).ok()).map(|payload: Payload| payload.item)
-    }
-
-    pub fn reply(&self) -> Result<Reply, Flaw> {
-        #[derive(Deserialize)]
-        struct Line {
-            payload: Payload,
-            #[serde(default)]
-            metadata: serde_json::Value,
-        }
-        #[derive(Deserialize)]
-        struct Payload {
-            #[serde(default)]
-            output: serde_json::Value,
-        }
-        let Line { payload, metadata } = parse(&self.line)?;
-        // A limit in a form that we do not know is only unrecorded, and spoils no output.
-        let limit = metadata["fallback_token_limit_override"].as_f64().map(|limit| limit as usize);
-        Ok(match payload.output {
-            serde_json::Value::String(text) => Reply::direct(text, limit),
-            serde_json::Value::Array(items) => Reply {
-                is_limit_assumed: limit.is_none(),
-                ..Reply::scripted(items, limit.unwrap_or(self.assumed_limit))
-            },
-            _ => Reply { bodies: Vec::new(), has_failed: false, is_limit_assumed: false },
+    /// The cuts of its parts, as one.
+    pub fn cut(&self) -> Option<Cut> {
+        let cuts = self.parts.iter().filter_map(|part| part.cut);
+        let original = |part: &Part| part.cut.map_or(Some(part.text.len() as u64), |cut| cut.original_bytes);
+        Some(Cut {
+            original_bytes: self.parts.iter().try_fold(0_u64, |sum, part| Some(sum.saturating_add(original(part)?))),
+            is_lower_bound: cuts.clone().any(|cut| cut.is_lower_bound),
+            received_bytes: self.bytes,
+            ..cuts.min_by_key(|cut| cut.kind)?
         })
     }
 }
 
-impl Reply {
-    /// No limit is assumed here: a direct output past the default shows that the limit was raised.
-    fn direct(mut text: String, limit: Option<usize>) -> Self {
-        let is_wrapped = ["Chunk ID: ", "Wall time: "].iter().any(|start| text.starts_with(start));
-        let envelope = text.split_once("\nOutput:\n").filter(|_| is_wrapped).map(|(_, body)| text.len() - body.len());
-        let whole = text.len();
-        let envelope: String = text.drain(..envelope.unwrap_or(0)).collect();
-        let exit_code = envelope.lines().find_map(|line| line.strip_prefix("Process exited with code ")?.parse().ok());
-        let mut body = Body::new(None, text, exit_code);
-        if let Some(limit) = limit {
-            body.fit(whole, limit);
-        }
-        Self { has_failed: exit_code.is_some_and(|code| code != 0), bodies: vec![body], is_limit_assumed: false }
-    }
-
-    /// The items share the limit in order: one is cut, and those after it are not sent at all.
-    fn scripted(items: Vec<serde_json::Value>, mut limit: usize) -> Self {
-        let mut reply = Self { bodies: Vec::new(), has_failed: false, is_limit_assumed: false };
-        for (index, mut item) in items.into_iter().enumerate() {
-            let Some(serde_json::Value::String(text)) = item.get_mut("text").map(serde_json::Value::take) else {
-                continue;
-            };
-            let whole = text.len();
-            if index == 0 && text.starts_with("Script ") {
-                reply.has_failed = text.starts_with("Script failed");
-            } else {
-                let mut body = Body::printed(index, text);
-                body.fit(whole, limit);
-                reply.has_failed |= body.exit_code.is_some_and(|code| code != 0);
-                reply.bodies.push(body);
-            }
-            limit = limit.saturating_sub(whole.div_ceil(TOKEN_BYTES));
-        }
-        reply
+impl Limit {
+    /// Whether `bytes` is about this limit, the tool limit under it, or an unrecorded limit of a model sized in bytes.
+    pub fn is_filled_by(self, bytes: usize) -> bool {
+        let is_near = |limit: usize| (limit / 4 * 3..=limit.saturating_add(limit / 10)).contains(&bytes);
+        is_near(self.tokens.saturating_mul(TOKEN_BYTES)) || (self.is_assumed && is_near(12_000))
     }
 }
 
-impl Body {
-    fn new(item: Option<usize>, mut text: String, exit_code: Option<i64>) -> Self {
-        let cut = Cut::take_visible(&mut text, item.is_some());
-        Self { item, text, exit_code, cut }
-    }
+fn sent_bytes(text: &str, sent: &Sent) -> u64 {
+    (text.len() - sent.gap.len() + sent.notice.len()) as u64
+}
 
-    /// A script prints either a command's output, or the whole result object around it.
-    fn printed(item: usize, text: String) -> Self {
-        #[derive(Deserialize)]
-        struct Wrapper {
-            exit_code: Option<i64>,
-            output: String,
-        }
-        let may_wrap = text.starts_with('{') && memchr::memmem::find(text.as_bytes(), b"\"chunk_id\"").is_some();
-        match may_wrap.then(|| parse::<Wrapper>(text.as_bytes())) {
-            Some(Ok(wrapper)) => Self::new(Some(item), wrapper.output, wrapper.exit_code),
-            _ => Self::new(Some(item), text, None),
-        }
-    }
+/// How a part's text was taken out of the stored text.
+enum Unwrapped {
+    /// It is the end of it.
+    Suffix,
+    /// It was a JSON string in it.
+    Decoded,
+}
 
-    /// Applies the cut that Codex makes when it sends `whole` bytes under a limit in its tokens.
-    fn fit(&mut self, whole: usize, limit: usize) {
-        let budget = limit.saturating_mul(TOKEN_BYTES);
-        if whole > budget {
-            // The envelope or the wrapper's escapes took their share of the budget.
-            let share = self.text.len() as u128 * budget as u128 / whole as u128;
-            self.cut = Cut::to_fit(&self.text, share as usize, self.cut.take());
-        }
-    }
+fn part(mut text: String, exit_code: Option<i64>, clues: Clues) -> Part {
+    let Some(found) = ToolCut::take(&mut text, clues) else { return Part { text, exit_code, ..Part::default() } };
+    let cut = Cut { is_lower_bound: found.is_lower_bound, ..visible(found.original_bytes) };
+    Part { index: None, text, exit_code, cut: Some(cut), gap: found.gap }
+}
 
-    /// What the model got before the gap and after it. With no cut, everything and nothing.
-    pub fn received(&self) -> (&str, &str) {
-        self.cut.as_ref().map_or((&self.text, ""), |cut| (&self.text[..cut.gap.start], &self.text[cut.gap.end..]))
+fn visible(original_bytes: Option<usize>) -> Cut {
+    let original_bytes = original_bytes.map(|bytes| bytes as u64);
+    Cut { kind: CutKind::Visible, original_bytes, is_lower_bound: false, received_bytes: 0, is_limit_assumed: false }
+}
+
+/// A direct call's output is in an envelope of lines or, in the oldest versions, of JSON.
+fn direct(mut text: String, clues: Clues) -> (Part, Unwrapped) {
+    #[derive(Deserialize)]
+    struct Old {
+        output: String,
+        metadata: Metadata,
+    }
+    #[derive(Deserialize)]
+    struct Metadata {
+        exit_code: Option<i64>,
+    }
+    if text.starts_with("{\"output\"")
+        && let Ok(old) = serde_json::from_str::<Old>(&text)
+    {
+        return (part(old.output, old.metadata.exit_code, clues), Unwrapped::Decoded);
+    }
+    let is_wrapped = text.starts_with("Chunk ID: ") || text.starts_with("Wall time: ");
+    let body = text.split_once("\nOutput:\n").filter(|_| is_wrapped).map_or(text.len(), |(_, body)| body.len());
+    let envelope: String = text.drain(..text.len() - body).collect();
+    let field = |label| envelope.lines().find_map(|line| line.strip_prefix(label));
+    let original_tokens = field("Original token count: ").and_then(|count| count.parse().ok());
+    let exit_code = field("Process exited with code ").and_then(|code| code.parse().ok());
+    (part(text, exit_code, Clues { original_tokens, ..clues }), Unwrapped::Suffix)
+}
+
+/// A program prints either a command's output, or the whole result object around it.
+fn printed(text: String, clues: Clues) -> (Part, Unwrapped) {
+    #[derive(Deserialize)]
+    struct Wrapper {
+        exit_code: Option<i64>,
+        output: String,
+    }
+    if text.starts_with('{')
+        && memchr::memmem::find(text.as_bytes(), b"\"chunk_id\"").is_some()
+        && let Ok(wrapper) = serde_json::from_str::<Wrapper>(&text)
+    {
+        return (part(wrapper.output, wrapper.exit_code, clues), Unwrapped::Decoded);
+    }
+    (part(text, None, clues), Unwrapped::Suffix)
+}
+
+/// Carries a gap in the `stored` bytes over to the part's text, which the tool cut may have cut already.
+fn apply_history_cut(part: &mut Part, stored: usize, unwrapped: Unwrapped, sent: &Sent, limit: Limit) {
+    let length = part.text.len();
+    let moved = |at: usize| match unwrapped {
+        Unwrapped::Suffix => at.saturating_sub(stored - length),
+        // Escapes took their share of the budget, and they are spread about evenly.
+        Unwrapped::Decoded => (at as u128 * length as u128 / stored as u128) as usize,
+    };
+    let gap = part.text.floor_char_boundary(moved(sent.gap.start))..part.text.ceil_char_boundary(moved(sent.gap.end));
+    if part.cut.is_some() {
+        part.gap = gap.start.min(part.gap.start)..gap.end.max(part.gap.end);
+    } else {
+        part.gap = gap;
+        part.cut = Some(Cut { kind: CutKind::Inferred, is_limit_assumed: limit.is_assumed, ..visible(Some(length)) });
     }
 }
 
-impl Execution {
-    /// The shell line, without the shell that ran it.
-    pub fn command(&self) -> String {
-        match self.command.as_slice() {
-            [_, flag, line] if flag.starts_with('-') && flag.ends_with('c') => line.clone(),
-            words => words.join(" "),
-        }
+/// Makes one part of the two ends that the session's limit left.
+fn join_ends(head: &mut Part, notice: &str, tail: &str) {
+    let omitted = notice[SESSION_LIMIT_NOTICE.len()..].split(' ').next().and_then(|bytes| bytes.parse::<usize>().ok());
+    let seam = head.text.len();
+    head.text.push_str(tail);
+    if head.cut.is_none() {
+        head.gap.start = seam;
+        head.cut = Some(visible(omitted.map(|omitted| omitted.saturating_add(head.text.len()))));
     }
-
-    /// The stored output: whole, or its start and end if Codex dropped the middle.
-    pub fn output(&self) -> (&str, Option<&str>) {
-        let text = self.aggregated_output.as_deref().unwrap_or_default();
-        match memchr::memmem::find(text.as_bytes(), STORAGE_MARKER.as_bytes()) {
-            Some(at) => (&text[..at], Some(&text[at + STORAGE_MARKER.len()..])),
-            None => (text, None),
-        }
-    }
+    head.gap.end = seam;
 }

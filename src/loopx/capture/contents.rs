@@ -7,13 +7,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::record::as_name;
 use super::{FileRef, Listing, Mode, Packet, Problem, ProblemKind, Record, Role, parse_object, read_object};
 use crate::digest::FileDigest;
 use crate::fs::{self, Links};
 use crate::home::Home;
 use crate::json::{Document, Layout, Node};
 use crate::loopx::delta::{self, Envelope};
+use crate::text::{Name, as_name};
 
 /// A printed packet has its receipt, and so its ids, within this many bytes.
 const HEAD: u64 = 2048;
@@ -24,7 +24,7 @@ const CLOCK_SLACK_SECONDS: i64 = 60;
 /// A scan parses no larger file. It still opens, and `verify` still reads it.
 pub const SCAN_LIMIT: u64 = 64 << 20;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Contents {
     pub packet: Packet,
     /// When the decision was made.
@@ -40,10 +40,22 @@ pub struct Contents {
     pub pinned: Vec<(Arc<Path>, FileRef)>,
     /// The file of the full view and its size, kept here so that they outlive the directory.
     pub view: Option<(Role, u64)>,
+    pub measured: Measured,
+    /// The top-level fields of a decision that was printed inline, by which a cut one's losses are named.
+    pub fields: Vec<Name>,
+}
+
+/// Digests of files as we first read them, where LoopX may record none for long.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Measured {
+    pub delivery: Option<FileDigest>,
+    /// These two are taken only for early builds, whose deltas name their base by its decision.
+    pub decision: Option<FileDigest>,
+    pub view: Option<FileDigest>,
 }
 
 /// What `delivery.json` holds. Its presence does not mean "delta".
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Payload {
     #[default]
     Absent,
@@ -53,8 +65,6 @@ pub enum Payload {
         own: Arc<Record>,
         /// What a delta says of the response before it.
         base: Option<Arc<Record>>,
-        /// Of the file as we read it; no file records this for long.
-        measured: FileDigest,
     },
     Damaged,
 }
@@ -65,13 +75,22 @@ impl Contents {
         let view = listing.view().and_then(|role| Some((role, listing.stamp(role)?.size)));
         let mut contents = Self { view, ..Self::default() };
         let mut head = Packet::default();
-        contents.payload = reader.payload(&mut head);
+        contents.payload = reader.payload(&mut head, &mut contents.measured);
+        if listing.view() == Some(Role::Projection) && listing.sidecars.is_empty() {
+            let digest = |path: &Path| Ok(FileDigest::of(&*fs::read(path, Links::Refuse, SCAN_LIMIT)?));
+            contents.measured.decision = reader.attempt(Role::Decision, digest);
+            contents.measured.view = reader.attempt(Role::Projection, digest);
+        }
         for role in [Role::Required, Role::Projection] {
             head = reader.attempt(role, read_head).unwrap_or(head);
         }
         let first = Role::ALL.into_iter().find_map(|role| listing.stamp(role));
         contents.written_ns = first.map_or(0, |stamp| stamp.modified_ns);
-        contents.identify(&mut reader, head, first.map(|stamp| stamp.modified()));
+        contents.identify(
+            &mut reader,
+            head,
+            first.and_then(|it| Timestamp::from_nanosecond(it.modified_ns.into()).ok()),
+        );
         listing.sidecars.iter().for_each(|name| contents.add_sidecar(&mut reader, &listing.directory.join(name)));
         contents.mode = contents.implied_mode(listing);
         (contents, reader.problems)
@@ -86,9 +105,15 @@ impl Contents {
             (self.packet, self.at) = (head, written);
             return;
         }
-        let whole = |path: &Path| require_packet(Packet::of(read_object(path, SCAN_LIMIT)?.root()));
-        let sources = [Role::Decision, Role::Projection, Role::Required];
-        self.packet = sources.into_iter().find_map(|role| reader.attempt(role, whole)).unwrap_or_default();
+        for role in [Role::Decision, Role::Projection, Role::Required] {
+            let Some(document) = reader.attempt(role, |path| read_object(path, SCAN_LIMIT)) else { continue };
+            let Some(packet) = reader.attempt(role, |_| require_packet(Packet::of(document.root()))) else { continue };
+            self.packet = packet;
+            if self.view.is_none() && self.payload == Payload::Absent {
+                self.fields = document.root().members().filter_map(|(key, _)| as_name(&key.decode())).collect();
+            }
+            break;
+        }
         self.packet.fill(&head);
         self.packet.is_refusal |= reader.listing.has(Role::Failure);
         self.at = self.packet.observed_at.or(self.packet.recorded_at).filter(|at| !is_near(*at)).or(written);
@@ -136,7 +161,7 @@ impl Reader<'_> {
         read(path).map_err(|damage| self.problems.push(damage.at(path))).ok()
     }
 
-    fn payload(&mut self, head: &mut Packet) -> Payload {
+    fn payload(&mut self, head: &mut Packet, measured: &mut Measured) -> Payload {
         if !self.listing.has(Role::Delivery) {
             return Payload::Absent;
         }
@@ -144,32 +169,38 @@ impl Reader<'_> {
             let bytes = fs::read(path, Links::Refuse, SCAN_LIMIT)?;
             Ok((FileDigest::of(&*bytes), parse_object(bytes)?))
         });
-        let Some((measured, document)) = read else { return Payload::Damaged };
+        let Some((digest, document)) = read else { return Payload::Damaged };
         let root = document.root();
         let envelope = Envelope::read(root);
         let outcome = match envelope.schema_version.and_then(|version| as_name(&version.string()?)) {
-            _ if envelope.is_supported() => Ok(self.envelope(&envelope, measured)),
-            Some(version) if version.contains("context_delivery") => Err(ProblemKind::Unsupported(version)),
+            Some(version) if version.contains("context_delivery") => {
+                measured.delivery = Some(digest);
+                Ok(self.envelope(&envelope, &version))
+            }
             _ => require_packet(Packet::of(root)).map(|packet| *head = packet).map(|()| Payload::Bare),
         };
         self.attempt(Role::Delivery, |_| outcome).unwrap_or(Payload::Damaged)
     }
 
-    fn envelope(&self, envelope: &Envelope<'_>, measured: FileDigest) -> Payload {
+    fn envelope(&self, envelope: &Envelope<'_>, version: &str) -> Payload {
         let home = envelope.recovery.map_or_else(|| self.home.clone(), |recovery| self.home_given(recovery));
         let is_delta = envelope.mode() != Some(delta::Mode::Full);
-        let own = Record {
+        let view = envelope.recovery.and_then(|recovery| FileRef::of(recovery, &home));
+        let mut own = Record {
             mode: Some(if is_delta { Mode::Delta } else { Mode::Full }),
-            target: envelope.target().map(Arc::new),
             basis: is_delta.then(|| envelope.basis()),
             ancestry: envelope.ancestry().map(u64::from),
             sent: Some(FileRef::found(&self.listing.path(Role::Delivery), None)),
-            recovery: envelope.recovery.and_then(|recovery| FileRef::of(recovery, &home)),
             baseline: envelope.baseline_reference.and_then(|baseline| FileRef::of(baseline, &home)),
-            ..Record::default()
+            ..Record::of_view(view, envelope.target)
         };
-        let base = envelope.base().map(|base| Record::of_view(own.baseline.clone(), Some(base.into())).into());
-        Payload::Envelope { own: own.into(), base, measured }
+        if !envelope.is_supported() {
+            own = Record::unsupported_version(version, Some(own));
+        } else if is_delta && (envelope.target.is_none() || envelope.base.is_none()) {
+            own.unsupported = Some("a delta without `target` or `base`".into());
+        }
+        let base = envelope.base.map(|base| Record::of_view(own.baseline.clone(), Some(base)).into());
+        Payload::Envelope { own: own.into(), base }
     }
 
     /// A reference to one of the capture's own files tells where it and its siblings used to be.

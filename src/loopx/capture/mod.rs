@@ -4,7 +4,7 @@
 //! `lstat`, and [`Contents`] are read from the files.
 
 mod contents;
-pub mod guard;
+
 mod packet;
 mod problem;
 pub(crate) mod record;
@@ -13,18 +13,21 @@ use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use contents::{Contents, Payload, SCAN_LIMIT};
+pub use crate::text::Name;
+pub use contents::{Contents, Measured, Payload, SCAN_LIMIT};
 pub use packet::{Packet, is_reusable};
 pub use problem::{Problem, ProblemKind, parse_object, read_object};
-pub use record::{FileRef, Mode, Name, Record};
+pub use record::{FileRef, Mode, Record};
 
 use crate::fs::{self, Stamp};
 
-/// The most that LoopX lets a journal or a baseline weigh.
-pub const PRIVATE_FILE_LIMIT: u64 = 2 << 20;
+/// The most that any LoopX lets a journal or a baseline weigh.
+pub const PRIVATE_FILE_LIMIT: u64 = 8 << 20;
+/// The limit of earlier builds. No file says which applies.
+pub const EARLIER_FILE_LIMIT: u64 = 2 << 20;
 
 /// The files that a capture can hold, in the order they are written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Role {
     Decision,
     Projection,
@@ -38,6 +41,10 @@ pub enum Role {
 impl Role {
     pub const ALL: [Self; 6] =
         [Self::Decision, Self::Projection, Self::Required, Self::Delivery, Self::Handoff, Self::Failure];
+
+    pub fn named(file_name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|role| role.file_name() == file_name)
+    }
 
     pub fn file_name(self) -> &'static str {
         match self {
@@ -57,28 +64,34 @@ pub fn is_capture_name(name: &str) -> bool {
         || name.strip_prefix("context-").is_some_and(|rest| rest.len() == 8 && rest != "delivery")
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listing {
     pub directory: Arc<Path>,
-    files: [Option<Stamp>; Role::ALL.len()],
+    files: [Option<Listed>; Role::ALL.len()],
     sidecars: Vec<String>,
     /// Changes whenever one of the files does.
     pub fingerprint: u64,
     pub problems: Vec<Problem>,
 }
 
+/// What a listing keeps of one file. The rest of its stamp is in the fingerprint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Listed {
+    pub size: u64,
+    pub modified_ns: i64,
+}
+
 impl Listing {
-    /// `None` if nothing stands at `directory`. The caller has made sure that it is no link.
-    pub fn read(directory: Arc<Path>) -> Option<Self> {
-        let entries = match std::fs::read_dir(&directory).map_err(fs::Problem::from) {
-            Ok(entries) => entries,
-            Err(fs::Problem::Missing) => return None,
-            Err(problem) => return Some(Self::damaged(directory, problem.into())),
-        };
+    /// The caller has made sure that `directory` is no link.
+    pub fn read(directory: Arc<Path>) -> Self {
+        let entries = fs::list::entries(&directory);
         let mut listing = Self::empty(directory);
-        entries.flatten().for_each(|entry| listing.add(&entry));
+        match entries {
+            Ok(entries) => entries.iter().for_each(|entry| listing.add(entry)),
+            Err(problem) => return Self::damaged(listing.directory, problem.into()),
+        }
         listing.sidecars.sort_unstable();
-        Some(listing)
+        listing
     }
 
     /// Something that has a capture's name but cannot be listed.
@@ -92,11 +105,15 @@ impl Listing {
 
     fn add(&mut self, entry: &std::fs::DirEntry) {
         let Ok(name) = entry.file_name().into_string() else { return };
-        let role = Role::ALL.into_iter().find(|role| role.file_name() == name);
+        let role = Role::named(&name);
         if role.is_none() && !name.contains(".reader.json") {
             return;
         }
-        let Ok(metadata) = entry.metadata() else { return };
+        let metadata = match entry.metadata().map_err(fs::Problem::from) {
+            Ok(metadata) => metadata,
+            Err(fs::Problem::Missing) => return,
+            Err(problem) => return self.problems.push(ProblemKind::from(problem).at(&entry.path())),
+        };
         let stamp = Stamp::of(&metadata);
         let hash = foldhash::quality::FixedState::default().hash_one((&name, stamp));
         self.fingerprint = self.fingerprint.wrapping_add(hash);
@@ -104,12 +121,12 @@ impl Listing {
             self.problems.push(ProblemKind::from(problem).at(&entry.path()));
         }
         match role {
-            Some(role) => self.files[role as usize] = Some(stamp),
+            Some(role) => self.files[role as usize] = Some(Listed { size: stamp.size, modified_ns: stamp.modified_ns }),
             None => self.sidecars.push(name),
         }
     }
 
-    pub fn stamp(&self, role: Role) -> Option<Stamp> {
+    pub fn stamp(&self, role: Role) -> Option<Listed> {
         self.files[role as usize]
     }
 

@@ -4,10 +4,11 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::record::{Name, as_name, name, parsed};
+use super::record::{name, parsed};
 use crate::json::Node;
+use crate::text::{Name, as_name};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Packet {
     pub goal_id: Option<Name>,
     pub agent_id: Option<Name>,
@@ -51,11 +52,17 @@ impl Packet {
     pub fn fill(&mut self, other: &Self) {
         let ours = [&mut self.goal_id, &mut self.agent_id, &mut self.turn_instance_id, &mut self.error_code];
         let theirs = [&other.goal_id, &other.agent_id, &other.turn_instance_id, &other.error_code];
-        ours.into_iter()
-            .zip(theirs)
-            .filter(|(ours, _)| ours.is_none())
-            .for_each(|(ours, theirs)| ours.clone_from(theirs));
+        for (ours, theirs) in ours.into_iter().zip(theirs) {
+            if ours.is_none() {
+                ours.clone_from(theirs);
+            }
+        }
         self.is_refusal |= other.is_refusal;
+    }
+
+    /// The turn was admitted, and presenting it failed. That is no refusal, though it says `ok: false`.
+    pub fn has_failed_in_transport(&self) -> bool {
+        self.error_code.as_deref() == Some("quota_decision_transport_failed")
     }
 
     pub(super) fn is_identified(&self) -> bool {

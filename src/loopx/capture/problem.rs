@@ -10,7 +10,7 @@ use crate::json::{Document, Kind};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
     pub path: Arc<Path>,
-    pub damage: ProblemKind,
+    pub kind: ProblemKind,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -22,7 +22,8 @@ pub enum ProblemKind {
     Invalid(String),
     #[error("does not hold {0}")]
     Foreign(&'static str),
-    #[error("has the unsupported schema version {0}")]
+    /// It may well be sound: LoopX changes its formats often.
+    #[error("has a format that this ctxscope does not know: {0}")]
     Unsupported(Arc<str>),
     #[error("is not a directory")]
     NotADirectory,
@@ -35,20 +36,24 @@ pub enum ProblemKind {
 }
 
 impl ProblemKind {
+    pub fn unsupported_version(version: &str) -> Self {
+        Self::Unsupported(super::record::version_in_words(version))
+    }
+
     pub fn at(self, path: &Path) -> Problem {
-        Problem { path: path.into(), damage: self }
+        Problem { path: path.into(), kind: self }
     }
 }
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.path.file_name().unwrap_or_default().display(), self.damage)
+        write!(f, "{}: {}", self.path.file_name().unwrap_or_default().display(), self.kind)
     }
 }
 
 /// Parses what must be one JSON object, as every file of LoopX's is.
 pub fn parse_object(bytes: Bytes) -> Result<Document, ProblemKind> {
-    let document = Document::parse_python(bytes).map_err(|error| ProblemKind::Invalid(error.to_string()))?;
+    let document = Document::parse(bytes).map_err(|error| ProblemKind::Invalid(error.to_string()))?;
     match document.root().kind() {
         Kind::Object => Ok(document),
         _ => Err(ProblemKind::Foreign("a JSON object")),

@@ -1,7 +1,6 @@
 //! What LoopX writes down about one response. Transcripts, sidecars, deltas and journals each
 //! hold a part of it, in much the same words.
 
-use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -10,18 +9,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest::{FileDigest, ValueDigest};
 use crate::home::Home;
-use crate::json::Node;
-use crate::loopx::delta::{Basis, Binding};
+use crate::json::{Kind, Node};
+use crate::loopx::delta::{Basis, Binding, SCHEMA};
 
-/// The id of a goal, agent, turn, session or epoch.
-pub type Name = Arc<str>;
-
-/// Ids are short. A longer string in an id's place is content, which we must not keep.
-const NAME_LIMIT: usize = 256;
+use crate::text::{Name, as_name};
 
 /// What the agent was answered with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::EnumString)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Mode {
     Full,
     Delta,
@@ -31,7 +27,7 @@ pub enum Mode {
 }
 
 /// A file, as some record names it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FileRef {
     /// Where it is now; as recorded if it [is outside](Self::is_outside).
     pub path: Arc<Path>,
@@ -41,7 +37,8 @@ pub struct FileRef {
     pub is_outside: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Record {
     pub mode: Option<Mode>,
     pub target: Option<Arc<Binding>>,
@@ -58,17 +55,12 @@ pub struct Record {
     pub decision_sha256: Option<FileDigest>,
     /// Its canonical digest, which only an envelope records.
     pub decision_hash: Option<ValueDigest>,
-}
-
-impl fmt::Display for Mode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Full => "full",
-            Self::Delta => "delta",
-            Self::Inline => "inline",
-            Self::Error => "error",
-        })
-    }
+    /// It is the whole response, and has no binding.
+    pub is_unbound: bool,
+    /// LoopX's own word for why it gave a stateless view.
+    pub stateless_reason: Option<Name>,
+    /// What in it is of a format that we do not know. Whatever else it seems to lack may be there.
+    pub unsupported: Option<Name>,
 }
 
 impl FileRef {
@@ -115,23 +107,49 @@ impl FileRef {
 impl Record {
     /// Reads the response that the agent was given, from a transcript or a sidecar.
     pub(crate) fn of_response(node: Node<'_>, home: &Home) -> Option<Self> {
-        let mode = node.get("mode")?.deserialize().ok()?;
-        let sent = FileRef::of(node, home)?;
-        Some(Self {
-            mode: Some(mode),
-            target: binding(node, "target"),
+        let (mode, sent) = (node.get("mode")?, FileRef::of(node, home)?);
+        let mut record = Self {
             basis: basis(node),
-            recovery: FileRef::at(node, "recovery", home).or_else(|| (mode == Mode::Full).then(|| sent.clone())),
-            sent: Some(sent),
             baseline: FileRef::at(node, "baseline_reference", home),
             decision_sha256: parsed(node, "capture_sha256"),
-            ..Self::default()
-        })
+            is_unbound: node.get("target").is_none(),
+            stateless_reason: stateless_reason(node),
+            ..Self::of_view(FileRef::at(node, "recovery", home), node.get("target"))
+        };
+
+        match mode.deserialize() {
+            Ok(mode) => record.mode = Some(mode),
+            Err(_) => record.unsupported = Some("a mode that is neither full nor delta".into()),
+        }
+        if record.mode == Some(Mode::Full) {
+            record.recovery.get_or_insert_with(|| sent.clone());
+        }
+        Some(Self { sent: Some(sent), ..record })
     }
 
-    /// A full view that was named as a baseline.
-    pub(crate) fn of_view(view: Option<FileRef>, target: Option<Arc<Binding>>) -> Self {
-        Self { recovery: view, target, ..Self::default() }
+    /// A full view, and the binding that some file gives for it.
+    pub(crate) fn of_view(view: Option<FileRef>, binding: Option<Node<'_>>) -> Self {
+        let mut record = Self { recovery: view, ..Self::default() };
+        match binding.filter(|binding| binding.kind() != Kind::Null).map(Node::deserialize::<Binding>) {
+            Some(Ok(binding)) if binding.projection_version == SCHEMA => record.target = Some(binding.into()),
+            Some(Ok(binding)) => return Self::unsupported_version(&binding.projection_version, Some(record)),
+            // Only a missing field is named: serde's other messages quote the value.
+            Some(Err(error)) => {
+                let message = error.to_string();
+                let missing = message.strip_prefix("missing field ").and_then(|rest| rest.split(' ').next());
+                record.unsupported = Some(match missing {
+                    Some(field) => format!("a binding without {field}").into(),
+                    None => "a binding of another shape".into(),
+                });
+            }
+            None => {}
+        }
+        record
+    }
+
+    /// As much of a record as could be read, in a version that we do not know.
+    pub(crate) fn unsupported_version(version: &str, read: Option<Self>) -> Self {
+        Self { unsupported: Some(version_in_words(version)), ..read.unwrap_or_default() }
     }
 
     /// One of the files in the capture directory that this record is about.
@@ -144,6 +162,12 @@ impl Record {
         self.decision_sha256.or_else(|| self.target.as_ref()?.capture_id.parse().ok())
     }
 
+    pub fn drop_outside_files(&mut self) {
+        for file in [&mut self.sent, &mut self.recovery, &mut self.baseline, &mut self.original] {
+            file.take_if(|file| file.is_outside);
+        }
+    }
+
     /// Adds what `other` knows and this does not.
     pub fn fill(&mut self, other: &Self) {
         self.mode = self.mode.or(other.mode);
@@ -151,9 +175,10 @@ impl Record {
         self.ancestry = self.ancestry.or(other.ancestry);
         self.decision_sha256 = self.decision_sha256.or(other.decision_sha256);
         self.decision_hash = self.decision_hash.or(other.decision_hash);
-        if self.target.is_none() {
-            self.target.clone_from(&other.target);
-        }
+        self.is_unbound |= other.is_unbound;
+        self.target = self.target.take().or_else(|| other.target.clone());
+        self.stateless_reason = self.stateless_reason.take().or_else(|| other.stateless_reason.clone());
+        self.unsupported = self.unsupported.take().or_else(|| other.unsupported.clone());
         let ours = [&mut self.sent, &mut self.recovery, &mut self.baseline, &mut self.original];
         for (ours, theirs) in ours.into_iter().zip([&other.sent, &other.recovery, &other.baseline, &other.original]) {
             match (ours.as_mut(), theirs) {
@@ -165,8 +190,8 @@ impl Record {
     }
 }
 
-pub(crate) fn as_name(text: &str) -> Option<Name> {
-    (1..=NAME_LIMIT).contains(&text.len()).then(|| text.into())
+pub(super) fn version_in_words(version: &str) -> Name {
+    format!("version {}", crate::text::clip(version, 64)).into()
 }
 
 /// The id under `key`.
@@ -179,8 +204,8 @@ pub(crate) fn parsed<T: FromStr>(holder: Node<'_>, key: &str) -> Option<T> {
     holder.get(key)?.string()?.parse().ok()
 }
 
-pub(crate) fn binding(holder: Node<'_>, key: &str) -> Option<Arc<Binding>> {
-    holder.get(key)?.deserialize().ok()
+pub(crate) fn stateless_reason(response: Node<'_>) -> Option<Name> {
+    name(response.get("context_delivery")?, "reason").filter(|reason| &**reason == "progressive_only")
 }
 
 pub(crate) fn basis(holder: Node<'_>) -> Option<Basis> {

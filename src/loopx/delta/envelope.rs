@@ -1,6 +1,7 @@
 //! The envelope around a full value or a change tree.
 
-use serde::{Deserialize, Serialize};
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::whole_number;
 use crate::digest::ValueDigest;
@@ -12,7 +13,7 @@ pub const SCHEMA: &str = "context_delivery_v1";
 const ANCESTRY_LIMIT: f64 = 32.0;
 
 /// Whose value this is, in which stretch of a conversation, and what it hashes to.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
 pub struct Binding {
     pub projection_version: String,
     /// Such as `quota_packet`. Left open, since LoopX keeps adding them.
@@ -21,11 +22,39 @@ pub struct Binding {
     pub agent_id: String,
     pub session_id: String,
     pub context_epoch: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub continuity_generation: Option<String>,
     /// Opaque. Under Codex, the file digest of `decision.json`.
     pub capture_id: String,
     pub context_digest: ValueDigest,
+}
+
+impl Binding {
+    /// Whether a delta can lead from `earlier` to this.
+    pub fn continues(&self, earlier: &Self) -> bool {
+        (&self.surface, &self.goal_id, &self.agent_id) == (&earlier.surface, &earlier.goal_id, &earlier.agent_id)
+            && (&self.session_id, &self.context_epoch) == (&earlier.session_id, &earlier.context_epoch)
+            && self.continuity_generation == earlier.continuity_generation
+    }
+}
+
+/// LoopX leaves an absent generation out of its JSON. A binary form cannot leave a field out.
+impl Serialize for Binding {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let has_generation = self.continuity_generation.is_some() || !serializer.is_human_readable();
+        let mut fields = serializer.serialize_struct("Binding", 8 + usize::from(has_generation))?;
+        fields.serialize_field("projection_version", &self.projection_version)?;
+        fields.serialize_field("surface", &self.surface)?;
+        fields.serialize_field("goal_id", &self.goal_id)?;
+        fields.serialize_field("agent_id", &self.agent_id)?;
+        fields.serialize_field("session_id", &self.session_id)?;
+        fields.serialize_field("context_epoch", &self.context_epoch)?;
+        if has_generation {
+            fields.serialize_field("continuity_generation", &self.continuity_generation)?;
+        }
+        fields.serialize_field("capture_id", &self.capture_id)?;
+        fields.serialize_field("context_digest", &self.context_digest)?;
+        fields.end()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,8 +65,9 @@ pub enum Mode {
 }
 
 /// Why LoopX believed that the agent has a delta's base.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::EnumString)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Basis {
     /// The host saw the base in the model's input.
     Confirmed,
@@ -65,8 +95,8 @@ impl Basis {
 pub struct Envelope<'a> {
     pub schema_version: Option<Node<'a>>,
     mode: Option<Node<'a>>,
-    pub(super) target: Option<Node<'a>>,
-    pub(super) base: Option<Node<'a>>,
+    pub target: Option<Node<'a>>,
+    pub base: Option<Node<'a>>,
     ancestry: Option<Node<'a>>,
     continuity_basis: Option<Node<'a>>,
     /// Why a full envelope is full.

@@ -28,9 +28,10 @@ pub enum Revision {
 }
 
 /// What a configuration says of the preference.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Saved {
     /// No file or no entry. LoopX's default applies, which is not the same as off.
+    #[default]
     Nothing,
     Value(Preference),
     /// There is an entry, but no LoopX that we know takes it.

@@ -173,7 +173,7 @@ impl Editor {
         }
         for judge in &judges {
             let installed = judge.installed;
-            if let Some(name) = installed.unknown_namespaces(&plan.desired).first() {
+            if let Some(name) = installed.unknown_namespaces(plan.desired.namespaces().into_keys()).first() {
                 return Err(Error::Refused(format!(
                     "the rollback would restore `{name}`, which {installed} does not know, and so stop every agent"
                 )));

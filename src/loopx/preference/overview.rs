@@ -44,7 +44,9 @@ impl Overview {
     pub fn alarm(&self, installed: Option<&Installed>) -> Option<Alarm> {
         let alarm = |message, is_cured_by_removal| Some(Alarm { message, is_cured_by_removal });
         let stored = self.configuration.clone().unwrap_or_default();
-        let unknown = installed.map(|installed| installed.unknown_namespaces(&stored)).unwrap_or_default();
+        let unknown = installed
+            .map(|installed| installed.unknown_namespaces(stored.namespaces().into_keys()))
+            .unwrap_or_default();
         if let Some(flaw) = stored.flaw() {
             return alarm(format!("The store is unsupported: {flaw}."), false);
         }

@@ -160,8 +160,8 @@ impl Probe {
 
 impl Installed {
     /// The namespaces of `configuration` that it does not know. Any one of them stops every agent.
-    pub fn unknown_namespaces(&self, configuration: &Configuration) -> Vec<String> {
-        let names = configuration.namespaces().into_keys().map(String::from);
+    pub fn unknown_namespaces(&self, names: impl Iterator<Item = impl Into<String>>) -> Vec<String> {
+        let names = names.map(Into::into);
         names.filter(|name| self.namespaces.as_ref().is_some_and(|known| !known.contains(name))).collect()
     }
 }

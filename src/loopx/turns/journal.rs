@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::entries;
 use crate::digest::{FileDigest, ValueDigest};
 use crate::json::{Node, Pointer};
 use crate::loopx::capture::record::{name, parsed};
@@ -35,10 +34,6 @@ pub fn is_turn_journal(path: &Path) -> bool {
         && path.parent().is_some_and(|top| top.ends_with("turns"))
 }
 
-pub fn turn_journals(goal_directory: &Path) -> Vec<PathBuf> {
-    entries(&goal_directory.join("turns")).into_iter().filter(|path| is_turn_journal(path)).collect()
-}
-
 impl TurnJournal {
     pub fn read(path: &Path) -> Result<Self, ProblemKind> {
         let document = read_object(path, FILE_LIMIT)?;
@@ -46,7 +41,7 @@ impl TurnJournal {
         match name(root, "schema_version") {
             Some(version) if &*version == SCHEMA => {}
             Some(version) if version.starts_with("loopx_turn_journal") => {
-                return Err(ProblemKind::Unsupported(version));
+                return Err(ProblemKind::unsupported_version(&version));
             }
             _ => return Err(ProblemKind::Foreign("a Turn journal")),
         }

@@ -4,8 +4,9 @@ use itertools::Itertools;
 use ratatui::text::Span;
 
 use super::capture::Opening;
+use crate::diagnose::{Cause, Confidence, Evidence};
 use crate::diagnose::{Fix, Verdict};
-use crate::timeline::{Cause, Confidence, Evidence, Location};
+use crate::model::Location;
 use crate::ui::screen::Tab;
 use crate::ui::shell::Shell;
 use crate::ui::theme::{Role, Theme};
@@ -54,7 +55,7 @@ pub fn plain(theme: &Theme, label: &str, text: impl AsRef<str>) -> Entry<Link> {
 
 /// A guess is never green.
 pub fn confidence(theme: &Theme, confidence: Confidence) -> Span<'static> {
-    theme.span(if confidence >= Confidence::Recorded { Role::Good } else { Role::Dim }, confidence.code())
+    theme.span(if confidence >= Confidence::Recorded { Role::Good } else { Role::Dim }, confidence.to_string())
 }
 
 /// What else it could be, the evidence, and the fix.

@@ -18,14 +18,14 @@ use crate::support::{Ran, Sandbox};
 
 const START: i64 = 1_780_000_000;
 
-pub struct DemoHome {
+pub struct Script {
     pub sandbox: Sandbox,
     seconds: Cell<i64>,
 }
 
 /// One Codex thread. Its public fields shape the responses that follow.
 pub struct Thread<'a> {
-    stage: &'a DemoHome,
+    stage: &'a Script,
     pub id: String,
     pub agent: String,
     pub epoch: u32,
@@ -51,7 +51,7 @@ pub fn chmod(path: &Path, mode: u32) {
     std::fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
 }
 
-impl DemoHome {
+impl Script {
     pub fn new() -> Self {
         let stage = Self { sandbox: Sandbox::new(), seconds: Cell::new(START) };
         let registry = json!({"common_runtime_root": stage.path(".loopx"), "goals": [{"id": "g", "repo": "/srv/app"}]});

@@ -7,8 +7,8 @@ use itertools::Itertools;
 
 use super::Changes;
 use super::subject::{Operand, Subject, saved};
+use crate::model::Response;
 use crate::text;
-use crate::timeline::Delivery;
 use crate::ui::overlay::{Choice, Typed};
 use crate::ui::shell::Shell;
 
@@ -22,7 +22,7 @@ pub(super) fn ask_for_pair(shell: &mut Shell) {
 /// Asks for the old side, or for the new one once `old` is known.
 fn ask(old: Option<Operand>, shell: &mut Shell) {
     let title = old.as_ref().map_or_else(|| "Compare".to_owned(), |old| format!("Compare {} with", old.label()));
-    let all = shell.shared.timeline.iter().flat_map(|timeline| timeline.deliveries());
+    let all = shell.shared.model.iter().flat_map(|model| model.responses());
     let responses = all.filter(|it| saved(it).is_some()).k_smallest_by_key(LISTED, |it| Reverse(it.at));
     let responses = responses.cloned().collect_vec();
     if responses.is_empty() {
@@ -36,7 +36,7 @@ fn ask(old: Option<Operand>, shell: &mut Shell) {
     });
 }
 
-fn choice(delivery: &Delivery) -> Choice {
+fn choice(delivery: &Response) -> Choice {
     let names = [&delivery.goal_id, &delivery.agent_id, &delivery.turn_instance_id].into_iter().flatten().join(" ");
     Choice::new(names, format!("{}  {}", text::date_time(delivery.at), delivery.mode))
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use ratatui::layout::Rect;
 
 use crate::json::search::Query;
-use crate::timeline::Delivery;
+use crate::model::Response;
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::Slot;
 use crate::ui::keys::{Binding, Motion, bind};
@@ -99,9 +99,9 @@ impl Changes {
 
     fn step(&mut self, direction: Direction, shell: &mut Shell) {
         let from = self.subject.as_ref().and_then(|subject| subject.new.response());
-        let (Some(from), Some(timeline)) = (from, shell.shared.timeline.clone()) else { return };
-        match subject::next(&timeline, from, direction) {
-            Some(next) => self.load(Subject::turn(next, &timeline), shell),
+        let (Some(from), Some(model)) = (from, shell.shared.model.clone()) else { return };
+        match subject::next(&model, from, direction) {
+            Some(next) => self.load(Subject::turn(next, &model), shell),
             None if direction == Direction::Earlier => {
                 shell.say(Role::Dim, "This is the agent's first saved response.")
             }
@@ -124,7 +124,7 @@ impl Changes {
     fn draw_nothing(&self, canvas: &mut Canvas, area: Rect, title: &str) {
         let inner = canvas.panel(area, title, true);
         let how = "Press c to compare any two captures or JSON files.";
-        let is_scanning = canvas.shared.timeline.as_ref().is_none_or(|timeline| timeline.progress.is_some());
+        let is_scanning = canvas.shared.model.as_ref().is_none_or(|model| model.progress.is_some());
         match (self.shows_bytes, &self.list, &self.bytes) {
             (true, _, Loaded::Failed(why)) => {
                 canvas.empty(inner, "No bytes to show", [why, "", "Press b for the changes."])
@@ -239,16 +239,16 @@ impl Screen for Changes {
     }
 
     fn refresh(&mut self, shell: &mut Shell) {
-        let Some(timeline) = shell.shared.timeline.clone() else { return };
-        let is_first_look = self.subject.is_none() && timeline.progress.is_none();
+        let Some(model) = shell.shared.model.clone() else { return };
+        let is_first_look = self.subject.is_none() && model.progress.is_none();
         // Taken, so that it counts once for each visit to Sessions and never undoes a step made here.
-        let response = shell.shared.selected.take().or_else(|| is_first_look.then(|| subject::latest(&timeline))?);
+        let response = shell.shared.selected.take().or_else(|| is_first_look.then(|| subject::latest(&model))?);
         let later =
-            |response: &Arc<Delivery>| subject::next(&timeline, response, Direction::Later).filter(|it| it.is_complete);
+            |response: &Arc<Response>| subject::next(&model, response, Direction::Later).filter(|it| it.is_complete);
         let followed = self.subject.as_ref().and_then(|subject| subject.new.response()).filter(|_| self.is_following);
         let response = response.or_else(|| std::iter::successors(later(followed?), later).last());
         self.is_following = response.as_ref().map_or(self.is_following, |response| later(response).is_none());
-        let turn = response.map(|response| Subject::turn(response, &timeline));
+        let turn = response.map(|response| Subject::turn(response, &model));
         if let Some(turn) =
             turn.filter(|turn| self.subject.as_ref() != Some(turn) || matches!(self.list, Loaded::Failed(_)))
         {

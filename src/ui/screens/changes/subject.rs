@@ -8,8 +8,8 @@ use itertools::Itertools;
 
 use crate::fs;
 use crate::loopx::delta::news::{Pair, Source};
+use crate::model::{FileRef, Mode, Model, Response};
 use crate::text;
-use crate::timeline::{Delivery, FileRef, Mode, Timeline};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
@@ -19,7 +19,7 @@ pub enum Direction {
 
 #[derive(Clone)]
 pub(super) enum Operand {
-    Response(Arc<Delivery>),
+    Response(Arc<Response>),
     Path(PathBuf),
 }
 
@@ -35,7 +35,7 @@ impl PartialEq for Operand {
 }
 
 impl Operand {
-    pub fn response(&self) -> Option<&Arc<Delivery>> {
+    pub fn response(&self) -> Option<&Arc<Response>> {
         if let Self::Response(delivery) = self { Some(delivery) } else { None }
     }
 
@@ -73,9 +73,9 @@ pub(super) struct Subject {
 
 impl Subject {
     /// A response against the one before it.
-    pub fn turn(delivery: Arc<Delivery>, timeline: &Timeline) -> Self {
+    pub fn turn(delivery: Arc<Response>, model: &Model) -> Self {
         Self {
-            old: next(timeline, &delivery, Direction::Earlier).map(Operand::Response),
+            old: next(model, &delivery, Direction::Earlier).map(Operand::Response),
             new: Operand::Response(delivery),
         }
     }
@@ -111,7 +111,7 @@ pub(super) fn readable(file: Option<&FileRef>) -> Option<Source> {
 }
 
 /// Where a response's packet lies, if it still does.
-pub(super) fn saved(delivery: &Delivery) -> Option<Source> {
+pub(super) fn saved(delivery: &Response) -> Option<Source> {
     match delivery.files.as_ref().map(|files| &files.listing) {
         Some(listing) => Some(Source::Found(listing.as_ref()?.directory.to_path_buf())),
         None => readable(delivery.decision.as_ref()).filter(|_| !delivery.is_pruned),
@@ -119,26 +119,26 @@ pub(super) fn saved(delivery: &Delivery) -> Option<Source> {
 }
 
 /// A refusal holds no packet worth setting against a turn's.
-fn is_turn(delivery: &Delivery) -> bool {
+fn is_turn(delivery: &Response) -> bool {
     !delivery.is_refusal && saved(delivery).is_some()
 }
 
-pub(super) fn latest(timeline: &Timeline) -> Option<Arc<Delivery>> {
-    timeline.deliveries().filter(|delivery| is_turn(delivery)).max_by_key(|delivery| delivery.at).cloned()
+pub(super) fn latest(model: &Model) -> Option<Arc<Response>> {
+    model.responses().filter(|delivery| is_turn(delivery)).max_by_key(|delivery| delivery.at).cloned()
 }
 
 /// The same agent's neighbouring response: in the same session if it has one, else in any.
-pub(super) fn next(timeline: &Timeline, from: &Delivery, direction: Direction) -> Option<Arc<Delivery>> {
-    let is_fellow = |it: &&Arc<Delivery>| {
+pub(super) fn next(model: &Model, from: &Response, direction: Direction) -> Option<Arc<Response>> {
+    let is_fellow = |it: &&Arc<Response>| {
         it.id == from.id || ((&it.goal_id, &it.agent_id) == (&from.goal_id, &from.agent_id) && is_turn(it))
     };
-    let among = |turns: Vec<&Arc<Delivery>>| {
+    let among = |turns: Vec<&Arc<Response>>| {
         let at = turns.iter().position(|turn| turn.id == from.id)?;
         let at = if direction == Direction::Earlier { at.checked_sub(1)? } else { at + 1 };
         turns.get(at).copied().cloned()
     };
-    let session = from.session.or(from.likely_session).and_then(|key| timeline.session(key));
-    session
-        .and_then(|session| among(session.likely.iter().filter(is_fellow).collect()))
-        .or_else(|| among(timeline.deliveries().filter(is_fellow).sorted_by_key(|turn| turn.at).collect()))
+    model
+        .session_of(from)
+        .and_then(|session| among(session.responses.iter().filter(is_fellow).collect()))
+        .or_else(|| among(model.responses().filter(is_fellow).sorted_by_key(|turn| turn.at).collect()))
 }

@@ -4,6 +4,7 @@ mod rows;
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use rows::{Row, Section, owner};
@@ -12,9 +13,11 @@ use super::explain::Link;
 use super::reader::Reading;
 use super::sessions::Sessions;
 use crate::diagnose::{self, Finding, Item, Subject};
+use crate::history::History;
 use crate::loopx::preference::Referee;
+use crate::model::SessionKey;
 use crate::report::Report;
-use crate::timeline::SessionKey;
+use crate::scan::Scanner;
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::{Job, Slot};
 use crate::ui::keys::{Binding, Motion, bind};
@@ -186,13 +189,13 @@ impl Screen for Doctor {
 
     fn refresh(&mut self, shell: &mut Shell) {
         let shared = &shell.shared;
-        let Some(timeline) = shared.timeline.clone().filter(|timeline| timeline.progress.is_none()) else { return };
+        let Some(model) = shared.model.clone().filter(|model| model.progress.is_none()) else { return };
         self.diagnose(shared.checklist.clone(), &shared.findings);
         let has_asked = shared.checklist.iter().any(|item| item.subject == Subject::LoopX);
         if let Some(referee) = shared.referee.clone().filter(|_| !has_asked) {
-            let examine = move |_: &_| (diagnose::examine(&timeline, Some(referee.probe())), timeline);
-            shell.spawn(PROBE, examine, |doctor: &mut Self, (examination, timeline), shell| {
-                if shell.shared.timeline.as_ref().is_some_and(|latest| Arc::ptr_eq(latest, &timeline)) {
+            let examine = move |_: &_| (diagnose::examine(&model, Some(referee.probe()), Timestamp::now()), model);
+            shell.spawn(PROBE, examine, |doctor: &mut Self, (examination, model), shell| {
+                if shell.shared.model.as_ref().is_some_and(|latest| Arc::ptr_eq(latest, &model)) {
                     shell.shared.set_examination(examination);
                     doctor.refresh(shell);
                 }
@@ -223,10 +226,10 @@ impl Screen for Doctor {
 }
 
 fn preview_report(shell: &mut Shell) {
-    let (Some(timeline), referee) = (shell.shared.timeline.clone(), shell.shared.referee.clone()) else { return };
+    let (Some(model), referee) = (shell.shared.model.clone(), shell.shared.referee.clone()) else { return };
     let write = move |_: &Job| {
-        let checks = diagnose::scanner(timeline.setting.places.clone()).verify(&timeline, |_| true);
-        Report::of(&timeline, referee.as_ref().map(Referee::probe), &checks).to_string()
+        let checks = Scanner::new(model.machine.places.clone(), History::off()).verify(&model, |_| true);
+        Report::of(&model, referee.as_ref().map(Referee::probe), &checks, Timestamp::now()).to_string()
     };
     shell.spawn(REPORT, write, |_: &mut Doctor, text, shell| {
         let (title, file_name) = ("Report: exactly what S would save".to_owned(), "ctxscope-report.md".to_owned());

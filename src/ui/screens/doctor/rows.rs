@@ -57,7 +57,7 @@ impl Row {
                     .into()
             }
             Self::Check(item) => {
-                let subject = if item.session.is_some() { String::new() } else { pad(item.subject.code(), 12) };
+                let subject = if item.session.is_some() { String::new() } else { pad(item.subject.into(), 12) };
                 vec![marked(item.verdict), theme.span(Role::Dim, subject), theme.span(Role::Text, &item.text)].into()
             }
             Self::Finding(finding, sessions) => {

@@ -10,6 +10,7 @@ use crate::ui::screens::capture::Opening;
 use crate::ui::screens::explain::{LABELS, Link, plain};
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Entry, field};
+use crate::view::response::notes;
 
 type Field = (&'static str, fn(&Version) -> Option<String>);
 
@@ -39,10 +40,10 @@ pub fn journal_opening(event: &Event) -> Option<Opening> {
 pub fn entries(theme: &Theme, event: &Event) -> Vec<Entry<Link>> {
     let mut entries = vec![plain(theme, "what", &event.text)];
     entries.extend(event.session_id.as_ref().map(|id| plain(theme, "session", id)));
-    if let Some(row) = &event.delivery {
-        let evidence = row.why.iter().flat_map(|why| why.evidence.first());
+    if let Some(row) = &event.response {
+        let evidence = event.why.iter().flat_map(|why| why.evidence.first());
         entries.extend(evidence.map(|evidence| plain(theme, "why", &evidence.text)));
-        entries.extend(row.notes().map(|note| plain(theme, "note", note)));
+        entries.extend(notes(row).into_iter().map(|note| plain(theme, "note", note)));
     }
     let link = journal_opening(event).map(|opening| Link::File(Box::new(opening)));
     let changes = event.journal.iter().flat_map(|versions| changes(theme, versions));

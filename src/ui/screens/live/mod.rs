@@ -12,8 +12,8 @@ use ratatui::layout::Rect;
 
 use super::explain::{Link, opening_at};
 use super::sessions::Sessions;
-use crate::live::{self, Event, Kind};
-use crate::timeline::Delivery;
+use crate::live::{self, Event, EventKind};
+use crate::model::Response;
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::Slot;
 use crate::ui::keys::{Binding, Motion, bind};
@@ -22,6 +22,7 @@ use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
 use crate::ui::shell::Shell;
 use crate::ui::theme::Role;
 use crate::ui::widgets::DetailPane;
+use crate::view::json::EventJson;
 
 /// How many recorded events are fetched to stand before this run's.
 const EARLIER: usize = 1000;
@@ -63,7 +64,7 @@ impl Live {
     fn open(&mut self, event: &Event, shell: &mut Shell) {
         if let Some(link) = self.detail.selected().filter(|_| self.is_in_detail) {
             link.clone().follow(shell);
-        } else if event.delivery_id.is_some() {
+        } else if event.response_id.is_some() {
             match current_row(event, shell).and_then(|row| row.location()) {
                 Some(location) => shell.open(opening_at(&location)),
                 None => {
@@ -73,15 +74,15 @@ impl Live {
         } else if let Some(opening) = detail::journal_opening(event) {
             shell.open(opening);
         } else {
-            shell.go(if event.kind == Kind::PreferenceChanged { Tab::Preference } else { Tab::Sessions });
+            shell.go(if event.kind == EventKind::PreferenceChanged { Tab::Preference } else { Tab::Sessions });
         }
     }
 }
 
 /// The event's response as it stands now: its capture may have been pruned since.
-fn current_row(event: &Event, shell: &Shell) -> Option<Arc<Delivery>> {
-    let mut rows = shell.shared.timeline.iter().flat_map(|timeline| timeline.deliveries());
-    rows.find(|row| Some(&row.id) == event.delivery_id.as_ref()).or(event.delivery.as_ref()).cloned()
+fn current_row(event: &Event, shell: &Shell) -> Option<Arc<Response>> {
+    let mut rows = shell.shared.model.iter().flat_map(|model| model.responses());
+    rows.find(|row| event.response_id.as_deref() == Some(&row.id.to_string())).or(event.response.as_ref()).cloned()
 }
 
 impl Screen for Live {
@@ -105,7 +106,7 @@ impl Screen for Live {
         match action {
             Action::Open | Action::Copy | Action::OtherPane => event.is_some(),
             Action::Journal => event.is_some_and(|event| event.journal.is_some()),
-            Action::Session => event.is_some_and(|event| event.session.is_some() || event.delivery_id.is_some()),
+            Action::Session => event.is_some_and(|event| event.session.is_some() || event.response_id.is_some()),
             Action::Pause => self.feed.waiting().is_none(),
             Action::Resume => self.feed.waiting().is_some(),
             Action::Follow => !self.feed.is_following(),
@@ -128,10 +129,10 @@ impl Screen for Live {
             (Action::Open, Some(event)) => self.open(&event, shell),
             (Action::Journal, Some(event)) => detail::journal_opening(&event).into_iter().for_each(|it| shell.open(it)),
             (Action::Session, Some(event)) => {
-                let (response, session) = (event.delivery_id.clone(), event.session);
+                let (response, session) = (current_row(&event, shell).map(|row| row.id.clone()), event.session);
                 shell.go_with(move |sessions: &mut Sessions, shell| sessions.reveal(response.as_ref(), session, shell));
             }
-            (Action::Copy, Some(event)) => match serde_json::to_string(&event.with_delivery()) {
+            (Action::Copy, Some(event)) => match serde_json::to_string(&EventJson::of(&event)) {
                 Ok(line) => shell.copy("the event", line),
                 Err(error) => shell.fail(error),
             },
@@ -179,7 +180,7 @@ impl Screen for Live {
         let (history, places) = (shell.shared.history.clone(), shell.shared.places.clone());
         let began = self.feed.began().unwrap_or_else(Timestamp::now);
         // The history also holds this run's events, and the start of every other run.
-        let is_earlier = move |event: &Event| event.at < began && event.kind != Kind::Ready;
+        let is_earlier = move |event: &Event| event.at < began && event.kind != EventKind::Ready;
         let recall = move |_: &_| live::recorded(&history, &places, EARLIER).into_iter().filter(is_earlier).collect();
         shell.spawn(Slot::quiet("earlier"), recall, |live: &mut Self, events, _| live.feed.prepend(events));
     }

@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use ratatui::layout::{Margin, Rect};
 use ratatui::text::Line;
 
+use crate::diagnose::Why;
+use crate::model::{Mode, Model, Response};
 use crate::text;
-use crate::timeline::{Delivery, Mode, Timeline};
 use crate::ui::canvas::Canvas;
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::pad;
@@ -19,8 +20,8 @@ const WIDE: u16 = 48;
 pub fn draw(canvas: &mut Canvas, area: Rect, changed_at: Option<Timestamp>) {
     let (theme, shared) = (canvas.theme, canvas.shared);
     let inner = canvas.panel(area, "Latest responses", false).inner(Margin::new(1, 0));
-    let Some(timeline) = &shared.timeline else { return canvas.line(inner, theme.span(Role::Dim, "reading…")) };
-    let responses = latest(timeline, inner.height.into());
+    let Some(model) = &shared.model else { return canvas.line(inner, theme.span(Role::Dim, "reading…")) };
+    let responses = latest(model, inner.height.into());
     let Some(newest) = responses.first() else {
         return canvas.lines(inner, [theme.span(Role::Dim, "None yet. They appear as agents take turns.").into()]);
     };
@@ -28,19 +29,19 @@ pub fn draw(canvas: &mut Canvas, area: Rect, changed_at: Option<Timestamp>) {
         canvas.caption(area, theme.span(Role::Dim, "all before the change"), false);
     }
     for (response, row) in responses.into_iter().zip(inner.rows()) {
-        canvas.line(row, line(theme, response, inner.width >= WIDE));
+        canvas.line(row, line(theme, response, shared.why(response), inner.width >= WIDE));
     }
 }
 
 /// Newest first. Sessions come by recency, so only the first few can hold these.
-fn latest(timeline: &Timeline, count: usize) -> Vec<&Delivery> {
-    let active = timeline.sessions.iter().map(|session| session.deliveries.as_slice()).filter(|it| !it.is_empty());
-    let lists = active.take(count).chain([&*timeline.unattributed]);
+fn latest(model: &Model, count: usize) -> Vec<&Response> {
+    let active = model.sessions.iter().map(|session| session.responses.as_slice()).filter(|it| !it.is_empty());
+    let lists = active.take(count).chain([&*model.unattributed]);
     let candidates = lists.flat_map(|responses| responses.iter().rev().take(count)).map(|response| &**response);
-    candidates.sorted_by_key(|response| Reverse(response.at)).take(count).collect()
+    candidates.unique_by(|response| &response.id).sorted_by_key(|response| Reverse(response.at)).take(count).collect()
 }
 
-fn line(theme: &Theme, response: &Delivery, is_wide: bool) -> Line<'static> {
+fn line(theme: &Theme, response: &Response, why: Option<Why>, is_wide: bool) -> Line<'static> {
     let role = match response.mode {
         Mode::Delta => Role::Delta,
         Mode::Full | Mode::Inline => Role::Full,
@@ -51,6 +52,6 @@ fn line(theme: &Theme, response: &Delivery, is_wide: bool) -> Line<'static> {
         theme.span(Role::Dim, format!("{:>3} ", text::age(response.at, Timestamp::now()))),
         theme.span(role, format!("{:7}", response.mode)),
         theme.span(Role::Text, goal.unwrap_or_default()),
-        theme.span(Role::Dim, response.cause().map_or("", |cause| cause.about().label)),
+        theme.span(Role::Dim, why.and_then(|why| why.cause).map_or("", |cause| cause.about().label)),
     ])
 }

@@ -3,8 +3,9 @@
 use super::find::Finds;
 use super::groups::Place;
 use super::{Pane, Sessions};
+use crate::diagnose::Why;
 use crate::json::search::Query;
-use crate::timeline::{Delivery, FileRef};
+use crate::model::{FileRef, Mode, Response};
 use crate::ui::jobs::Slot;
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::overlay::Typed;
@@ -55,9 +56,9 @@ impl Sessions {
             Action::Demo => self.has_no_state,
             Action::Open(Pane::Detail) => self.pane == Pane::Detail && self.detail.selected().is_some(),
             Action::Open(pane) => self.pane == pane && self.tree.selected().is_some(),
-            Action::Why => response.is_some_and(|response| response.why.is_some()),
+            Action::Why => response.is_some_and(|response| response.mode != Mode::Delta),
             Action::Usage => self.group().is_some_and(|group| group.session.is_some()),
-            Action::Pin => self.shows_usage && self.usage().is_some(),
+            Action::Pin => self.shows_usage && self.measured.is_some(),
             Action::NextTurningPoint => self.finds.is_some(),
             Action::Filter | Action::Find | Action::Fold => !self.has_no_state,
             Action::Changes | Action::Copy | Action::NextPane => response.is_some(),
@@ -76,12 +77,9 @@ impl Sessions {
             }
             Action::Demo => shell.start_demo(),
             Action::Changes => shell.go(Tab::Changes),
-            Action::Usage => {
-                self.shows_usage = !self.shows_usage;
-                self.measure(shell);
-            }
+            Action::Usage => self.shows_usage = !self.shows_usage,
             Action::Pin => {
-                (self.pinned, self.pane) = (self.usage().cloned(), Pane::Groups);
+                (self.pinned, self.pane) = (self.measured.clone(), Pane::Groups);
                 shell.say(Role::Accent, "Now choose another session to set beside this one.");
             }
             Action::Why => {
@@ -90,11 +88,9 @@ impl Sessions {
                 self.detail.select_last(|link| matches!(link, Link::Evidence(_)));
             }
             Action::NextTurningPoint => self.next_turning_point(true, shell),
-            Action::Copy => self
-                .responses
-                .selected()
-                .into_iter()
-                .for_each(|response| shell.copy_menu(copies(response, self.detail.selected()))),
+            Action::Copy => self.responses.selected().into_iter().for_each(|response| {
+                shell.copy_menu(copies(response, shell.shared.why(response), self.detail.selected()))
+            }),
             Action::Filter => shell.ask("Filter", &self.filter, |sessions: &mut Self, typed: Typed, shell| {
                 sessions.filter = typed.into_text();
                 sessions.regroup(shell);
@@ -155,8 +151,8 @@ impl Sessions {
             .position(|it| cursor.is_some_and(|cursor| cursor.id == it.id))
             .map_or(0, |at| at + usize::from(is_after_cursor));
         let next = points.clone().skip(skipped).chain(points).find(|response| finds.is_turning_point(response));
-        if let Some(response) = next.cloned() {
-            self.tree.select(&super::groups::place_of(&response));
+        if let (Some(response), Some(model)) = (next.cloned(), &shell.shared.model) {
+            self.tree.select(&super::groups::place_of(&response, model));
             self.list_responses(shell);
             self.responses.select(&response.id);
             self.pane = Pane::Responses;
@@ -165,9 +161,9 @@ impl Sessions {
     }
 }
 
-fn copies(response: &Delivery, link: Option<&Link>) -> Vec<(char, &'static str, String)> {
+fn copies(response: &Response, why: Option<Why>, link: Option<&Link>) -> Vec<(char, &'static str, String)> {
     let view: Option<&FileRef> = response.recovery.as_ref().or(response.sent.as_ref()).or(response.decision.as_ref());
-    let fix = response.why.as_ref().and_then(|why| why.fix().command);
+    let fix = why.and_then(|why| why.fix().command);
     let command = if let Some(Link::Command(command)) = link { Some(command.clone()) } else { fix };
     let items = [
         ('c', "recovery command", response.recovery_command()),

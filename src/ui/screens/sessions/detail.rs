@@ -5,11 +5,13 @@ use std::sync::Arc;
 use ratatui::text::Span;
 
 use super::groups::Group;
+use crate::diagnose::{Why, cut_in_words};
 use crate::json::Document;
 use crate::loopx::reference;
+use crate::model::{Comparison, FileRef, Mode, Response};
+use crate::scan;
+use crate::scan::verify::{self, Check, Checked, Status};
 use crate::text::{self, Size};
-use crate::timeline::verify::{self, Check, Kind, Status};
-use crate::timeline::{Comparison, Delivery, FileRef, Mode};
 use crate::ui::screens::capture::Opening;
 use crate::ui::screens::explain::{self, LABELS, Link, plain};
 use crate::ui::theme::{Role, Theme};
@@ -17,7 +19,7 @@ use crate::ui::widgets::{Entry, field, pad};
 
 /// What takes reading the files to know.
 pub(super) struct Inspection {
-    pub response: Arc<Delivery>,
+    pub response: Arc<Response>,
     checks: Vec<Check>,
     /// How many fields the required view left in the original.
     deferred: Option<usize>,
@@ -26,16 +28,16 @@ pub(super) struct Inspection {
 }
 
 impl Inspection {
-    pub fn of(response: Arc<Delivery>, previous: Option<Arc<Delivery>>) -> Self {
+    pub fn of(response: Arc<Response>, previous: Option<Arc<Response>>) -> Self {
         let read = |file: &Option<FileRef>| Document::read(&file.as_ref().filter(|file| !file.is_outside)?.path).ok();
         let deferred = read(&response.original).and_then(|original| Some((read(&response.recovery)?, original)));
         Self {
-            checks: verify::delivery(&response),
+            checks: verify::response(&response),
             deferred: deferred
                 .map(|(view, original)| reference::deferred(view.root(), original.root(), &Default::default()).len()),
             forgone: previous
                 .filter(|_| response.mode == Mode::Full)
-                .and_then(|previous| Comparison::between(&previous, &response)),
+                .and_then(|previous| scan::compare(&previous, &response)),
             response,
         }
     }
@@ -53,7 +55,8 @@ impl Inspection {
 
 pub(super) struct Detail<'a> {
     pub theme: &'a Theme,
-    pub response: &'a Delivery,
+    pub response: &'a Response,
+    pub why: Option<Why>,
     /// `None` while the files are being read.
     pub inspection: Option<&'a Inspection>,
     pub group: &'a Group,
@@ -74,7 +77,7 @@ impl Detail<'_> {
         entries.extend(self.files());
         entries.extend(self.received());
         entries.extend(self.binding());
-        if let Some(why) = &response.why {
+        if let Some(why) = &self.why {
             entries.extend(why.cause.map(|cause| plain(theme, "meaning", cause.about().meaning)));
             entries.extend(explain::grounds(theme, &why.candidates, &why.evidence, &why.fix()));
         }
@@ -82,7 +85,7 @@ impl Detail<'_> {
     }
 
     fn verdict(&self) -> Option<Entry<Link>> {
-        let (theme, why) = (self.theme, self.response.why.as_ref()?);
+        let (theme, why) = (self.theme, self.why.as_ref()?);
         let mut spans = vec![theme.span(Role::Heading, why.label())];
         if why.cause.is_some() {
             spans.extend([theme.span(Role::Dim, " · "), explain::confidence(theme, why.confidence)]);
@@ -102,7 +105,7 @@ impl Detail<'_> {
         let context = response
             .binding
             .as_ref()
-            .and_then(|binding| self.note(Kind::Context, &format!("context {}", binding.context_digest.short())));
+            .and_then(|binding| self.note(Checked::Context, &format!("context {}", binding.context_digest.short())));
         let base = response.base().and_then(|base| {
             self.group.responses.iter().rfind(|it| it.recovery.as_ref().is_some_and(|view| view.path == base.path))
         });
@@ -113,38 +116,39 @@ impl Detail<'_> {
             .and_then(|it| it.deferred)
             .map(|count| dim(format!("{} deferred", text::counted(count, "field"))));
         let rows = [
-            ("sent", Kind::Sent, sent, self.note(Kind::Delta, "rebuilds target")),
+            ("sent", Checked::Sent, sent, self.note(Checked::Delta, "rebuilds target")),
             (
                 if is_delta || sent.is_some() { "recovery" } else { "sent" },
-                Kind::Recovery,
+                Checked::Recovery,
                 response.recovery.as_ref(),
                 context,
             ),
-            ("baseline", Kind::Baseline, response.base(), base_turn),
-            ("original", Kind::Original, response.original.as_ref(), deferred),
-            ("decision", Kind::Decision, response.decision.as_ref(), None),
+            ("baseline", Checked::Baseline, response.base(), base_turn),
+            ("original", Checked::Original, response.original.as_ref(), deferred),
+            ("decision", Checked::Decision, response.decision.as_ref(), None),
         ];
         rows.into_iter().filter_map(|(label, kind, file, note)| Some(self.file(label, kind, file?, note))).collect()
     }
 
-    fn check(&self, kind: Kind) -> Option<&Check> {
-        self.inspection?.checks.iter().find(|check| check.kind == kind)
+    fn check(&self, kind: Checked) -> Option<&Check> {
+        // Several witnesses may record a digest, and the worst verdict counts.
+        self.inspection?.checks.iter().filter(|check| check.kind == kind).max_by_key(|check| check.status)
     }
 
     /// A check that goes with a file, as its name and a mark.
-    fn note(&self, kind: Kind, name: &str) -> Option<Span<'static>> {
+    fn note(&self, kind: Checked, name: &str) -> Option<Span<'static>> {
         let check = self.check(kind)?;
         Some(match check.status {
             Status::Matches => self.theme.span(Role::Good, format!("✓ {name}")),
             _ if check.is_failure() => self.theme.span(
                 Role::Bad,
-                format!("✗ {}: {}", check.kind, check.detail.as_deref().unwrap_or(check.status.code())),
+                format!("✗ {}: {}", check.kind, check.detail.clone().unwrap_or_else(|| check.status.to_string())),
             ),
             _ => self.theme.span(Role::Dim, format!("{} not checked", check.kind)),
         })
     }
 
-    fn file(&self, label: &str, kind: Kind, file: &FileRef, note: Option<Span<'static>>) -> Entry<Link> {
+    fn file(&self, label: &str, kind: Checked, file: &FileRef, note: Option<Span<'static>>) -> Entry<Link> {
         let (theme, check) = (self.theme, self.check(kind));
         let (role, verdict) = match check.map(|check| (check.status, check.excused)) {
             None if self.inspection.is_none() => (Role::Dim, "checking…"),
@@ -173,7 +177,7 @@ impl Detail<'_> {
         spans.extend(note);
         let opening = Opening::file(&*file.path)
             .recorded(file.sha256)
-            .labelled(self.response.turn_instance_id.as_deref().filter(|_| kind != Kind::Baseline).unwrap_or(label));
+            .labelled(self.response.turn_instance_id.as_deref().filter(|_| kind != Checked::Baseline).unwrap_or(label));
         (field(theme, label, LABELS, spans), (!file.is_outside).then(|| Link::File(Box::new(opening))))
     }
 
@@ -186,16 +190,18 @@ impl Detail<'_> {
                 Some(Link::Evidence(location)),
             )
         };
-        let output =
-            response.transcript_location().map(|location| match response.call().and_then(|call| call.cut.as_ref()) {
-                Some(cut) => link("received", Role::Warning, format!("! {cut}"), location),
-                None => link("received", Role::Text, "the guard's output, in Codex's transcript".to_owned(), location),
-            });
-        let trace = response.trace.as_ref().map(|trace| match &trace.turn {
+        let output = response.transcript_location().map(|location| match cut_in_words(response) {
+            Some(cut) => link("received", Role::Warning, format!("! {cut}"), location),
+            None => link("received", Role::Text, "the guard's output, in Codex's transcript".to_owned(), location),
+        });
+        let trace = response.trace.as_ref().map(|trace| match response.turn_journal() {
             Some(turn) => {
                 let outcome: Vec<_> =
                     turn.status.iter().chain(&turn.result_kind).map(|word| word.replace('_', " ")).collect();
                 link("Turn", Role::Text, outcome.join(" · "), trace.location.clone())
+            }
+            None if response.run().is_some() => {
+                link("Turn", Role::Text, "its journal".to_owned(), trace.location.clone())
             }
             None => link("receipt", Role::Text, "in the goal's event log".to_owned(), trace.location.clone()),
         });

@@ -7,8 +7,8 @@ use super::detail::Detail;
 use super::groups::{Place, mode_of};
 use super::usage::Measured;
 use super::{Pane, Sessions};
+use crate::model::Mode;
 use crate::text::{self, Size};
-use crate::timeline::Mode;
 use crate::ui::canvas::Canvas;
 use crate::ui::screens::explain;
 use crate::ui::theme::{Role, Theme};
@@ -39,11 +39,10 @@ impl Sessions {
             _ => wanted.min(rest.height / 2).max(4),
         };
         let [responses, detail] = Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(rest);
-        self.has_usage_pane = area.width >= WIDE && area.height >= 2 * USAGE_ROWS;
-        let usage_rows =
-            if self.has_usage_pane && !self.shows_usage && self.usage().is_some() { USAGE_ROWS } else { 0 };
+        let has_usage_pane = area.width >= WIDE && area.height >= 2 * USAGE_ROWS;
+        let usage_rows = if has_usage_pane && !self.shows_usage && self.measured.is_some() { USAGE_ROWS } else { 0 };
         let [groups, usage] = Layout::vertical([Constraint::Fill(1), Constraint::Length(usage_rows)]).areas(groups);
-        if let Some(measured) = self.usage() {
+        if let Some(measured) = self.measured.as_ref() {
             let inner =
                 canvas.panel(usage, format!("Usage · {}", measured.session.short_id()), false).inner(Margin::new(1, 0));
             canvas.lines(inner, measured.figures(canvas.theme, None).into_iter().map(|(line, _)| line));
@@ -79,10 +78,10 @@ impl Sessions {
         let title =
             if self.filter.is_empty() { "Sessions".to_owned() } else { format!("Sessions with “{}”", self.filter) };
         let inner = canvas.panel(area, title, self.pane == Pane::Groups);
-        match shared.timeline.as_ref().and_then(|timeline| timeline.progress) {
+        match shared.model.as_ref().and_then(|model| model.progress) {
             Some(progress) => canvas.corner(
                 area,
-                theme.span(Role::Accent, format!("reading {}%", 100 * progress.read / progress.captures.max(1))),
+                theme.span(Role::Accent, format!("reading {}%", 100 * progress.read / progress.files.max(1))),
             ),
             None if self.pane == Pane::Groups || inner.height > 1 => {
                 canvas.caption(area, legend(theme, area.width), true)
@@ -132,8 +131,8 @@ impl Sessions {
         if self.shows_usage && self.group().is_some_and(|group| group.session.is_some()) {
             let other =
                 |measured: &Measured| self.pinned.as_ref().filter(|pinned| pinned.session.key != measured.session.key);
-            let entries = self.usage().map(|measured| measured.entries(theme, other(measured)));
-            canvas.panel(area, if entries.is_some() { "Usage" } else { "Usage · reading the transcript…" }, has_keys);
+            let entries = self.measured.as_ref().map(|measured| measured.entries(theme, other(measured)));
+            canvas.panel(area, "Usage", has_keys);
             return self.detail.draw(canvas, area, has_keys, entries.unwrap_or_default());
         }
         let (Some(response), Some(group)) = (self.responses.selected(), self.group()) else {
@@ -150,7 +149,10 @@ impl Sessions {
         canvas.corner(area, inspection.map(|inspection| inspection.summary(theme)).unwrap_or_default());
         let mut entries =
             self.finds.as_ref().map(|finds| finds.entries(theme, response, area.width.into())).unwrap_or_default();
-        entries.extend(Detail { theme, response, inspection, group, is_wide: area.width >= 90 }.entries());
+        entries.extend(
+            Detail { theme, response, why: canvas.shared.why(response), inspection, group, is_wide: area.width >= 90 }
+                .entries(),
+        );
         self.detail.draw(canvas, area, has_keys, entries);
     }
 }

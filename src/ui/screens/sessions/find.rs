@@ -8,8 +8,8 @@ use rayon::prelude::*;
 
 use crate::json::grep::{self, Hit};
 use crate::json::search::Query;
+use crate::model::{FileRef, Response, ResponseId};
 use crate::text;
-use crate::timeline::{Delivery, DeliveryId, FileRef};
 use crate::ui::jobs::Job;
 use crate::ui::screens::capture::Opening;
 use crate::ui::screens::explain::Link;
@@ -35,12 +35,12 @@ pub(super) struct Finds {
     pub text: String,
     pub query: Query,
     /// Only the responses that could be searched.
-    by_response: HashMap<DeliveryId, Find>,
+    by_response: HashMap<ResponseId, Find>,
 }
 
 impl Finds {
     /// Searches each run of responses, which are given oldest first.
-    pub fn search(job: &Job, text: String, query: Query, runs: Vec<Vec<Arc<Delivery>>>) -> Self {
+    pub fn search(job: &Job, text: String, query: Query, runs: Vec<Vec<Arc<Response>>>) -> Self {
         let mut by_response = HashMap::default();
         for run in runs {
             let searched = run.par_iter().filter(|_| !job.is_cancelled());
@@ -58,11 +58,11 @@ impl Finds {
         Self { text, query, by_response }
     }
 
-    pub fn has_hits(&self, response: &Delivery) -> bool {
+    pub fn has_hits(&self, response: &Response) -> bool {
         self.by_response.get(&response.id).is_some_and(|find| !find.hits.is_empty())
     }
 
-    pub fn is_turning_point(&self, response: &Delivery) -> bool {
+    pub fn is_turning_point(&self, response: &Response) -> bool {
         self.by_response.get(&response.id).is_some_and(|find| find.change.is_some())
     }
 
@@ -76,7 +76,7 @@ impl Finds {
         )
     }
 
-    pub fn remark(&self, theme: &Theme, response: &Delivery) -> Vec<Span<'static>> {
+    pub fn remark(&self, theme: &Theme, response: &Response) -> Vec<Span<'static>> {
         let Some(find) = self.by_response.get(&response.id) else {
             return vec![theme.span(Role::Dim, "no capture searched")];
         };
@@ -93,12 +93,12 @@ impl Finds {
     }
 
     /// The response's first hit, to open.
-    pub fn first(&self, response: &Delivery) -> Option<Opening> {
+    pub fn first(&self, response: &Response) -> Option<Opening> {
         let find = self.by_response.get(&response.id)?;
         Some(self.opening(response, find, find.hits.first()?))
     }
 
-    pub fn entries(&self, theme: &Theme, response: &Delivery, cells: usize) -> Vec<Entry<Link>> {
+    pub fn entries(&self, theme: &Theme, response: &Response, cells: usize) -> Vec<Entry<Link>> {
         let Some(find) = self.by_response.get(&response.id) else { return Vec::new() };
         let entry = |hit: &Hit| {
             let pointer = hit.pointer.to_string();
@@ -116,7 +116,7 @@ impl Finds {
         find.hits.iter().map(entry).collect()
     }
 
-    fn opening(&self, response: &Delivery, find: &Find, hit: &Hit) -> Opening {
+    fn opening(&self, response: &Response, find: &Find, hit: &Hit) -> Opening {
         let opening = Opening::file(&*find.file.path)
             .at(hit.pointer.to_pointer())
             .recorded(find.file.sha256)
@@ -126,7 +126,7 @@ impl Finds {
 }
 
 /// Searches the full view, then the original for what the view deferred. `None` if neither can be read.
-fn find(response: &Delivery, query: &Query) -> Option<Find> {
+fn find(response: &Response, query: &Query) -> Option<Find> {
     let packets = [&response.recovery, &response.original].into_iter().flatten().collect::<Vec<_>>();
     let packets =
         if packets.is_empty() { response.sent.iter().chain(&response.decision).take(1).collect() } else { packets };

@@ -9,10 +9,10 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use ratatui::text::{Line, Span};
 
-use crate::diagnose::{Finding, Verdict};
+use crate::diagnose::{self, Finding, Verdict};
 use crate::json::search::Query;
+use crate::model::{Mode, Model, Name, Response, Session, SessionKey};
 use crate::text;
-use crate::timeline::{Delivery, Mode, Name, Session, SessionKey, Timeline};
 use crate::ui::screens::explain::mark;
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Branch, pad, spread};
@@ -30,7 +30,7 @@ pub(super) struct Group {
     pub goal: Option<Name>,
     pub agent: Option<Name>,
     /// Those that pass the filter, oldest first.
-    pub responses: Vec<Arc<Delivery>>,
+    pub responses: Vec<Arc<Response>>,
     pub last_active: Timestamp,
     /// Its worst standing finding, by number.
     pub finding: Option<usize>,
@@ -73,7 +73,7 @@ impl Group {
 }
 
 /// The word, letter and colour of a response's mode.
-pub(super) fn mode_of(response: &Delivery) -> (&'static str, &'static str, Role) {
+pub(super) fn mode_of(response: &Response) -> (&'static str, &'static str, Role) {
     match response.mode {
         Mode::Delta => ("delta", "Δ", Role::Delta),
         Mode::Full if response.bound => ("full", "F", Role::Full),
@@ -83,7 +83,7 @@ pub(super) fn mode_of(response: &Delivery) -> (&'static str, &'static str, Role)
     }
 }
 
-fn letter(theme: &Theme, response: &Delivery) -> Span<'static> {
+fn letter(theme: &Theme, response: &Response) -> Span<'static> {
     let (_, letter, role) = mode_of(response);
     theme.span(role, letter)
 }
@@ -96,21 +96,21 @@ pub(super) struct Groups {
 }
 
 impl Groups {
-    pub fn of(timeline: &Timeline, findings: &[Finding], filter: Option<&Query>) -> Self {
+    pub fn of(model: &Model, findings: &[Finding], filter: Option<&Query>) -> Self {
         let mut by_place = IndexMap::new();
-        for session in &timeline.sessions {
+        for session in &model.sessions {
             let (goal, agent) = (session.goal_id.clone(), session.agent_id.clone());
-            let (responses, last_active) = (session.likely.clone(), session.last_active);
+            let (responses, last_active) = (session.responses.clone(), session.last_active);
             by_place.insert(
                 Place::Session(session.key),
                 Group { session: Some(session.clone()), goal, agent, responses, last_active, finding: None },
             );
         }
-        for response in timeline.unattributed.iter().filter(|response| response.likely_session.is_none()) {
+        for response in model.unattributed.iter().filter(|response| model.likely_session(response).is_none()) {
             let (goal, agent) = (response.goal_id.clone(), response.agent_id.clone());
             let empty =
                 Group { session: None, goal, agent, responses: Vec::new(), last_active: response.at, finding: None };
-            let group = by_place.entry(place_of(response)).or_insert(empty);
+            let group = by_place.entry(place_of(response, model)).or_insert(empty);
             group.responses.push(response.clone());
             group.last_active = response.at;
         }
@@ -123,7 +123,7 @@ impl Groups {
         if let Some(query) = filter {
             by_place.retain(|_, group| {
                 let is_named = group.is_named_by(query);
-                group.responses.retain(|response| is_named || fits(response, query));
+                group.responses.retain(|response| is_named || fits(response, model, query));
                 is_named || !group.responses.is_empty()
             });
         }
@@ -159,16 +159,17 @@ impl Groups {
     }
 }
 
-pub(super) fn place_of(response: &Delivery) -> Place {
+pub(super) fn place_of(response: &Response, model: &Model) -> Place {
     let stray = || Place::Unattributed { goal: response.goal_id.clone(), agent: response.agent_id.clone() };
-    response.session.or(response.likely_session).map_or_else(stray, Place::Session)
+    response.session.or(model.likely_session(response)).map_or_else(stray, Place::Session)
 }
 
 /// Whether the turn, mode, cause, capture or a digest of a response has the text.
-fn fits(response: &Delivery, query: &Query) -> bool {
-    let cause = response.cause().into_iter().flat_map(|cause| [cause.code(), cause.about().label]);
-    let trigger = response.why.as_ref().and_then(|why| why.trigger).map(|trigger| trigger.code());
-    let capture = response.capture.as_deref().and_then(|capture| capture.file_name()?.to_str());
+fn fits(response: &Response, model: &Model, query: &Query) -> bool {
+    let why = diagnose::why(&model.step(response));
+    let cause = why.iter().filter_map(|why| why.cause).flat_map(|cause| [cause.into(), cause.about().label]);
+    let trigger = why.as_ref().and_then(|why| why.trigger).map(<&str>::from);
+    let capture = response.capture().and_then(|capture| capture.file_name()?.to_str());
     let mut words = [response.turn_instance_id.as_deref(), Some(mode_of(response).0), trigger, capture]
         .into_iter()
         .flatten()

@@ -19,7 +19,7 @@ use usage::Measured;
 
 use super::explain::Link;
 use crate::json::search::Query;
-use crate::timeline::{DeliveryId, SessionKey};
+use crate::model::{ResponseId, SessionKey};
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::Slot;
 use crate::ui::keys::{Binding, Motion};
@@ -50,8 +50,6 @@ pub struct Sessions {
     pinned: Option<Measured>,
     /// Usage takes the detail pane.
     shows_usage: bool,
-    /// The last frame had room for usage under the sessions.
-    has_usage_pane: bool,
     filter: String,
     finds: Option<Finds>,
     /// Until the user moves, the cursor goes with the most recently active session.
@@ -62,7 +60,7 @@ pub struct Sessions {
 
 impl Sessions {
     /// Puts the cursor on a response, or else on a session.
-    pub fn reveal(&mut self, response: Option<&DeliveryId>, session: Option<SessionKey>, shell: &mut Shell) {
+    pub fn reveal(&mut self, response: Option<&ResponseId>, session: Option<SessionKey>, shell: &mut Shell) {
         (self.filter, self.has_moved) = (String::new(), true);
         self.regroup(shell);
         let owner = self.groups.iter().find(|(_, group)| group.responses.iter().any(|it| Some(&it.id) == response));
@@ -79,9 +77,9 @@ impl Sessions {
     }
 
     fn regroup(&mut self, shell: &mut Shell) {
-        let Some(timeline) = &shell.shared.timeline else { return };
-        (self.is_loaded, self.has_no_state) = (true, timeline.is_empty() && timeline.progress.is_none());
-        self.groups = Groups::of(timeline, &shell.shared.findings, Query::filter(&self.filter).as_ref());
+        let Some(model) = &shell.shared.model else { return };
+        (self.is_loaded, self.has_no_state) = (true, model.is_empty() && model.progress.is_none());
+        self.groups = Groups::of(model, &shell.shared.findings, Query::filter(&self.filter).as_ref());
         self.tree.set(self.groups.branches());
         if let Some((latest, _)) = self.groups.iter().next().filter(|_| !self.has_moved) {
             self.tree.select(latest);
@@ -91,11 +89,12 @@ impl Sessions {
     }
 
     fn list_responses(&mut self, shell: &mut Shell) {
-        self.responses.set(self.group().map(|group| group.responses.clone()).unwrap_or_default());
+        let Some(model) = &shell.shared.model else { return };
+        self.responses.set(self.group().map(|group| group.responses.clone()).unwrap_or_default(), model);
+        self.measured = self.group().and_then(|group| group.session.as_ref()).map(Measured::of);
         if self.responses.selected().is_none() {
             self.pane = Pane::Groups;
         }
-        self.measure(shell);
         self.inspect(shell);
     }
 
@@ -111,11 +110,7 @@ impl Sessions {
         shell.spawn(
             INSPECT,
             |_| Inspection::of(response, previous),
-            |sessions: &mut Self, inspection, shell| {
-                sessions.inspection = Some(inspection);
-                // By now a frame has shown whether there is room for it.
-                sessions.measure(shell);
-            },
+            |sessions: &mut Self, inspection, _| sessions.inspection = Some(inspection),
         );
     }
 

@@ -9,13 +9,16 @@ use ratatui::text::{Line, Span};
 
 use super::find::Finds;
 use super::groups::mode_of;
+use crate::diagnose::{Confidence, NewEpoch};
+use crate::model::{Model, Response, ResponseId};
 use crate::text::{self, Size, bar};
-use crate::timeline::{Boundary, Confidence, Delivery, DeliveryId};
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::Motion;
 use crate::ui::screen::Mouse;
+use crate::ui::shared::SharedState;
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{List, pad};
+use crate::view::response::notes;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Row {
@@ -26,7 +29,9 @@ enum Row {
 
 #[derive(Default)]
 pub(super) struct Responses {
-    responses: Vec<Arc<Delivery>>,
+    responses: Vec<Arc<Response>>,
+    /// Beside each response.
+    epochs: Vec<Option<NewEpoch>>,
     rows: Vec<Row>,
     list: List,
     /// The largest full view, which fills the bar.
@@ -36,14 +41,14 @@ pub(super) struct Responses {
 
 impl Responses {
     /// Keeps the cursor on its response. In another group, or if that is gone, it goes to the latest.
-    pub fn set(&mut self, responses: Vec<Arc<Delivery>>) {
+    pub fn set(&mut self, responses: Vec<Arc<Response>>, model: &Model) {
         let selected = self.selected().map(|response| response.id.clone());
-        let rows = responses.iter().enumerate();
-        self.rows = rows
-            .flat_map(|(number, it)| {
-                it.boundary.iter().map(move |_| Row::Boundary(number)).chain([Row::Response(number)])
-            })
-            .collect();
+        self.epochs = responses.iter().map(|response| NewEpoch::before(&model.step(response))).collect();
+        self.rows.clear();
+        for (number, epoch) in self.epochs.iter().enumerate() {
+            self.rows.extend(epoch.as_ref().map(|_| Row::Boundary(number)));
+            self.rows.push(Row::Response(number));
+        }
         self.scale = responses.iter().filter_map(|response| response.full_bytes()).max().unwrap_or(0);
         self.widest_turn =
             responses.iter().filter_map(|it| it.turn_instance_id.as_deref()).map(text::width).max().unwrap_or(0).max(4);
@@ -57,11 +62,11 @@ impl Responses {
         }
     }
 
-    fn row_of(&self, id: &DeliveryId) -> Option<usize> {
+    fn row_of(&self, id: &ResponseId) -> Option<usize> {
         self.rows.iter().rposition(|&row| matches!(row, Row::Response(number) if self.responses[number].id == *id))
     }
 
-    pub fn select(&mut self, id: &DeliveryId) {
+    pub fn select(&mut self, id: &ResponseId) {
         self.row_of(id).into_iter().for_each(|row| self.list.select(row));
     }
 
@@ -70,16 +75,16 @@ impl Responses {
         Some(number)
     }
 
-    pub fn selected(&self) -> Option<&Arc<Delivery>> {
+    pub fn selected(&self) -> Option<&Arc<Response>> {
         self.responses.get(self.number()?)
     }
 
-    pub fn all(&self) -> &[Arc<Delivery>] {
+    pub fn all(&self) -> &[Arc<Response>] {
         &self.responses
     }
 
     /// The nearest earlier response that has a full view.
-    pub fn previous(&self) -> Option<&Arc<Delivery>> {
+    pub fn previous(&self) -> Option<&Arc<Response>> {
         self.responses[..self.number()?].iter().rfind(|response| response.recovery.is_some())
     }
 
@@ -106,7 +111,7 @@ impl Responses {
 
     pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, has_keys: bool, finds: Option<&Finds>) {
         let [heading, rows] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);
-        let theme = canvas.theme;
+        let (theme, shared) = (canvas.theme, canvas.shared);
         let today = text::date_time(Timestamp::now());
         let is_today = self.responses.first().is_none_or(|oldest| text::date_time(oldest.at)[..10] == today[..10]);
         let cells = usize::from(area.width);
@@ -125,15 +130,15 @@ impl Responses {
         );
         canvas.line(heading.inner(Margin::new(1, 0)), theme.span(Role::Dim, titles));
         self.list.draw(canvas, rows, has_keys, |row, cells| match self.rows[row] {
-            Row::Boundary(number) => self.responses[number]
-                .boundary
-                .as_ref()
-                .map(|boundary| rule(theme, boundary, cells))
-                .unwrap_or_default(),
+            Row::Boundary(number) => {
+                self.epochs[number].as_ref().map(|boundary| rule(theme, boundary, cells)).unwrap_or_default()
+            }
             Row::Response(number) => {
                 let response = &self.responses[number];
                 let mut line = columns.line(theme, response);
-                line.extend(finds.map_or_else(|| remarks(theme, response), |finds| finds.remark(theme, response)));
+                line.extend(
+                    finds.map_or_else(|| remarks(theme, response, shared), |finds| finds.remark(theme, response)),
+                );
                 line
             }
         });
@@ -148,7 +153,7 @@ struct Columns {
 }
 
 impl Columns {
-    fn line(&self, theme: &Theme, response: &Delivery) -> Line<'static> {
+    fn line(&self, theme: &Theme, response: &Response) -> Line<'static> {
         let (mode, _, role) = mode_of(response);
         let when = if self.when == 8 {
             text::clock(response.at)
@@ -167,24 +172,25 @@ impl Columns {
     }
 }
 
-fn rule(theme: &Theme, boundary: &Boundary, cells: usize) -> Line<'static> {
-    let trigger = boundary.trigger.iter().map(|mark| format!(" · {mark}")).join("");
+fn rule(theme: &Theme, boundary: &NewEpoch, cells: usize) -> Line<'static> {
+    let trigger = boundary.reset.iter().map(|mark| format!(" · {mark}")).join("");
     let label = format!(" new epoch {}{trigger} ", text::fit(&boundary.epoch, 8));
     let rest = "─".repeat(cells.saturating_sub(text::width(&label) + 2));
     vec![theme.span(Role::Border, "──"), theme.span(Role::Dim, label), theme.span(Role::Border, rest)].into()
 }
 
 /// Why it was not a delta, and whatever else is unusual about it.
-fn remarks(theme: &Theme, response: &Delivery) -> Vec<Span<'static>> {
-    let why = response.why.as_ref().map(|why| {
+fn remarks(theme: &Theme, response: &Response, shared: &SharedState) -> Vec<Span<'static>> {
+    let why = shared.why(response).map(|why| {
         let hedge = if why.confidence == Confidence::Inferred { "?" } else { "" };
         theme.span(if why.cause.is_some() { Role::Text } else { Role::Dim }, why.label() + hedge)
     });
     let role = if response.problems.is_empty() { Role::Dim } else { Role::Bad };
-    let guess = response
-        .likely_session
-        .filter(|_| response.session.is_none())
+    let guess = shared
+        .model
+        .as_ref()
+        .and_then(|model| model.likely_session(response))
         .map(|_| theme.span(Role::Dim, "session guessed"));
-    let remarks = why.into_iter().chain(response.notes().map(|note| theme.span(role, note))).chain(guess);
+    let remarks = why.into_iter().chain(notes(response).into_iter().map(|note| theme.span(role, note))).chain(guess);
     Itertools::intersperse(remarks, theme.span(Role::Dim, " · ")).collect()
 }

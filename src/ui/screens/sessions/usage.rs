@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
-use super::Sessions;
-use crate::report::usage::{Meter, Usage};
+use crate::model::Usage;
+use crate::model::{Location, Session};
 use crate::text;
-use crate::timeline::{Location, Session};
-use crate::ui::jobs::Slot;
+
 use crate::ui::screens::explain::Link;
-use crate::ui::shell::Shell;
+
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Entry, field};
 
-const MEASURE: Slot = Slot::quiet("measure");
 const LABELS: usize = 16;
 const CUTS_SHOWN: usize = 40;
 
@@ -22,29 +20,11 @@ pub(super) struct Measured {
     usage: Usage,
 }
 
-impl Sessions {
-    /// Reads the selected session's transcript, if its usage is on show and out of date.
-    pub(super) fn measure(&mut self, shell: &mut Shell) {
-        let session =
-            self.group().and_then(|group| group.session.clone()).filter(|_| self.shows_usage || self.has_usage_pane);
-        let Some(session) =
-            session.filter(|session| self.measured.as_ref().is_none_or(|known| !Arc::ptr_eq(&known.session, session)))
-        else {
-            return;
-        };
-        let places = shell.shared.places.clone();
-        let measure = move |_: &_| Measured { usage: Meter::new(&places).session(&session), session };
-        shell.spawn(MEASURE, measure, |sessions: &mut Self, measured, _| sessions.measured = Some(measured));
-    }
-
-    /// The usage of the selected session, once it is known.
-    pub(super) fn usage(&self) -> Option<&Measured> {
-        let selected = self.group()?.session.as_ref()?;
-        self.measured.as_ref().filter(|measured| measured.session.key == selected.key)
-    }
-}
-
 impl Measured {
+    pub fn of(session: &Arc<Session>) -> Self {
+        Self { usage: Usage::of(session), session: session.clone() }
+    }
+
     /// The figures, with those of `other` in a second column.
     pub fn figures(&self, theme: &Theme, other: Option<&Self>) -> Vec<Entry<Link>> {
         let columns: Vec<_> = [self]
@@ -87,7 +67,7 @@ impl Measured {
                 .usage
                 .coverage
                 .get(cut.rollout)
-                .map(|rollout| Link::Evidence(Location { path: rollout.path.as_path().into(), pointer }));
+                .map(|rollout| Link::Evidence(Location { path: rollout.path.clone(), pointer }));
             let text = format!("{cut}{} →", cut.loss().map(|loss| format!(". {loss}")).unwrap_or_default());
             entries.push((line("cut", if cut.is_packet { Role::Warning } else { Role::Text }, text), link));
         }

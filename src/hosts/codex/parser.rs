@@ -1,0 +1,434 @@
+//! Turns the records of a rollout into a transcript. It goes by the shape of each record, not by the
+//! version, since a newer Codex may resume an older thread.
+
+use std::collections::VecDeque;
+use std::hash::BuildHasher;
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
+use jiff::Timestamp;
+use memchr::memmem;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+
+use super::config::DEFAULT_OUTPUT_LIMIT;
+use super::cut::TOKEN_BYTES;
+use super::head::{Head, Kind};
+use super::output::{Limit, Output};
+use super::tokens::{TokenCount, Usage, UsageRecord};
+use super::{call, items};
+use crate::hosts::{
+    BrokenLine, Counted, Interest, Item, ItemKind, Mark, MarkKind, Parent, Relation, Request, Tokens, ToolCall,
+    ToolOutput, Transcript, Turn, TurnEnd,
+};
+use crate::json::{Document, Node};
+use crate::lines::{LINE_LIMIT, Line};
+use crate::text::{Name, as_name};
+
+/// Calls that never get an output are forgotten past this many, or past half of [`LINE_LIMIT`] bytes.
+const OPEN_CALL_LIMIT: usize = 64;
+
+/// The default of a model whose limit is 10,000 bytes.
+const BYTE_SIZED_OUTPUT_LIMIT: usize = 2_500;
+const LIMIT_KEY: &str = "fallback_token_limit_override";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Parser {
+    has_meta: bool,
+    ownership: Ownership,
+    /// Older versions do not say that a turn has started.
+    announces_turns: bool,
+    is_between_turns: bool,
+    model: Option<Name>,
+    running_total: Option<Usage>,
+    has_usage_records: bool,
+    /// The first item since the last compaction, and the first of the reply that is being recorded.
+    window_start: u32,
+    reply_start: Option<u32>,
+    #[serde(skip)]
+    response_ids: HashSet<u64>,
+    #[serde(skip)]
+    open: VecDeque<OpenCall>,
+}
+
+/// Where a thread's own records begin, after those that it copied from its parent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+enum Ownership {
+    #[default]
+    Own,
+    FromOrdinal(u64),
+    /// With the first turn whose id is later than the thread's. Both begin with the time.
+    FromLaterTurn,
+}
+
+#[derive(Clone, Debug)]
+struct OpenCall {
+    id: String,
+    at: Timestamp,
+    line: Vec<u8>,
+    executions: Vec<Vec<u8>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Meta {
+    id: String,
+    cwd: Option<String>,
+    cli_version: String,
+    forked_from_id: Option<String>,
+    parent_thread_id: Option<String>,
+    history_base: Option<IgnoredAny>,
+    subagent_history_start_ordinal: Option<u64>,
+}
+
+/// The payload of a record that begins, describes or ends a turn.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct TurnRecord {
+    turn_id: Option<String>,
+    cwd: Option<String>,
+    model: Option<String>,
+    error: Option<IgnoredAny>,
+}
+
+/// One line, and where its facts go.
+struct Step<'a> {
+    line: &'a Line<'a>,
+    at: Timestamp,
+    interest: &'a Interest,
+    transcript: &'a mut Transcript,
+}
+
+impl Parser {
+    pub(in crate::hosts) fn holds_text(&self) -> bool {
+        !self.open.is_empty()
+    }
+
+    pub(in crate::hosts) fn read(
+        &mut self,
+        line: &Line<'_>,
+        interest: &Interest,
+        transcript: &mut Transcript,
+    ) -> Result<Option<ToolOutput>, BrokenLine> {
+        let head = if line.is_clipped { Head::glance(line.text) } else { Head::of(line.text) }.ok_or(BrokenLine)?;
+        if let Ownership::FromOrdinal(first) = self.ownership
+            && head.ordinal.is_some_and(|ordinal| ordinal >= first)
+        {
+            self.ownership = Ownership::Own;
+        }
+        if head.kind == Kind::Other {
+            return skip(line).map(|()| None);
+        }
+        // A record with no time of its own has that of the one before.
+        let written = str::from_utf8(&head.timestamp).ok().and_then(|text| text.parse().ok());
+        let at = written.or(transcript.last_active).unwrap_or_default();
+        transcript.last_active = transcript.last_active.max(Some(at));
+        let step = &mut Step { line, at, interest, transcript };
+        match head.kind {
+            // A child's file repeats its parent's on the second line.
+            Kind::Meta if !self.has_meta => self.read_meta(parse(line)?, step),
+            Kind::TurnStarted => self.start_turn(parse(line)?, step),
+            Kind::Prompt if !self.announces_turns => self.add_turn(step),
+            Kind::TurnContext => self.describe_turn(parse(line)?, step),
+            Kind::TurnCompleted if parse::<TurnRecord>(line)?.error.is_some() => self.end_turn(TurnEnd::Failed, step),
+            Kind::TurnCompleted => self.end_turn(TurnEnd::Completed, step),
+            Kind::TurnAborted => self.end_turn(TurnEnd::Interrupted, step),
+            Kind::SettingsApplied if self.is_between_turns => self.mark(MarkKind::Resume, step),
+            Kind::Compacted => self.compact(step)?,
+            Kind::Usage => self.add_usage(parse(line)?, step),
+            Kind::TokenCount => self.add_running_total(parse(line)?, step),
+            Kind::Item if interest.has_all_items => self.add_item(payload(&document(line)?), None, None, step),
+            Kind::Call => self.open_call(step)?,
+            Kind::Execution => self.keep_execution(step)?,
+            Kind::Output => return self.close_call(&head.call_id, step),
+            _ => skip(line)?,
+        }
+        Ok(None)
+    }
+
+    fn is_own(&self) -> bool {
+        self.ownership == Ownership::Own
+    }
+
+    fn read_meta(&mut self, meta: Meta, step: &mut Step<'_>) {
+        self.has_meta = true;
+        self.ownership = match meta.subagent_history_start_ordinal {
+            Some(first) => Ownership::FromOrdinal(first),
+            None if meta.forked_from_id.is_some() && meta.history_base.is_none() => Ownership::FromLaterTurn,
+            None => Ownership::Own,
+        };
+        let relation = if meta.parent_thread_id.is_some() { Relation::SubAgent } else { Relation::Fork };
+        let parent = meta.parent_thread_id.or(meta.forked_from_id).and_then(|id| as_name(&id));
+        let transcript = &mut *step.transcript;
+        transcript.parent = parent.map(|session_id| Parent { session_id, relation });
+        transcript.session_id = as_name(&meta.id);
+        transcript.version = as_name(&meta.cli_version);
+        transcript.workspace = meta.cwd.map(Into::into);
+    }
+
+    fn start_turn(&mut self, turn: TurnRecord, step: &mut Step<'_>) {
+        let is_later = turn.turn_id.as_deref() > step.transcript.session_id.as_deref();
+        if self.ownership == Ownership::FromLaterTurn && is_later {
+            self.ownership = Ownership::Own;
+        }
+        self.announces_turns = true;
+        step.transcript.shows_turns = true;
+        self.add_turn(step);
+    }
+
+    fn add_turn(&mut self, step: &mut Step<'_>) {
+        self.is_between_turns = false;
+        self.open.clear();
+        if self.is_own() {
+            let turn =
+                Turn { record: step.line.position.record, started: step.at, end: None, model: self.model.clone() };
+            step.transcript.shows_turns = true;
+            step.transcript.turns.push(turn);
+        }
+    }
+
+    fn describe_turn(&mut self, turn: TurnRecord, step: &mut Step<'_>) {
+        if turn.model.is_some() && turn.model.as_deref() != self.model.as_deref() {
+            self.model = turn.model.as_deref().and_then(as_name);
+        }
+        if !self.is_own() {
+            return;
+        }
+        if let Some(current) = step.transcript.turns.last_mut().filter(|current| current.end.is_none()) {
+            current.model.clone_from(&self.model);
+        }
+        if let Some(cwd) = turn.cwd.filter(|cwd| step.transcript.workspace.as_deref() != Some(cwd)) {
+            let has_moved = step.transcript.workspace.replace(cwd.into()).is_some();
+            if has_moved && step.transcript.turns.len() != 1 {
+                self.mark(MarkKind::Moved, step);
+            }
+        }
+    }
+
+    fn end_turn(&mut self, end: TurnEnd, step: &mut Step<'_>) {
+        self.is_between_turns = self.is_own();
+        self.open.clear();
+        if let Some(current) = step.transcript.turns.last_mut() {
+            current.end.get_or_insert((step.at, end));
+        }
+        if end == TurnEnd::Interrupted {
+            self.mark(MarkKind::Interrupt, step);
+        }
+    }
+
+    fn mark(&self, kind: MarkKind, step: &mut Step<'_>) {
+        if self.is_own() {
+            step.transcript.marks.push(Mark { kind, record: step.line.position.record, at: step.at });
+        }
+    }
+
+    fn compact(&mut self, step: &mut Step<'_>) -> Result<(), BrokenLine> {
+        self.mark(MarkKind::Compaction, step);
+        (self.window_start, self.reply_start) = (step.transcript.items.len() as u32, None);
+        // It happened, even if what it kept is too long to read.
+        if step.line.is_clipped && !step.interest.has_all_items {
+            return Ok(());
+        }
+        let record = document(step.line)?;
+        let text = |key| payload(&record).get(key).and_then(Node::string).filter(|text| !text.is_empty());
+        let id = text("compaction_response_id").map(|id| hash(&id));
+        if let Some(request) = step.transcript.requests.last_mut().filter(|last| id.is_some() && last.id == id) {
+            request.is_compaction = true;
+        }
+        if let Some(kept) = payload(&record).get("replacement_history").filter(|_| step.interest.has_all_items) {
+            let summary = text("message");
+            for (index, item) in kept.items().enumerate() {
+                self.add_item(item, Some(index as u32), summary.as_deref(), step);
+            }
+            self.reply_start = None;
+        }
+        Ok(())
+    }
+
+    fn add_usage(&mut self, record: UsageRecord, step: &mut Step<'_>) {
+        let threads = record.thread_id.as_deref().zip(step.transcript.session_id.as_deref());
+        let is_own = threads.map_or(self.is_own(), |(theirs, ours)| theirs == ours);
+        let Some(usage) = record.usage.filter(|_| is_own) else {
+            self.reply_start = None;
+            return;
+        };
+        if self.response_ids.is_empty() {
+            self.response_ids.extend(step.transcript.requests.iter().filter_map(|request| request.id));
+        }
+        self.has_usage_records = true;
+        let id = record.response_id.map(|id| hash(&id));
+        if id.is_none_or(|id| self.response_ids.insert(id)) {
+            self.add_request(id, usage.tokens(), Counted::Recorded, step);
+        }
+    }
+
+    /// The running total counts only until the first record of a response.
+    fn add_running_total(&mut self, count: TokenCount, step: &mut Step<'_>) {
+        let Some(running) = count.info else { return };
+        let growth = running.growth(self.running_total.replace(running.total_token_usage));
+        if !self.is_own() {
+            self.reply_start = None;
+            return;
+        }
+        step.transcript.occupancy = Some(running.occupancy());
+        if !self.has_usage_records && growth != Tokens::default() {
+            self.add_request(None, growth, Counted::FromRunningTotal, step);
+        }
+    }
+
+    /// A request is recorded after its reply, which it did not hold.
+    fn add_request(&mut self, id: Option<u64>, tokens: Tokens, counted: Counted, step: &mut Step<'_>) {
+        let held = self.window_start..self.reply_start.take().unwrap_or(step.transcript.items.len() as u32);
+        let (record, at) = (step.line.position.record, step.at);
+        step.transcript.requests.push(Request { record, at, id, tokens, counted, is_compaction: false, held });
+    }
+
+    fn item(&self, kind: ItemKind, bytes: u64, call_id: Option<Name>, step: &Step<'_>) -> Item {
+        let (position, at) = (step.line.position, step.at);
+        Item { kind, position, index: None, at, bytes, call_id, cut: None, is_inherited: !self.is_own() }
+    }
+
+    fn add_item(&mut self, node: Node<'_>, index: Option<u32>, summary: Option<&str>, step: &mut Step<'_>) {
+        let (kind, bytes) = items::kind_and_bytes(node, summary);
+        if matches!(kind, ItemKind::Reasoning | ItemKind::ToolCall | ItemKind::Assistant) {
+            self.reply_start.get_or_insert(step.transcript.items.len() as u32);
+        }
+        let call_id = node.get("call_id").and_then(|id| as_name(&id.string()?));
+        let item = Item { index, ..self.item(kind, bytes, call_id, step) };
+        step.transcript.items.push(item);
+    }
+
+    fn open_call(&mut self, step: &mut Step<'_>) -> Result<(), BrokenLine> {
+        let record = document(step.line)?;
+        if step.interest.has_all_items {
+            self.add_item(payload(&record), None, None, step);
+        }
+        while !self.open.is_empty() && (self.open.len() >= OPEN_CALL_LIMIT || !self.has_room_for(step.line)) {
+            self.open.pop_front();
+        }
+        let id = payload(&record).get("call_id").and_then(Node::string).unwrap_or_default().into_owned();
+        self.open.push_back(OpenCall { id, at: step.at, line: step.line.text.to_vec(), executions: Vec::new() });
+        Ok(())
+    }
+
+    /// A direct call's execution bears the call's id. A program's belongs to the latest call.
+    fn keep_execution(&mut self, step: &Step<'_>) -> Result<(), BrokenLine> {
+        let text = step.line.text;
+        if self.open.is_empty() || !self.has_room_for(step.line) || !step.interest.is_in(text) {
+            return skip(step.line);
+        }
+        let start = &text[..text.len().min(512)];
+        let is_named = |call: &OpenCall| memmem::find(start, format!("\"{}\"", call.id).as_bytes()).is_some();
+        let latest = self.open.len() - 1;
+        let owner = self.open.iter().take(latest).position(is_named).unwrap_or(latest);
+        self.open[owner].executions.push(text.to_vec());
+        Ok(())
+    }
+
+    fn has_room_for(&self, line: &Line<'_>) -> bool {
+        let held = self.open.iter().flat_map(|call| call.executions.iter().chain([&call.line]));
+        held.map(Vec::len).sum::<usize>() + line.text.len() <= LINE_LIMIT / 2
+    }
+
+    fn close_call(&mut self, id: &[u8], step: &mut Step<'_>) -> Result<Option<ToolOutput>, BrokenLine> {
+        let (text, interest) = (step.line.text, step.interest);
+        let open = self.open.iter().rposition(|call| call.id.as_bytes() == id).and_then(|at| self.open.remove(at));
+        let limit = self.limit_of(text, interest);
+        step.transcript.uses_configured_limit |= limit.is_assumed;
+        let is_wanted = self.is_own()
+            && (text.len() / TOKEN_BYTES >= limit.tokens
+                || open.as_ref().is_some_and(|call| !call.executions.is_empty() || interest.is_in(&call.line))
+                || interest.is_in(text));
+        if !is_wanted && !interest.has_all_items {
+            return skip(step.line).map(|()| None);
+        }
+        let record = document(step.line)?;
+        let output = payload(&record).get("output").map(|output| Output::of(output, limit)).unwrap_or_default();
+        let (call_id, cut) = (as_name(&String::from_utf8_lossy(id)), output.cut().map(Box::new));
+        if cut.is_some() || interest.has_all_items {
+            let item = Item { cut, ..self.item(ItemKind::ToolOutput, output.bytes, call_id.clone(), step) };
+            step.transcript.items.push(item);
+        }
+        if !is_wanted {
+            return Ok(None);
+        }
+        let (call, executions) = match open {
+            Some(OpenCall { at, line, executions, .. }) => (parse_call(at, line), executions),
+            None => (None, Vec::new()),
+        };
+        Ok(Some(ToolOutput {
+            position: step.line.position,
+            at: step.at,
+            call_id,
+            call,
+            parts: output.parts,
+            is_direct: output.is_direct,
+            has_failed: output.has_failed,
+            executions: LazyLock::new(Box::new(|| executions.into_iter().filter_map(call::execution).collect())),
+        }))
+    }
+
+    /// The limit that the output on `line` records, or else the one that follows from today's settings.
+    fn limit_of(&self, line: &[u8], interest: &Interest) -> Limit {
+        if let Some(tokens) = recorded_limit(line) {
+            return Limit { tokens, is_assumed: false, cuts_direct_calls: true };
+        }
+        let is_old = !self.announces_turns && self.model.is_some();
+        let is_sized_in_bytes = is_old && self.model.as_deref() == Some("gpt-5.2");
+        let default = if is_sized_in_bytes { BYTE_SIZED_OUTPUT_LIMIT } else { DEFAULT_OUTPUT_LIMIT };
+        let tool_limit = interest.output_limit.unwrap_or(default);
+        // Codex cuts its history at a fifth above the limit for tools.
+        Limit { tokens: tool_limit.saturating_add(tool_limit / 5), is_assumed: true, cuts_direct_calls: is_old }
+    }
+}
+
+/// It is in the record's `metadata`, which stands last or, once the keys are sorted, first.
+fn recorded_limit(line: &[u8]) -> Option<usize> {
+    static KEY: LazyLock<memmem::Finder<'_>> = LazyLock::new(|| memmem::Finder::new(LIMIT_KEY));
+    let near = 1024.min(line.len());
+    [&line[line.len() - near..], &line[..near]].into_iter().find_map(|end| {
+        // Inside a string, the key's closing quote would be escaped.
+        let value = end[KEY.find(end)? + LIMIT_KEY.len()..].strip_prefix(b"\":")?.trim_ascii_start();
+        let digits = value.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        str::from_utf8(&value[..digits]).ok()?.parse().ok()
+    })
+}
+
+fn hash(id: &str) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(id)
+}
+
+/// The line was checked when the call was opened.
+fn parse_call(at: Timestamp, line: Vec<u8>) -> Option<ToolCall> {
+    Some(call::tool_call(at, payload(&Document::parse(line).ok()?)))
+}
+
+/// For records that hold text, which may have any JSON escape.
+fn document(line: &Line<'_>) -> Result<Document, BrokenLine> {
+    if line.is_clipped { Err(BrokenLine) } else { Document::parse(line.text.to_vec()).map_err(|_| BrokenLine) }
+}
+
+/// The oldest rollouts hold their items bare.
+pub(super) fn payload(record: &Document) -> Node<'_> {
+    record.root().get("payload").unwrap_or(record.root())
+}
+
+/// The payload of a small record.
+fn parse<T: DeserializeOwned>(line: &Line<'_>) -> Result<T, BrokenLine> {
+    #[derive(Deserialize)]
+    struct Record<T> {
+        payload: T,
+    }
+    // Checked once here, so that serde need not check every key and string.
+    let text = str::from_utf8(line.text).map_err(|_| BrokenLine)?;
+    serde_json::from_str(text).map(|record: Record<T>| record.payload).map_err(|_| BrokenLine)
+}
+
+/// After a crash, the next record is appended to half of the last. Both ends of that line look sound.
+fn skip(line: &Line<'_>) -> Result<(), BrokenLine> {
+    static START: LazyLock<memmem::Finder<'_>> = LazyLock::new(|| memmem::Finder::new(b"{\"timestamp\""));
+    if line.is_clipped || START.find(&line.text[1..]).is_none() {
+        return Ok(());
+    }
+    serde_json::from_slice(line.text).map(|IgnoredAny| ()).map_err(|_| BrokenLine)
+}

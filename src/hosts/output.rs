@@ -1,0 +1,94 @@
+//! A tool call and its output, with their text. They are handed to the caller and never kept.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+
+use super::{Cut, CutKind};
+use crate::lines::Position;
+use crate::text::Name;
+
+#[derive(Clone, Debug, Default)]
+pub struct ToolCall {
+    pub at: Timestamp,
+    /// The shell scripts that it runs or, if it is a program, may run.
+    pub scripts: Vec<String>,
+    pub directory: Option<String>,
+}
+
+type Executions = LazyLock<Vec<Execution>, Box<dyn FnOnce() -> Vec<Execution> + Send>>;
+
+pub struct ToolOutput {
+    pub position: Position,
+    pub at: Timestamp,
+    pub call_id: Option<Name>,
+    /// `None` if its record is lost.
+    pub call: Option<ToolCall>,
+    /// One for a command; for a program, one for each thing that it printed.
+    pub parts: Vec<Part>,
+    /// The call's own script ran to its end, and this is all that it printed.
+    pub is_direct: bool,
+    pub has_failed: bool,
+    /// The commands that ended between the call and its output. They are large, so they are parsed on demand.
+    pub executions: Executions,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Part {
+    /// Its index in a record that holds several.
+    pub index: Option<usize>,
+    /// What the command printed, as far as the record holds it, without the host's wrapping.
+    pub text: String,
+    pub exit_code: Option<i64>,
+    pub cut: Option<Cut>,
+    /// The part of `text` that the model did not get. In a visible cut, the marker.
+    pub gap: Range<usize>,
+}
+
+/// The host's own record of a command that ran. The model never sees it.
+#[derive(Clone, Debug)]
+pub struct Execution {
+    pub script: String,
+    pub exit_code: Option<i64>,
+    /// Its output: whole, or the start of it.
+    pub start: String,
+    /// The end of its output, if the host dropped the middle.
+    pub end: Option<String>,
+}
+
+impl Part {
+    /// What the model got before the gap and after it. With no cut, everything and nothing.
+    pub fn received(&self) -> (&str, &str) {
+        match self.cut {
+            Some(_) => (&self.text[..self.gap.start], &self.text[self.gap.end..]),
+            None => (&self.text, ""),
+        }
+    }
+}
+
+impl ToolOutput {
+    /// The fullest copy of `part` on record: whole, or its two ends.
+    pub fn fullest_copy<'a>(&'a self, part: &'a Part) -> (&'a str, Option<&'a str>) {
+        if part.cut.is_none_or(|cut| cut.kind == CutKind::Inferred) {
+            return (&part.text, None);
+        }
+        let (head, tail) = part.received();
+        for execution in self.executions.iter() {
+            let shared = head.len().min(execution.start.len());
+            let end = execution.end.as_ref().unwrap_or(&execution.start);
+            let starts_alike = shared > 0 && execution.start.as_bytes()[..shared] == head.as_bytes()[..shared];
+            if starts_alike && (end.ends_with(tail) || tail.ends_with(end)) {
+                return (&execution.start, execution.end.as_deref());
+            }
+        }
+        (head, Some(tail))
+    }
+}
+
+impl fmt::Debug for ToolOutput {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ToolOutput").field("call", &self.call).field("parts", &self.parts).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,162 @@
+//! What a LoopX command line says. Its flags leave no trace anywhere else.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::loopx::capture::Packet;
+use crate::shell::{self, Command};
+use crate::text::as_name;
+
+const DELIVERY_VARIABLE: &str = "LOOPX_CONTEXT_DELIVERY";
+
+/// Where an explicit "off" came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Switch {
+    Flag,
+    Environment,
+}
+
+/// The command line of a guard.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Invocation {
+    /// As far as the script spells them out.
+    pub ids: Packet,
+    pub delivery_off: Option<Switch>,
+    pub forces_delivery: bool,
+    pub delta_off: bool,
+    pub declares_supported_host: bool,
+    pub has_turn: bool,
+    pub asks_for_envelope: bool,
+    pub limits_output: bool,
+    pub drops_thread_id: bool,
+    pub hands_off: bool,
+    pub shares_directory: bool,
+    /// The argument of a `cd` ahead of the guard.
+    pub moves_to: Option<Arc<str>>,
+}
+
+/// The guards and readers that some scripts run.
+#[derive(Debug, Default)]
+pub struct Commands {
+    pub guards: Vec<Invocation>,
+    pub readers: Vec<Command>,
+}
+
+impl Commands {
+    pub fn of<'a>(scripts: impl IntoIterator<Item = &'a String>) -> Self {
+        let mut found = Self::default();
+        for script in scripts.into_iter().filter(|script| script.contains("quota")) {
+            for command in shell::commands(script) {
+                if runs(&command, "should-run") || runs(&command, "context-project") {
+                    found.guards.push(Invocation::of(&command));
+                } else if runs(&command, "context-read") {
+                    found.readers.push(command);
+                }
+            }
+        }
+        found
+    }
+
+    /// Whether a capture is read from start to end, rather than parts of it.
+    pub fn reads_whole_file(&self) -> bool {
+        !self.readers.iter().any(|reader| reader.has("--select") || reader.has("--list"))
+    }
+}
+
+/// Whether `command` runs `loopx quota SUBCOMMAND`.
+fn runs(command: &Command, subcommand: &str) -> bool {
+    let Some(at) = command.position(&["quota", subcommand]) else { return false };
+    let names_loopx = command.words[..at].iter().any(|word| word.text.to_ascii_lowercase().contains("loopx"));
+    let only_prints = matches!(command.words[0].text.as_str(), "echo" | "printf");
+    names_loopx && !only_prints && !command.has("--help") && !command.has("-h")
+}
+
+impl Invocation {
+    fn of(command: &Command) -> Self {
+        let id = |flag| as_name(&command.literal(flag)?);
+        let flag = command.literal("--context-delivery");
+        let variable = command.environment.get(DELIVERY_VARIABLE).map(|value| value.text.as_str());
+        Self {
+            ids: Packet {
+                goal_id: id("--goal-id"),
+                agent_id: id("--agent-id"),
+                turn_instance_id: id("--turn-instance-id"),
+                ..Packet::default()
+            },
+            delivery_off: match (flag.as_deref(), variable) {
+                (Some("off"), _) => Some(Switch::Flag),
+                (None | Some("auto"), Some("off")) => Some(Switch::Environment),
+                _ => None,
+            },
+            forces_delivery: flag.as_deref() == Some("on"),
+            delta_off: command.literal("--delta-delivery").as_deref() == Some("off"),
+            declares_supported_host: declares_supported_host(command),
+            // `context-project` presents a turn that a worker has asked for already.
+            has_turn: command.has("--turn-instance-id") || command.has("--begin-turn") || !runs(command, "should-run"),
+            asks_for_envelope: command.has("--turn-envelope"),
+            limits_output: command.has("--max-page-output-bytes"),
+            drops_thread_id: command.unset.contains("CODEX_THREAD_ID"),
+            shares_directory: command.has("--codex-context-dir"),
+            hands_off: command.has("--decision-handoff-socket"),
+            moves_to: command.directory.as_ref().filter(|path| path.is_literal).and_then(|path| as_name(&path.text)),
+        }
+    }
+}
+
+/// Whether a guard or a hook names a host that gets deltas. Two declarations at once count as none.
+pub fn declares_supported_host(command: &Command) -> bool {
+    let value = |long, short| command.literal(long).or_else(|| command.literal(short)).unwrap_or_default();
+    let scheduler = [value("--host-surface", "-H"), value("--scheduler-owner", "-O"), value("--execution-mode", "-M")];
+    let has_scheduler = scheduler.iter().any(|value| !value.is_empty());
+    let is_app = command.has("--codex-app") || command.has("-A");
+    let is_on = command.environment.get(DELIVERY_VARIABLE).is_some_and(|value| value.text == "on")
+        || command.literal("--context-delivery").as_deref() == Some("on");
+    match (is_app, command.literal("--runtime-profile").as_deref(), has_scheduler) {
+        (true, None, false) | (false, Some("codex_app_heartbeat" | "codex_app_ssh_goal"), false) => true,
+        (false, Some("generic_cli"), false) => is_on,
+        (false, None, true) => {
+            scheduler == ["codex_app", "host_automation", "hosted_automation"]
+                || scheduler == ["codex_app_ssh", "agent_cli_loop", "interactive"]
+        }
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn guard(script: &str) -> Option<Invocation> {
+        Commands::of([&script.to_owned()]).guards.pop()
+    }
+
+    #[test]
+    fn flags_and_variables_are_read_as_a_shell_would() {
+        let script = "cd src; T=t1\nLOOPX_CONTEXT_DELIVERY=off loopx quota should-run --goal-id='g' --agent-id $A \
+                      -A --turn-instance-id \"${T:?}\"";
+        let call = guard(script).unwrap();
+        let ids = [&call.ids.goal_id, &call.ids.agent_id, &call.ids.turn_instance_id].map(Option::as_deref);
+        assert_eq!(ids, [Some("g"), None, Some("t1")]);
+        assert_eq!((call.delivery_off, call.moves_to.as_deref()), (Some(Switch::Environment), Some("src")));
+        assert!(call.declares_supported_host && call.has_turn);
+    }
+
+    #[test]
+    fn only_the_guards_own_words_count() {
+        let script = "# never pass --context-delivery off\nloopx quota should-run; other --context-delivery off";
+        assert_eq!(guard(script).unwrap().delivery_off, None);
+        for script in
+            ["grep 'loopx quota should-run' a", "loopx quota should-run --help", "echo loopx quota should-run"]
+        {
+            assert_eq!(guard(script), None, "{script}");
+        }
+    }
+
+    #[test]
+    fn a_host_is_declared_once() {
+        let declares = |flags| guard(&format!("loopx quota should-run {flags}")).unwrap().declares_supported_host;
+        assert!(declares("-H codex_app_ssh -O agent_cli_loop -M interactive"));
+        assert!(!declares("-H codex_app") && !declares("-A --runtime-profile codex_app_heartbeat") && !declares(""));
+    }
+}

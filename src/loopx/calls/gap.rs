@@ -1,0 +1,137 @@
+//! Names the top-level fields of a packet that fell in the gap of a cut.
+
+use serde::{Deserialize, Serialize};
+
+use crate::hosts::{Part, ToolOutput};
+use crate::json::{Document, Kind, Layout};
+use crate::text::{Name, as_name};
+
+const CONTRACT: &str = "interaction_contract";
+
+/// A key inside [`CONTRACT`].
+const NEXT_COMMANDS: &str = "\"next_cli_actions\"";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LostFields {
+    /// The fields of which the model got nothing, or only a part, in the packet's order.
+    pub names: Vec<Name>,
+    /// False when no copy shows all of the gap, so that more was lost than is named.
+    pub is_complete: bool,
+    /// Some names come from the saved decision, which can have a field that was never printed.
+    pub is_inferred: bool,
+    /// The commands that the agent should run next were in the gap.
+    pub has_next_commands: bool,
+    /// Where in `names` the unnamed ones belong.
+    hole: usize,
+    /// The fields that arrived, kept while more may have to be named.
+    received: Vec<Name>,
+}
+
+impl LostFields {
+    /// What `part` lost, going by the fullest copy on record. `None` unless it is a cut object.
+    pub(super) fn of(output: &ToolOutput, part: &Part) -> Option<Self> {
+        part.cut?;
+        let (head, tail) = part.received();
+        let mut lost = Self::between(output.fullest_copy(part), head.len(), tail.len())?;
+        let was_hit = lost.names.iter().any(|name| &**name == CONTRACT);
+        lost.has_next_commands = was_hit && !head.contains(NEXT_COMMANDS) && !tail.contains(NEXT_COMMANDS);
+        Some(lost)
+    }
+
+    /// `copy` is the whole output or its two ends, of which the model got `head` and `tail` bytes.
+    fn between((start, end): (&str, Option<&str>), head: usize, tail: usize) -> Option<Self> {
+        // Warnings on standard error may come ahead of the packet.
+        let skipped = if start.starts_with('{') { 0 } else { start.find("\n{")? + 1 };
+        let document = Document::salvage(&start[skipped..], Layout::Single);
+        let root = Some(document.root()).filter(|root| root.kind() == Kind::Object)?;
+        let mut lost = Self { is_complete: end.is_none(), ..Self::default() };
+        let tail_start = if end.is_none() { start.len().saturating_sub(tail) } else { usize::MAX };
+        for child in root.children().filter(|child| child.key.is_some()) {
+            let (first, last) = (skipped + child.offset, skipped + child.value.range().end);
+            lost.add(&child.token(), first < tail_start && (last > head || last == start.len()));
+        }
+        lost.hole = lost.names.len();
+        for (key, from_end) in last_keys(end.unwrap_or_default()).into_iter().rev() {
+            lost.add(&key, from_end > tail);
+        }
+        Some(lost)
+    }
+
+    fn add(&mut self, key: &str, is_lost: bool) {
+        if is_lost {
+            self.names.extend(as_name(key));
+        } else if !self.is_complete {
+            self.received.extend(as_name(key));
+        }
+    }
+
+    /// With the rest named from the `fields` of the call's saved decision.
+    pub fn completed_from(&self, fields: &[Name]) -> Self {
+        let is_unseen = |field: &&Name| !self.names.contains(field) && !self.received.contains(field);
+        let mut names = self.names.clone();
+        names.splice(self.hole..self.hole, fields.iter().filter(is_unseen).cloned());
+        Self { is_complete: true, is_inferred: names.len() > self.names.len(), names, received: Vec::new(), ..*self }
+    }
+}
+
+/// The top-level keys in the end of an object, last first, each with its distance from the end.
+///
+/// The start is missing, so this reads backwards, which JSON allows: a quote ends or begins a
+/// string unless an odd number of backslashes stands before it.
+fn last_keys(end: &str) -> Vec<(String, usize)> {
+    let bytes = end.as_bytes();
+    let is_quote = |at: &usize| bytes[..*at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0;
+    let (mut keys, mut depth) = (Vec::new(), 0);
+    let mut at = end.rfind('}').map_or(0, |close| close + 1);
+    while at > 0 {
+        at -= 1;
+        match bytes[at] {
+            b'}' | b']' => depth += 1,
+            b'{' | b'[' if depth == 1 => break,
+            b'{' | b'[' => depth -= 1,
+            b'"' => {
+                let Some(open) = memchr::memrchr_iter(b'"', &bytes[..at]).find(is_quote) else { break };
+                if depth == 1 && end[at + 1..].trim_start().starts_with(':') {
+                    keys.extend(serde_json::from_str(&end[open..=at]).map(|key| (key, end.len() - open)));
+                }
+                at = open;
+            }
+            _ => {}
+        }
+    }
+    keys
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PACKET: &str = r#"{"a":1,"b":{"x":"}\\"},"c":[2],"d":"\":","e":{"y":3},"f":4}"#;
+
+    fn at(text: &str) -> usize {
+        PACKET.find(text).unwrap()
+    }
+
+    #[test]
+    fn a_whole_copy_names_every_field_that_touches_the_gap() {
+        let lost = LostFields::between((PACKET, None), at("\"x"), PACKET.len() - at("\"y")).unwrap();
+        assert_eq!((lost.names.concat().as_str(), lost.is_complete), ("bcde", true));
+    }
+
+    #[test]
+    fn a_decision_names_what_neither_end_shows() {
+        let ends = (&PACKET[..at("\"x")], Some(&PACKET[at("[2")..]));
+        let lost = LostFields::between(ends, ends.0.len(), PACKET.len() - at("\"y")).unwrap();
+        assert_eq!((lost.names.concat().as_str(), lost.is_complete), ("bde", false));
+        let fields = ["a", "b", "c", "d", "e", "f"].map(Name::from);
+        assert_eq!(lost.completed_from(&fields).names.concat(), "bcde");
+    }
+
+    #[test]
+    fn any_end_gives_only_top_level_keys() {
+        for start in 0..PACKET.len() {
+            let keys: String = last_keys(&PACKET[start..]).into_iter().map(|(key, _)| key).collect();
+            assert!("fedcba".starts_with(&keys), "{keys} from {start}");
+        }
+    }
+}

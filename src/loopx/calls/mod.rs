@@ -1,0 +1,223 @@
+//! What passed between an agent and LoopX, as the tool outputs of a transcript show it.
+
+mod command;
+mod gap;
+mod printed;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use command::Commands;
+pub use command::{Invocation, Switch};
+pub use gap::LostFields;
+use jiff::Timestamp;
+pub use printed::Printed;
+use printed::{Reply, replies};
+use serde::{Deserialize, Serialize};
+
+use super::capture::Packet;
+use crate::digest::FileDigest;
+use crate::home::Home;
+use crate::hosts::{Cut, Execution, Part, ToolOutput, Transcript};
+use crate::text::Name;
+
+/// Every call or output that this module understands holds one of these, even inside a JSON string.
+pub const NEEDLES: [&str; 7] = [
+    "should-run",
+    "context-project",
+    "context-read",
+    "capture_sha256",
+    "captured_decision",
+    "context_capture_",
+    "loopx_turn_envelope",
+];
+/// How many earlier calls a packet is compared with, to tell whether it was only printed again.
+const RECENT_CALLS: usize = 64;
+
+/// The calls to LoopX in one transcript, in order. They hold none of its text.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Calls {
+    pub guards: Vec<Arc<GuardCall>>,
+    pub reads: Vec<ReaderCall>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GuardCall {
+    /// The record that holds the output.
+    pub record: u64,
+    /// Which part of that output.
+    pub part: Option<usize>,
+    pub call_id: Option<Name>,
+    /// How many guards printed into the same output before it.
+    pub rank: u32,
+    pub started: Timestamp,
+    pub at: Timestamp,
+    /// `None` when the guard ran inside a program whose command line says nothing.
+    pub invocation: Option<Invocation>,
+    pub printed: Printed,
+    /// False if a filter or a program kept what was printed from the model.
+    pub was_shown: bool,
+    pub has_failed: bool,
+    /// Where the guard ran, if that was not the session's workspace.
+    pub ran_elsewhere: Option<Arc<str>>,
+    /// Set when the model did not receive all of the output.
+    pub cut: Option<Cut>,
+    pub lost_fields: Option<Arc<LostFields>>,
+}
+
+/// One page asked of `context-read`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReaderCall {
+    pub record: u64,
+    pub part: Option<usize>,
+    pub at: Timestamp,
+    pub outcome: ReadOutcome,
+    pub cut: Option<Cut>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ReadOutcome {
+    Page,
+    /// The file with this digest was read to its end.
+    Finished(FileDigest),
+    Failed,
+}
+
+impl GuardCall {
+    /// Whose call it was, going by the packet and then by the command line.
+    pub fn ids(&self) -> Packet {
+        let mut ids = self.printed.packet().cloned().unwrap_or_default();
+        if let Some(invocation) = &self.invocation {
+            ids.fill(&invocation.ids);
+        }
+        ids
+    }
+
+    /// The session that LoopX bound its response to.
+    pub fn bound_session(&self) -> Option<&str> {
+        Some(&self.printed.record()?.target.as_ref()?.session_id)
+    }
+}
+
+impl Calls {
+    /// Takes in the latest output of `transcript`.
+    pub fn add(&mut self, output: &ToolOutput, transcript: &Transcript, home: &Home) {
+        let mut commands = Commands::of(output.call.iter().flat_map(|call| &call.scripts));
+        // What a program or a long-running command really ran is only in the host's own record of it.
+        let executed = if output.is_direct && output.call.is_some() { None } else { executed_guard(output) };
+        let execution = executed.map(|(execution, guards)| {
+            commands.guards = guards;
+            execution
+        });
+
+        let mut printed = Vec::new();
+        let reads_before = self.reads.len();
+        for part in &output.parts {
+            if commands.guards.is_empty() && !NEEDLES.iter().any(|needle| part.text.contains(needle)) {
+                continue;
+            }
+            for reply in replies(&part.text, home) {
+                match reply {
+                    Reply::Guard(found) => printed.push((found, Some(part))),
+                    Reply::Page(ReadOutcome::Finished(_)) if !commands.reads_whole_file() => {
+                        self.add_read(ReadOutcome::Page, Some(part), output);
+                    }
+                    Reply::Page(outcome) => self.add_read(outcome, Some(part), output),
+                }
+            }
+        }
+        if self.reads.len() == reads_before && !commands.readers.is_empty() {
+            // A filter hid the page.
+            let outcome = if output.has_failed { ReadOutcome::Failed } else { ReadOutcome::Page };
+            self.add_read(outcome, None, output);
+        }
+        if let Some(execution) = execution.filter(|_| printed.is_empty()) {
+            for mut found in replies(&execution.start, home).filter_map(Reply::into_guard) {
+                if let (Printed::Packet { bytes, .. }, Some(_)) = (&mut found, &execution.end) {
+                    *bytes = None;
+                }
+                printed.push((found, None));
+            }
+        }
+        let is_identified = commands.guards.iter().any(|guard| guard.ids.goal_id.is_some());
+        if printed.is_empty() && is_identified && (output.is_direct || execution.is_some()) {
+            printed.push((Printed::Other, None));
+        }
+
+        let mut rank = 0;
+        for (printed, part) in printed {
+            let invocation = commands.guards.get(rank as usize).or(commands.guards.last()).cloned();
+            let call = GuardCall {
+                record: output.position.record,
+                part: part.and_then(|part| part.index),
+                call_id: output.call_id.clone(),
+                rank,
+                started: output.call.as_ref().map_or(output.at, |call| call.at),
+                at: output.at,
+                was_shown: part.is_some(),
+                has_failed: execution.map_or(output.has_failed, |it| it.exit_code.is_some_and(|code| code != 0)),
+                ran_elsewhere: elsewhere(output, invocation.as_ref(), transcript),
+                cut: part.and_then(|part| part.cut),
+                lost_fields: part.and_then(|part| LostFields::of(output, part)).map(Arc::new),
+                invocation,
+                printed,
+            };
+            if self.is_new_call(&call, output, transcript) {
+                self.guards.push(call.into());
+                rank += 1;
+            }
+        }
+    }
+
+    fn add_read(&mut self, outcome: ReadOutcome, part: Option<&Part>, output: &ToolOutput) {
+        let (cut, part) = (part.and_then(|part| part.cut), part.and_then(|part| part.index));
+        self.reads.push(ReaderCall { record: output.position.record, part, at: output.at, outcome, cut });
+    }
+
+    /// False for what looks like a guard's reply, but came from a saved file or another command.
+    fn is_new_call(&self, call: &GuardCall, output: &ToolOutput, transcript: &Transcript) -> bool {
+        if call.invocation.is_some() {
+            return call.rank == 0 || !matches!(call.printed, Printed::Rejected { .. });
+        }
+        match &call.printed {
+            Printed::Reference(_) | Printed::TransportFailed { .. } => {
+                let sessions = call.bound_session().zip(transcript.session_id.as_deref());
+                sessions.is_none_or(|(bound, own)| bound == own)
+            }
+            Printed::Packet { packet, .. } => {
+                let mut scripts = output.call.iter().flat_map(|call| &call.scripts);
+                let mut recent = self.guards.iter().rev().take(RECENT_CALLS);
+                let is_repeat = packet.recorded_at.is_some() && recent.any(|it| it.printed.packet() == Some(packet));
+                !is_repeat && !scripts.any(|script| script.contains(".json"))
+            }
+            Printed::Rejected { .. } | Printed::Other => false,
+        }
+    }
+
+    /// Drops what stands before `record`.
+    pub fn forget_before(&mut self, record: u64) {
+        self.guards.retain(|call| call.record >= record);
+        self.reads.retain(|read| read.record >= record);
+    }
+}
+
+/// The first execution that ran a guard, with the guards of all of them.
+fn executed_guard(output: &ToolOutput) -> Option<(&Execution, Vec<Invocation>)> {
+    let (mut first, mut guards) = (None, Vec::new());
+    for execution in output.executions.iter() {
+        guards.append(&mut Commands::of([&execution.script]).guards);
+        if first.is_none() && !guards.is_empty() {
+            first = Some(execution);
+        }
+    }
+    Some((first?, guards))
+}
+
+/// The guard's directory, if that is not the turn's.
+fn elsewhere(output: &ToolOutput, invocation: Option<&Invocation>, transcript: &Transcript) -> Option<Arc<str>> {
+    let workspace = Path::new(transcript.workspace.as_deref()?);
+    let mut directory = workspace.to_owned();
+    directory.extend(output.call.as_ref().and_then(|call| call.directory.as_deref()));
+    directory.extend(invocation.and_then(|guard| guard.moves_to.as_deref()).filter(|path| !path.starts_with('~')));
+    (directory != workspace).then(|| directory.components().as_path().to_string_lossy().into())
+}

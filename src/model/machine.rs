@@ -1,0 +1,112 @@
+//! What holds for the whole machine: its roots, the saved preference and the hosts' settings.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::home::Home;
+use crate::hosts::codex::hooks::{Hook, Hooks};
+use crate::loopx::capture::Problem;
+use crate::loopx::journal::UnsafeFile;
+use crate::loopx::preference::Saved;
+use crate::loopx::root::{Places, Route};
+use crate::loopx::turns::Goal;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Machine {
+    pub places: Places,
+    pub preference: Preference,
+    pub hooks: Hooks,
+    /// Beside each declared hook: where it keeps journals, if that is inside what we inspect.
+    pub journal_places: Vec<Option<PathBuf>>,
+    /// The goals in every root's registry.
+    pub goals: Vec<Goal>,
+    /// Each is named by its goal's id. A goal keeps it after leaving the registry.
+    pub goal_directories: Vec<Arc<Path>>,
+    pub areas: Vec<Area>,
+    /// `context-delivery` directories that LoopX refuses.
+    pub unsafe_roots: Vec<UnsafeFile>,
+    /// Where LoopX deletes old captures: the time before which it may have.
+    pub pruned_before: Option<Timestamp>,
+    pub has_native_directory: bool,
+    /// Who LoopX runs as.
+    pub owner: u32,
+    /// What could not be read to learn all this.
+    pub problems: Vec<Problem>,
+}
+
+/// The saved `context_delivery` preference of the first root.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Preference {
+    pub path: PathBuf,
+    /// When the configuration was last written. `None` if there is none.
+    pub written: Option<Timestamp>,
+    pub saved: Saved,
+    /// Every entry of the configuration.
+    pub namespaces: Vec<String>,
+    pub problem: Option<String>,
+}
+
+/// A directory that holds captures and session directories.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Area {
+    pub path: PathBuf,
+    pub site: Site,
+    /// Rebases what its files record.
+    pub home: Home,
+    /// Who LoopX runs as there.
+    pub owner: u32,
+}
+
+/// Where a capture was found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Site {
+    /// Among native deliveries, where a lone decision means that something went wrong.
+    Native,
+    /// In a directory of the caller's choice, where a lone decision is all there ever is.
+    Chosen,
+    /// In no area. It counts only for as long as another file names it.
+    Named,
+}
+
+impl Preference {
+    pub fn is_saved(&self) -> bool {
+        self.saved.is_entry()
+    }
+
+    pub fn is_off(&self) -> bool {
+        matches!(self.saved, Saved::Value(value) if !value.allows_progressive_reads() && !value.allows_deltas())
+    }
+
+    pub fn is_delta_off(&self) -> bool {
+        matches!(self.saved, Saved::Value(value) if !value.allows_deltas())
+    }
+}
+
+impl Machine {
+    /// Whether anything shows that this machine's LoopX has native context delivery.
+    pub fn has_feature(&self) -> bool {
+        self.has_native_directory || self.preference.is_saved()
+    }
+
+    /// The innermost area that `path` lies in.
+    pub fn area_holding(&self, path: &Path) -> Option<&Area> {
+        let holding = self.areas.iter().filter(|area| path.starts_with(&area.path));
+        holding.max_by_key(|area| area.path.as_os_str().len())
+    }
+
+    /// Where one of the declared hooks keeps journals.
+    pub fn journal_place(&self, hook: &Hook) -> Option<&Path> {
+        let at = self.hooks.declared.iter().position(|declared| declared.aim == hook.aim)?;
+        self.journal_places[at].as_deref()
+    }
+
+    /// Whether the calls of `goal_id` are our business. Those of other roots are not, once a root is named.
+    pub fn is_inspecting(&self, goal_id: Option<&str>) -> bool {
+        let Places { roots, captures, .. } = &self.places;
+        let is_narrowed =
+            roots.iter().any(|root| root.route == Route::Flag) || (roots.is_empty() && !captures.is_empty());
+        !is_narrowed || goal_id.is_some_and(|id| self.goal_directories.iter().any(|goal| goal.ends_with(id)))
+    }
+}

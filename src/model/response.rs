@@ -1,0 +1,254 @@
+//! One response to one guard call, with everything that any witness says of it.
+
+use std::ops::Deref;
+use std::path::Path;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::{Capture, ResponseId, Run, SessionKey, Trace, TurnId};
+use crate::digest::ValueDigest;
+use crate::history::{Remembered, RememberedFiles};
+use crate::hosts::{Cut, Host};
+use crate::json::Pointer;
+use crate::loopx::calls::{GuardCall, Invocation, LostFields, Printed};
+use crate::loopx::capture::{FileRef, Listing, Mode, Payload, Problem, ProblemKind, Record};
+use crate::loopx::delta::{Basis, Binding};
+use crate::loopx::turns::TurnJournal;
+use crate::text::{Name, shell_command};
+
+/// A place that can be opened. In a transcript or log, the pointer's first token is the record.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Location {
+    #[serde(serialize_with = "crate::home::lossy")]
+    pub path: Arc<Path>,
+    pub pointer: Pointer,
+}
+
+/// Who made a claim. Where they disagree, the earlier in this list is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Witness {
+    Transcript,
+    Sidecar,
+    /// The response's own `delivery.json`.
+    Envelope,
+    Journal,
+    /// A delta that names this response as its base.
+    LaterDelta,
+    /// What witnesses said earlier, which may be gone by now.
+    History,
+    /// A journal's note that it was read to its end. That has the epoch of the read, not of the response.
+    JournalRead,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Claim {
+    pub witness: Witness,
+    /// The file that says so.
+    pub source: Arc<Path>,
+    pub record: Arc<Record>,
+}
+
+/// A guard call, and the transcript that holds it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    pub host: Host,
+    pub transcript: Arc<Path>,
+    pub guard: Arc<GuardCall>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Response {
+    pub id: ResponseId,
+    pub at: Timestamp,
+    pub session_id: Option<Name>,
+    /// The session that a witness ties it to.
+    pub session: Option<SessionKey>,
+    pub goal_id: Option<Name>,
+    pub agent_id: Option<Name>,
+    pub turn_instance_id: Option<Name>,
+    /// The guard itself said no.
+    pub is_refusal: bool,
+    pub error_code: Option<Name>,
+    pub mode: Mode,
+    /// A journal took part, even if its binding is lost.
+    pub bound: bool,
+    pub binding: Option<Arc<Binding>>,
+    pub basis: Option<Basis>,
+    pub ancestry: Option<u64>,
+    /// Its whole capture is gone, as old ones are under LoopX's retention.
+    pub is_pruned: bool,
+    /// The file that the agent was pointed at.
+    pub sent: Option<FileRef>,
+    /// The full view.
+    pub recovery: Option<FileRef>,
+    /// What a delta names as its base file. Early builds name none: see [`base`](Self::base).
+    pub baseline: Option<FileRef>,
+    pub(super) unnamed_base: Option<Box<FileRef>>,
+    /// The packet before evidence was deferred, when that is another file than the view.
+    pub original: Option<FileRef>,
+    pub decision: Option<FileRef>,
+    /// The canonical digest of the decision, which only an envelope records.
+    pub decision_hash: Option<ValueDigest>,
+    /// A Turn journal or a receipt in the event log, for a response that left no capture.
+    pub trace: Option<Arc<Trace>>,
+    pub call: Option<Call>,
+    pub files: Option<Arc<Capture>>,
+    pub claims: Box<[Claim]>,
+    pub problems: Vec<Problem>,
+    /// Something shows that LoopX finished this response. Otherwise it may be half written.
+    pub is_complete: bool,
+}
+
+impl Location {
+    pub fn of_file(path: &Path) -> Self {
+        Self { path: path.into(), pointer: Pointer::default() }
+    }
+}
+
+impl Deref for Call {
+    type Target = GuardCall;
+
+    fn deref(&self) -> &GuardCall {
+        &self.guard
+    }
+}
+
+impl Call {
+    /// The guard's output in the transcript.
+    pub fn location(&self) -> Location {
+        Location { path: self.transcript.clone(), pointer: self.host.output_pointer(self.record, self.part) }
+    }
+}
+
+impl Response {
+    /// Sorts responses, oldest first. The time of a capture's first file tells apart those of one second.
+    pub fn order(&self) -> (Timestamp, i64, &ResponseId) {
+        (self.at, self.files.as_ref().map_or(0, |files| files.contents.written_ns), &self.id)
+    }
+
+    /// The capture directory. It may be gone.
+    pub fn capture(&self) -> Option<&Arc<Path>> {
+        if let ResponseId::Capture(capture) = &self.id { Some(&capture.0) } else { None }
+    }
+
+    pub fn turn(&self) -> Option<TurnId> {
+        let (goal_id, turn_instance_id) = (self.goal_id.clone()?, self.turn_instance_id.clone()?);
+        Some(TurnId { goal_id, turn_instance_id, agent_id: self.agent_id.clone() })
+    }
+
+    /// The bytes that the agent was pointed at, or was shown inline.
+    pub fn offered_bytes(&self) -> Option<u64> {
+        match (self.printed(), self.cut()) {
+            (Some(Printed::Packet { .. }), Some(cut)) => cut.original_bytes,
+            (Some(Printed::Packet { bytes, .. }), None) => *bytes,
+            _ => self.sent.as_ref().and_then(|sent| sent.bytes).or_else(|| self.turn_journal()?.envelope_bytes),
+        }
+    }
+
+    /// The bytes of the full view, to set against [`offered_bytes`](Self::offered_bytes).
+    pub fn full_bytes(&self) -> Option<u64> {
+        if self.mode == Mode::Delta { self.recovery.as_ref()?.bytes } else { self.offered_bytes() }
+    }
+
+    pub fn printed(&self) -> Option<&Printed> {
+        self.call.as_ref().map(|call| &call.printed)
+    }
+
+    /// What the guard's command line said.
+    pub fn invocation(&self) -> Option<&Invocation> {
+        self.call.as_ref()?.invocation.as_ref()
+    }
+
+    pub fn cut(&self) -> Option<&Cut> {
+        self.call.as_ref()?.cut.as_ref()
+    }
+
+    /// The fields of a cut packet that fell in the gap. Its saved decision names those that no copy shows.
+    pub fn lost_fields(&self) -> Option<Arc<LostFields>> {
+        let lost = self.call.as_ref()?.lost_fields.as_ref()?;
+        match self.files.as_ref().map(|files| &files.contents.fields) {
+            Some(fields) if !lost.is_complete && !fields.is_empty() => Some(lost.completed_from(fields).into()),
+            _ => Some(lost.clone()),
+        }
+    }
+
+    /// The `loopx turn run-once` that it was given to.
+    pub fn run(&self) -> Option<&Run> {
+        self.trace.as_ref()?.run.as_deref()
+    }
+
+    pub fn turn_journal(&self) -> Option<&TurnJournal> {
+        self.run()?.journal.as_ref().ok()
+    }
+
+    pub fn listing(&self) -> Option<&Listing> {
+        self.files.as_ref()?.listing.as_ref()
+    }
+
+    pub fn payload(&self) -> Option<&Payload> {
+        self.files.as_ref().map(|files| &files.contents.payload)
+    }
+
+    /// Its binding, unless the only witness of it may have another epoch.
+    pub fn exact_binding(&self) -> Option<&Binding> {
+        let claim = self.claims.iter().find(|claim| claim.record.target.is_some())?;
+        self.binding.as_deref().filter(|_| claim.witness != Witness::JournalRead)
+    }
+
+    /// A file of it has a format that we do not know, so that nothing follows from what it seems to lack.
+    pub fn unsupported(&self) -> Option<&Problem> {
+        self.problems.iter().find(|problem| matches!(problem.kind, ProblemKind::Unsupported(_)))
+    }
+
+    /// The file that a delta applies to.
+    pub fn base(&self) -> Option<&FileRef> {
+        self.baseline.as_ref().or(self.unnamed_base.as_deref())
+    }
+
+    /// The guard's output in the transcript.
+    pub fn transcript_location(&self) -> Option<Location> {
+        self.call.as_ref().map(Call::location)
+    }
+
+    /// The best place to see what the agent got: the full view, else wherever the packet survives.
+    pub fn location(&self) -> Option<Location> {
+        let whole = |file: &Option<FileRef>| Some(Location::of_file(&file.as_ref().filter(|it| self.has(it))?.path));
+        let printed = self.transcript_location();
+        let is_inline = matches!(self.printed(), Some(Printed::Packet { .. }));
+        let view = [&self.recovery, &self.original, &self.sent].into_iter().find_map(whole);
+        view.or_else(|| if is_inline { printed.clone() } else { None })
+            .or_else(|| self.trace.as_ref().map(|trace| trace.location.clone()))
+            .or_else(|| whole(&self.decision))
+            .or(printed)
+    }
+
+    /// Whether `file` can be opened, as far as the listing of its capture shows.
+    fn has(&self, file: &FileRef) -> bool {
+        let is_gone = self.listing().is_some_and(|it| it.role_of(&file.path).is_some_and(|role| !it.has(role)));
+        !file.is_outside && !self.is_pruned && !is_gone
+    }
+
+    /// The command that reads the full view from where it is now. It needs a recorded digest.
+    pub fn recovery_command(&self) -> Option<String> {
+        let view = self.recovery.as_ref().filter(|view| !view.is_outside)?;
+        let (path, digest) = (view.path.to_str()?, view.sha256?.hex());
+        let words = ["loopx", "--format", "json", "quota", "context-read", "--capture-file", path];
+        Some(shell_command(words.into_iter().chain(["--capture-sha256", &digest, "--offset", "0"])))
+    }
+
+    /// What our history should keep of it. `None` unless its capture has been read and understood.
+    pub fn to_remember(&self) -> Option<Remembered> {
+        let contents = &self.files.as_ref()?.contents;
+        if contents.packet.goal_id.is_none() || self.unsupported().is_some() {
+            return None;
+        }
+        let mut record = Record::default();
+        for claim in self.claims.iter().filter(|claim| claim.witness != Witness::JournalRead) {
+            record.fill(&claim.record);
+        }
+        record.drop_outside_files();
+        let (session, session_id) = (self.session.map(|key| key.0), self.session_id.clone());
+        Some(Remembered { files: RememberedFiles::of(contents), session, session_id, record })
+    }
+}

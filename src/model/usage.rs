@@ -1,0 +1,182 @@
+//! What one session was offered, what reached the model, and what the provider counted.
+//!
+//! Bytes and tokens stay apart, and no figure here says what delivery saved.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Response, Session, SessionTranscript};
+use crate::hosts::{Counted, Cut, Host, Occupancy, Parent, Relation, Tokens};
+use crate::loopx::calls::{LostFields, Printed, ReadOutcome};
+use crate::loopx::capture::Mode;
+use crate::text::Name;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Usage {
+    pub session_id: Option<Name>,
+    pub host: Host,
+    pub host_version: Option<Name>,
+    pub codex_version: Option<Name>,
+    pub parent: Option<Parent>,
+    pub forked_from: Option<Name>,
+    pub last_active: Option<Timestamp>,
+    /// This and the other counts of a transcript are `None` when there is none to read, or it does not show them.
+    pub turns: Option<u64>,
+    pub compactions: Option<u64>,
+    pub guard_calls: GuardCalls,
+    pub reader: Option<ReaderCalls>,
+    pub tokens: Option<Tokens>,
+    /// How many of the provider's responses `tokens` adds up. `None` if any of it is from a running total.
+    pub responses: Option<u64>,
+    pub occupancy: Option<Occupancy>,
+    pub cuts: Vec<CutOutput>,
+    pub coverage: Vec<Coverage>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct GuardCalls {
+    pub full: u64,
+    pub delta: u64,
+    pub inline: u64,
+    pub error: u64,
+    /// The output went through a filter or was not JSON, and no capture shows what it was.
+    pub unknown: u64,
+    /// What the agent was pointed at or shown inline, whether or not it read that.
+    pub offered_bytes: u64,
+    /// Calls whose size is unknown, and so is missing from `offered_bytes`.
+    pub unmeasured: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct ReaderCalls {
+    pub calls: u64,
+    pub failed: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CutOutput {
+    pub call_id: Option<Name>,
+    #[serde(flatten)]
+    pub cut: Cut,
+    /// Which of the session's transcripts, as an index into `coverage`.
+    pub rollout: usize,
+    /// The first token of its pointer in that transcript.
+    pub record: u64,
+    pub line: u64,
+    pub is_packet: bool,
+    pub lost_fields: Option<Arc<LostFields>>,
+}
+
+/// How much of one transcript could be read.
+#[derive(Clone, Debug, Serialize)]
+pub struct Coverage {
+    #[serde(serialize_with = "crate::home::lossy")]
+    pub path: Arc<Path>,
+    pub broken_lines: u64,
+    pub first_broken_line: Option<u64>,
+    pub is_unfinished: bool,
+    /// Why the reading stopped early, or never began.
+    pub problem: Option<String>,
+}
+
+impl Usage {
+    pub fn of(session: &Session) -> Self {
+        let version = session.transcripts.iter().find_map(|transcript| transcript.content.version.clone());
+        let mut usage = Self {
+            session_id: session.id.clone().or_else(|| Some(session.short_id().into())),
+            host: session.host(),
+            codex_version: version.clone().filter(|_| session.host() == Host::Codex),
+            host_version: version,
+            parent: session.parent().cloned(),
+            forked_from: session.parent().filter(|it| it.relation == Relation::Fork).map(|it| it.session_id.clone()),
+            last_active: session.uses_loopx().then_some(session.last_active),
+            ..Self::default()
+        };
+        for response in session.witnessed() {
+            usage.guard_calls.add(response);
+        }
+        for transcript in &session.transcripts {
+            usage.add_transcript(transcript, session);
+        }
+        usage.add_tokens(session);
+        usage
+    }
+
+    fn add_transcript(&mut self, transcript: &SessionTranscript, session: &Session) {
+        let SessionTranscript { content, calls, .. } = transcript;
+        let mut packets = HashMap::default();
+        for response in session.witnessed().filter(|response| response.cut().is_some()) {
+            let call = response.call.as_ref().filter(|call| call.transcript == transcript.path);
+            if let Some(call) = call.filter(|call| matches!(call.printed, Printed::Packet { .. })) {
+                packets.entry((call.record, &call.call_id)).or_insert(response);
+            }
+        }
+        for (item, cut) in content.cuts() {
+            let packet = packets.get(&(item.position.record, &item.call_id));
+            self.cuts.push(CutOutput {
+                call_id: item.call_id.clone(),
+                cut: *cut,
+                rollout: self.coverage.len(),
+                record: item.position.record,
+                line: item.position.line + 1,
+                is_packet: packet.is_some(),
+                lost_fields: packet.and_then(|response| response.lost_fields()),
+            });
+        }
+        self.coverage.push(Coverage {
+            path: transcript.path.clone(),
+            broken_lines: content.broken_lines.len() as u64,
+            first_broken_line: content.broken_lines.first().map(|position| position.line + 1),
+            is_unfinished: transcript.is_unfinished,
+            problem: transcript.problem.as_ref().map(|problem| problem.kind.to_string()),
+        });
+        if content.last_active.is_none() {
+            return;
+        }
+        self.last_active = self.last_active.max(content.last_active);
+        self.occupancy = content.occupancy.or(self.occupancy);
+        if content.shows_turns {
+            *self.turns.get_or_insert(0) += content.turns.len() as u64;
+        }
+        *self.compactions.get_or_insert(0) += content.compactions().count() as u64;
+        let reader = self.reader.get_or_insert_default();
+        reader.calls += calls.reads.len() as u64;
+        reader.failed += calls.reads.iter().filter(|read| read.outcome == ReadOutcome::Failed).count() as u64;
+    }
+
+    fn add_tokens(&mut self, session: &Session) {
+        let mut seen = HashSet::default();
+        let requests = session.transcripts.iter().flat_map(|transcript| &transcript.content.requests);
+        let requests: Vec<_> = requests.filter(|request| request.id.is_none_or(|id| seen.insert(id))).collect();
+        if !requests.is_empty() {
+            self.tokens = Some(requests.iter().map(|request| request.tokens).sum());
+            let are_recorded = requests.iter().all(|request| request.counted == Counted::Recorded);
+            self.responses = are_recorded.then_some(requests.len() as u64);
+        }
+    }
+}
+
+impl GuardCalls {
+    fn add(&mut self, response: &Response) {
+        let is_hidden = response.printed() == Some(&Printed::Other) && response.files.is_none();
+        *match response.mode {
+            Mode::Full => &mut self.full,
+            Mode::Delta => &mut self.delta,
+            Mode::Inline if is_hidden => &mut self.unknown,
+            Mode::Inline => &mut self.inline,
+            Mode::Error => &mut self.error,
+        } += 1;
+        match response.offered_bytes() {
+            Some(bytes) => self.offered_bytes = self.offered_bytes.saturating_add(bytes),
+            None => self.unmeasured += u64::from(response.mode != Mode::Error),
+        }
+    }
+
+    pub fn total(&self) -> u64 {
+        self.full + self.delta + self.inline + self.error + self.unknown
+    }
+}

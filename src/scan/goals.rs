@@ -1,0 +1,202 @@
+//! Reads what LoopX keeps in each goal's directory: its event log and its Turn journals.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+use rayon::prelude::*;
+
+use super::cache::{Cache, CacheKind};
+use super::growing::{Bookmark, Change};
+use crate::fs::{self, Stamp};
+use crate::lines::Line;
+use crate::loopx::capture::{FileRef, Packet, Problem, ProblemKind};
+use crate::loopx::turns::{EVENT_LOG, EventLog, TurnJournal, is_turn_journal};
+use crate::model::{Facts, Location, Run, Trace};
+
+/// The change times of a Turn's journal and of its decision.
+type Version = (i64, Option<i64>);
+
+#[derive(Debug, Default)]
+pub(super) struct Goals {
+    /// With how many broken lines each has.
+    logs: HashMap<Arc<Path>, (Bookmark, usize)>,
+    journals: HashMap<Arc<Path>, Version>,
+    problems: BTreeMap<Arc<Path>, Problem>,
+}
+
+/// What a look at one log found.
+struct LogChange {
+    change: Change,
+    bookmark: Bookmark,
+    /// Only the rows that are new to the facts, but all its broken lines.
+    log: EventLog,
+    problem: Option<fs::Problem>,
+}
+
+impl Goals {
+    pub fn problems(&self) -> impl Iterator<Item = &Problem> {
+        self.problems.values()
+    }
+
+    /// Reads all of `goals`, and drops whatever was in any other.
+    pub fn read_all(&mut self, goals: &[Arc<Path>], cache: &Cache, since: Timestamp, facts: &mut Facts) {
+        self.problems.clear();
+        let mut journals: Vec<_> = self.journals.keys().cloned().collect();
+        let mut logs: Vec<_> = self.logs.keys().cloned().collect();
+        for goal in goals {
+            journals.extend(self.list_journals(goal));
+            logs.push(goal.join(EVENT_LOG).into());
+        }
+        self.read_journals(journals, cache, since, facts);
+        self.read_logs(logs, cache, since, facts);
+    }
+
+    /// Reads what a change at `path`, inside the directory `goal`, may have touched.
+    pub fn refresh(&mut self, goal: &Path, path: &Path, cache: &Cache, since: Timestamp, facts: &mut Facts) {
+        let (turns, log) = (goal.join("turns"), goal.join(EVENT_LOG));
+        let journal = turns.join(path.file_name().unwrap_or_default());
+        if path.starts_with(&turns) && is_turn_journal(&journal) {
+            self.read_journals(vec![journal.into()], cache, since, facts);
+        } else if turns.join("decisions").starts_with(path) {
+            let mut journals = self.list_journals(goal);
+            journals.extend(self.journals.keys().filter(|known| known.starts_with(&turns)).cloned());
+            self.read_journals(journals, cache, since, facts);
+        }
+        if log.starts_with(path) {
+            self.read_logs(vec![log.into()], cache, since, facts);
+        }
+    }
+
+    pub fn forget_before(&mut self, since: Timestamp, facts: &mut Facts) {
+        facts.remove_receipts(|receipt| receipt.at < since);
+        for (journal, _) in self.journals.extract_if(|journal, _| super::modified(journal) < since) {
+            facts.set_run(&journal, None);
+        }
+    }
+
+    fn list_journals(&mut self, goal: &Path) -> Vec<Arc<Path>> {
+        let directory: Arc<Path> = goal.join("turns").into();
+        self.problems.remove(&directory);
+        match turn_journals(&directory) {
+            Ok(journals) => journals,
+            Err(problem) => {
+                self.problems.insert(directory, problem);
+                Vec::new()
+            }
+        }
+    }
+
+    fn read_journals(&mut self, mut paths: Vec<Arc<Path>>, cache: &Cache, since: Timestamp, facts: &mut Facts) {
+        paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+        paths.dedup();
+        let read = |path: Arc<Path>| {
+            let known = self.journals.get(&path);
+            let own = match fs::list::metadata(&path) {
+                Ok(None) => return known.is_some().then_some((path, None)),
+                // Reading it fails too, and says why.
+                Err(_) => Stamp::default(),
+                Ok(Some(metadata)) => Stamp::of(&metadata),
+            };
+            if known.is_none() && own != Stamp::default() && own.modified() < since {
+                return None;
+            }
+            let decision = TurnJournal::decision_of(&path).symlink_metadata().ok().map(|it| Stamp::of(&it));
+            let version = (own.changed_ns, decision.map(|stamp| stamp.changed_ns));
+            if known == Some(&version) {
+                return None;
+            }
+            let trace = trace_of(&path, read_journal(&path, version, cache), own, decision);
+            Some((path, Some((version, trace))))
+        };
+        for (path, found) in paths.into_par_iter().filter_map(read).collect::<Vec<_>>() {
+            let (version, trace) = found.unzip();
+            facts.set_run(&path, trace);
+            match version {
+                Some(version) => self.journals.insert(path, version),
+                None => self.journals.remove(&path),
+            };
+        }
+    }
+
+    fn read_logs(&mut self, mut paths: Vec<Arc<Path>>, cache: &Cache, since: Timestamp, facts: &mut Facts) {
+        paths.sort_unstable();
+        paths.dedup();
+        let found: Vec<_> = paths.par_iter().map(|path| read_log(path, self.logs.get(path), cache)).collect();
+        for (path, found) in paths.into_iter().zip(found) {
+            self.problems.remove(&path);
+            if self.logs.remove(&path).is_some() && found.as_ref().is_none_or(|it| it.change == Change::Rewritten) {
+                facts.remove_receipts(|receipt| receipt.location.path == path);
+            }
+            let Some(LogChange { bookmark, mut log, problem, .. }) = found else { continue };
+            log.receipts.retain(|receipt| receipt.at >= since);
+            facts.add_receipts(&path, &log.receipts);
+            let broken = (log.broken_lines > 0).then_some(ProblemKind::BrokenLines(log.broken_lines));
+            self.problems.extend(problem.map(ProblemKind::from).or(broken).map(|kind| (path.clone(), kind.at(&path))));
+            self.logs.insert(path, (bookmark, log.broken_lines));
+        }
+    }
+}
+
+/// The journals in a goal's `turns` directory. A link in its place is not followed.
+pub(super) fn turn_journals(directory: &Path) -> Result<Vec<Arc<Path>>, Problem> {
+    let entries = if directory.is_symlink() { Err(fs::Problem::Symlink) } else { fs::list::entries(directory) };
+    let paths = entries.map_err(|problem| ProblemKind::from(problem).at(directory))?.into_iter().map(|it| it.path());
+    Ok(paths.filter(|path| is_turn_journal(path)).map(Arc::from).collect())
+}
+
+/// `None` if there is no such log.
+fn read_log(path: &Path, known: Option<&(Bookmark, usize)>, cache: &Cache) -> Option<LogChange> {
+    let stamp = fs::list::metadata(path).transpose()?.map(|metadata| Stamp::of(&metadata));
+    let (mut bookmark, mut log) = match known {
+        Some(&(bookmark, broken_lines)) => (bookmark, EventLog { broken_lines, ..EventLog::default() }),
+        None => cache.get(CacheKind::Log, path).unwrap_or_default(),
+    };
+    let change = stamp.map_or(Change::Rewritten, |stamp| bookmark.change(path, stamp));
+    if change == Change::Rewritten {
+        (bookmark, log) = Default::default();
+    }
+    let mut problem = None;
+    if change != Change::Nothing {
+        let add = |line: &Line<'_>| {
+            log.add(line);
+            ControlFlow::Continue(())
+        };
+        problem = bookmark.read_on(path, add).err();
+        if known.is_none() && problem.is_none() {
+            cache.put(CacheKind::Log, path, &(bookmark, &log));
+        }
+    }
+    Some(LogChange { change, bookmark, log, problem })
+}
+
+fn read_journal(path: &Path, version: Version, cache: &Cache) -> Result<TurnJournal, Problem> {
+    if let Some((stored, journal)) = cache.get::<(Version, TurnJournal)>(CacheKind::Log, path)
+        && stored == version
+    {
+        return Ok(journal);
+    }
+    let journal = TurnJournal::read(path).map_err(|kind| kind.at(path))?;
+    cache.put(CacheKind::Log, path, &(version, &journal));
+    Ok(journal)
+}
+
+fn trace_of(path: &Path, journal: Result<TurnJournal, Problem>, own: Stamp, decision: Option<Stamp>) -> Trace {
+    let mut location = Location::of_file(path);
+    let goal_id = path.ancestors().nth(2).and_then(Path::file_name).map(|goal| (*goal.to_string_lossy()).into());
+    let mut ids = Packet { goal_id, ..Packet::default() };
+    // A recorded digest with no file beside it is for `verify` to report.
+    let mut has_decision = decision.is_some();
+    if let Ok(journal) = &journal {
+        ids.clone_from(&journal.ids);
+        has_decision |= journal.decision_hash.is_some();
+        if journal.envelope_bytes.is_some() {
+            location.pointer = TurnJournal::envelope();
+        }
+    }
+    let decision = has_decision.then(|| FileRef::found(&TurnJournal::decision_of(path), decision.map(|it| it.size)));
+    Trace { location, at: ids.observed_at.unwrap_or(own.modified()), ids, run: Some(Run { journal, decision }.into()) }
+}

@@ -1,0 +1,125 @@
+//! Reads what holds for the whole machine.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+
+use super::areas::chosen_inside;
+use crate::fs::{self, Access, Stamp};
+use crate::home::real;
+use crate::hosts::codex::hooks::{Aim, Hooks};
+use crate::loopx::capture::ProblemKind;
+use crate::loopx::journal::{Expect, UnsafeFile};
+use crate::loopx::preference::{Configuration, Saved, Store};
+use crate::loopx::root::{Places, Root, Route};
+use crate::loopx::turns;
+use crate::model::{Area, Machine, Preference, Site};
+
+/// LoopX's retention spares captures that are younger than this.
+const RETAINED_HOURS: i64 = 24;
+
+/// `workspaces` are the recorded directories of the sessions, since hooks depend on them.
+pub(super) fn read(places: Places, workspaces: &BTreeSet<PathBuf>) -> Machine {
+    let hooks = places.codex_home.as_deref().map(|codex_home| Hooks::read(codex_home, &places.home, workspaces));
+    let hooks = hooks.unwrap_or_default();
+    let mut machine = Machine {
+        journal_places: hooks.declared.iter().map(|hook| journal_place(&hook.aim, &places)).collect(),
+        hooks,
+        preference: places.root().map(read_preference).unwrap_or_default(),
+        owner: places.root().map_or_else(fs::current_user, owner_of),
+        problems: places.problems.iter().map(|(path, problem)| ProblemKind::from(problem.clone()).at(path)).collect(),
+        ..Machine::default()
+    };
+    for root in &places.roots {
+        add_root(&mut machine, root);
+    }
+    let mut outer = Vec::new();
+    for path in &places.captures {
+        let is_native = path.ancestors().take(2).any(|it| it.ends_with("context-delivery"));
+        outer.push((path.clone(), if is_native { Site::Native } else { Site::Chosen }));
+    }
+    // Hooks may keep journals in a place of their own. Another root's are that root's business.
+    if places.roots.iter().all(|root| root.route != Route::Flag) {
+        let own = machine.journal_places.iter().flatten().filter(|path| !path.ends_with("context-delivery"));
+        outer.extend(own.map(|path| (path.clone(), Site::Native)));
+    }
+    for (path, site) in outer {
+        let area = Area { path, site, home: places.home.clone(), owner: machine.owner };
+        add_area(&mut machine, area);
+    }
+    Machine { places, ..machine }
+}
+
+fn add_root(machine: &mut Machine, root: &Root) {
+    let (native, owner) = (root.context_delivery(), owner_of(root));
+    let area = |path, site| Area { path, site, home: root.home.clone(), owner };
+    machine.unsafe_roots.extend(UnsafeFile::at(&native, Expect::Directory, owner));
+    machine.has_native_directory |= native.symlink_metadata().is_ok();
+    if let Ok(sweep) = root.retention_clock().metadata() {
+        // Whole hours, so that the answer does not change with every sweep.
+        let hour = Stamp::of(&sweep).modified().as_second() / 3600 - RETAINED_HOURS;
+        machine.pruned_before = machine.pruned_before.max(Timestamp::from_second(hour * 3600).ok());
+    }
+    // In a copy, a link in its place may lead back to the original.
+    if !native.is_symlink() || root.home.rebase(real(&native)) == Some(real(&native)) {
+        add_area(machine, area(native, Site::Native));
+    } else {
+        machine.problems.push(ProblemKind::Outside.at(&native));
+    }
+    match chosen_inside(&root.path) {
+        Ok(chosen) => chosen.into_iter().for_each(|path| add_area(machine, area(path, Site::Chosen))),
+        Err(problem) => return machine.problems.push(ProblemKind::from(problem).at(&root.path)),
+    }
+    match turns::goals(&root.path) {
+        Ok(goals) => machine.goals.extend(goals),
+        Err(problem) => machine.problems.push(problem),
+    }
+    let goals = root.path.join("goals");
+    match if goals.is_symlink() { Err(fs::Problem::Symlink) } else { fs::list::entries(&goals) } {
+        Ok(entries) => {
+            let directories = entries.iter().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            machine.goal_directories.extend(directories.map(|entry| entry.path().into()));
+            machine.goal_directories.sort();
+        }
+        Err(problem) => machine.problems.push(ProblemKind::from(problem).at(&goals)),
+    }
+}
+
+fn add_area(machine: &mut Machine, area: Area) {
+    if machine.areas.iter().all(|known| known.path != area.path) {
+        machine.areas.push(area);
+    }
+}
+
+fn read_preference(root: &Root) -> Preference {
+    let store = Store::of(root);
+    let configuration = store.load();
+    let saved = configuration.as_ref().map_or_else(|why| Saved::Unreadable(why.clone()), Configuration::saved);
+    let problem = match &saved {
+        Saved::Invalid(why) | Saved::Unreadable(why) => Some(why.clone()),
+        Saved::Value(_) | Saved::Nothing => configuration.as_ref().ok().and_then(Configuration::flaw),
+    };
+    Preference {
+        written: store.path().metadata().ok().map(|metadata| Stamp::of(&metadata).modified()),
+        path: store.path(),
+        saved,
+        namespaces: configuration.iter().flat_map(|it| it.namespaces().into_keys().map(String::from)).collect(),
+        problem: problem.map(|problem| format!("configuration.json: {problem}")),
+    }
+}
+
+/// The directory that a hook's journals go into.
+fn journal_place(aim: &Aim, places: &Places) -> Option<PathBuf> {
+    let here = |path: &Path| places.home.rebase(path).map(|path| real(&path));
+    match aim {
+        Aim::Directory(path) | Aim::Root(path) => here(path),
+        Aim::RuntimeRoot(root) => Some(here(root)?.join("context-delivery")),
+        Aim::Default => places.root().map(Root::context_delivery),
+    }
+}
+
+/// Who LoopX runs as: the root's owner, whoever is looking at it.
+fn owner_of(root: &Root) -> u32 {
+    root.path.metadata().map_or_else(|_| fs::current_user(), |metadata| Access::of(&metadata).owner)
+}

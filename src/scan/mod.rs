@@ -1,0 +1,389 @@
+//! All reading for the model: once everything, and afterwards only what changes.
+
+mod archive;
+mod areas;
+mod baselines;
+mod cache;
+mod captures;
+mod goals;
+mod growing;
+mod machine;
+mod transcripts;
+pub mod verify;
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use archive::Archive;
+pub use archive::history_roots;
+use areas::Survey;
+pub use baselines::compare;
+pub use cache::Cache;
+use captures::Found;
+pub use captures::capture_files;
+use foldhash::{HashMap, HashSet};
+use goals::Goals;
+use itertools::Itertools;
+use jiff::Timestamp;
+use rayon::prelude::*;
+pub use transcripts::read_named;
+use transcripts::{Context, Transcripts};
+
+use crate::fs::Stamp;
+use crate::history::History;
+use crate::loopx::journal::SessionDirectory;
+use crate::loopx::root::Places;
+use crate::model::{CaptureId, Facts, Join, Machine, Model, Problem, Progress, Response, ResponseId, SessionKey};
+use crate::text::Name;
+
+/// The first picture of a large home holds this many captures or transcripts, and each next one eight times more.
+const FIRST_BATCH: usize = 128;
+
+pub struct Scanner {
+    machine: Arc<Machine>,
+    /// The directories that sessions work in, for which hooks have been read.
+    workspaces: BTreeSet<PathBuf>,
+    since: Timestamp,
+    cache: Cache,
+    archive: Archive,
+    facts: Facts,
+    join: Join,
+    directories: HashMap<Arc<Path>, Arc<SessionDirectory>>,
+    transcripts: Transcripts,
+    goals: Goals,
+    /// Areas and session directories that could not be listed.
+    problems: Vec<Problem>,
+    journal_changes: Vec<JournalChange>,
+}
+
+/// What one look found.
+#[derive(Clone, Debug)]
+pub struct Update {
+    pub model: Arc<Model>,
+    /// Responses that are new or different, oldest first.
+    pub changed: Vec<Arc<Response>>,
+    pub journals: Vec<JournalChange>,
+}
+
+/// A session's directory, as it was and as it is.
+#[derive(Clone, Debug)]
+pub struct JournalChange {
+    pub session: SessionKey,
+    pub before: Option<Arc<SessionDirectory>>,
+    pub after: Option<Arc<SessionDirectory>>,
+}
+
+/// The epoch if it cannot be told, which only ever puts a file among the old ones for sorting.
+fn modified(path: &Path) -> Timestamp {
+    path.symlink_metadata().map(|metadata| Stamp::of(&metadata).modified()).unwrap_or_default()
+}
+
+impl Scanner {
+    /// Reads nothing large: call [`load`](Self::load) next.
+    pub fn new(places: Places, history: History) -> Self {
+        Self {
+            cache: Cache::new(&history, &places),
+            archive: Archive::new(history, &places),
+            machine: machine::read(places, &BTreeSet::new()).into(),
+            workspaces: BTreeSet::new(),
+            since: Timestamp::MIN,
+            facts: Facts::default(),
+            join: Join::default(),
+            directories: HashMap::default(),
+            transcripts: Transcripts::default(),
+            goals: Goals::default(),
+            problems: Vec::new(),
+            journal_changes: Vec::new(),
+        }
+    }
+
+    /// Has it pass over what was written before `since`. A little of that is read all the same, to explain the rest.
+    pub fn since(self, since: Timestamp) -> Self {
+        Self { since, ..self }
+    }
+
+    pub fn history(&self) -> &History {
+        &self.archive.history
+    }
+
+    pub fn places(&self) -> &Places {
+        &self.machine.places
+    }
+
+    /// The directories whose changes matter, each to be watched recursively. Some may not exist.
+    pub fn watched(&self) -> Vec<PathBuf> {
+        let roots = self.places().roots.iter().flat_map(|root| [root.path.join("goals"), root.path.join("machine")]);
+        self.machine.areas.iter().map(|area| area.path.clone()).chain(roots).chain(self.host_directories()).collect()
+    }
+
+    fn host_directories(&self) -> impl Iterator<Item = PathBuf> {
+        self.places().hosts().flat_map(|(host, home)| host.directories(home)).map(|(directory, _)| directory)
+    }
+
+    /// Reads everything.
+    pub fn load(&mut self) -> Arc<Model> {
+        let (survey, ()) = rayon::join(|| Survey::of(&self.machine.areas), || self.archive.open(self.since));
+        self.read_everything(survey).model
+    }
+
+    /// Like [`load`](Self::load), but shows the newest files first. `show` may give up on the rest.
+    pub fn load_gradually(&mut self, mut show: impl FnMut(Arc<Model>) -> ControlFlow<()>) -> Option<Arc<Model>> {
+        let mut survey = Survey::of(&self.machine.areas);
+        let mut names = self.transcripts.find(&self.machine.places, &mut self.facts);
+        let (total, mut batch) = (survey.captures.len() + names.len(), FIRST_BATCH);
+        if total > batch {
+            survey.captures.par_sort_by_cached_key(|(id, _)| modified(id));
+            self.transcripts.sort_by_age(&mut names);
+            self.read_sessions(survey.sessions.clone());
+        }
+        while survey.captures.len() + names.len() > batch {
+            // A transcript may be large, so the captures go first.
+            match survey.captures.split_off(survey.captures.len().saturating_sub(batch)) {
+                newest if newest.is_empty() => self.read_transcripts(&names.split_off(names.len() - batch)),
+                newest => self.read_captures(newest),
+            }
+            self.join.update(&mut self.facts, &self.machine);
+            let drafts = self.join.take_drafts();
+            let progress = Some(Progress { read: total - survey.captures.len() - names.len(), files: total });
+            show(self.join.publish(drafts, self.machine.clone()).with(progress, Vec::new()).into()).continue_value()?;
+            batch *= 8;
+        }
+        // The partial pictures were joined without the history or the baselines.
+        self.join = Join::default();
+        self.facts.change_everything();
+        self.archive.open(self.since);
+        Some(self.read_everything(survey).model)
+    }
+
+    /// Looks again at what `paths` may have changed. Its work depends on them, not on the home's size.
+    pub fn refresh(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Update {
+        let paths: Vec<_> = paths.into_iter().collect();
+        let (machine, watched) = (self.machine.clone(), self.watched());
+        let host_directories: Vec<_> = self.host_directories().collect();
+        let (mut survey, mut of_hosts, mut is_machine_touched) = (Survey::default(), Vec::new(), false);
+        for path in paths.iter().map(AsRef::as_ref) {
+            if watched.iter().any(|watched| watched.starts_with(path) && !watched.ends_with("machine")) {
+                return self.rescan();
+            }
+            if let Some(area) = machine.area_holding(path) {
+                survey.add_change(area, path);
+                // A directory that is gone shows nothing of the captures that were in it.
+                if self.directories.contains_key(path) || (area.site == crate::model::Site::Chosen && !path.exists()) {
+                    let inside = self.facts.captures().filter(|(id, _)| id.starts_with(path));
+                    survey.captures.extend(inside.map(|(id, _)| (id.clone(), false)));
+                }
+            } else if host_directories.iter().any(|directory| path.starts_with(directory)) {
+                of_hosts.push(path);
+            } else if let Some(goal) =
+                machine.goal_directories.iter().find(|goal| path.starts_with(goal) && path != &***goal)
+            {
+                self.goals.refresh(goal, path, &self.cache, self.since, &mut self.facts);
+            } else {
+                is_machine_touched = true;
+            }
+        }
+        let mut names = self.transcripts.touched_by(&of_hosts, &machine.places, &mut self.facts);
+        if is_machine_touched {
+            self.read_machine(self.places().find_again());
+            let now = &self.machine;
+            if (&now.areas, &now.places, &now.goal_directories)
+                != (&machine.areas, &machine.places, &machine.goal_directories)
+            {
+                return self.rescan_from(&machine.places);
+            }
+            names.extend(self.transcripts.forget_limits());
+        }
+        for problem in survey.problems {
+            if !self.problems.contains(&problem) {
+                self.problems.push(problem);
+            }
+        }
+        self.read_captures(survey.captures);
+        self.read_sessions(survey.sessions);
+        self.read_transcripts(&names);
+        let update = self.settle();
+        self.cache.rest();
+        update
+    }
+
+    /// Looks at everything again, as after lost events. Unchanged files cost one `lstat` each.
+    pub fn rescan(&mut self) -> Update {
+        let places = self.places().clone();
+        self.read_machine(places.find_again());
+        self.rescan_from(&places)
+    }
+
+    /// `before` are the places as they were when we last read them.
+    fn rescan_from(&mut self, before: &Places) -> Update {
+        if self.archive.roots != history_roots(self.places()) || before.home != self.places().home {
+            // Another root at the same path has nothing to do with what we knew.
+            *self = Self::new(self.places().clone(), self.history().clone()).since(self.since);
+            self.archive.open(self.since);
+        }
+        let mut survey = Survey::of(&self.machine.areas);
+        let surveyed: HashSet<_> = survey.captures.iter().map(|(id, _)| id).collect();
+        let known = self.facts.captures().map(|(id, _)| id).chain(self.join.unseen_captures(&self.facts));
+        let others: Vec<_> = known.filter(|id| !surveyed.contains(id)).map(|id| (id.clone(), false)).collect();
+        survey.captures.extend(others);
+        survey.sessions.extend(self.directories.keys().cloned());
+        self.transcripts.forget_limits();
+        self.read_everything(survey)
+    }
+
+    /// Drops what happened before `since`, so that a watcher's memory does not grow with the months.
+    pub fn forget_before(&mut self, since: Timestamp) -> Update {
+        self.since = since;
+        let is_old = |(_, capture): &(_, &Arc<crate::model::Capture>)| capture.contents.at < Some(since);
+        for id in self.facts.captures().filter(is_old).map(|(id, _)| id.clone()).collect_vec() {
+            self.facts.set_capture(&id, None);
+            self.facts.set_remembered(&id, None);
+        }
+        self.transcripts.forget_before(since, &mut self.facts);
+        self.goals.forget_before(since, &mut self.facts);
+        let update = self.settle();
+        self.archive.forget_others(&self.facts, since);
+        self.cache.save();
+        update
+    }
+
+    /// Checks every digest of the responses and journals whose paths pass `wanted`.
+    pub fn verify(&self, model: &Model, wanted: impl Fn(&Path) -> bool + Sync) -> Vec<verify::Check> {
+        let checks = verify::everything(model, &self.cache, &wanted);
+        self.cache.save();
+        checks
+    }
+
+    /// For a process that is about to end: freeing every response one by one takes a tenth of a warm scan.
+    pub fn abandon(self) {
+        std::mem::forget((self.facts, self.join, self.transcripts));
+    }
+
+    fn read_machine(&mut self, places: Places) {
+        let machine = machine::read(places, &self.workspaces);
+        if machine != *self.machine {
+            if machine.owner != self.machine.owner {
+                self.join.redraft();
+            }
+            self.machine = machine.into();
+        }
+    }
+
+    fn read_everything(&mut self, mut survey: Survey) -> Update {
+        self.problems = survey.problems;
+        if self.since > Timestamp::MIN {
+            // A directory whose time cannot be told is looked at, and its problem reported.
+            let is_old = |id: &CaptureId| id.symlink_metadata().is_ok_and(|it| Stamp::of(&it).modified() < self.since);
+            let is_wanted = |(id, _): &(CaptureId, bool)| self.facts.capture(id).is_some() || !is_old(id);
+            survey.captures = survey.captures.into_par_iter().filter(is_wanted).collect();
+        }
+        self.read_captures(survey.captures);
+        let missing = self.archive.missing(&self.facts, &self.machine);
+        self.read_captures(missing.into_iter().map(|id| (id, false)).collect());
+        self.read_sessions(survey.sessions);
+        self.goals.read_all(&self.machine.goal_directories, &self.cache, self.since, &mut self.facts);
+        let names = self.transcripts.find(&self.machine.places, &mut self.facts);
+        self.read_transcripts(&names);
+        self.transcripts.save(&self.cache);
+        let update = self.settle();
+        self.cache.save();
+        update
+    }
+
+    fn read_transcripts(&mut self, names: &[Name]) {
+        let context = Context { places: &self.machine.places, cache: &self.cache, since: self.since };
+        self.transcripts.read(names, context, &mut self.facts);
+    }
+
+    fn read_captures(&mut self, mut captures: Vec<(CaptureId, bool)>) {
+        captures.dedup();
+        let look = |(id, is_directory): (CaptureId, bool)| {
+            let known = self.facts.capture(&id).map(Arc::as_ref);
+            (captures::look(&id, is_directory, known, &self.machine, &self.cache), id)
+        };
+        for (found, id) in captures.into_par_iter().map(look).collect::<Vec<_>>() {
+            match found {
+                Found::Capture(capture) => self.facts.set_capture(&id, Some(capture)),
+                Found::Nothing if self.facts.capture(&id).is_none_or(|known| known.listing.is_some()) => {
+                    self.archive.stand_in(&id, &self.machine, &mut self.facts);
+                }
+                Found::Nothing | Found::Unchanged => {}
+            }
+        }
+    }
+
+    fn read_sessions(&mut self, paths: Vec<Arc<Path>>) {
+        let read = |path: Arc<Path>| {
+            let area = self.machine.area_holding(&path);
+            (area.and_then(|area| SessionDirectory::read(&path, &area.home, area.owner)).map(Arc::new), path)
+        };
+        for (after, path) in paths.into_iter().unique().collect_vec().into_par_iter().map(read).collect::<Vec<_>>() {
+            if self.directories.get(&path) == after.as_ref() {
+                continue;
+            }
+            let before = self.directories.remove(&path);
+            let Some(session) = after.as_ref().or(before.as_ref()).map(|it| SessionKey(it.digest())) else { continue };
+            self.facts.replace_directory(before.as_deref(), after.as_ref());
+            if let Some(directory) = &after {
+                if directory.journal_stamp.is_some() && self.archive.history.is_on() {
+                    self.facts.set_discarded_for(session, directory.journal_refusal.as_ref().map(|it| it.reason));
+                }
+                self.directories.insert(path, directory.clone());
+            }
+            self.journal_changes.push(JournalChange { session, before, after });
+        }
+    }
+
+    /// Joins the facts, and reads whatever the result calls for, until nothing more changes.
+    fn settle(&mut self) -> Update {
+        let (mut changed, mut visited) = (HashMap::<ResponseId, _>::default(), HashSet::default());
+        loop {
+            let joined = self.join.update(&mut self.facts, &self.machine);
+            let mut unseen = joined.unseen_captures;
+            // Each delta names the one before, and a time limit is there to end that chain.
+            if self.since == Timestamp::MIN {
+                unseen.extend(joined.unseen_bases);
+            }
+            unseen.retain(|id| visited.insert(id.clone()));
+            self.archive.reconcile(&joined.changed, &mut self.facts);
+            self.read_captures(unseen.into_iter().map(|id| (id, false)).collect());
+            changed.extend(joined.changed.into_iter().map(|response| (response.id.clone(), response)));
+            if !self.facts.has_changed() {
+                break;
+            }
+        }
+        let mut drafts = self.join.take_drafts();
+        let known = self.workspaces.len();
+        self.workspaces
+            .extend(drafts.iter().filter(|it| it.uses_loopx()).filter_map(|it| Some(it.workspace()?.into())));
+        if self.workspaces.len() > known {
+            let areas = self.machine.areas.clone();
+            self.read_machine(self.places().clone());
+            if self.machine.areas != areas {
+                // A workspace's own hooks keep journals in a place that we have not read.
+                self.join.redraft();
+                let mut update = self.read_everything(Survey::of(&self.machine.areas));
+                changed.extend(update.changed.drain(..).map(|response| (response.id.clone(), response)));
+                return Update { changed: current(changed, &update.model), ..update };
+            }
+        }
+        drafts.par_iter_mut().for_each(|it| it.baselines = baselines::check(it, self.machine.owner, &self.cache));
+        let problems = [&self.machine.problems, &self.problems, &self.transcripts.problems].into_iter().flatten();
+        let problems = problems.chain(self.goals.problems()).cloned().collect();
+        let model = Arc::new(self.join.publish(drafts, self.machine.clone()).with(None, problems));
+        self.history().commit();
+        if self.archive.was_replaced() {
+            self.archive.reconcile(&model.responses().cloned().collect_vec(), &mut self.facts);
+            self.history().commit();
+        }
+        Update { changed: current(changed, &model), model, journals: std::mem::take(&mut self.journal_changes) }
+    }
+}
+
+/// Those of `changed` that `model` shows, oldest first.
+fn current(changed: HashMap<ResponseId, Arc<Response>>, model: &Model) -> Vec<Arc<Response>> {
+    let mut shown: Vec<_> = changed.into_values().filter(|response| model.shows(response)).collect();
+    shown.sort_unstable_by(|a, b| a.order().cmp(&b.order()));
+    shown
+}

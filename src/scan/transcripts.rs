@@ -1,0 +1,358 @@
+//! Finds the hosts' transcripts, and reads each once and then only what is appended to it.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::cache::{Cache, CacheKind};
+use super::growing::{Bookmark, Change};
+use crate::fs::{self, Stamp};
+use crate::home::{self, Home};
+use crate::hosts::{Host, Interest, Parser, Transcript, TranscriptFile};
+use crate::lines::Line;
+use crate::loopx::calls::{self, Calls};
+use crate::loopx::capture::{Problem, ProblemKind};
+use crate::loopx::root::Places;
+use crate::model::{Facts, SessionTranscript};
+use crate::text::{Name, grouped};
+
+/// A file with this many broken lines is something else, and may be endless.
+const BROKEN_LINE_LIMIT: usize = 100_000;
+/// So many guard calls from before the time of interest are kept, to explain the first ones after it.
+const EARLIER_CALLS: usize = 8;
+
+static INTEREST: LazyLock<Interest> = LazyLock::new(|| Interest::in_outputs_with(&calls::NEEDLES));
+
+type Workspace = Option<Arc<str>>;
+
+/// All that is needed to read on in one transcript, besides what it has said so far.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Progress {
+    bookmark: Bookmark,
+    parser: Parser,
+    /// The configured output limit that each of its directories was read under.
+    limits: Vec<(Workspace, Option<usize>)>,
+    /// False for a stored copy that was taken between a call and its output.
+    can_go_on: bool,
+}
+
+/// A transcript that is being read.
+#[derive(Serialize, Deserialize)]
+struct Reading {
+    progress: Progress,
+    content: Transcript,
+    calls: Calls,
+}
+
+#[derive(Debug)]
+struct Known {
+    file: TranscriptFile,
+    path: Arc<Path>,
+    read: Option<(Progress, Arc<SessionTranscript>)>,
+    is_saved: bool,
+    /// Its start has been forgotten, so it must not be saved.
+    is_trimmed: bool,
+}
+
+/// Today's output limits, looked up once for each directory.
+#[derive(Debug, Default)]
+struct Limits(Mutex<HashMap<(Host, Workspace), Option<usize>>>);
+
+/// What reading needs from the scanner.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub places: &'a Places,
+    pub cache: &'a Cache,
+    pub since: Timestamp,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Transcripts {
+    known: BTreeMap<Name, Known>,
+    limits: Limits,
+    /// Directories that could not be listed.
+    pub problems: Vec<Problem>,
+}
+
+impl Transcripts {
+    /// Lists the hosts' directories, and drops the transcripts that are gone. Returns all the others.
+    pub fn find(&mut self, places: &Places, facts: &mut Facts) -> Vec<Name> {
+        let mut found = Vec::new();
+        self.problems.clear();
+        for (host, home) in places.hosts() {
+            for (directory, levels) in host.directories(home) {
+                self.list(host, &directory, levels, &places.home, &mut found);
+            }
+        }
+        // Of a plain and a packed copy, the host uses the plain one.
+        found.sort_by(|(a, at_a), (b, at_b)| (a.is_packed, at_a.as_os_str()).cmp(&(b.is_packed, at_b.as_os_str())));
+        let mut before = std::mem::take(&mut self.known);
+        for (file, path) in found {
+            self.known.entry(file.name.clone()).or_insert_with(|| match before.remove(&file.name) {
+                Some(known) => Known { file, path: path.into(), ..known },
+                None => Known { file, path: path.into(), read: None, is_saved: false, is_trimmed: false },
+            });
+        }
+        for (_, transcript) in before.into_values().filter_map(|gone| gone.read) {
+            facts.replace_transcript(Some(&transcript), None);
+        }
+        self.known.keys().cloned().collect()
+    }
+
+    fn list(
+        &mut self,
+        host: Host,
+        directory: &Path,
+        levels: usize,
+        home: &Home,
+        found: &mut Vec<(TranscriptFile, PathBuf)>,
+    ) {
+        // People link these folders to another disk. In a copy, such a link leads back to the original.
+        let leaves = |top: &Path| directory.starts_with(top) && !home::real(directory).starts_with(top);
+        if home.is_copy() && directory.is_symlink() && home.directory().is_some_and(leaves) {
+            return self.problems.push(ProblemKind::Outside.at(directory));
+        }
+        let entries = match fs::list::entries(directory) {
+            Ok(entries) => entries,
+            Err(problem) => return self.problems.push(ProblemKind::from(problem).at(directory)),
+        };
+        for entry in entries {
+            let path = entry.path();
+            if let Some(file) = host.recognise(&path) {
+                found.push((file, path));
+            } else if levels > 0
+                && entry.file_type().is_ok_and(|it| it.is_dir() || (it.is_symlink() && !path.is_file()))
+            {
+                self.list(host, &path, levels - 1, home, found);
+            }
+        }
+    }
+
+    /// The transcripts that changes at `paths`, in the hosts' directories, may have touched.
+    pub fn touched_by(&mut self, paths: &[&Path], places: &Places, facts: &mut Facts) -> Vec<Name> {
+        let mut names = Vec::new();
+        for path in paths {
+            let file = places.hosts().find_map(|(host, _)| host.recognise(path));
+            match file.as_ref().and_then(|file| self.known.get(&file.name)) {
+                Some(known) if *known.path == **path && path.exists() => names.push(known.file.name.clone()),
+                None if file.is_none() && path.is_file() => {}
+                // One that comes or goes may be another's packed or archived form.
+                _ => {
+                    let all = self.find(places, facts);
+                    let is_new = |known: &Known| known.read.as_ref().is_none_or(|(_, read)| read.path != known.path);
+                    let is_named = |known: &Known| paths.iter().any(|path| known.path.starts_with(path));
+                    return all.into_iter().filter(|it| is_new(&self.known[it]) || is_named(&self.known[it])).collect();
+                }
+            }
+        }
+        names.dedup();
+        names
+    }
+
+    /// Looks the output limits up anew. Returns the transcripts that rest on one.
+    pub fn forget_limits(&mut self) -> Vec<Name> {
+        self.limits = Limits::default();
+        let depends = |known: &&Known| known.read.as_ref().is_some_and(|(_, read)| read.content.uses_configured_limit);
+        self.known.values().filter(depends).map(|known| known.file.name.clone()).collect()
+    }
+
+    /// Oldest first.
+    pub fn sort_by_age(&self, names: &mut [Name]) {
+        names.par_sort_by_cached_key(|name| super::modified(&self.known[name].path));
+    }
+
+    pub fn read(&mut self, names: &[Name], context: Context<'_>, facts: &mut Facts) {
+        let mut due: Vec<_> = names.iter().filter_map(|name| self.known.remove(name)).collect();
+        let replaced: Vec<_> = due.par_iter_mut().map(|known| known.catch_up(context, &self.limits)).collect();
+        for (known, old) in due.into_iter().zip(replaced) {
+            if let Some(old) = old {
+                facts.replace_transcript(old.as_deref(), known.read.as_ref().map(|(_, transcript)| transcript));
+            }
+            self.known.insert(known.file.name.clone(), known);
+        }
+    }
+
+    pub fn save(&mut self, cache: &Cache) {
+        self.known.par_iter_mut().for_each(|(_, known)| known.save(cache));
+    }
+
+    /// Drops what the transcripts said before `since`.
+    pub fn forget_before(&mut self, since: Timestamp, facts: &mut Facts) {
+        for known in self.known.values_mut() {
+            let Some((_, old)) = known.read.clone() else { continue };
+            if super::modified(&known.path) < since {
+                known.read = None;
+            }
+            known.trim(since);
+            facts.replace_transcript(Some(&old), known.read.as_ref().map(|(_, transcript)| transcript));
+        }
+    }
+}
+
+impl Known {
+    /// Returns `None` if nothing changed, else what it said before.
+    fn catch_up(&mut self, context: Context<'_>, limits: &Limits) -> Option<Option<Arc<SessionTranscript>>> {
+        let (host, path) = (self.file.host, self.path.clone());
+        // A failure shows again, and is reported, when the file is opened.
+        let stamp = fs::list::metadata(&path).ok().flatten().map(|metadata| Stamp::of(&metadata));
+        if self.read.is_none() && stamp.is_some_and(|stamp| stamp.modified() < context.since) {
+            return None;
+        }
+        let change = |progress: &Progress, content: &Transcript| {
+            let is_outdated =
+                |(workspace, limit): &(Workspace, _)| limits.of(host, workspace, context.places) != *limit;
+            match stamp.map(|stamp| progress.bookmark.change(&path, stamp)) {
+                _ if content.uses_configured_limit && progress.limits.iter().any(is_outdated) => Change::Rewritten,
+                Some(Change::Appended) if !progress.can_go_on => Change::Rewritten,
+                change => change.unwrap_or(Change::Rewritten),
+            }
+        };
+        let earlier = match &self.read {
+            Some((progress, read)) => match change(progress, &read.content) {
+                Change::Nothing if read.path == path => return None,
+                Change::Rewritten => (Change::Rewritten, None),
+                change => {
+                    let (progress, content, calls) = (progress.clone(), read.content.clone(), read.calls.clone());
+                    (change, Some(Reading { progress, content, calls }))
+                }
+            },
+            None => match context.cache.get::<Reading>(CacheKind::Transcript, &path) {
+                Some(stored) => (change(&stored.progress, &stored.content), Some(stored)),
+                None => (Change::Rewritten, None),
+            },
+        };
+        self.is_saved = self.read.is_none() && earlier.0 == Change::Nothing;
+        self.is_trimmed &= self.read.is_some() && earlier.0 != Change::Rewritten;
+        let (mut reading, has_more) = match earlier {
+            (change @ (Change::Nothing | Change::Appended), Some(reading)) => (reading, change == Change::Appended),
+            _ => (Reading::new(host), true),
+        };
+        let mut problem = None;
+        if has_more {
+            let mut bookmark = reading.progress.bookmark;
+            problem = bookmark.read_on(&path, reading.reader(context.places, limits)).err();
+            reading.progress.bookmark = bookmark;
+        }
+        let old = self.read.replace(reading.finish(&self.file, path, problem)).map(|(_, old)| old);
+        if context.since > Timestamp::MIN {
+            self.save(context.cache);
+            self.trim(context.since);
+        }
+        Some(old)
+    }
+
+    fn save(&mut self, cache: &Cache) {
+        let Some((progress, read)) = self.read.as_ref().filter(|_| !self.is_saved && !self.is_trimmed) else { return };
+        if read.problem.is_none() {
+            let progress =
+                Progress { can_go_on: progress.can_go_on && !progress.parser.holds_text(), ..progress.clone() };
+            cache.put(CacheKind::Transcript, &self.path, &(progress, &read.content, &read.calls));
+        }
+        self.is_saved = true;
+    }
+
+    fn trim(&mut self, since: Timestamp) {
+        let Some((_, read)) = &mut self.read else { return };
+        let SessionTranscript { content, calls, .. } = &**read;
+        let earlier_calls = calls.guards.partition_point(|call| call.at < since);
+        let earlier_requests = content.requests.partition_point(|request| request.at < since);
+        let first_kept = match calls.guards.get(earlier_calls.saturating_sub(EARLIER_CALLS)) {
+            Some(call) if earlier_calls > EARLIER_CALLS => call.record,
+            None if earlier_requests > 1 => content.requests[earlier_requests - 1].record,
+            _ => return,
+        };
+        let read = Arc::make_mut(read);
+        read.content.forget_before(first_kept);
+        read.calls.forget_before(first_kept);
+        self.is_trimmed = true;
+    }
+}
+
+impl Reading {
+    fn new(host: Host) -> Self {
+        let progress =
+            Progress { bookmark: Bookmark::default(), parser: Parser::new(host), limits: Vec::new(), can_go_on: true };
+        Self { progress, content: Transcript::new(host), calls: Calls::default() }
+    }
+
+    /// Takes in one line after another.
+    fn reader(&mut self, places: &Places, limits: &Limits) -> impl FnMut(&Line<'_>) -> ControlFlow<fs::Problem> {
+        let (mut interest, mut workspace) = (INTEREST.clone(), None);
+        move |line| {
+            let Self { progress, content, calls } = self;
+            if workspace.as_ref() != Some(&content.workspace) {
+                let current = workspace.insert(content.workspace.clone());
+                interest.output_limit = limits.of(content.host, current, places);
+                progress.limits.retain(|(known, _)| known != current);
+                progress.limits.push((current.clone(), interest.output_limit));
+            }
+            for output in progress.parser.read(line, &interest, content) {
+                calls.add(&output, content, &places.home);
+            }
+            if content.broken_lines.len() < BROKEN_LINE_LIMIT {
+                return ControlFlow::Continue(());
+            }
+            ControlFlow::Break(fs::Problem::Io(format!(
+                "has {} or more broken lines",
+                grouped(BROKEN_LINE_LIMIT as u64)
+            )))
+        }
+    }
+
+    fn finish(
+        self,
+        file: &TranscriptFile,
+        path: Arc<Path>,
+        mut problem: Option<fs::Problem>,
+    ) -> (Progress, Arc<SessionTranscript>) {
+        let Self { progress, content, calls } = self;
+        if content.last_active.is_none() && !content.broken_lines.is_empty() {
+            problem.get_or_insert_with(|| not_a_transcript(content.host));
+        }
+        let transcript = SessionTranscript {
+            name: file.name.clone(),
+            session_id: file.session_id.clone(),
+            content,
+            calls,
+            problem: problem.map(|problem| ProblemKind::from(problem).at(&path)),
+            is_unfinished: progress.bookmark.is_unfinished,
+            path,
+        };
+        (progress, transcript.into())
+    }
+}
+
+fn not_a_transcript(host: Host) -> fs::Problem {
+    fs::Problem::Io(format!("holds no record of a {host} transcript, which has one JSON object to a line"))
+}
+
+impl Limits {
+    fn of(&self, host: Host, workspace: &Workspace, places: &Places) -> Option<usize> {
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        *known.entry((host, workspace.clone())).or_insert_with(|| {
+            let (_, directory) = places.hosts().find(|(other, _)| *other == host)?;
+            host.output_limit(directory, &places.home, workspace.as_deref().map(Path::new))
+        })
+    }
+}
+
+/// Reads a transcript that the user named: a file, a pipe, or `-`. Fails if nothing in it can be read.
+pub fn read_named(path: &Path, places: &Places) -> Result<Arc<SessionTranscript>, fs::Problem> {
+    let (host, limits) = (Host::Codex, Limits::default());
+    let (mut reading, mut bookmark) = (Reading::new(host), Bookmark::default());
+    let problem = bookmark.read_named(path, reading.reader(places, &limits)).err();
+    if reading.content.last_active.is_none() {
+        return Err(problem.unwrap_or_else(|| not_a_transcript(host)));
+    }
+    reading.progress.bookmark = bookmark;
+    let name: Name = (*path.to_string_lossy()).into();
+    let named = host.recognise(path).map(|file| file.session_id);
+    let session_id = reading.content.session_id.clone().or(named).unwrap_or_else(|| name.clone());
+    Ok(reading.finish(&TranscriptFile { host, session_id, name, is_packed: false }, path.into(), problem).1)
+}

@@ -1,0 +1,170 @@
+//! The public JSON form of a response, shared by `sessions`, `watch` and the Live screen.
+
+use std::borrow::Cow;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::diagnose::{self, Cause, Confidence, Trigger, Why};
+use crate::digest::{FileDigest, ValueDigest};
+use crate::hosts::CutKind;
+use crate::live::Event;
+use crate::loopx::delta::Basis;
+use crate::model::{FileRef, Location, Mode, Model, Name, Response, SessionKey};
+
+#[derive(Serialize)]
+pub struct ResponseJson<'a> {
+    capture: Option<Cow<'a, str>>,
+    time: Timestamp,
+    turn_instance_id: &'a Option<Name>,
+    goal_id: &'a Option<Name>,
+    agent_id: &'a Option<Name>,
+    mode: Mode,
+    bound: bool,
+    context_epoch: Option<&'a str>,
+    context_digest: Option<ValueDigest>,
+    offered_bytes: Option<u64>,
+    sent: Option<Reference<'a>>,
+    recovery: Option<Reference<'a>>,
+    baseline: Option<Reference<'a>>,
+    cause: Option<Cause>,
+    trigger: Option<Trigger>,
+    confidence: Option<Confidence>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    candidates: Vec<Cause>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    continuity_basis: Option<Basis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error_code: &'a Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    packet: Option<Location>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    decision: Option<Reference<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    turn_journal: Option<TurnJournalJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cut: Option<CutJson>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    likely_session: Option<SessionKey>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pruned: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    problems: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Reference<'a> {
+    path: Cow<'a, str>,
+    sha256: Option<FileDigest>,
+    bytes: Option<u64>,
+    /// False when the digest is missing, or is only what we measured.
+    recorded: bool,
+}
+
+#[derive(Default, Serialize)]
+struct TurnJournalJson<'a> {
+    status: Option<&'a Name>,
+    result_kind: Option<&'a Name>,
+    failed_phase: Option<&'a Name>,
+    envelope_bytes: Option<u64>,
+    decision_hash: Option<ValueDigest>,
+}
+
+#[derive(Serialize)]
+struct CutJson {
+    is_inferred: bool,
+    original_bytes: Option<u64>,
+    received_bytes: u64,
+    lost_fields: Vec<Name>,
+    names_all: bool,
+    has_next_commands: bool,
+}
+
+/// An event with, for a response, the fields that `sessions` prints.
+#[derive(Serialize)]
+pub struct EventJson<'a> {
+    #[serde(flatten)]
+    event: &'a Event,
+    #[serde(flatten)]
+    response: Option<ResponseJson<'a>>,
+}
+
+impl<'a> EventJson<'a> {
+    pub fn of(event: &'a Event) -> Self {
+        let response = event.response.as_ref().map(|it| ResponseJson::new(it, event.why.clone(), event.likely_session));
+        Self { event, response }
+    }
+}
+
+impl<'a> ResponseJson<'a> {
+    pub fn of(response: &'a Response, model: &Model) -> Self {
+        Self::new(response, diagnose::why(&model.step(response)), model.likely_session(response))
+    }
+
+    fn new(response: &'a Response, why: Option<Why>, likely_session: Option<SessionKey>) -> Self {
+        let binding = response.binding.as_deref();
+        let measured = response.files.as_ref().map(|files| files.contents.measured).unwrap_or_default();
+        let measured_view = binding.and(measured.view);
+        let is_elsewhere = matches!(response.mode, Mode::Inline | Mode::Error);
+        Self {
+            capture: response.capture().map(|path| path.to_string_lossy()),
+            time: response.at,
+            turn_instance_id: &response.turn_instance_id,
+            goal_id: &response.goal_id,
+            agent_id: &response.agent_id,
+            mode: response.mode,
+            bound: response.bound,
+            context_epoch: response.exact_binding().map(|binding| binding.context_epoch.as_str()),
+            context_digest: binding.map(|binding| binding.context_digest),
+            offered_bytes: response.offered_bytes(),
+            sent: reference(&response.sent, measured.delivery.or(measured_view)),
+            recovery: reference(&response.recovery, measured_view),
+            baseline: reference(&response.baseline, None),
+            cause: why.as_ref().and_then(|why| why.cause),
+            trigger: why.as_ref().and_then(|why| why.trigger),
+            confidence: why.as_ref().map(|why| why.confidence),
+            candidates: why.map(|why| why.candidates).unwrap_or_default(),
+            continuity_basis: if response.mode == Mode::Delta { response.basis } else { None },
+            error_code: &response.error_code,
+            packet: if is_elsewhere { response.location() } else { None },
+            decision: if is_elsewhere { reference(&response.decision, None) } else { None },
+            turn_journal: response.run().map(|_| turn_journal(response)),
+            cut: cut(response),
+            likely_session,
+            pruned: response.is_pruned,
+            problems: response.problems.iter().map(ToString::to_string).collect(),
+        }
+    }
+}
+
+fn reference(file: &Option<FileRef>, measured: Option<FileDigest>) -> Option<Reference<'_>> {
+    file.as_ref().map(|file| Reference {
+        path: file.path.to_string_lossy(),
+        sha256: file.sha256.or(measured),
+        bytes: file.bytes,
+        recorded: file.sha256.is_some(),
+    })
+}
+
+fn turn_journal(response: &Response) -> TurnJournalJson<'_> {
+    let Some(journal) = response.turn_journal() else { return TurnJournalJson::default() };
+    TurnJournalJson {
+        status: journal.status.as_ref(),
+        result_kind: journal.result_kind.as_ref(),
+        failed_phase: journal.failed_phase.as_ref(),
+        envelope_bytes: journal.envelope_bytes,
+        decision_hash: journal.decision_hash,
+    }
+}
+
+fn cut(response: &Response) -> Option<CutJson> {
+    let (cut, lost) = (response.cut()?, response.lost_fields().unwrap_or_default());
+    Some(CutJson {
+        is_inferred: cut.kind == CutKind::Inferred,
+        original_bytes: cut.original_bytes,
+        received_bytes: cut.received_bytes,
+        lost_fields: lost.names.clone(),
+        names_all: lost.is_complete,
+        has_next_commands: lost.has_next_commands,
+    })
+}

@@ -1,0 +1,132 @@
+//! A session's usage in words, for the command and the screen alike.
+
+use std::fmt;
+
+use itertools::Itertools;
+
+use crate::hosts::{CutKind, Occupancy, Tokens};
+use crate::model::{Coverage, CutOutput, GuardCalls, Usage};
+use crate::text::{Size, counted, grouped};
+
+const UNKNOWN: &str = "unknown";
+
+impl Usage {
+    /// Labels and values, the same labels for every session so that they can stand side by side.
+    pub fn rows(&self) -> Vec<(&'static str, String)> {
+        let count = |number: Option<u64>| number.map_or(UNKNOWN.into(), grouped);
+        let tokens = |part: fn(Tokens) -> u64| count(self.tokens.map(part));
+        vec![
+            ("turns", count(self.turns)),
+            ("guard calls", self.guard_calls.to_string()),
+            ("bytes offered", self.offered()),
+            ("reader calls", count(self.reader.map(|reader| reader.calls))),
+            ("  failed", count(self.reader.map(|reader| reader.failed))),
+            ("compactions", count(self.compactions)),
+            ("outputs cut", count(self.cut_count())),
+            ("input tokens", tokens(|tokens| tokens.input)),
+            ("  cached", tokens(|tokens| tokens.cached_input)),
+            ("output tokens", tokens(|tokens| tokens.output)),
+            ("  reasoning", tokens(|tokens| tokens.reasoning_output)),
+            ("context in use", self.occupancy.map_or(UNKNOWN.into(), |occupancy| occupancy.to_string())),
+        ]
+    }
+
+    /// `None` without a transcript, where an empty list of cuts proves nothing.
+    pub fn cut_count(&self) -> Option<u64> {
+        self.compactions.map(|_| self.cuts.len() as u64)
+    }
+
+    pub fn offered(&self) -> String {
+        let calls = self.guard_calls;
+        match (calls.offered_bytes, calls.unmeasured) {
+            (0, 0) if self.compactions.is_some() || calls.total() > 0 => "none".into(),
+            (0, _) => UNKNOWN.into(),
+            (bytes, 0) => Size(bytes).to_string(),
+            (bytes, _) => format!("over {}", Size(bytes)),
+        }
+    }
+
+    /// What the token counts rest on.
+    pub fn basis(&self) -> String {
+        match (self.responses, self.tokens) {
+            (Some(responses), _) => format!("tokens of {}, each counted once", counted(responses as usize, "response")),
+            (None, Some(_)) => "some tokens are from Codex's running total, which misses server-side compaction".into(),
+            (None, None) => "no token counts were recorded".into(),
+        }
+    }
+
+    /// Every reason why the figures may be too low.
+    pub fn gaps(&self) -> Vec<String> {
+        let missing =
+            self.coverage.is_empty().then(|| "no transcript was found; only LoopX's files are counted".into());
+        let unmeasured = Some(self.guard_calls.unmeasured as usize).filter(|calls| *calls > 0);
+        let unmeasured = unmeasured.map(|calls| format!("the size of {} is unknown", counted(calls, "guard call")));
+        missing.into_iter().chain(self.coverage.iter().flat_map(Coverage::gaps)).chain(unmeasured).collect()
+    }
+}
+
+impl Coverage {
+    fn gaps(&self) -> impl Iterator<Item = String> {
+        let problem = self.problem.as_ref().map(|problem| format!("{}: {problem}", self.path.display()));
+        let broken = self
+            .first_broken_line
+            .map(|line| format!("{} skipped, from line {line}", counted(self.broken_lines as usize, "broken line")));
+        let unfinished = self.is_unfinished.then(|| "the last line is unfinished; Codex may still be writing".into());
+        [problem, broken, unfinished].into_iter().flatten()
+    }
+}
+
+impl fmt::Display for GuardCalls {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kinds = [
+            (self.full, "full"),
+            (self.delta, "delta"),
+            (self.inline, "inline"),
+            (self.error, "failed"),
+            (self.unknown, UNKNOWN),
+        ];
+        let seen =
+            kinds.iter().filter(|(count, _)| *count > 0).map(|(count, kind)| format!("{} {kind}", grouped(*count)));
+        if self.total() == 0 { f.write_str("none") } else { seen.format(", ").fmt(f) }
+    }
+}
+
+impl fmt::Display for Occupancy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.window.filter(|window| *window > 0) {
+            Some(window) => {
+                write!(f, "{:.0}% of {} tokens", self.tokens as f64 * 100.0 / window as f64, grouped(window))
+            }
+            None => write!(f, "{} tokens", grouped(self.tokens)),
+        }
+    }
+}
+
+impl fmt::Display for CutOutput {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let what = if self.is_packet { "LoopX packet" } else { "output" };
+        write!(f, "{what} cut ")?;
+        if let Some(original) = self.cut.original_bytes {
+            write!(f, "from {}{} ", if self.cut.is_lower_bound { "at least " } else { "" }, Size(original))?;
+        }
+        write!(f, "to {}", Size(self.cut.received_bytes))?;
+        if self.lost_fields.as_ref().is_some_and(|lost| lost.has_next_commands) {
+            f.write_str(", losing its next commands")?;
+        }
+        f.write_str(match (self.cut.kind, self.cut.is_limit_assumed) {
+            (CutKind::Visible, _) => "",
+            (CutKind::Inferred, false) => " (inferred from its size)",
+            (CutKind::Inferred, true) => " (inferred from its size and today's limit)",
+        })
+    }
+}
+
+impl CutOutput {
+    /// The packet's fields that the model lost, wholly or in part.
+    pub fn loss(&self) -> Option<String> {
+        let lost = self.lost_fields.as_ref().filter(|lost| !lost.names.is_empty())?;
+        let more = if lost.is_complete { "" } else { ", and any that no copy shows" };
+        let basis = if lost.is_inferred { ", going by its capture" } else { "" };
+        Some(format!("in the gap{basis}: {}{more}", lost.names.join(", ")))
+    }
+}
