@@ -102,6 +102,27 @@ pub fn clip_start(text: &str, cells: usize) -> Cow<'_, str> {
     Cow::Borrowed(text)
 }
 
+/// How many bytes of `text` go on a row of `cells`, breaking after a space where there is one.
+/// `cells_of` measures a cluster. The row is never empty unless `text` is.
+pub fn row_length(text: &str, cells: usize, cells_of: impl Fn(&str) -> usize) -> usize {
+    let (mut used, mut last_break) = (0, 0);
+    for (at, cluster) in text.grapheme_indices(true) {
+        let width = cells_of(cluster);
+        used += width;
+        if width == 2 {
+            // Chinese and Japanese break between any two characters.
+            last_break = at;
+        }
+        match cluster {
+            " " if used > cells => return at + 1,
+            " " => last_break = at + 1,
+            _ if used > cells && at > 0 => return if last_break > 0 { last_break } else { at },
+            _ => {}
+        }
+    }
+    text.len()
+}
+
 /// `word` as one word of a POSIX shell command, quoted the way LoopX quotes its own.
 pub fn shell_word(word: &str) -> Cow<'_, str> {
     let is_bare = |c: char| c.is_ascii_alphanumeric() || "_@%+=:,./-".contains(c);

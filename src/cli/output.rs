@@ -1,6 +1,5 @@
 //! Standard output, as JSON or as aligned text. Text passes through here to be made safe.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
@@ -8,6 +7,11 @@ use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
 use crate::text;
+use crate::view::Field;
+pub use crate::view::{Cell, Tone, plain};
+
+/// Long fields wrap here.
+const LINE_WIDTH: usize = 100;
 
 /// Says something to the person, on standard error.
 pub fn tell(message: impl Display) {
@@ -15,59 +19,16 @@ pub fn tell(message: impl Display) {
     let _ = writeln!(io::stderr(), "ctxscope: {}", text::visible_lines(&message.to_string()));
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Tone {
-    #[default]
-    Plain,
-    Dim,
-    Heading,
-    Accent,
-    Good,
-    Warning,
-    Bad,
-}
-
-impl Tone {
-    /// `text` in this tone.
-    pub fn of(self, text: impl Display) -> Cell {
-        let mut text = text.to_string();
-        if let Cow::Owned(escaped) = text::visible(&text) {
-            text = escaped;
-        }
-        Cell { text, tone: self, is_number: false }
+fn style_of(tone: Tone) -> Style {
+    match tone {
+        Tone::Plain => Style::new(),
+        Tone::Dim => Style::new().dimmed(),
+        Tone::Heading => Style::new().bold(),
+        Tone::Accent => AnsiColor::Cyan.on_default(),
+        Tone::Good => AnsiColor::Green.on_default(),
+        Tone::Warning => AnsiColor::Yellow.on_default(),
+        Tone::Bad => AnsiColor::Red.on_default(),
     }
-
-    fn style(self) -> Style {
-        match self {
-            Self::Plain => Style::new(),
-            Self::Dim => Style::new().dimmed(),
-            Self::Heading => Style::new().bold(),
-            Self::Accent => AnsiColor::Cyan.on_default(),
-            Self::Good => AnsiColor::Green.on_default(),
-            Self::Warning => AnsiColor::Yellow.on_default(),
-            Self::Bad => AnsiColor::Red.on_default(),
-        }
-    }
-}
-
-/// A piece of a line, with its control characters already made visible.
-#[derive(Clone, Debug, Default)]
-pub struct Cell {
-    text: String,
-    tone: Tone,
-    is_number: bool,
-}
-
-impl Cell {
-    /// Aligns the cell to the right of its column.
-    pub fn right(self) -> Self {
-        Self { is_number: true, ..self }
-    }
-}
-
-/// `text` in no tone.
-pub fn plain(text: impl Display) -> Cell {
-    Tone::Plain.of(text)
 }
 
 /// Standard output. Once its reader has gone the rest is dropped, so that the command still reaches its answer.
@@ -158,6 +119,34 @@ impl Output {
         self.stream.write_all(b"\n")
     }
 
+    /// Prints `fields` with their labels in a column.
+    pub fn fields(&mut self, fields: &[Field]) -> io::Result<()> {
+        let labels = fields.iter().map(|field| text::width(&field.label)).max().unwrap_or(0);
+        for field in fields {
+            let whole: String = field.cells.iter().map(|cell| cell.text.as_str()).collect();
+            let (mut label, mut start) = (field.label.as_str(), 0);
+            while start < whole.len() {
+                let rest = &whole[start..];
+                let mut length = text::row_length(rest, LINE_WIDTH.saturating_sub(labels + 4), text::width);
+                // A path or a digest stays in one piece, so that it can be copied.
+                if !rest[..length].contains(' ') {
+                    length = rest.find(' ').map_or(rest.len(), |at| at + 1);
+                }
+                let shown = start..start + rest[..length].trim_end().len();
+                self.cell(&Tone::Dim.of(format_args!("  {label:labels$}  ")))?;
+                let mut at = 0;
+                for cell in &field.cells {
+                    let part = shown.start.max(at)..shown.end.min(at + cell.text.len());
+                    self.cell(&cell.tone.of(whole.get(part).unwrap_or_default()))?;
+                    at += cell.text.len();
+                }
+                self.line([])?;
+                (label, start) = ("", start + length);
+            }
+        }
+        Ok(())
+    }
+
     /// Prints `rows` in aligned columns, under `heading` unless that is empty.
     pub fn table(&mut self, heading: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> io::Result<()> {
         let mut rows: Vec<_> = rows.into_iter().collect();
@@ -193,7 +182,7 @@ impl Output {
         if !self.has_colour {
             return self.stream.write_all(cell.text.as_bytes());
         }
-        let style = cell.tone.style();
+        let style = style_of(cell.tone);
         write!(self.stream, "{style}{}{style:#}", cell.text)
     }
 }

@@ -13,12 +13,11 @@ use super::{Answer, Options, Output};
 use crate::loopx::root::Places;
 use crate::model::{self as usage, Session, short_id};
 use crate::text::{self, counted, grouped};
+use crate::view::usage::NOT_A_SAVING;
 use crate::{fs, home, scan};
 
 /// Text shows this many cuts of a session, and this many sessions of a home.
 const ROWS_SHOWN: usize = 20;
-
-const LINE_WIDTH: usize = 96;
 
 #[derive(Debug, clap::Args)]
 pub struct Usage {
@@ -93,33 +92,15 @@ impl Usage {
         out.table(&[], [heading.collect()].into_iter().chain(rows))?;
         for usage in sessions {
             out.line([])?;
-            out.line([Tone::Heading.of(name(usage)), Tone::Dim.of(format_args!("  {}", usage.basis()))])?;
-            usage.gaps().iter().try_for_each(|gap| out.line([Tone::Warning.of("  ! "), plain(gap)]))?;
-            self.print_cuts(usage, out)?;
+            out.line([Tone::Heading.of(name(usage))])?;
+            out.fields(&usage.notes(self.shown()))?;
+            if usage.cuts.iter().any(|cut| cut.is_packet) {
+                out.line([Tone::Dim.of("  `ctxscope doctor` says how to send packets whole.")])?;
+            }
         }
         if sessions.len() > 1 {
             out.line([])?;
-            out.line([
-                Tone::Dim.of("These sessions did different work, so a difference between them is not a saving.")
-            ])?;
-        }
-        Ok(())
-    }
-
-    fn print_cuts(&self, usage: &usage::Usage, out: &mut Output) -> io::Result<()> {
-        for cut in usage.cuts.iter().take(self.shown()) {
-            let tone = if cut.is_packet { Tone::Warning } else { Tone::Plain };
-            out.line([
-                Tone::Dim.of(format_args!("  line {}, {}: ", cut.line, cut.call_id.as_deref().unwrap_or("no call id"))),
-                tone.of(cut),
-            ])?;
-            wrap(&cut.loss().unwrap_or_default())
-                .iter()
-                .try_for_each(|line| out.line([plain("      "), plain(line)]))?;
-        }
-        self.print_rest(usage.cuts.len(), "more cut", out)?;
-        if usage.cuts.iter().any(|cut| cut.is_packet) {
-            out.line([Tone::Dim.of("  To send packets whole, raise tool_output_token_limit in Codex's config.toml.")])?;
+            out.line([Tone::Dim.of(NOT_A_SAVING)])?;
         }
         Ok(())
     }
@@ -186,16 +167,4 @@ fn named(path: &Path, places: &Places) -> anyhow::Result<Session> {
 
 fn name(usage: &usage::Usage) -> &str {
     usage.session_id.as_deref().map_or("unnamed", short_id)
-}
-
-fn wrap(text: &str) -> Vec<String> {
-    let words = text.split_whitespace().map(str::to_owned);
-    let join = |line: String, word: String| {
-        if text::width(&line) + text::width(&word) < LINE_WIDTH {
-            Ok(format!("{line} {word}"))
-        } else {
-            Err((line, word))
-        }
-    };
-    words.coalesce(join).collect()
 }

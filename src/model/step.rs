@@ -47,8 +47,9 @@ impl Links {
             match &response.call {
                 Some(call) => {
                     links.last_call = Some(at);
-                    links.has_unseen |=
-                        transcript.replace(call.transcript.as_os_str()).is_some_and(|it| it != &*call.transcript);
+                    links.has_unseen |= transcript
+                        .replace(call.transcript.as_os_str())
+                        .is_some_and(|it| it != call.transcript.as_os_str());
                 }
                 None => links.has_unseen = true,
             }

@@ -9,6 +9,7 @@ use ratatui::text::Span;
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
+use crate::view::{Cell, Tone};
 use crate::{config, text};
 
 /// The first is the default, and the base that every other theme patches.
@@ -97,6 +98,19 @@ impl Theme {
             self.styles[role as usize] = parse_style(style).with_context(|| format!("{name} = \"{style}\""))?;
         }
         Ok(())
+    }
+
+    pub fn cell(&self, cell: Cell) -> Span<'static> {
+        let role = match cell.tone {
+            Tone::Plain => Role::Text,
+            Tone::Dim => Role::Dim,
+            Tone::Heading => Role::Heading,
+            Tone::Accent => Role::Accent,
+            Tone::Good => Role::Good,
+            Tone::Warning => Role::Warning,
+            Tone::Bad => Role::Bad,
+        };
+        Span::styled(cell.text, self.style(role))
     }
 
     pub fn style(&self, role: Role) -> Style {

@@ -4,10 +4,12 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use crate::hosts::{CutKind, Occupancy, Tokens};
-use crate::model::{Coverage, CutOutput, GuardCalls, Usage};
+use super::{Field, Link, Tone, plain};
+use crate::hosts::{CutKind, Occupancy, Tokens, record_pointer};
+use crate::model::{Coverage, CutOutput, GuardCalls, Location, Usage};
 use crate::text::{Size, counted, grouped};
 
+pub const NOT_A_SAVING: &str = "These sessions did different work, so a difference between them is not a saving.";
 const UNKNOWN: &str = "unknown";
 
 impl Usage {
@@ -46,8 +48,33 @@ impl Usage {
         }
     }
 
+    /// What its figures rest on, and the latest `most` of its cuts.
+    pub fn notes(&self, most: usize) -> Vec<Field> {
+        let mut fields = vec![Field::new("basis", [Tone::Dim.of(self.basis())])];
+        if let Some(parent) = &self.parent {
+            fields.push(Field::new("parent", [plain(format_args!("{} of {}", parent.relation, parent.session_id))]));
+        }
+        for gap in self.gaps() {
+            fields.push(Field::new("missing", [Tone::Warning.of("! "), plain(gap)]));
+        }
+        let earlier = self.cuts.len().saturating_sub(most);
+        if earlier > 0 {
+            fields.push(Field::new("cut", [Tone::Dim.of(counted(earlier, "earlier output"))]));
+        }
+        for cut in &self.cuts[earlier..] {
+            let place =
+                Tone::Dim.of(format_args!("line {}, {}: ", cut.line, cut.call_id.as_deref().unwrap_or("no id")));
+            let what = if cut.is_packet { Tone::Warning.of(cut) } else { plain(cut) };
+            let loss = cut.loss().map(|loss| plain(format_args!("; {loss}")));
+            let location =
+                Location { path: self.coverage[cut.rollout].path.clone(), pointer: record_pointer(cut.record) };
+            fields.push(Field::new("cut", [place, what].into_iter().chain(loss)).leading_to(Link::Evidence(location)));
+        }
+        fields
+    }
+
     /// What the token counts rest on.
-    pub fn basis(&self) -> String {
+    fn basis(&self) -> String {
         match (self.responses, self.tokens) {
             (Some(responses), _) => format!("tokens of {}, each counted once", counted(responses as usize, "response")),
             (None, Some(_)) => "some tokens are from Codex's running total, which misses server-side compaction".into(),
@@ -123,7 +150,7 @@ impl fmt::Display for CutOutput {
 
 impl CutOutput {
     /// The packet's fields that the model lost, wholly or in part.
-    pub fn loss(&self) -> Option<String> {
+    fn loss(&self) -> Option<String> {
         let lost = self.lost_fields.as_ref().filter(|lost| !lost.names.is_empty())?;
         let more = if lost.is_complete { "" } else { ", and any that no copy shows" };
         let basis = if lost.is_inferred { ", going by its capture" } else { "" };

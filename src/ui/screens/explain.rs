@@ -11,6 +11,7 @@ use crate::ui::screen::Tab;
 use crate::ui::shell::Shell;
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Entry, field};
+use crate::view::{self, Field};
 
 /// The width of the column of labels.
 pub const LABELS: usize = 10;
@@ -47,6 +48,16 @@ pub fn mark(verdict: Verdict) -> (&'static str, Role) {
         Verdict::Warning => ("!", Role::Warning),
         Verdict::Bad => ("✗", Role::Bad),
     }
+}
+
+/// The lines of a detail pane, with labels in a column `labels` wide. An arrow marks those that lead somewhere.
+pub fn entries(theme: &Theme, labels: usize, fields: impl IntoIterator<Item = Field>) -> Vec<Entry<Link>> {
+    let entry = |Field { label, cells, link }: Field| {
+        let arrow = link.as_ref().map(|_| theme.span(Role::Accent, " →"));
+        let line = field(theme, &label, labels, cells.into_iter().map(|cell| theme.cell(cell)).chain(arrow));
+        (line, link.map(|view::Link::Evidence(location)| Link::Evidence(location)))
+    };
+    fields.into_iter().map(entry).collect()
 }
 
 pub fn plain(theme: &Theme, label: &str, text: impl AsRef<str>) -> Entry<Link> {

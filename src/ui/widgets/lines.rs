@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use unicode_segmentation::UnicodeSegmentation;
 
 use crate::text;
 use crate::ui::theme::{Role, Theme};
@@ -71,27 +70,6 @@ pub fn highlighted(
     spans
 }
 
-/// How many bytes of `text` go on a row of `cells`, breaking after a space where there is one.
-/// `cells_of` measures a cluster. The row is never empty unless `text` is.
-pub(super) fn row_length(text: &str, cells: usize, cells_of: impl Fn(&str) -> usize) -> usize {
-    let (mut used, mut last_break) = (0, 0);
-    for (at, cluster) in text.grapheme_indices(true) {
-        let width = cells_of(cluster);
-        used += width;
-        if width == 2 {
-            // Chinese and Japanese break between any two characters.
-            last_break = at;
-        }
-        match cluster {
-            " " if used > cells => return at + 1,
-            " " => last_break = at + 1,
-            _ if used > cells && at > 0 => return if last_break > 0 { last_break } else { at },
-            _ => {}
-        }
-    }
-    text.len()
-}
-
 /// Wraps at spaces. Later rows hang under the text that follows a leading [`field`] label or indent.
 pub fn wrap_line(line: Line<'static>, cells: usize) -> Vec<Line<'static>> {
     if line.width() <= cells {
@@ -107,7 +85,7 @@ pub fn wrap_line(line: Line<'static>, cells: usize) -> Vec<Line<'static>> {
     while start < whole.len() {
         // The label is kept with the start of its value, even if that has to break inside a word.
         let label = if start == 0 { text::fit(&whole, hang).len() } else { 0 };
-        let end = start + label + row_length(&whole[start + label..], cells - hang, text::width);
+        let end = start + label + text::row_length(&whole[start + label..], cells - hang, text::width);
         let mut row = Line::from(" ".repeat(if start == 0 { 0 } else { hang })).style(line.style);
         let (mut at, shown_end) = (0, start + whole[start..end].trim_end_matches(' ').len());
         for span in &line.spans {

@@ -7,10 +7,10 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::lines::row_length;
 use super::paint_scrollbar;
 use crate::json::search::Query;
 use crate::text;
+use crate::text::row_length;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::Motion;
 use crate::ui::screen::{Gesture, Mouse};

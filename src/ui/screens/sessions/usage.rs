@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use crate::model::Session;
 use crate::model::Usage;
-use crate::model::{Location, Session};
 use crate::text;
 
-use crate::ui::screens::explain::Link;
+use crate::ui::screens::explain::{Link, entries};
+use crate::view::usage::NOT_A_SAVING;
+use crate::view::{Field, Tone};
 
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Entry, field};
@@ -49,28 +51,14 @@ impl Measured {
 
     /// The figures, what they rest on, and each output that Codex cut.
     pub fn entries(&self, theme: &Theme, other: Option<&Self>) -> Vec<Entry<Link>> {
-        let line = |label: &str, role, text: String| field(theme, label, LABELS, [theme.span(role, text)]);
-        let mut entries = self.figures(theme, other);
+        let mut fields = Vec::new();
         for Self { session, usage } in [self].into_iter().chain(other) {
-            entries.push((
-                line(&other.map_or("coverage".to_owned(), |_| session.short_id()), Role::Dim, usage.basis()),
-                None,
-            ));
-            entries.extend(usage.gaps().into_iter().map(|gap| (line("", Role::Warning, format!("! {gap}")), None)));
+            if other.is_some() {
+                fields.push(Field::new("session", [Tone::Heading.of(session.short_id())]));
+            }
+            fields.extend(usage.notes(CUTS_SHOWN));
         }
-        entries.extend(other.map(|_| {
-            (line("", Role::Dim, "They did different work, so a difference is not a saving.".to_owned()), None)
-        }));
-        for cut in self.usage.cuts.iter().rev().take(CUTS_SHOWN) {
-            let pointer = [cut.record.to_string()].into_iter().collect();
-            let link = self
-                .usage
-                .coverage
-                .get(cut.rollout)
-                .map(|rollout| Link::Evidence(Location { path: rollout.path.clone(), pointer }));
-            let text = format!("{cut}{} →", cut.loss().map(|loss| format!(". {loss}")).unwrap_or_default());
-            entries.push((line("cut", if cut.is_packet { Role::Warning } else { Role::Text }, text), link));
-        }
-        entries
+        fields.extend(other.map(|_| Field::new("", [Tone::Dim.of(NOT_A_SAVING)])));
+        [self.figures(theme, other), entries(theme, LABELS, fields)].concat()
     }
 }
