@@ -17,6 +17,25 @@ pub type FileDigest = Sha256<false>;
 /// The digest of a value's canonical JSON, spelled `sha256:…`: context digests and revisions.
 pub type ValueDigest = Sha256<true>;
 
+/// How a digest that was found stands to the one on record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DigestStatus {
+    Matches,
+    Differs,
+    NotRecorded,
+}
+
+impl DigestStatus {
+    pub fn of<D: PartialEq>(found: D, recorded: Option<D>) -> Self {
+        match recorded {
+            Some(recorded) if recorded == found => Self::Matches,
+            Some(_) => Self::Differs,
+            None => Self::NotRecorded,
+        }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("expected {0}64 lowercase hex digits")]
 pub struct NotADigest(&'static str);

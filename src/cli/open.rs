@@ -5,10 +5,12 @@ use serde_json::json;
 
 use super::output::{Tone, plain, tell};
 use super::{Answer, Options, Output};
+use crate::digest::DigestStatus;
 use crate::fs::{self, Problem};
-use crate::loopx::paste::{self, DigestStatus, Error, PASTE_LIMIT, Target};
+use crate::loopx::paste::{self, Error, PASTE_LIMIT, Target};
 use crate::text;
 use crate::ui::{Opening, Start};
+use crate::view::digest;
 
 /// Open a pasted read command, cursor, reference or response at the right file and node
 ///
@@ -69,11 +71,8 @@ fn print_json(target: &Target, out: &mut Output) -> std::io::Result<()> {
 }
 
 fn print_text(target: &Target, out: &mut Output) -> std::io::Result<()> {
-    let verdict = match target.digest_status() {
-        DigestStatus::Matches => Tone::Good.of(format_args!("{}…  ✓ matches", target.sha256.short())),
-        DigestStatus::Differs => Tone::Bad.of(format_args!("{}…  ✗ differs", target.sha256.short())),
-        DigestStatus::NotRecorded => plain(format_args!("{}…  not recorded", target.sha256.short())),
-    };
+    let verdict = digest::verdict(target.digest_status());
+    let verdict = verdict.tone.of(format_args!("{}…  {}", target.sha256.short(), verdict.text));
     let focus = Some(&target.focus).filter(|focus| !target.pointers.contains(focus));
     let pointers = focus.into_iter().chain(&target.pointers);
     let rows = [("file", plain(target.path.display())), ("digest", verdict)]

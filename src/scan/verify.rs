@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::cache::Cache;
-use crate::digest::{FileDigest, ValueDigest};
+use crate::digest::{DigestStatus, FileDigest, ValueDigest};
 use crate::fs::{self, Links};
 use crate::home::Home;
 use crate::json::Document;
@@ -88,6 +88,16 @@ pub enum Digest {
     Value(ValueDigest),
 }
 
+impl From<DigestStatus> for Status {
+    fn from(status: DigestStatus) -> Self {
+        match status {
+            DigestStatus::Matches => Self::Matches,
+            DigestStatus::Differs => Self::Differs,
+            DigestStatus::NotRecorded => Self::NotRecorded,
+        }
+    }
+}
+
 impl Digest {
     pub fn short(&self) -> String {
         match self {
@@ -129,11 +139,10 @@ impl Check {
     }
 
     fn against(self, found: Result<Digest, &ProblemKind>) -> Self {
-        match (found, self.expected) {
-            (Err(problem), _) => self.spoiled(problem),
-            (Ok(_), None) => self,
-            (Ok(found), Some(expected)) if found == expected => Self { status: Status::Matches, ..self },
-            (Ok(found), Some(_)) => Self { status: Status::Differs, found: Some(found), ..self },
+        match found.map(|found| (DigestStatus::of(found, self.expected), found)) {
+            Ok((DigestStatus::Differs, found)) => Self { status: Status::Differs, found: Some(found), ..self },
+            Ok((status, _)) => Self { status: status.into(), ..self },
+            Err(problem) => self.spoiled(problem),
         }
     }
 

@@ -3,11 +3,11 @@
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use ctxscope::digest::FileDigest;
+use ctxscope::digest::{DigestStatus, FileDigest};
 use ctxscope::home::Home;
 use ctxscope::json::canonical::{self, Dialect};
 use ctxscope::json::{Document, Pointer};
-use ctxscope::loopx::paste::{self, Address, DigestStatus, Error, Source, Target};
+use ctxscope::loopx::paste::{self, Address, Error, Source, Target};
 use ctxscope::loopx::reader::{self, Flags};
 use ctxscope::loopx::reference::{self, Destination, Link};
 use ctxscope::text::shell_command;

@@ -42,6 +42,12 @@ impl Role {
     pub const ALL: [Self; 6] =
         [Self::Decision, Self::Projection, Self::Required, Self::Delivery, Self::Handoff, Self::Failure];
 
+    /// The files that may stand for a capture, the best first: what the agent was shown leads.
+    pub const TO_SHOW: [Self; 6] =
+        [Self::Required, Self::Projection, Self::Delivery, Self::Decision, Self::Handoff, Self::Failure];
+    /// Likewise for a comparison, where the projection leads: a view hides changes to what it defers.
+    pub const TO_COMPARE: [Self; 4] = [Self::Projection, Self::Required, Self::Decision, Self::Delivery];
+
     pub fn named(file_name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|role| role.file_name() == file_name)
     }
@@ -56,6 +62,18 @@ impl Role {
             Self::Failure => "failure.json",
         }
     }
+}
+
+/// Those of `roles` that the capture `directory` holds, in that order. With none, it is no capture.
+pub fn files_in(directory: &Path, roles: &[Role]) -> anyhow::Result<Vec<PathBuf>> {
+    let listing = Listing::read(directory.into());
+    if let Some(problem) = listing.problems.iter().find(|problem| *problem.path == *directory) {
+        anyhow::bail!("{}: {}", directory.display(), problem.kind);
+    }
+    let files: Vec<_> = roles.iter().filter(|role| listing.has(**role)).map(|role| listing.path(*role)).collect();
+    let names: Vec<_> = roles.iter().map(|role| role.file_name()).collect();
+    anyhow::ensure!(!files.is_empty(), "{}: not a capture: it has none of {}", directory.display(), names.join(", "));
+    Ok(files)
 }
 
 /// Whether a directory of this name holds a response, unlike `recovery-…` and `settlement-…`.
@@ -153,7 +171,7 @@ impl Listing {
 
     /// The file that holds the current full view, going by names alone.
     pub fn view(&self) -> Option<Role> {
-        [Role::Required, Role::Projection].into_iter().find(|role| self.has(*role))
+        Role::TO_SHOW[..2].iter().copied().find(|role| self.has(*role))
     }
 
     /// The role of `path`, if it names a file of this directory.

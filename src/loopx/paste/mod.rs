@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 pub use address::{Address, Source};
 pub use locate::Origin;
-pub use target::{DigestStatus, Target};
+pub use target::Target;
 
 use super::reader::{InvalidSidecar, SessionError};
 use crate::fs::Problem;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::{Address, Error, Origin, Source};
-use crate::digest::FileDigest;
+use crate::digest::{DigestStatus, FileDigest};
 use crate::fs::{self, Links};
 use crate::home::Home;
 use crate::json::canonical::{self, Dialect};
@@ -19,14 +19,6 @@ const SIBLING_LIMIT: usize = 256;
 
 /// How many of a command's pointers are looked up. Each may cost a scan of the file.
 const POINTER_LIMIT: usize = 500;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum DigestStatus {
-    Matches,
-    Differs,
-    NotRecorded,
-}
 
 #[derive(Debug)]
 pub struct Target {
@@ -72,11 +64,7 @@ impl Target {
     }
 
     pub fn digest_status(&self) -> DigestStatus {
-        match self.expected {
-            Some(expected) if expected == self.sha256 => DigestStatus::Matches,
-            Some(_) => DigestStatus::Differs,
-            None => DigestStatus::NotRecorded,
-        }
+        DigestStatus::of(self.sha256, self.expected)
     }
 
     fn read(path: PathBuf, expected: Option<FileDigest>) -> Result<Self, Error> {

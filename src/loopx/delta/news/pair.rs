@@ -2,15 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
-
 use super::News;
 use crate::json::Document;
-use crate::loopx::capture::Role;
+use crate::loopx::capture::{Role, files_in};
 use crate::text::shell_command;
-
-/// Which file stands for a capture. The projection leads: a view hides changes to what it defers.
-const TELLING: [Role; 4] = [Role::Projection, Role::Required, Role::Decision, Role::Delivery];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
@@ -40,17 +35,11 @@ impl Source {
         if is_refused_link || !directory.is_dir() {
             return Ok(self.clone());
         }
-        let has = |directory: &Path, name: &str| directory.join(name).symlink_metadata().is_ok();
-        let mut names = TELLING.into_iter().map(Role::file_name).filter(|name| has(directory, name));
-        let shared = names.clone().find(|name| has(other, name) || other.ends_with(name));
-        let name = shared.or_else(|| names.next()).with_context(|| {
-            format!(
-                "{}: not a capture: it has none of {}",
-                directory.display(),
-                TELLING.map(Role::file_name).join(", ")
-            )
-        })?;
-        Ok(Self::Found(directory.join(name)))
+        let files = files_in(directory, &Role::TO_COMPARE)?;
+        let is_shared = |file: &&PathBuf| {
+            file.file_name().is_some_and(|name| other.ends_with(name) || other.join(name).symlink_metadata().is_ok())
+        };
+        Ok(Self::Found(files.iter().find(is_shared).unwrap_or(&files[0]).clone()))
     }
 }
 

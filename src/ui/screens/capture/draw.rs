@@ -8,6 +8,7 @@ use ratatui::text::{Line, Span};
 use super::actions::holds_json;
 use super::reading::Extent;
 use super::{Capture, Listing, View};
+use crate::digest::DigestStatus;
 use crate::json::outline::{ALL_LEVELS, Row};
 use crate::json::{ErrorKind, Kind, Node, Pointer};
 use crate::loopx::reference::{self, Link};
@@ -15,6 +16,7 @@ use crate::text::{self, Size};
 use crate::ui::canvas::Canvas;
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Painter, Styled, row_summary, spread};
+use crate::view::digest::verdict;
 
 /// The value pane decodes this much of a string; the reader has the rest.
 const DETAIL_BYTES: usize = 32 << 10;
@@ -172,12 +174,11 @@ fn detail_text(node: Node<'_>) -> String {
 
 fn digest_status(theme: &Theme, view: &View) -> Line<'static> {
     let Some(digest) = view.version.digest else { return Line::default() };
-    let verdict = match view.recorded {
-        Some(recorded) if recorded == digest => theme.span(Role::Good, " ✓ matches"),
-        Some(_) => theme.span(Role::Bad, " ✗ differs"),
-        None => Default::default(),
-    };
-    vec![theme.span(Role::Dim, format!("sha256 {}", digest.short())), verdict].into()
+    let mut line = Line::from(theme.span(Role::Dim, format!("sha256 {}", digest.short())));
+    if view.recorded.is_some() {
+        line.extend([" ".into(), theme.cell(verdict(DigestStatus::of(digest, view.recorded)))]);
+    }
+    line
 }
 
 fn file_tabs(theme: &Theme, view: &View, cells: usize) -> Line<'static> {

@@ -2,17 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
-
 use crate::digest::FileDigest;
 use crate::fs::Links;
 use crate::json::Pointer;
 use crate::json::search::Query;
-use crate::loopx::capture::Role;
-
-/// The files of a capture, the most telling first.
-const CAPTURE_FILES: [Role; 6] =
-    [Role::Required, Role::Projection, Role::Delivery, Role::Decision, Role::Handoff, Role::Failure];
+use crate::loopx::capture::{Role, files_in};
 
 #[derive(Clone, Debug)]
 pub(super) enum Source {
@@ -77,21 +71,13 @@ impl Opening {
 
 /// The file that `path` stands for, and the files of its capture, if it is part of one.
 pub(super) fn locate(path: &Path) -> anyhow::Result<(PathBuf, Vec<PathBuf>)> {
-    let files_in = |directory: &Path| -> Vec<_> {
-        CAPTURE_FILES
-            .iter()
-            .map(|role| directory.join(role.file_name()))
-            .filter(|file| file.symlink_metadata().is_ok())
-            .collect()
-    };
     let path = std::path::absolute(path)?;
     if path.is_dir() {
-        let files = files_in(&path);
-        let first = files.first().with_context(|| {
-            format!("{}: a directory with none of {}", path.display(), CAPTURE_FILES.map(Role::file_name).join(", "))
-        })?;
-        return Ok((first.clone(), files));
+        let files = files_in(&path, &Role::TO_SHOW)?;
+        return Ok((files[0].clone(), files));
     }
-    let files = path.parent().map(files_in).filter(|files| files.contains(&path));
-    Ok((path, files.unwrap_or_default()))
+    let role = path.file_name().and_then(|name| Role::named(name.to_str()?));
+    // The file opens by itself, even if its neighbours cannot be listed.
+    let siblings = role.and(path.parent()).and_then(|directory| files_in(directory, &Role::TO_SHOW).ok());
+    Ok((path, siblings.unwrap_or_default()))
 }
