@@ -3,12 +3,13 @@ use std::io;
 use itertools::Itertools;
 
 use super::output::{Cell, Tone, plain};
+use super::period::Period;
 use super::{Answer, Options, Output};
 use crate::diagnose::{self, Code, Examination, Finding, Item, Subject, Verdict};
 use crate::diagnose::{Cause, Evidence};
 use crate::home::Home;
 use crate::loopx::preference::Referee;
-use crate::model::Model;
+use crate::model::{Model, TimeRange};
 use crate::text::counted;
 
 /// The checklist names only this many sessions; the findings speak for the rest.
@@ -21,19 +22,24 @@ pub struct Doctor {
     /// Show the evidence for healed causes too, and list every session
     #[arg(long, short)]
     all: bool,
+    #[command(flatten)]
+    period: Period,
 }
 
 impl Doctor {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
-        let places = options.places()?;
+        let (places, range) = (options.places()?, self.period.range()?);
         let referee = options.referee(&places);
         let model = std::thread::scope(|scope| {
             scope.spawn(|| referee.as_ref().map(Referee::probe));
-            options.model_of(places)
+            options.model_within(places, if self.id.is_some() { TimeRange::ALL } else { range })
         });
         let chosen = self.id.as_deref().map(|id| model.find_session(id)).transpose()?.map(|session| session.key);
         let Examination { mut findings, mut checklist } =
             diagnose::examine(&model, referee.as_ref().map(Referee::probe), jiff::Timestamp::now());
+        findings.retain(|finding| finding.concerns(range, &model));
+        checklist
+            .retain(|item| item.session.and_then(|key| model.session(key)).is_none_or(|it| it.is_active_in(range)));
         if chosen.is_some() {
             findings.retain(|finding| {
                 finding.session == chosen || (finding.session.is_none() && finding.goal_id.is_none())

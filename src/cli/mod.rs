@@ -14,6 +14,7 @@ mod metrics;
 mod open;
 mod options;
 mod output;
+mod period;
 mod pref;
 mod read;
 mod report;

@@ -9,7 +9,7 @@ use crate::history::History;
 use crate::home::Home;
 use crate::loopx::preference::{Probe, Referee};
 use crate::loopx::root::{Places, Request};
-use crate::model::Model;
+use crate::model::{Model, TimeRange};
 use crate::scan::Scanner;
 
 #[derive(Debug, clap::Args)]
@@ -100,7 +100,12 @@ impl Options {
     }
 
     pub fn model_of(&self, places: Places) -> Arc<Model> {
-        let mut scanner = self.scanner_of(places);
+        self.model_within(places, TimeRange::ALL)
+    }
+
+    /// Passes over files that are older than `range`. The model may still hold things on either side of it.
+    pub fn model_within(&self, places: Places, range: TimeRange) -> Arc<Model> {
+        let mut scanner = self.scanner_of(places).since(range.since);
         let model = load(&mut scanner);
         scanner.abandon();
         model

@@ -5,12 +5,13 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::output::{Cell, Tone, plain, tell};
+use super::period::Period;
 use super::{Answer, Options, Output};
 use crate::diagnose::Confidence;
 use crate::diagnose::{self, Finding, Severity};
 use crate::hosts::{Host, Parent};
 use crate::loopx::root::Places;
-use crate::model::{Mode, Model, Name, Response, Session};
+use crate::model::{Mode, Model, Name, Response, Session, TimeRange};
 use crate::text::{self, Size, counted};
 use crate::view::json::ResponseJson;
 use crate::view::response::notes;
@@ -25,6 +26,8 @@ pub struct Sessions {
     /// Show every response, not only each session's latest
     #[arg(long, short)]
     all: bool,
+    #[command(flatten)]
+    period: Period,
 }
 
 #[derive(Serialize)]
@@ -49,31 +52,36 @@ struct ListedSession<'a> {
 
 impl Sessions {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
-        let model = options.model()?;
+        let range = self.period.range()?;
+        // A session that is named must be found, however old it is.
+        let model = if self.id.is_some() { options.model()? } else { options.model_within(options.places()?, range) };
         let chosen = self.id.as_deref().map(|id| model.find_session(id)).transpose()?;
         // Oldest first, so that the news ends up next to the prompt.
-        let sessions: Vec<_> = chosen.map_or_else(|| model.sessions.iter().rev().collect(), |session| vec![session]);
+        let active = model.sessions.iter().rev().filter(|session| session.is_active_in(range));
+        let sessions: Vec<_> = chosen.map_or_else(|| active.collect(), |session| vec![session]);
         let is_shown =
             |row: &&Arc<Response>| chosen.is_none_or(|session| model.likely_session(row) == Some(session.key));
-        let unattributed: Vec<_> = model.unattributed.iter().filter(is_shown).collect();
+        let unattributed: Vec<_> = range.responses(&model.unattributed).iter().filter(is_shown).collect();
         model.problems.iter().for_each(|problem| tell(format_args!("{}: {}", problem.path.display(), problem.kind)));
         model.machine.places.conflict.iter().for_each(tell);
         if out.wants_json() {
             out.json(&Listed {
-                sessions: sessions.into_iter().map(|session| listed(session, &model)).collect(),
+                sessions: sessions.into_iter().map(|session| listed(session, &model, range)).collect(),
                 unattributed: unattributed.into_iter().map(|row| ResponseJson::of(row, &model)).collect(),
             })?;
+        } else if sessions.is_empty() && unattributed.is_empty() && !range.is_all() {
+            out.line([plain("No session was active in that time.")])?;
         } else if model.is_empty() {
             print_nothing_found(&model.machine.places, out)?;
         } else {
             let limit = if self.all || chosen.is_some() { usize::MAX } else { RECENT };
-            print(&model, &sessions, &unattributed, limit, out)?;
+            print(&model, &sessions, &unattributed, range, limit, out)?;
         }
         Ok(Answer::Yes)
     }
 }
 
-fn listed<'a>(session: &'a Session, model: &Model) -> ListedSession<'a> {
+fn listed<'a>(session: &'a Session, model: &Model, range: TimeRange) -> ListedSession<'a> {
     ListedSession {
         session_id: session.id.as_ref(),
         context_epoch: session.context_epoch(),
@@ -84,7 +92,11 @@ fn listed<'a>(session: &'a Session, model: &Model) -> ListedSession<'a> {
         problems: session.problems().map(ToString::to_string).collect(),
         host: session.host(),
         parent: session.parent(),
-        deliveries: session.witnessed().map(|row| ResponseJson::of(row, model)).collect(),
+        deliveries: session
+            .witnessed()
+            .filter(|row| range.contains(row.at))
+            .map(|row| ResponseJson::of(row, model))
+            .collect(),
     }
 }
 
@@ -104,6 +116,7 @@ fn print(
     model: &Model,
     sessions: &[&Arc<Session>],
     strays: &[&Arc<Response>],
+    range: TimeRange,
     limit: usize,
     out: &mut Output,
 ) -> io::Result<()> {
@@ -125,7 +138,7 @@ fn print(
         for problem in session.problems() {
             out.line([Tone::Bad.of(format_args!("  ✗ {problem}"))])?;
         }
-        print_rows(&session.witnessed().collect_vec(), model, limit, out)?;
+        print_rows(&session.witnessed().filter(|row| range.contains(row.at)).collect_vec(), model, limit, out)?;
     }
     if !standing.is_empty() {
         out.line([Tone::Accent.of("ctxscope doctor"), plain(" gives the evidence and the fix.")])?;

@@ -9,9 +9,10 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::output::{Cell, Tone, plain, tell};
+use super::period::Period;
 use super::{Answer, Options, Output};
 use crate::loopx::root::Places;
-use crate::model::{self as usage, Session, short_id};
+use crate::model::{self as usage, Session, TimeRange, short_id};
 use crate::text::{self, counted, grouped};
 use crate::view::usage::NOT_A_SAVING;
 use crate::{fs, home, scan};
@@ -27,6 +28,8 @@ pub struct Usage {
     /// List every session and every cut
     #[arg(long, short)]
     all: bool,
+    #[command(flatten)]
+    period: Period,
 }
 
 #[derive(Serialize)]
@@ -37,9 +40,12 @@ struct Measured<'a> {
 impl Usage {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         let places = options.places()?;
-        let sessions = self.measure(options, &places)?;
+        let range = self.period.range()?;
+        let sessions = self.measure(options, &places, range)?;
         if out.wants_json() {
             out.json(&Measured { sessions: &sessions })?;
+        } else if sessions.is_empty() && !range.is_all() {
+            out.line([plain("No session was active in that time.")])?;
         } else if sessions.is_empty() {
             let looked = places.codex_home.as_ref().map_or("any Codex home".into(), |it| places.home.abbreviate(it));
             out.line([plain(format_args!("No rollouts in {looked}. Name one, or another home with --codex-home."))])?;
@@ -51,14 +57,16 @@ impl Usage {
         Ok(Answer::Yes)
     }
 
-    fn measure(&self, options: &Options, places: &Places) -> anyhow::Result<Vec<usage::Usage>> {
-        let model = LazyCell::new(|| options.model_of(places.clone()));
+    fn measure(&self, options: &Options, places: &Places, range: TimeRange) -> anyhow::Result<Vec<usage::Usage>> {
+        // A session that is named must be found, however old it is.
+        let scanned = if self.sessions.is_empty() { range } else { TimeRange::ALL };
+        let model = LazyCell::new(|| options.model_within(places.clone(), scanned));
         if self.sessions.is_empty() {
             for problem in &model.problems {
                 tell(format_args!("{}: {}", problem.path.display(), problem.kind));
             }
-            let all = model.all_sessions().collect_vec();
-            let mut sessions: Vec<_> = all.par_iter().map(|session| usage::Usage::of(session)).collect();
+            let all = model.all_sessions().filter(|session| session.is_active_in(range)).collect_vec();
+            let mut sessions: Vec<_> = all.par_iter().map(|session| usage::Usage::within(session, range)).collect();
             sessions.sort_by_key(|usage| Reverse(usage.last_active));
             return Ok(under_their_parents(sessions));
         }
@@ -71,10 +79,10 @@ impl Usage {
                 let is_at_home = !places.roots.is_empty() && places.hosts().any(|(_, home)| path.starts_with(home));
                 let known = if is_at_home { model.session(alone.key) } else { None };
                 let known = known.filter(|known| known.transcripts.iter().map(|it| &it.path).eq([path]));
-                sessions.push(usage::Usage::of(known.map_or(&alone, |known| known)));
+                sessions.push(usage::Usage::within(known.map_or(&alone, |known| known), range));
                 continue;
             };
-            sessions.push(usage::Usage::of(model.find_session(id)?));
+            sessions.push(usage::Usage::within(model.find_session(id)?, range));
         }
         Ok(sessions)
     }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::Fix;
 use crate::diagnose::{Cause, Confidence, Evidence, Trigger, Why};
 use crate::loopx::capture::ProblemKind;
-use crate::model::{Mode, Name, Problem, Response, ResponseId, SessionKey};
+use crate::model::{Mode, Model, Name, Problem, Response, ResponseId, SessionKey, TimeRange};
 use crate::text::{Size, counted};
 
 #[derive(
@@ -131,6 +131,17 @@ impl Finding {
     /// Whether it needs a hand.
     pub fn is_standing(&self) -> bool {
         self.severity > Severity::Info
+    }
+
+    /// Whether its session or agent was active in `range`. What concerns the whole machine always counts.
+    pub fn concerns(&self, range: TimeRange, model: &Model) -> bool {
+        if let Some(session) = self.session.and_then(|key| model.session(key)) {
+            return session.is_active_in(range);
+        }
+        let mut strays = range.responses(&model.unattributed).iter();
+        range.is_all()
+            || self.goal_id.is_none()
+            || strays.any(|it| (&it.goal_id, &it.agent_id) == (&self.goal_id, &self.agent_id))
     }
 
     /// What it has cost so far, in a few words.

@@ -10,10 +10,12 @@ mod gather;
 mod ids;
 mod join;
 mod machine;
+mod neighbours;
 mod response;
 mod session;
 mod sources;
 mod step;
+mod time_range;
 mod usage;
 
 use std::sync::{Arc, OnceLock};
@@ -25,9 +27,11 @@ pub use ids::{CaptureId, ResponseId, SessionKey, TurnId, short_id};
 use itertools::Itertools;
 pub use join::Join;
 pub use machine::{Area, Machine, Preference, Site};
+pub use neighbours::Direction;
 pub use response::{Call, Claim, Location, Response, Witness};
 pub use session::Session;
 pub use step::{Step, Stretch};
+pub use time_range::{BadTime, Moment, TimeRange};
 pub use usage::{Coverage, CutOutput, GuardCalls, ReaderCalls, Usage};
 
 use crate::loopx::capture::ProblemKind;

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::facts::SessionFacts;
 use super::gather::gather;
 use super::step::Links;
-use super::{Baselines, Facts, Machine, Response, SessionKey, SessionTranscript, short_id};
+use super::{Baselines, Facts, Machine, Response, SessionKey, SessionTranscript, TimeRange, short_id};
 use crate::hosts::{Host, Parent};
 use crate::loopx::capture::{FileRef, Problem};
 use crate::loopx::journal::{Journal, SessionDirectory, UnsafeReason};
@@ -110,6 +110,14 @@ impl Session {
     /// The responses that a witness ties to it, oldest first.
     pub fn witnessed(&self) -> impl DoubleEndedIterator<Item = &Arc<Response>> + Clone {
         self.responses.iter().filter(|response| response.session.is_some())
+    }
+
+    /// Whether it had a response, a request or its start in `range`.
+    pub fn is_active_in(&self, range: TimeRange) -> bool {
+        let mut requests = self.transcripts.iter().flat_map(|transcript| &transcript.content.requests);
+        range.contains(self.last_active)
+            || !range.responses(&self.responses).is_empty()
+            || requests.any(|request| range.contains(request.at))
     }
 
     pub fn directories(&self) -> impl Iterator<Item = &Arc<SessionDirectory>> {

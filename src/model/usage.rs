@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Response, Session, SessionTranscript};
+use super::{Response, Session, SessionTranscript, TimeRange};
 use crate::hosts::{Counted, Cut, Host, Occupancy, Parent, Relation, Tokens};
 use crate::loopx::calls::{LostFields, Printed, ReadOutcome};
 use crate::loopx::capture::Mode;
@@ -85,6 +85,11 @@ pub struct Coverage {
 
 impl Usage {
     pub fn of(session: &Session) -> Self {
+        Self::within(session, TimeRange::ALL)
+    }
+
+    /// Counts only what lies in `range`. A turn counts where it began.
+    pub fn within(session: &Session, range: TimeRange) -> Self {
         let version = session.transcripts.iter().find_map(|transcript| transcript.content.version.clone());
         let mut usage = Self {
             session_id: session.id.clone().or_else(|| Some(session.short_id().into())),
@@ -96,17 +101,17 @@ impl Usage {
             last_active: session.uses_loopx().then_some(session.last_active),
             ..Self::default()
         };
-        for response in session.witnessed() {
+        for response in session.witnessed().filter(|response| range.contains(response.at)) {
             usage.guard_calls.add(response);
         }
         for transcript in &session.transcripts {
-            usage.add_transcript(transcript, session);
+            usage.add_transcript(transcript, session, range);
         }
-        usage.add_tokens(session);
+        usage.add_tokens(session, range);
         usage
     }
 
-    fn add_transcript(&mut self, transcript: &SessionTranscript, session: &Session) {
+    fn add_transcript(&mut self, transcript: &SessionTranscript, session: &Session, range: TimeRange) {
         let SessionTranscript { content, calls, .. } = transcript;
         let mut packets = HashMap::default();
         for response in session.witnessed().filter(|response| response.cut().is_some()) {
@@ -115,7 +120,7 @@ impl Usage {
                 packets.entry((call.record, &call.call_id)).or_insert(response);
             }
         }
-        for (item, cut) in content.cuts() {
+        for (item, cut) in content.cuts().filter(|(item, _)| range.contains(item.at)) {
             let packet = packets.get(&(item.position.record, &item.call_id));
             self.cuts.push(CutOutput {
                 call_id: item.call_id.clone(),
@@ -138,21 +143,28 @@ impl Usage {
             return;
         }
         self.last_active = self.last_active.max(content.last_active);
-        self.occupancy = content.occupancy.or(self.occupancy);
+        // Only the latest occupancy is kept.
+        let is_latest = content.requests.last().is_none_or(|request| request.at <= range.until);
+        self.occupancy = if is_latest { content.occupancy.or(self.occupancy) } else { None };
         if content.shows_turns {
-            *self.turns.get_or_insert(0) += content.turns.len() as u64;
+            *self.turns.get_or_insert(0) +=
+                content.turns.iter().filter(|turn| range.contains(turn.started)).count() as u64;
         }
-        *self.compactions.get_or_insert(0) += content.compactions().count() as u64;
+        *self.compactions.get_or_insert(0) +=
+            content.compactions().filter(|mark| range.contains(mark.at)).count() as u64;
         let reader = self.reader.get_or_insert_default();
-        reader.calls += calls.reads.len() as u64;
-        reader.failed += calls.reads.iter().filter(|read| read.outcome == ReadOutcome::Failed).count() as u64;
+        for read in calls.reads.iter().filter(|read| range.contains(read.at)) {
+            reader.calls += 1;
+            reader.failed += u64::from(read.outcome == ReadOutcome::Failed);
+        }
     }
 
-    fn add_tokens(&mut self, session: &Session) {
+    fn add_tokens(&mut self, session: &Session, range: TimeRange) {
         let mut seen = HashSet::default();
         let requests = session.transcripts.iter().flat_map(|transcript| &transcript.content.requests);
-        let requests: Vec<_> = requests.filter(|request| request.id.is_none_or(|id| seen.insert(id))).collect();
+        let mut requests: Vec<_> = requests.filter(|request| request.id.is_none_or(|id| seen.insert(id))).collect();
         if !requests.is_empty() {
+            requests.retain(|request| range.contains(request.at));
             self.tokens = Some(requests.iter().map(|request| request.tokens).sum());
             let are_recorded = requests.iter().all(|request| request.counted == Counted::Recorded);
             self.responses = are_recorded.then_some(requests.len() as u64);

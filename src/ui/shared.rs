@@ -19,7 +19,7 @@ use crate::history::History;
 use crate::live::{Notice, Purpose, Status, Watcher};
 use crate::loopx::preference::Referee;
 use crate::loopx::root::{Places, Root};
-use crate::model::{Model, Response};
+use crate::model::{Model, Response, SessionKey};
 use crate::scan::Scanner;
 
 /// What the UI shows first.
@@ -43,6 +43,24 @@ pub struct Launch {
     pub must_poll: bool,
 }
 
+/// What is under the Sessions screen's cursor. Other screens open on it.
+#[derive(Clone, Default)]
+pub struct Selection {
+    /// `None` for responses that no session is known or likely to own.
+    #[allow(dead_code)]
+    pub session: Option<SessionKey>,
+    /// `None` in a session that has no response.
+    pub response: Option<Arc<Response>>,
+    /// Grows whenever the selection is set. A screen that keeps the last it saw follows each selection once.
+    pub serial: u64,
+}
+
+impl Selection {
+    pub fn set(&mut self, session: Option<SessionKey>, response: Option<Arc<Response>>) {
+        *self = Self { session, response, serial: self.serial + 1 };
+    }
+}
+
 pub struct SharedState {
     pub places: Places,
     pub history: History,
@@ -56,8 +74,7 @@ pub struct SharedState {
     /// Of that model, what stands first. Empty until it is whole.
     pub findings: Vec<Finding>,
     pub checklist: Vec<Item>,
-    /// The response under the Sessions screen's cursor.
-    pub selected: Option<Arc<Response>>,
+    pub selection: Selection,
     /// `None` until the watches are set.
     pub live: Option<Status>,
     standing_problems: usize,
@@ -71,7 +88,7 @@ pub struct SharedState {
 impl SharedState {
     pub(super) fn new(launch: Launch, sender: Sender<Message>) -> (Self, Start) {
         let Launch { start, places, history, referee, loopx, unchecked, must_poll, .. } = launch;
-        let (model, findings, checklist, selected, live, watcher) = Default::default();
+        let (model, findings, checklist, selection, live, watcher) = Default::default();
         let shared = Self {
             places,
             history,
@@ -81,7 +98,7 @@ impl SharedState {
             model,
             findings,
             checklist,
-            selected,
+            selection,
             live,
             standing_problems: 0,
             must_poll,
@@ -180,7 +197,7 @@ impl App {
         let shared = &mut self.shell.shared;
         (shared.places, shared.history, shared.referee) =
             (demo.places().clone(), demo.history(), Some(DemoHome::referee()));
-        (shared.model, shared.selected, shared.live, shared.watcher) = Default::default();
+        (shared.model, shared.selection, shared.live, shared.watcher) = Default::default();
         shared.demo = Some(demo);
         shared.set_examination(Examination { findings: Vec::new(), checklist: Vec::new() });
         self.shell.jobs.cancel_all();

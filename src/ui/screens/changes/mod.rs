@@ -66,6 +66,7 @@ pub struct Changes {
     filter: String,
     /// The turn on show was its agent's latest, and no key has been pressed on it: a newer one replaces it.
     is_following: bool,
+    followed_selection: u64,
 }
 
 impl Changes {
@@ -100,7 +101,7 @@ impl Changes {
     fn step(&mut self, direction: Direction, shell: &mut Shell) {
         let from = self.subject.as_ref().and_then(|subject| subject.new.response());
         let (Some(from), Some(model)) = (from, shell.shared.model.clone()) else { return };
-        match subject::next(&model, from, direction) {
+        match model.neighbour(from, direction).cloned() {
             Some(next) => self.load(Subject::turn(next, &model), shell),
             None if direction == Direction::Earlier => {
                 shell.say(Role::Dim, "This is the agent's first saved response.")
@@ -241,10 +242,13 @@ impl Screen for Changes {
     fn refresh(&mut self, shell: &mut Shell) {
         let Some(model) = shell.shared.model.clone() else { return };
         let is_first_look = self.subject.is_none() && model.progress.is_none();
-        // Taken, so that it counts once for each visit to Sessions and never undoes a step made here.
-        let response = shell.shared.selected.take().or_else(|| is_first_look.then(|| subject::latest(&model))?);
+        // It counts once for each visit to Sessions, and so never undoes a step made here.
+        let selection = &shell.shared.selection;
+        let is_new = std::mem::replace(&mut self.followed_selection, selection.serial) != selection.serial;
+        let selected = if is_new { selection.response.clone() } else { None };
+        let response = selected.or_else(|| is_first_look.then(|| subject::latest(&model))?);
         let later =
-            |response: &Arc<Response>| subject::next(&model, response, Direction::Later).filter(|it| it.is_complete);
+            |response: &Arc<Response>| model.neighbour(response, Direction::Later).cloned().filter(|it| it.is_complete);
         let followed = self.subject.as_ref().and_then(|subject| subject.new.response()).filter(|_| self.is_following);
         let response = response.or_else(|| std::iter::successors(later(followed?), later).last());
         self.is_following = response.as_ref().map_or(self.is_following, |response| later(response).is_none());

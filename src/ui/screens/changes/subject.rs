@@ -8,14 +8,9 @@ use itertools::Itertools;
 
 use crate::fs;
 use crate::loopx::delta::news::{Pair, Source};
+pub use crate::model::Direction;
 use crate::model::{FileRef, Mode, Model, Response};
 use crate::text;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Direction {
-    Earlier,
-    Later,
-}
 
 #[derive(Clone)]
 pub(super) enum Operand {
@@ -75,7 +70,7 @@ impl Subject {
     /// A response against the one before it.
     pub fn turn(delivery: Arc<Response>, model: &Model) -> Self {
         Self {
-            old: next(model, &delivery, Direction::Earlier).map(Operand::Response),
+            old: model.neighbour(&delivery, Direction::Earlier).cloned().map(Operand::Response),
             new: Operand::Response(delivery),
         }
     }
@@ -118,27 +113,6 @@ pub(super) fn saved(delivery: &Response) -> Option<Source> {
     }
 }
 
-/// A refusal holds no packet worth setting against a turn's.
-fn is_turn(delivery: &Response) -> bool {
-    !delivery.is_refusal && saved(delivery).is_some()
-}
-
 pub(super) fn latest(model: &Model) -> Option<Arc<Response>> {
-    model.responses().filter(|delivery| is_turn(delivery)).max_by_key(|delivery| delivery.at).cloned()
-}
-
-/// The same agent's neighbouring response: in the same session if it has one, else in any.
-pub(super) fn next(model: &Model, from: &Response, direction: Direction) -> Option<Arc<Response>> {
-    let is_fellow = |it: &&Arc<Response>| {
-        it.id == from.id || ((&it.goal_id, &it.agent_id) == (&from.goal_id, &from.agent_id) && is_turn(it))
-    };
-    let among = |turns: Vec<&Arc<Response>>| {
-        let at = turns.iter().position(|turn| turn.id == from.id)?;
-        let at = if direction == Direction::Earlier { at.checked_sub(1)? } else { at + 1 };
-        turns.get(at).copied().cloned()
-    };
-    model
-        .session_of(from)
-        .and_then(|session| among(session.responses.iter().filter(is_fellow).collect()))
-        .or_else(|| among(model.responses().filter(is_fellow).sorted_by_key(|turn| turn.at).collect()))
+    model.responses().filter(|delivery| delivery.is_comparable()).max_by_key(|delivery| delivery.at).cloned()
 }

@@ -19,7 +19,7 @@ use usage::Measured;
 
 use super::explain::Link;
 use crate::json::search::Query;
-use crate::model::{ResponseId, SessionKey};
+use crate::model::{Direction, ResponseId, SessionKey};
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::Slot;
 use crate::ui::keys::{Binding, Motion};
@@ -100,11 +100,10 @@ impl Sessions {
 
     /// Checks the selected response's files, and tells the other screens which one it is.
     fn inspect(&mut self, shell: &mut Shell) {
-        let (Some(response), previous) = (self.responses.selected().cloned(), self.responses.previous().cloned())
-        else {
-            return;
-        };
-        shell.shared.selected = Some(response.clone());
+        let session = self.group().and_then(|group| group.session.as_ref()).map(|session| session.key);
+        shell.shared.selection.set(session, self.responses.selected().cloned());
+        let (Some(response), Some(model)) = (self.responses.selected().cloned(), &shell.shared.model) else { return };
+        let previous = model.neighbour(&response, Direction::Earlier).cloned();
         self.inspection.take_if(|known| known.response.id != response.id);
         // Its baseline lies in another capture, so it may have changed even if the row has not.
         shell.spawn(

@@ -83,11 +83,6 @@ impl Responses {
         &self.responses
     }
 
-    /// The nearest earlier response that has a full view.
-    pub fn previous(&self) -> Option<&Arc<Response>> {
-        self.responses[..self.number()?].iter().rfind(|response| response.recovery.is_some())
-    }
-
     pub fn height(&self) -> usize {
         self.rows.len()
     }

@@ -1,0 +1,56 @@
+//! The saved response of the same agent that comes before or after another.
+
+use std::sync::Arc;
+
+use super::{Model, Response};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Earlier,
+    Later,
+}
+
+impl Response {
+    /// Whether its packet is on disk and worth setting against another. A refusal's is not.
+    pub fn is_comparable(&self) -> bool {
+        let is_saved = match &self.files {
+            Some(files) => files.listing.is_some(),
+            None => !self.is_pruned && self.decision.as_ref().is_some_and(|file| !file.is_outside),
+        };
+        is_saved && !self.is_refusal
+    }
+}
+
+impl Model {
+    /// The nearest comparable response of the same goal and agent: in the same session if there is one, else in any.
+    pub fn neighbour(&self, from: &Response, direction: Direction) -> Option<&Arc<Response>> {
+        let is_fellow =
+            |it: &&Arc<Response>| (&it.goal_id, &it.agent_id) == (&from.goal_id, &from.agent_id) && it.is_comparable();
+        let lists = self.sessions.iter().map(|session| session.responses.as_slice()).chain([&*self.unattributed]);
+        let own = self.session_of(from).map(|session| session.responses.as_slice());
+        if let Some(found) = own.and_then(|responses| nearest(responses, from, direction, is_fellow)) {
+            return Some(found);
+        }
+        let found = lists.filter_map(|responses| nearest(responses, from, direction, is_fellow));
+        match direction {
+            Direction::Earlier => found.max_by_key(|it| it.order()),
+            Direction::Later => found.min_by_key(|it| it.order()),
+        }
+    }
+}
+
+/// `responses` are oldest first.
+fn nearest<'a>(
+    responses: &'a [Arc<Response>],
+    from: &Response,
+    direction: Direction,
+    test: impl Fn(&&Arc<Response>) -> bool,
+) -> Option<&'a Arc<Response>> {
+    // `from` may be of an earlier model, where it sorted a little differently.
+    let test = |it: &&Arc<Response>| it.id != from.id && test(it);
+    let (earlier, later) = responses.split_at(responses.partition_point(|it| it.order() < from.order()));
+    match direction {
+        Direction::Earlier => earlier.iter().rfind(test),
+        Direction::Later => later.iter().find(test),
+    }
+}
