@@ -199,7 +199,12 @@ fn advice_for(trigger: Trigger) -> Option<&'static str> {
         Trigger::Untrusted | Trigger::Modified => {
             "Review and trust LoopX's hooks in Codex, then start or resume the session."
         }
-        Trigger::Disabled => "Enable LoopX's hooks in Codex's config.toml, then start or resume the session.",
+        Trigger::Disabled => "Take that setting out of Codex's config.toml, then start or resume the session.",
+        Trigger::BrokenFile => {
+            "Repair that file, then start or resume the session. Trusting the hooks again will not help."
+        }
+        Trigger::Matcher => "Take the matcher out, trust the hook again in Codex, then start or resume the session.",
+        Trigger::Worktree => "Create that folder in the worktree, then start or resume the session.",
         Trigger::OtherRoot => {
             "Give the hooks the runtime root that the guard uses, trust them again, then resume the session."
         }

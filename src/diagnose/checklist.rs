@@ -1,13 +1,10 @@
 //! The doctor's checklist: each link of the chain that a delta needs, in order.
 
 use foldhash::HashMap;
-use itertools::Itertools;
 use serde::Serialize;
 
-use super::hooks::hook_fault;
-use super::{Finding, Severity};
+use super::{Finding, Severity, hooks};
 use crate::diagnose::Evidence;
-use crate::hosts::codex::hooks::{self, HookEvent};
 use crate::model::{Location, Machine, Mode, Model, Session, SessionKey};
 use crate::text::counted;
 
@@ -101,7 +98,7 @@ pub fn checklist(model: &Model, findings: &[Finding]) -> Vec<Item> {
         worst.entry(finding.session).or_insert(finding);
     }
     let sessions = model.sessions.iter().map(|it| session(it, worst.get(&Some(it.key)).copied()));
-    roots(machine).into_iter().chain(preference(machine)).chain(hooks(machine)).chain(sessions).collect()
+    roots(machine).into_iter().chain(preference(machine)).chain(hooks::items(model)).chain(sessions).collect()
 }
 
 fn roots(machine: &Machine) -> Vec<Item> {
@@ -135,31 +132,6 @@ fn preference(machine: &Machine) -> Option<Item> {
     let evidence =
         if preference.written.is_some() { Evidence::preference(preference, text) } else { Evidence::note(text) };
     machine.places.root().map(|_| Item::new(Subject::Preference, verdict, evidence))
-}
-
-fn hooks(machine: &Machine) -> Vec<Item> {
-    let (hooks, home) = (&machine.hooks, &machine.places.home);
-    let unreadable = hooks.problems.iter().map(|(path, why)| (Verdict::Warning, Evidence::file(path, why)));
-    let states = HookEvent::ALL.into_iter().chunk_by(|event| hooks.verdict(*event, None));
-    let states = states.into_iter().map(|(verdict, mut events)| format!("{}: {verdict}", events.join(", "))).join("; ");
-    let are_trusted = HookEvent::ALL.iter().all(|event| hooks.verdict(*event, None) == hooks::Verdict::Trusted);
-    let projects: Option<Vec<_>> = hooks.declared.iter().map(|hook| hook.project.as_ref()).unique().collect();
-    let reach =
-        projects.map(|projects| format!(", for {} only", counted(projects.len(), "project"))).unwrap_or_default();
-    let lack = if machine.has_feature() { Verdict::Warning } else { Verdict::Note };
-    let summary = match (hooks.declared.first(), hook_fault(machine, None)) {
-        (None, _) => {
-            let looked = hooks.looked.iter().map(|path| home.abbreviate(path)).join(", ");
-            (Verdict::Note, Evidence::note(format!("none of LoopX's found in {looked}")))
-        }
-        (Some(_), Some(fault)) if are_trusted => (lack, fault.evidence),
-        (Some(hook), None) if are_trusted => {
-            (Verdict::Good, Evidence::hook(hook, format!("all five are declared and trusted{reach}")))
-        }
-        (Some(hook), _) => (lack, Evidence::hook(hook, states)),
-    };
-    let summary = Some(summary).filter(|_| !hooks.looked.is_empty());
-    unreadable.chain(summary).map(|(verdict, evidence)| Item::new(Subject::Hooks, verdict, evidence)).collect()
 }
 
 fn session(session: &Session, worst: Option<&Finding>) -> Item {

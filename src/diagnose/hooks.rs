@@ -1,14 +1,19 @@
-//! What Codex's hook settings mean for a session's journal.
+//! What Codex's hook settings mean for a session's journal, and for the machine as a whole.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{Evidence, Trigger};
+use itertools::Itertools;
+
+use super::{Cause, Confidence, Evidence, Finding, Issue, Item, Severity, Subject, Trigger, Why, checklist};
+use crate::hosts::Host;
 use crate::hosts::codex::hooks::{Aim, Hook, HookEvent, Verdict};
-use crate::model::{Location, Machine, Session};
+use crate::model::{Location, Machine, Model, Session};
+use crate::text::counted;
 
-/// Why LoopX's SessionStart hook would not give a session its journal.
+/// Why one of LoopX's hooks does not do its work.
 #[derive(Clone, Debug)]
 pub struct HookFault {
+    event: HookEvent,
     /// `None` when it was not found at all.
     pub trigger: Option<Trigger>,
     pub evidence: Evidence,
@@ -22,26 +27,147 @@ impl Evidence {
     }
 }
 
-/// What is wrong with the hook for `session`, or with no session for the roots in general.
+/// What is wrong with the SessionStart hook for `session`, or with no session for the roots in general.
 pub fn hook_fault(machine: &Machine, session: Option<&Session>) -> Option<HookFault> {
+    let event = HookEvent::SessionStart;
     let workspace = session.and_then(|session| session.workspace()).map(Path::new);
-    let Some(hook) = machine.hooks.best(HookEvent::SessionStart, workspace) else {
-        let evidence = Evidence::note("no LoopX hook for SessionStart was found in Codex's hooks.json or config.toml");
-        return Some(HookFault { trigger: None, evidence });
+    if let Some(fault) = not_running(machine, event, workspace) {
+        return Some(fault);
+    }
+    let hook = machine.hooks.best(event, workspace).filter(|hook| !is_aimed_at(machine, hook, session))?;
+    let file = machine.places.home.abbreviate(&hook.file);
+    let text = format!("the {event} hook in {file} keeps its journals under another root than the guard's");
+    Some(HookFault { event, trigger: Some(Trigger::OtherRoot), evidence: Evidence::hook(hook, text) })
+}
+
+/// Why Codex would not run the hook for `event` in `workspace`, or anywhere if that is unknown.
+fn not_running(machine: &Machine, event: HookEvent, workspace: Option<&Path>) -> Option<HookFault> {
+    let hooks = &machine.hooks;
+    let trigger = match hooks.verdict(event, workspace) {
+        Verdict::Trusted => return None,
+        Verdict::Unmatched => Some(Trigger::Matcher),
+        Verdict::Modified => Some(Trigger::Modified),
+        Verdict::Untrusted => Some(Trigger::Untrusted),
+        Verdict::Disabled => Some(Trigger::Disabled),
+        Verdict::Unloaded => Some(Trigger::Worktree),
+        Verdict::Broken => Some(Trigger::BrokenFile),
+        Verdict::NotFound => None,
     };
-    let (trigger, state) = match hook.verdict {
-        Verdict::Modified => (Trigger::Modified, "has changed since it was trusted"),
-        Verdict::Untrusted | Verdict::NotFound => (Trigger::Untrusted, "is not trusted"),
-        Verdict::Disabled | Verdict::Unmatched | Verdict::Unloaded | Verdict::Broken => {
-            (Trigger::Disabled, "is disabled")
+    let evidence = if let Some(hook) = hooks.best(event, workspace) {
+        let fault = hook.fault.as_ref()?;
+        if fault.file == hook.file {
+            Evidence::hook(hook, &fault.text)
+        } else {
+            Evidence::file(&fault.file, &fault.text)
         }
-        Verdict::Trusted if is_aimed_at(machine, hook, session) => return None,
-        Verdict::Trusted => (Trigger::OtherRoot, "keeps its journals under another root than the guard's"),
+    } else if let Some(problem) = hooks.problem(workspace) {
+        unusable_file(machine, problem)
+    } else {
+        Evidence::note(format!("no LoopX hook for {event} was found in Codex's hooks.json or config.toml"))
     };
-    Some(HookFault {
-        trigger: Some(trigger),
-        evidence: Evidence::hook(hook, hook.fault.clone().unwrap_or_else(|| format!("the SessionStart hook {state}"))),
-    })
+    Some(HookFault { event, trigger, evidence })
+}
+
+fn unusable_file(machine: &Machine, (path, problem): &(PathBuf, String)) -> Evidence {
+    Evidence::file(path, format!("{} {problem}", machine.places.home.abbreviate(path)))
+}
+
+/// What is wrong anywhere, then where each agent last worked. A fault that several events share is said once.
+fn faults(model: &Model) -> Vec<HookFault> {
+    let machine = &*model.machine;
+    let of_codex = model.sessions.iter().filter(|session| session.uses_loopx() && session.host() == Host::Codex);
+    let latest = of_codex.unique_by(|session| (&session.goal_id, &session.agent_id));
+    let workspaces = latest.filter_map(|session| session.workspace()).unique().map(|path| Some(Path::new(path)));
+    let mut found = Vec::new();
+    for workspace in std::iter::once(None).chain(workspaces) {
+        let faults =
+            HookEvent::ALL.into_iter().filter_map(|event| not_running(machine, event, workspace)).collect_vec();
+        // Where there is no hook at all, they may come from somewhere that we cannot look.
+        if faults.len() < HookEvent::ALL.len() || faults.iter().any(|fault| fault.trigger.is_some()) {
+            found.extend(merged(faults));
+        }
+    }
+    if found.is_empty() {
+        found.extend(hook_fault(machine, None).filter(|fault| fault.trigger == Some(Trigger::OtherRoot)));
+    }
+    found.into_iter().unique_by(|fault| fault.evidence.text.clone()).collect()
+}
+
+/// The first fault of each kind, naming the other events that have it too.
+fn merged(faults: Vec<HookFault>) -> Vec<HookFault> {
+    let mut merged = Vec::new();
+    for first in faults.iter().unique_by(|fault| fault.trigger) {
+        let is_alike =
+            |fault: &&HookFault| fault.trigger == first.trigger && fault.evidence.text != first.evidence.text;
+        let others = faults.iter().filter(is_alike).map(|fault| fault.event).join(", ");
+        let mut fault = first.clone();
+        if !others.is_empty() {
+            fault.evidence.text += &format!(". Also: {others}");
+        }
+        merged.push(fault);
+    }
+    merged
+}
+
+/// The files that Codex cannot use, other than those that `faults` already blame.
+fn other_unusable_files(machine: &Machine, faults: &[HookFault]) -> Vec<Evidence> {
+    let files = machine.hooks.problems.iter().map(|problem| unusable_file(machine, problem));
+    files.filter(|file| faults.iter().all(|fault| !fault.evidence.text.starts_with(&file.text))).collect()
+}
+
+/// Hooks that are declared but do not run, and settings that cannot be read.
+pub(super) fn findings(model: &Model) -> Vec<Finding> {
+    let machine = &*model.machine;
+    // Without the feature no hook is needed.
+    let faults = if machine.has_feature() { faults(model) } else { Vec::new() };
+    let mut found = Vec::new();
+    let files = other_unusable_files(machine, &faults);
+    for HookFault { event, trigger, evidence } in faults {
+        if trigger == Some(Trigger::OtherRoot) && model.sessions.iter().any(|session| session.journal().is_some()) {
+            continue;
+        }
+        let finding =
+            Finding::standing(&Why::new(Cause::HooksMissing, Confidence::Recorded, evidence.clone()).by(trigger));
+        found.push(match event {
+            HookEvent::SessionStart => finding,
+            _ => Finding {
+                trigger,
+                confidence: finding.confidence,
+                fix: finding.fix,
+                ..Finding::issue(Issue::HooksIncomplete, Severity::Warning, evidence, "")
+            },
+        });
+    }
+    for evidence in files {
+        found.push(Finding::issue(Issue::DamagedFile, Severity::Warning, evidence, "Repair the file, or remove it."));
+    }
+    found
+}
+
+/// The checklist's lines on hooks. There is a tick only if there is no other line.
+pub(super) fn items(model: &Model) -> Vec<Item> {
+    let machine = &*model.machine;
+    let (hooks, faults) = (&machine.hooks, faults(model));
+    let item = |verdict, evidence| Item::new(Subject::Hooks, verdict, evidence);
+    let mut items = Vec::new();
+    for evidence in other_unusable_files(machine, &faults) {
+        items.push(item(checklist::Verdict::Warning, evidence));
+    }
+    for fault in faults {
+        let matters = machine.has_feature() || fault.trigger == Some(Trigger::BrokenFile);
+        items.push(item(if matters { checklist::Verdict::Warning } else { checklist::Verdict::Note }, fault.evidence));
+    }
+    let Some(codex_home) = machine.places.codex_home.as_ref().filter(|_| items.is_empty()) else { return items };
+    let Some(hook) = hooks.best(HookEvent::SessionStart, None) else {
+        let place = machine.places.home.abbreviate(codex_home);
+        let text = format!("none of LoopX's found in hooks.json or config.toml, in {place} or a project's .codex");
+        return vec![item(checklist::Verdict::Note, Evidence::note(text))];
+    };
+    let running = hooks.declared.iter().filter(|hook| hook.verdict == Verdict::Trusted);
+    let projects: Option<Vec<_>> = running.map(|hook| hook.project.as_ref()).unique().collect();
+    let reach = projects.map(|projects| format!(", for {} only", counted(projects.len(), "project")));
+    let text = format!("all five are declared and trusted{}", reach.unwrap_or_default());
+    vec![item(checklist::Verdict::Good, Evidence::hook(hook, text))]
 }
 
 fn is_aimed_at(machine: &Machine, hook: &Hook, session: Option<&Session>) -> bool {

@@ -1,10 +1,8 @@
 //! Findings about the machine as a whole, which hold even before a response shows them.
 
-use super::hooks::{HookFault, hook_fault};
-use super::{Code, Finding, Fix, Issue, Item, Severity, Subject, Verdict};
+use super::{Code, Finding, Fix, Item, Severity, Subject, Verdict, hooks};
 use crate::diagnose::Confidence::{Inferred, Recorded, Verified};
-use crate::diagnose::{Cause, Evidence, Trigger, Why};
-use crate::hosts::codex::hooks::{self, HookEvent};
+use crate::diagnose::{Cause, Evidence, Why};
 use crate::loopx::capture::ProblemKind;
 use crate::loopx::preference::{Installed, Probe, Support};
 use crate::model::{Machine, Model};
@@ -80,7 +78,7 @@ pub(super) fn findings(model: &Model) -> Vec<Finding> {
         unreadable
             .map(|evidence| rejection(evidence, "Repair the machine configuration, or restore it from its backups.")),
     );
-    found.extend(hooks(model));
+    found.extend(hooks::findings(model));
     if !machine.has_feature() && model.is_empty() && machine.places.root().is_some() {
         let why = Why::new(Cause::NotActivated, Inferred, Evidence::note("the root has no context-delivery directory"));
         found.push(without_feature(Finding::of(&why, Severity::Info)));
@@ -91,26 +89,6 @@ pub(super) fn findings(model: &Model) -> Vec<Finding> {
     };
     found.extend(model.problems.iter().map(|problem| Finding::of_problem(problem, severity(&problem.kind))));
     found
-}
-
-/// Hooks that are declared but do not run. Those not found may come from where we cannot look.
-fn hooks(model: &Model) -> Option<Finding> {
-    let machine = Some(&*model.machine).filter(|machine| machine.has_feature())?;
-    if let Some(HookFault { trigger, evidence }) = hook_fault(machine, None) {
-        let is_served = trigger == Some(Trigger::OtherRoot) && model.sessions.iter().any(|it| it.journal().is_some());
-        let why = Why::new(Cause::HooksMissing, Recorded, evidence).by(trigger);
-        return (trigger.is_some() && !is_served).then(|| Finding::standing(&why));
-    }
-    let event =
-        HookEvent::ALL.into_iter().find(|event| machine.hooks.verdict(*event, None) != hooks::Verdict::Trusted)?;
-    let (hook, verdict) = (machine.hooks.best(event, None), machine.hooks.verdict(event, None));
-    let text = format!("the {event} hook is {verdict}");
-    let evidence = hook.map_or_else(|| Evidence::note(&text), |hook| Evidence::hook(hook, &text));
-    let advice = "Declare and trust all five hooks that `loopx quota context-config` prints.";
-    Some(Finding {
-        confidence: Recorded,
-        ..Finding::issue(Issue::HooksIncomplete, Severity::Warning, evidence, advice)
-    })
 }
 
 /// Something that makes LoopX turn every call away.

@@ -1,4 +1,4 @@
-//! Child processes that do not outlive us, and job control.
+//! Child processes that do not outlive us, job control, and this process's limits.
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::process::{self, Pid, Signal, WaitOptions};
+use rustix::process::{self, Pid, Resource, Signal, WaitOptions};
 use tempfile::TempDir;
 
 /// Waits for the end of its input, which comes when we die, however we die. Then it tidies up.
@@ -88,4 +88,14 @@ pub fn stop_job() -> io::Result<()> {
 /// False if no shell could continue us after a stop, as under `ssh -t HOST ctxscope`.
 pub fn has_job_control() -> bool {
     process::getsid(None).is_ok_and(|session| session != process::getpgrp())
+}
+
+/// As far as macOS lets a process go. If it refuses, the old limit serves.
+pub fn raise_open_file_limit() {
+    const OPEN_MAX: u64 = 10_240;
+    let mut limit = process::getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < OPEN_MAX) {
+        limit.current = Some(limit.maximum.unwrap_or(OPEN_MAX).min(OPEN_MAX));
+        let _ = process::setrlimit(Resource::Nofile, limit);
+    }
 }

@@ -23,7 +23,10 @@ pub(super) const DEPTH: usize = 3;
 pub enum Polling {
     #[error("--poll was given")]
     Asked,
-    #[error("the system is out of file watches; raise fs.inotify.max_user_watches")]
+    #[error(
+        "the system is out of file watches; raise {}",
+        if is_per_directory() { "fs.inotify.max_user_watches" } else { "the limit on open files" }
+    )]
     OutOfWatches,
     #[error("files cannot be watched: {0}")]
     Failed(String),
@@ -67,8 +70,26 @@ fn subdirectories(directory: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> 
     entries.filter(is_directory).map(|entry| entry.path())
 }
 
+/// FSEvents goes by where files really are, so what a link in a tree leads to needs a watch of its own.
+fn linked_folders(directory: &Path, depth: usize) -> Vec<PathBuf> {
+    let mut linked = Vec::new();
+    for folder in subdirectories(directory).filter(|folder| !is_capture(folder)) {
+        if depth > 1 {
+            linked.extend(linked_folders(&folder, depth - 1));
+        }
+        if folder.is_symlink() {
+            linked.push(folder);
+        }
+    }
+    linked
+}
+
 impl Watches {
     pub fn new(handler: impl notify::EventHandler) -> Result<Self, Polling> {
+        if !is_per_directory() {
+            // FSEvents gets a twelfth of the limit on open files: 21 folders by default, and each project takes one.
+            crate::fs::process::raise_open_file_limit();
+        }
         // The default mask includes opens, so our own reads would wake us.
         let config = Config::default().with_event_kinds(EventKindMask::CORE);
         let watcher = RecommendedWatcher::new(handler, config).map_err(|error| Polling::Failed(error.to_string()))?;
@@ -94,7 +115,9 @@ impl Watches {
         if is_per_directory() {
             self.descend(trees.iter().flat_map(subdirectories).collect(), DEPTH)?;
         } else {
-            self.apply(trees.iter().map(PathOp::watch_recursive))?;
+            let linked = trees.iter().flat_map(|tree| linked_folders(tree, DEPTH)).collect_vec();
+            self.apply(trees.iter().chain(&linked).map(PathOp::watch_recursive))?;
+            self.directories.extend(linked);
         }
         self.directories.iter().chain(&self.captures).for_each(|path| _ = stale.remove(path));
         self.apply(stale.into_iter().map(PathOp::unwatch))
@@ -137,6 +160,16 @@ impl Watches {
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
+
+    #[test]
+    fn linked_folders_are_found_below_a_tree() {
+        let scratch = tempfile::tempdir().unwrap();
+        let at = |name: &str| scratch.path().join(name);
+        std::fs::create_dir_all(at("tree/2027/01")).unwrap();
+        std::fs::create_dir(at("disk")).unwrap();
+        std::os::unix::fs::symlink(at("disk"), at("tree/2027/02")).unwrap();
+        assert_eq!(linked_folders(&at("tree"), DEPTH), [at("tree/2027/02")]);
+    }
 
     #[test]
     fn old_captures_get_no_watch() {

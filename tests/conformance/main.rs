@@ -9,6 +9,7 @@ mod support;
 mod changes;
 mod codec;
 mod context_mode;
+mod host_cases;
 mod json;
 mod live;
 mod preference;

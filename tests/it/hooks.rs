@@ -8,7 +8,7 @@ use ctxscope::hosts::codex::hooks::{Aim, HookEvent, Hooks, Verdict};
 use ctxscope::hosts::codex::{OutputLimit, output_limit};
 use serde_json::json;
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, files_under};
 
 const HOOK: &str = "X=1 /opt/bin/loopx quota context-hook --codex-context-root=/srv/journals";
 
@@ -50,7 +50,7 @@ fn read(sandbox: &Sandbox, workspace: &Path) -> Hooks {
 fn judge(sandbox: &Sandbox, workspace: &str) -> (Verdict, String) {
     let workspace = sandbox.path(workspace);
     let hooks = read(sandbox, &workspace);
-    let fault = hooks.best(HookEvent::SessionStart, Some(&workspace)).and_then(|hook| hook.fault.clone());
+    let fault = hooks.best(HookEvent::SessionStart, Some(&workspace)).and_then(|hook| Some(hook.fault.clone()?.text));
     (hooks.verdict(HookEvent::SessionStart, Some(&workspace)), fault.unwrap_or_default())
 }
 
@@ -150,4 +150,29 @@ fn a_broken_configuration_is_named_without_quoting_it() {
     let hooks = Hooks::read(&sandbox.path(".codex"), &Home::named(&sandbox.path("")), &Default::default());
     let [(_, why)] = hooks.problems.as_slice() else { panic!("{hooks:?}") };
     assert!(why.ends_with("at line 2") && !why.contains("hunter2"), "{why}");
+}
+
+#[test]
+fn the_doctor_fails_and_names_the_setting_where_an_agent_works() {
+    let cases = [
+        ("config.toml", "[features]\nhooks = false", "disabled", "config.toml sets `hooks = false`"),
+        ("config.toml", "model = gpt", "broken_file", "config.toml does not parse"),
+        ("hooks.json", "{,}", "broken_file", "hooks.json does not parse"),
+    ];
+    for (name, text, trigger, words) in cases {
+        let sandbox = Sandbox::new();
+        sandbox.run(["demo", "--write", "home", "--sessions", "1", "--turns", "2"]);
+        let doctor = || sandbox.run(["--home", "home", "--no-history", "--json", "doctor"]);
+        assert_eq!(doctor().code, 0);
+        let declared = files_under(&sandbox.path("home")).into_iter().filter(|file| file.ends_with("hooks.json"));
+        for file in declared {
+            std::fs::write(file.with_file_name(name), text).unwrap();
+        }
+        let (code, report) = (doctor().code, doctor().json());
+        let finding = &report["findings"][0];
+        assert_eq!((code, &finding["code"], &finding["trigger"]), (1, &json!("hooks_missing"), &json!(trigger)));
+        assert!(finding["evidence"].to_string().contains(words), "{finding}");
+        let item = report["checklist"].as_array().unwrap().iter().find(|item| item["subject"] == "hooks").unwrap();
+        assert!(item["verdict"] == "warning" && item["text"].as_str().unwrap().contains(words), "{item}");
+    }
 }

@@ -74,7 +74,9 @@ fn quitting_gets_past_keys_that_wait_for_a_silent_pipe() {
 #[test]
 fn a_closed_pipe_a_missing_home_and_an_odd_file_name_are_no_errors() {
     let sandbox = Sandbox::new();
-    let file = sandbox.write(std::ffi::OsStr::from_bytes(b"\xff.json"), format!("[{}0]", "1,".repeat(1 << 18)));
+    // APFS takes only names in UTF-8.
+    let name: &[u8] = if cfg!(target_os = "macos") { b"\x1b.json" } else { b"\xff.json" };
+    let file = sandbox.write(std::ffi::OsStr::from_bytes(name), format!("[{}0]", "1,".repeat(1 << 18)));
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let ran = finish(sandbox.command().arg("get").arg(&file).arg("").stdout(writer));

@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::declaration::{Declaration, declarations};
 use super::trust::Trust;
-use super::{Hook, HookEvent, Setup, Verdict};
+use super::{Fault, Hook, HookEvent, Setup, Verdict};
 use crate::home::Home;
 use crate::hosts::codex::config::{CONFIG_FILE, HOOKS_FILE, Layer, Settings, Unusable};
 
@@ -33,6 +33,10 @@ impl File {
         };
         Self { path, declarations: declarations(&settings), settings, problem, is_dangling }
     }
+
+    fn fault(&self, verdict: Verdict, text: String) -> Fault {
+        Fault { verdict, file: self.path.clone(), text }
+    }
 }
 
 pub(super) struct Loader<'a> {
@@ -44,9 +48,6 @@ pub(super) struct Loader<'a> {
     pub looked: IndexSet<PathBuf>,
     pub problems: IndexMap<PathBuf, String>,
 }
-
-/// A reason why a hook does not run.
-type Fault = (Verdict, String);
 
 impl<'a> Loader<'a> {
     pub fn new(user: &'a Rc<File>, codex_home: &'a Path, home: &'a Home) -> Self {
@@ -100,14 +101,14 @@ impl<'a> Loader<'a> {
             let fault = fault.or_else(|| self.matcher_fault(file, declaration, &missed[&declaration.event]));
             setup.hooks.push(Hook {
                 event: declaration.event,
-                verdict: fault.as_ref().map_or(Verdict::Trusted, |(verdict, _)| *verdict),
+                verdict: fault.as_ref().map_or(Verdict::Trusted, |fault| fault.verdict),
                 file: file.path.clone(),
                 pointer: declaration.pointer.clone(),
                 project: layer.map(|layer| layer.folder.clone()),
                 program: declaration.program(),
                 words: declaration.command.texts(),
                 aim: declaration.aim(),
-                fault: fault.map(|(_, sentence)| sentence),
+                fault,
             });
         }
         setup
@@ -124,7 +125,7 @@ impl<'a> Loader<'a> {
     }
 
     fn broken(&self, file: &File) -> Option<Fault> {
-        Some((Verdict::Broken, format!("{} {}", self.name(file), file.problem.as_ref()?)))
+        Some(file.fault(Verdict::Broken, format!("{} {}", self.name(file), file.problem.as_ref()?)))
     }
 
     /// Codex does not start on a `config.toml` that it cannot load.
@@ -140,7 +141,9 @@ impl<'a> Loader<'a> {
         let old =
             configs.iter().rev().find_map(|file| Some((file, "codex_hooks", file.settings.features.codex_hooks?)));
         let (file, key, is_on) = new.or(old)?;
-        (!is_on).then(|| (Verdict::Disabled, format!("{} sets `{key} = false` under [features]", self.name(file))))
+        (!is_on).then(|| {
+            file.fault(Verdict::Disabled, format!("{} sets `{key} = false` under [features]", self.name(file)))
+        })
     }
 
     fn file_fault(&self, file: &File, layer: Option<&Layer>) -> Option<Fault> {
@@ -150,14 +153,16 @@ impl<'a> Loader<'a> {
             let (config, key) = (self.name(self.user), &layer.project_key);
             let sentence =
                 format!("{name} is not loaded: {config} lacks `trust_level = \"trusted\"` under [projects.{key:?}]");
-            return Some((Verdict::Untrusted, sentence));
+            return Some(self.user.fault(Verdict::Untrusted, sentence));
         }
         if !layer.directory.is_dir() {
             let folder = self.home.abbreviate(&layer.directory);
-            return Some((
-                Verdict::Unloaded,
-                format!("{name} is not loaded in a worktree that has no folder {folder}"),
-            ));
+            return Some(
+                file.fault(
+                    Verdict::Unloaded,
+                    format!("{name} is not loaded in a worktree that has no folder {folder}"),
+                ),
+            );
         }
         self.broken(file)
     }
@@ -174,7 +179,7 @@ impl<'a> Loader<'a> {
             Verdict::Disabled => format!("is switched off: {config} sets `enabled = false` under {entry}"),
             _ => format!("is not trusted: {config} has no `trusted_hash` under {entry}"),
         };
-        Some((verdict, format!("the {} hook in {name} {reason}", declaration.event)))
+        Some(file.fault(verdict, format!("the {} hook in {name} {reason}", declaration.event)))
     }
 
     fn matcher_fault(&self, file: &File, declaration: &Declaration, missed: &[&str]) -> Option<Fault> {
@@ -187,7 +192,10 @@ impl<'a> Loader<'a> {
             return None;
         };
         let (event, name, matcher) = (declaration.event, self.name(file), &coverage.matcher);
-        Some((Verdict::Unmatched, format!("the {event} hook in {name} has the `matcher` {matcher:?}, which {reason}")))
+        Some(file.fault(
+            Verdict::Unmatched,
+            format!("the {event} hook in {name} has the `matcher` {matcher:?}, which {reason}"),
+        ))
     }
 }
 

@@ -65,8 +65,17 @@ pub struct Hook {
     /// Its LoopX command, from the program on.
     pub words: Vec<String>,
     pub aim: Aim,
-    /// Why it does not run: a sentence that names the file and the key at fault.
-    pub fault: Option<String>,
+    pub fault: Option<Fault>,
+}
+
+/// Why a hook does not run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    verdict: Verdict,
+    /// The file to look at.
+    pub file: PathBuf,
+    /// A sentence that names the file and the key at fault.
+    pub text: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
