@@ -81,7 +81,7 @@ fn check_cuts(cuts: &[Value], expected: &[Value]) {
     for (cut, expected) in cuts.iter().zip(expected) {
         assert_eq!(cut["call_id"], expected["call_id"]);
         for key in ["received_bytes", "original_bytes"] {
-            // The expected sizes include Codex's envelope, and ours do not.
+            // The allowance is the fixture's own.
             if let Some(bytes) = expected[key].as_u64() {
                 assert!(cut[key].as_u64().unwrap().abs_diff(bytes) <= (bytes / 50).max(600), "{key} of {cut}");
             }

@@ -11,17 +11,11 @@ const DIRECT: &str = "gpt-5.5";
 const CODE_MODE: &str = "gpt-6-sol";
 const UNLISTED: &str = "a-model-outside-the-catalogue";
 
-/// For each output that lost its middle, by call id, how many of the command's bytes the model received.
+/// The bytes that the model received of each output that lost its middle, Codex's envelope included, by call id.
 fn cuts_received(requests: &[Request]) -> BTreeMap<String, u64> {
-    let header = Regex::new(r"^(Warning: truncated output .*\n)?Total output lines: \d+\n\n").unwrap();
     let marker = Regex::new(r"…\d+ (tokens|chars) truncated…").unwrap();
-    let mut cuts = BTreeMap::new();
-    for (call, text) in requests.iter().flat_map(Request::outputs) {
-        if marker.is_match(&text) {
-            cuts.insert(call, marker.replace_all(&header.replace(&text, ""), "").len() as u64);
-        }
-    }
-    cuts
+    let outputs = requests.iter().flat_map(Request::outputs).filter(|output| marker.is_match(&output.text));
+    outputs.map(|output| (output.call_id, output.text.len() as u64)).collect()
 }
 
 /// Compares every thread, and returns how many cuts there were.
@@ -70,7 +64,7 @@ fn with_a_raised_limit_packets_arrive_whole() {
     let outputs = machine.requests().pop().unwrap().outputs();
     let is_spend =
         |text: &str| serde_json::from_str::<Value>(text).is_ok_and(|it| it["mode"] == "spend-slot" && it["ok"] == true);
-    assert_eq!(outputs.iter().filter(|(_, text)| is_spend(text)).count(), 2);
+    assert_eq!(outputs.iter().filter(|output| is_spend(output.body())).count(), 2);
 }
 
 #[test]

@@ -111,7 +111,7 @@ impl Agent {
             let block = prompt.split("```").find(|block| block.starts_with("sh\n")).unwrap();
             self.commands.push(block["sh\n".len()..].trim().replace("<current_time_iso>", &self.turn_id));
         } else if self.commands.is_empty() {
-            self.commands = next_commands(&request.outputs().pop().unwrap().1);
+            self.commands = next_commands(request.outputs().pop().unwrap().body());
         }
         if self.commands.is_empty() || self.steps == self.until as usize {
             return Reply::Say("That is all for now.".into());

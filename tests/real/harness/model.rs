@@ -51,15 +51,23 @@ impl Request {
         texts(&message["content"]).concat()
     }
 
-    /// Each tool output's call id, and its text without Codex's envelope.
-    pub fn outputs(&self) -> Vec<(String, String)> {
-        let mut outputs = Vec::new();
-        for item in self.input.iter().filter(|item| item["type"].as_str().unwrap_or("").ends_with("_call_output")) {
-            let text = texts(&item["output"]).concat();
-            let body = text.split_once("\nOutput:\n").map_or(text.as_str(), |(_, body)| body);
-            outputs.push((item["call_id"].as_str().unwrap().to_owned(), body.to_owned()));
-        }
-        outputs
+    pub fn outputs(&self) -> Vec<Output> {
+        let items = self.input.iter().filter(|item| item["type"].as_str().unwrap_or("").ends_with("_call_output"));
+        let call_id = |item: &Value| item["call_id"].as_str().unwrap().to_owned();
+        items.map(|item| Output { call_id: call_id(item), text: texts(&item["output"]).concat() }).collect()
+    }
+}
+
+/// A tool's output, as the model received it.
+pub struct Output {
+    pub call_id: String,
+    pub text: String,
+}
+
+impl Output {
+    /// The text without Codex's envelope.
+    pub fn body(&self) -> &str {
+        self.text.split_once("\nOutput:\n").map_or(&self.text, |(_, body)| body)
     }
 }
 
