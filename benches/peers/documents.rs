@@ -125,13 +125,14 @@ pub fn lines(bench: &Bench) -> Result<()> {
     let get = bench.ours(["get"]).arg(&path).arg(format!("/{}/mark", records - 1)).printing(LAST)?;
     table::limit(&format!("`get` peak memory, {name}"), get.peak_memory()?, most_memory);
 
-    let view_last = || {
-        let mut terminal = Terminal::start(&bench.ours([&path]))?;
+    let view_last = |viewer: &Program| {
+        let mut terminal = Terminal::start(viewer)?;
         terminal.wait_for(FIRST)?;
         terminal.send("G")?;
         anyhow::Ok((terminal.time_to(LAST)?, terminal))
     };
-    let (_, mut terminal) = view_last()?;
+    let viewer = bench.ours([&path]);
+    let (_, mut terminal) = view_last(&viewer)?;
     terminal.send(&format!("g/{NEEDLE}\r"))?;
     terminal.wait_for("match 1 of 1")?;
     terminal.settle(Duration::from_millis(300))?;
@@ -141,14 +142,14 @@ pub fn lines(bench: &Bench) -> Result<()> {
     drop(terminal);
 
     let lnav = bench.peer("lnav")?.arg(&path);
-    // lnav remembers a file in its home, so each run gets a new one. It opens at the end.
+    // lnav remembers a file in its home, so each run gets a new one.
     let last_in_lnav = || {
         let (home, mut lnav) = (tempfile::tempdir()?, lnav.clone());
         lnav.home = home.path().to_owned();
-        Terminal::start(&lnav)?.time_to(LAST)
+        Ok(view_last(&lnav)?.0)
     };
     let ours: [(&str, &dyn Fn() -> Result<Duration>); 2] =
-        [("Viewer", &|| Ok(view_last()?.0)), ("`get`", &|| get.time())];
+        [("Viewer", &|| Ok(view_last(&viewer)?.0)), ("`get`", &|| get.time())];
     for (what, ours) in ours {
         let times = medians(&take_turns([ours, &last_in_lnav], |run| run())?, |time| *time);
         table::compare(&format!("{what}, last record, {name}"), times, "lnav", twice);
