@@ -250,3 +250,12 @@ fn of_shuffled_rows_only_those_out_of_order_have_moved() {
     assert!(found.iter().all(|change| change.starts_with("moved")));
     assert_eq!(found.len(), 20_000 - 2009);
 }
+
+#[test]
+fn the_column_of_names_fits_the_last_position_of_a_long_array() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a", json!(vec![0; 1001]).to_string());
+    sandbox.write("b", json!(vec![1; 1001]).to_string());
+    let text = sandbox.run(["diff", "a", "b"]).stdout;
+    assert!(text.contains("  ~ 0     0 → 1\n") && text.contains("  ~ 1000  0 → 1\n"), "{text}");
+}

@@ -64,7 +64,9 @@ impl Group {
 
     /// Cells for a column of the entries' names. The longest may stick out.
     pub fn name_width(&self) -> usize {
-        self.entries.iter().take(100).map(|entry| text::width(&entry.label())).max().unwrap_or(0).min(32)
+        // In a long array the last position has the most digits.
+        let sample = self.entries.iter().take(100).chain(self.entries.last());
+        sample.map(|entry| text::width(&entry.label())).max().unwrap_or(0).min(32)
     }
 }
 
