@@ -10,6 +10,8 @@ use crate::hosts::codex::hooks::{Aim, Hook, HookEvent, Verdict};
 use crate::model::{Location, Machine, Model, Session};
 use crate::text::counted;
 
+const NO_JOURNAL: &str = "As LoopX's SessionStart hook is set up now, a new session will get no journal.";
+
 /// Why one of LoopX's hooks does not do its work.
 #[derive(Clone, Debug)]
 pub struct HookFault {
@@ -129,7 +131,7 @@ pub(super) fn findings(model: &Model) -> Vec<Finding> {
         let finding =
             Finding::standing(&Why::new(Cause::HooksMissing, Confidence::Recorded, evidence.clone()).by(trigger));
         found.push(match event {
-            HookEvent::SessionStart => finding,
+            HookEvent::SessionStart => Finding { meaning: NO_JOURNAL, ..finding },
             _ => Finding {
                 trigger,
                 confidence: finding.confidence,
