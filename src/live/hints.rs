@@ -80,6 +80,11 @@ impl Hints {
         self.watches.reset(&scope.trees, &scope.directories().collect::<Vec<_>>())
     }
 
+    /// Watches `captures`, whatever their age. Returns those that may have changed unseen.
+    pub fn attend_to(&mut self, captures: Vec<PathBuf>) -> Result<Vec<PathBuf>, Polling> {
+        self.watches.attend_to(captures)
+    }
+
     /// Says what `hints` ask for, or why there will be no more of them.
     pub fn sift(&mut self, hints: Vec<Hint>) -> Result<Dirty, Polling> {
         let (mut dirty, mut arrivals) = (Dirty::default(), BTreeSet::new());
@@ -88,7 +93,7 @@ impl Hints {
             dirty.is_everything |= event.need_rescan();
             let may_be_directory =
                 matches!(event.kind, EventKind::Create(CreateKind::Folder) | EventKind::Modify(ModifyKind::Name(_)));
-            for path in event.paths.into_iter().filter(|path| self.scope.holds(path)) {
+            for path in event.paths.into_iter().filter(|path| self.scope.holds(path) || self.watches.attends_to(path)) {
                 dirty.is_everything |= self.scope.rests_on(&path);
                 if may_be_directory
                     && self.scope.has_in_tree(&path)

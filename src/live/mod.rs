@@ -11,6 +11,7 @@ mod responses;
 mod watches;
 mod worker;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
@@ -80,6 +81,12 @@ impl Watcher {
             worker.run((!must_poll).then_some(sender), &messages);
         });
         watcher
+    }
+
+    /// Has changes inside these captures reported at once, however old they are. It replaces the last such list.
+    pub fn attend_to(&self, captures: Vec<PathBuf>) {
+        // The thread may be gone already.
+        let _ = self.sender.send(Message::AttendTo(captures));
     }
 }
 

@@ -12,7 +12,8 @@ use notify::{Config, ErrorKind, EventKindMask, PathOp, RecommendedWatcher, Watch
 
 use crate::loopx::capture::is_capture_name;
 
-/// An older capture's removal is still reported, by its parent. An edit waits for the next full look.
+/// An older capture's removal is still reported, by its parent. An edit waits for the next full look,
+/// unless the capture is on screen.
 const WATCHED_CAPTURES: usize = 512;
 
 /// How far below a tree directories matter: Codex files its transcripts by year, month and day.
@@ -50,6 +51,8 @@ pub(super) struct Watches {
     directories: HashSet<PathBuf>,
     /// The oldest first.
     captures: VecDeque<PathBuf>,
+    /// Captures that keep their watch, whether or not they are among the newest.
+    attended: Vec<PathBuf>,
 }
 
 fn is_per_directory() -> bool {
@@ -93,7 +96,7 @@ impl Watches {
         // The default mask includes opens, so our own reads would wake us.
         let config = Config::default().with_event_kinds(EventKindMask::CORE);
         let watcher = RecommendedWatcher::new(handler, config).map_err(|error| Polling::Failed(error.to_string()))?;
-        Ok(Self { watcher, directories: HashSet::default(), captures: VecDeque::new() })
+        Ok(Self { watcher, directories: HashSet::default(), captures: VecDeque::new(), attended: Vec::new() })
     }
 
     /// Watches all of `trees`, and the nearest directory at or above each of `anchors`, and nothing else.
@@ -119,8 +122,25 @@ impl Watches {
             self.apply(trees.iter().chain(&linked).map(PathOp::watch_recursive))?;
             self.directories.extend(linked);
         }
-        self.directories.iter().chain(&self.captures).for_each(|path| _ = stale.remove(path));
+        stale.retain(|path| !self.needs(path));
         self.apply(stale.into_iter().map(PathOp::unwatch))
+    }
+
+    /// Replaces the attended captures, and returns those that had no watch until now.
+    pub fn attend_to(&mut self, captures: Vec<PathBuf>) -> Result<Vec<PathBuf>, Polling> {
+        let new = captures.iter().filter(|path| !self.needs(path)).cloned().collect_vec();
+        let mut stale = std::mem::replace(&mut self.attended, captures);
+        stale.retain(|path| !self.needs(path));
+        self.apply(stale.into_iter().map(PathOp::unwatch).chain(new.iter().map(PathOp::watch_non_recursive)))?;
+        Ok(new)
+    }
+
+    pub fn attends_to(&self, path: &Path) -> bool {
+        self.attended.iter().any(|capture| path.starts_with(capture))
+    }
+
+    fn needs(&self, path: &PathBuf) -> bool {
+        self.directories.contains(path) || self.attended.contains(path) || self.captures.contains(path)
     }
 
     /// Takes in directories that have appeared in a tree.
@@ -140,7 +160,12 @@ impl Watches {
         captures.sort_by_cached_key(|path| path.symlink_metadata().and_then(|metadata| metadata.modified()).ok());
         let newest = captures.split_off(captures.len().saturating_sub(WATCHED_CAPTURES));
         let excess = (self.captures.len() + newest.len()).saturating_sub(WATCHED_CAPTURES);
-        let retired = self.captures.drain(..excess).map(PathOp::unwatch).collect_vec();
+        let retired = self
+            .captures
+            .drain(..excess)
+            .filter(|path| !self.attended.contains(path))
+            .map(PathOp::unwatch)
+            .collect_vec();
         self.apply(retired.into_iter().chain(newest.iter().map(PathOp::watch_non_recursive)))?;
         self.captures.extend(newest);
         Ok(())

@@ -33,6 +33,7 @@ const RECORDER_MARGIN: Duration = Duration::from_secs(10);
 
 pub(super) enum Message {
     Hint(Hint),
+    AttendTo(Vec<PathBuf>),
     Stop,
 }
 
@@ -89,9 +90,9 @@ impl Worker {
         let update = self.rescan();
         self.announce(vec![ready]);
         self.take_in(update, now);
-        while let Some(hints) = self.wait(messages) {
+        while let Some(messages) = self.wait(messages) {
             let now = Instant::now();
-            let dirty = self.sift(hints);
+            let dirty = self.sift(messages);
             if dirty.is_everything || now >= self.next_rescan {
                 let update = self.rescan();
                 self.take_in(update, now);
@@ -156,19 +157,33 @@ impl Worker {
     }
 
     /// Sleeps until there is something to do. `None` means stop.
-    fn wait(&self, messages: &Receiver<Message>) -> Option<Vec<Hint>> {
+    fn wait(&self, messages: &Receiver<Message>) -> Option<Vec<Message>> {
         let deadline = self.deadline().map_or(self.next_rescan, |due| due.min(self.next_rescan));
         let first = match messages.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
             Err(RecvTimeoutError::Disconnected) => return None,
             received => received.ok(),
         };
-        let hint = |message| if let Message::Hint(hint) = message { Some(hint) } else { None };
-        first.into_iter().chain(messages.try_iter()).map(hint).collect()
+        let all: Vec<_> = first.into_iter().chain(messages.try_iter()).collect();
+        if all.iter().any(|message| matches!(message, Message::Stop)) { None } else { Some(all) }
     }
 
-    fn sift(&mut self, hints: Vec<Hint>) -> Dirty {
+    fn sift(&mut self, messages: Vec<Message>) -> Dirty {
+        let (mut hints, mut attended) = (Vec::new(), None);
+        for message in messages {
+            match message {
+                Message::Hint(hint) => hints.push(hint),
+                Message::AttendTo(captures) => attended = Some(captures),
+                Message::Stop => {}
+            }
+        }
         let Ok(source) = &mut self.hints else { return Dirty::default() };
-        source.sift(hints).unwrap_or_else(|reason| {
+        let sifted = source.sift(hints).and_then(|mut dirty| {
+            if let Some(captures) = attended {
+                dirty.paths.extend(source.attend_to(captures)?);
+            }
+            Ok(dirty)
+        });
+        sifted.unwrap_or_else(|reason| {
             self.hints = Err(reason);
             Dirty { is_everything: true, ..Dirty::default() }
         })

@@ -206,6 +206,11 @@ impl Response {
         self.baseline.as_ref().or(self.unnamed_base.as_deref())
     }
 
+    /// The capture that holds that file.
+    pub fn base_capture(&self) -> Option<&Path> {
+        self.base().filter(|base| !base.is_outside)?.path.parent()
+    }
+
     /// The guard's output in the transcript.
     pub fn transcript_location(&self) -> Option<Location> {
         self.call.as_ref().map(Call::location)

@@ -174,6 +174,10 @@ impl Scanner {
                     let inside = self.facts.captures().filter(|(id, _)| id.starts_with(path));
                     survey.captures.extend(inside.map(|(id, _)| (id.clone(), false)));
                 }
+            } else if let Some(id) =
+                path.ancestors().take(2).map(|it| CaptureId(it.into())).find(|id| self.facts.capture(id).is_some())
+            {
+                survey.captures.push((id, false));
             } else if host_directories.iter().any(|directory| path.starts_with(directory)) {
                 of_hosts.push(path);
             } else if let Some(goal) =

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::app::App;
@@ -140,6 +141,15 @@ impl SharedState {
             })));
         };
         self.watcher = Some(Watcher::start(scanner, Purpose::Browse, self.must_poll, report));
+    }
+
+    /// Call with the responses whose files a screen has judged, so that a change to them brings a new model.
+    pub fn attend_to<'a>(&self, responses: impl IntoIterator<Item = &'a Arc<Response>>) {
+        let captures =
+            responses.into_iter().flat_map(|it| it.capture().map(|path| &**path).into_iter().chain(it.base_capture()));
+        if let Some(watcher) = &self.watcher {
+            watcher.attend_to(captures.map(PathBuf::from).unique().collect());
+        }
     }
 
     /// Why `response` was not a delta.

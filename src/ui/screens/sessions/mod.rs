@@ -104,6 +104,7 @@ impl Sessions {
         shell.shared.selection.set(session, self.responses.selected().cloned());
         let (Some(response), Some(model)) = (self.responses.selected().cloned(), &shell.shared.model) else { return };
         let previous = model.neighbour(&response, Direction::Earlier).cloned();
+        shell.shared.attend_to([&response]);
         self.inspection.take_if(|known| known.response.id != response.id);
         // Its baseline lies in another capture, so it may have changed even if the row has not.
         shell.spawn(
