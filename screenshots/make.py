@@ -32,12 +32,12 @@ class Shot:
 
 
 SHOTS = (
-    Shot("sessions", (("Glk", "digests verified"), ("k", "a delta: about"))),
-    Shot("sessions-80x24", (("Gl", "digests verified"),), theme="terminal", size=(80, 24)),
-    Shot("capture", (("\r\r", "sha256"), ("/refunds appear\r", "match 1 of"))),
-    Shot("reader", (("\r\r", "sha256"), ("/Ground rules\r", "match 1"), ("r", "Markdown ·"))),
-    Shot("sizes", (("\r\r", "sha256"), ("s", "in all")), theme="light"),
-    Shot("changes", (("\rgjjjd", "equirement"),)),
+    Shot("sessions", (("/search\r\rkk", "a delta would"),)),
+    Shot("sessions-80x24", (("", "Needs attention"),), theme="terminal", size=(80, 24)),
+    Shot("capture", (("/ledger\r\r\r", "sha256"), ("/refunds appear\r", "match 1 of"))),
+    Shot("reader", (("/ledger\r\r\r", "sha256"), ("/Ground rules\r", "match 1"), ("r", "Markdown ·"))),
+    Shot("sizes", (("/ledger\r\r\r", "sha256"), ("s", "in all")), theme="light"),
+    Shot("changes", (("/ledger\r\rgjjjd", "equirement"),)),
     Shot("doctor", (("4", "evidence"),)),
     Shot("live", (("5", "will be full"), ("", "epoch changed"))),
     Shot("preference", (("6", "revision"), ("f", "plan"))),

@@ -214,6 +214,16 @@ pub fn clock(at: jiff::Timestamp) -> String {
     at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%H:%M:%S").to_string()
 }
 
+/// The local day and time, without the year: `Jan 02 09:30`.
+pub fn day_and_minute(at: jiff::Timestamp) -> String {
+    at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%b %d %H:%M").to_string()
+}
+
+pub fn is_same_day(a: jiff::Timestamp, b: jiff::Timestamp) -> bool {
+    let zone = jiff::tz::TimeZone::system();
+    zone.to_datetime(a).date() == zone.to_datetime(b).date()
+}
+
 /// The local date and time: `2027-01-02 09:30:41`.
 pub fn date_time(at: jiff::Timestamp) -> String {
     at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()

@@ -7,8 +7,8 @@ use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
 use crate::text;
-use crate::view::Field;
 pub use crate::view::{Cell, Tone, plain};
+use crate::view::{Column, Field, Row, Widths};
 
 /// Long fields wrap here.
 const LINE_WIDTH: usize = 100;
@@ -21,11 +21,11 @@ pub fn tell(message: impl Display) {
 
 fn style_of(tone: Tone) -> Style {
     match tone {
-        Tone::Plain => Style::new(),
+        Tone::Plain | Tone::Full => Style::new(),
         Tone::Dim => Style::new().dimmed(),
         Tone::Heading => Style::new().bold(),
         Tone::Accent => AnsiColor::Cyan.on_default(),
-        Tone::Good => AnsiColor::Green.on_default(),
+        Tone::Good | Tone::Delta => AnsiColor::Green.on_default(),
         Tone::Warning => AnsiColor::Yellow.on_default(),
         Tone::Bad => AnsiColor::Red.on_default(),
     }
@@ -174,6 +174,16 @@ impl Output {
                 gap += after + 2;
             }
             self.stream.write_all(b"\n")?;
+        }
+        Ok(())
+    }
+
+    /// Prints `rows` under the titles of `columns`, leaving out a column that is empty throughout.
+    pub fn columns(&mut self, columns: &[Column], rows: Vec<Row>) -> io::Result<()> {
+        let widths = Widths::of(columns, &rows);
+        let heading = Some(widths.heading(columns)).filter(|heading| !heading.is_empty());
+        for line in heading.into_iter().chain(rows.into_iter().map(|row| widths.line(columns, row, 0))) {
+            self.line([plain("  ")].into_iter().chain(line))?;
         }
         Ok(())
     }

@@ -2,19 +2,20 @@ use std::io;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use jiff::Timestamp;
 use serde::Serialize;
 
-use super::output::{Cell, Tone, plain, tell};
+use super::output::{Tone, plain, tell};
 use super::period::Period;
 use super::{Answer, Options, Output};
-use crate::diagnose::Confidence;
-use crate::diagnose::{self, Finding, Severity};
+use crate::diagnose;
 use crate::hosts::{Host, Parent};
 use crate::loopx::root::Places;
-use crate::model::{Mode, Model, Name, Response, Session, TimeRange};
-use crate::text::{self, Size, counted};
+use crate::model::{Model, Name, Response, Session, SessionKey, TimeRange, short_id};
+use crate::text::{self, counted};
+use crate::view::activity::{Activities, Activity, Order, Scope};
 use crate::view::json::ResponseJson;
-use crate::view::response::notes;
+use crate::view::{dotted, session, timeline};
 
 /// Without an ID, each session shows only this many of its latest responses.
 const RECENT: usize = 12;
@@ -26,6 +27,9 @@ pub struct Sessions {
     /// Show every response, not only each session's latest
     #[arg(long, short)]
     all: bool,
+    /// The order of the sessions in text; JSON is always oldest first
+    #[arg(long, value_enum, default_value_t, value_name = "BY")]
+    sort: Order,
     #[command(flatten)]
     period: Period,
 }
@@ -56,7 +60,6 @@ impl Sessions {
         // A session that is named must be found, however old it is.
         let model = if self.id.is_some() { options.model()? } else { options.model_within(options.places()?, range) };
         let chosen = self.id.as_deref().map(|id| model.find_session(id)).transpose()?;
-        // Oldest first, so that the news ends up next to the prompt.
         let active = model.sessions.iter().rev().filter(|session| session.is_active_in(range));
         let sessions: Vec<_> = chosen.map_or_else(|| active.collect(), |session| vec![session]);
         let is_shown =
@@ -69,13 +72,10 @@ impl Sessions {
                 sessions: sessions.into_iter().map(|session| listed(session, &model, range)).collect(),
                 unattributed: unattributed.into_iter().map(|row| ResponseJson::of(row, &model)).collect(),
             })?;
-        } else if sessions.is_empty() && unattributed.is_empty() && !range.is_all() {
-            out.line([plain("No session was active in that time.")])?;
-        } else if model.is_empty() {
+        } else if model.is_empty() && chosen.is_none() && range.is_all() {
             print_nothing_found(&model.machine.places, out)?;
         } else {
-            let limit = if self.all || chosen.is_some() { usize::MAX } else { RECENT };
-            print(&model, &sessions, &unattributed, range, limit, out)?;
+            self.print(&model, chosen.map(|session| session.key), range, out)?;
         }
         Ok(Answer::Yes)
     }
@@ -112,81 +112,49 @@ pub(super) fn print_nothing_found(places: &Places, out: &mut Output) -> io::Resu
     ])
 }
 
-fn print(
-    model: &Model,
-    sessions: &[&Arc<Session>],
-    strays: &[&Arc<Response>],
-    range: TimeRange,
-    limit: usize,
-    out: &mut Output,
-) -> io::Result<()> {
-    let findings = diagnose::findings(model, jiff::Timestamp::now());
-    let standing = findings.iter().filter(|finding| finding.is_standing()).into_group_map_by(|finding| finding.session);
-    let streams = strays.iter().copied().into_group_map_by(|row| (&row.goal_id, &row.agent_id));
-    for ((goal, agent), rows) in streams.into_iter().sorted_by_key(|(_, rows)| rows.last().map(|row| row.at)) {
-        let name = [goal, agent].into_iter().flatten().map(|name| &**name).chain(["unattributed"]).join(" · ");
-        out.line([Tone::Heading.of(name)])?;
-        print_rows(&rows, model, limit, out)?;
-    }
-    for session in sessions {
-        let worst = standing.get(&Some(session.key)).and_then(|findings| findings.first());
-        out.line([
-            Tone::Heading.of(session.title()),
-            plain("  "),
-            worst.map_or_else(Cell::default, |finding| flag(finding)),
-        ])?;
-        for problem in session.problems() {
-            out.line([Tone::Bad.of(format_args!("  ✗ {problem}"))])?;
+impl Sessions {
+    /// Who needs attention, then the timeline of each session.
+    fn print(&self, model: &Model, chosen: Option<SessionKey>, range: TimeRange, out: &mut Output) -> io::Result<()> {
+        let now = Timestamp::now();
+        let activities = Activities::of(model, &diagnose::findings(model, now), range);
+        let (mut troubled, mut listed) = (activities.in_trouble(), activities.sorted(self.sort, model));
+        if let Some(key) = chosen {
+            (troubled, listed) = (Vec::new(), Vec::from_iter(activities.get(&Scope::Session(key))));
         }
-        print_rows(&session.witnessed().filter(|row| range.contains(row.at)).collect_vec(), model, limit, out)?;
+        if listed.is_empty() {
+            return out.line([plain("No session was active in that time.")]);
+        }
+        if !troubled.is_empty() {
+            let row = |it: &&Arc<Activity>| session::row(it, plain(session::name(it, model)), model, now);
+            out.line([Tone::Heading.of("Needs attention")])?;
+            out.columns(&session::columns(self.sort), troubled.iter().map(row).collect())?;
+            out.line([plain("  "), Tone::Accent.of("ctxscope doctor"), plain(" gives the evidence and the fix.")])?;
+            out.line([])?;
+        }
+        let limit = if self.all || chosen.is_some() { usize::MAX } else { RECENT };
+        listed.into_iter().try_for_each(|activity| print_timeline(activity, model, limit, out))
     }
-    if !standing.is_empty() {
-        out.line([Tone::Accent.of("ctxscope doctor"), plain(" gives the evidence and the fix.")])?;
-    }
-    Ok(())
 }
 
-fn flag(finding: &Finding) -> Cell {
-    match finding.severity {
-        Severity::Error => Tone::Bad.of(format_args!("✗ {}", finding.title)),
-        _ => Tone::Warning.of(format_args!("! {}", finding.title)),
+fn print_timeline(activity: &Activity, model: &Model, limit: usize, out: &mut Output) -> io::Result<()> {
+    let parent = activity.session().and_then(|session| session.parent());
+    let parent = parent.map(|it| Tone::Dim.of(format_args!("{} of {}", it.relation, short_id(&it.session_id))));
+    let heading = [Tone::Heading.of(session::title(activity, model))].into_iter().chain(parent);
+    out.line(dotted(heading.chain(activity.findings.first().map(|worst| session::flag(worst)))))?;
+    for problem in activity.session().into_iter().flat_map(|session| session.problems()) {
+        out.line([Tone::Bad.of(format_args!("  ✗ {problem}"))])?;
     }
-}
+    let sums = [session::totals(activity)].into_iter().chain(session::always_whole(activity, model));
+    out.line([Tone::Dim.of(format_args!("  {}", sums.format(" · ")))])?;
 
-fn print_rows(rows: &[&Arc<Response>], model: &Model, limit: usize, out: &mut Output) -> io::Result<()> {
-    let hidden = rows.len().saturating_sub(limit);
+    let mut entries = timeline::entries(activity, model);
+    // An agent's sessions are printed by themselves.
+    entries.retain(|entry| entry.is_selectable() && (activity.session().is_some() || !entry.has_session(model)));
+    let hidden = entries.len().saturating_sub(limit);
     if hidden > 0 {
-        out.line([Tone::Dim.of(format_args!("  {} (--all shows them)", counted(hidden, "earlier response")))])?;
+        out.line([Tone::Dim.of(format_args!("  {} (--all shows them)", counted(hidden, "earlier row")))])?;
     }
-    if rows.is_empty() {
-        out.line([Tone::Dim.of("  no response is known to be this session's")])?;
-    }
-    out.table(
-        &["", "when", "turn", "mode", "offered", "of full", "why"],
-        rows[hidden..].iter().map(|row| cells(row, model)),
-    )?;
+    let rows = entries[hidden..].iter().filter_map(|entry| entry.row(activity, model, text::date_time));
+    out.columns(&timeline::COLUMNS, rows.collect())?;
     out.line([])
-}
-
-fn cells(row: &Response, model: &Model) -> Vec<Cell> {
-    let size = |bytes: Option<u64>| bytes.map_or_else(|| Tone::Dim.of("-"), |bytes| plain(Size(bytes))).right();
-    let tone = match row.mode {
-        Mode::Delta => Tone::Good,
-        Mode::Error => Tone::Bad,
-        Mode::Full | Mode::Inline => Tone::Plain,
-    };
-    let why = diagnose::why(&model.step(row)).map(|why| {
-        let hedge = if why.confidence == Confidence::Inferred { ", inferred" } else { "" };
-        format!("{}{hedge}", why.label())
-    });
-    let notes = why.into_iter().chain(notes(row)).join(" · ");
-    vec![
-        Cell::default(),
-        Tone::Dim.of(text::date_time(row.at)),
-        plain(text::clip(row.turn_instance_id.as_deref().unwrap_or("-"), 36)),
-        tone.of(row.mode),
-        size(row.offered_bytes()),
-        size(row.full_bytes()),
-        if row.problems.is_empty() { plain(notes) } else { Tone::Warning.of(notes) },
-    ]
 }

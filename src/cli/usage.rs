@@ -2,20 +2,22 @@ use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::output::{Cell, Tone, plain, tell};
+use super::output::{Tone, plain, tell};
 use super::period::Period;
 use super::{Answer, Options, Output};
 use crate::loopx::root::Places;
-use crate::model::{self as usage, Session, TimeRange, short_id};
-use crate::text::{self, counted, grouped};
-use crate::view::usage::NOT_A_SAVING;
-use crate::{fs, home, scan};
+use crate::model::{self as usage, Model, Name, Session, TimeRange};
+use crate::text::counted;
+use crate::view::activity::under_their_parents;
+use crate::view::session::session_name;
+use crate::{fs, home, scan, view};
 
 /// Text shows this many cuts of a session, and this many sessions of a home.
 const ROWS_SHOWN: usize = 20;
@@ -33,8 +35,25 @@ pub struct Usage {
 }
 
 #[derive(Serialize)]
-struct Measured<'a> {
-    sessions: &'a [usage::Usage],
+struct Listed<'a> {
+    sessions: &'a [Measured],
+}
+
+#[derive(Serialize)]
+struct Measured {
+    #[serde(flatten)]
+    usage: usage::Usage,
+    goal_id: Option<Name>,
+    agent_id: Option<Name>,
+    #[serde(skip)]
+    name: String,
+}
+
+impl Measured {
+    fn of(session: &Session, range: TimeRange, model: &Model) -> Self {
+        let (goal_id, agent_id) = (session.goal_id.clone(), session.agent_id.clone());
+        Self { usage: usage::Usage::within(session, range), goal_id, agent_id, name: session_name(session, model) }
+    }
 }
 
 impl Usage {
@@ -43,7 +62,7 @@ impl Usage {
         let range = self.period.range()?;
         let sessions = self.measure(options, &places, range)?;
         if out.wants_json() {
-            out.json(&Measured { sessions: &sessions })?;
+            out.json(&Listed { sessions: &sessions })?;
         } else if sessions.is_empty() && !range.is_all() {
             out.line([plain("No session was active in that time.")])?;
         } else if sessions.is_empty() {
@@ -57,7 +76,7 @@ impl Usage {
         Ok(Answer::Yes)
     }
 
-    fn measure(&self, options: &Options, places: &Places, range: TimeRange) -> anyhow::Result<Vec<usage::Usage>> {
+    fn measure(&self, options: &Options, places: &Places, range: TimeRange) -> anyhow::Result<Vec<Measured>> {
         // A session that is named must be found, however old it is.
         let scanned = if self.sessions.is_empty() { range } else { TimeRange::ALL };
         let model = LazyCell::new(|| options.model_within(places.clone(), scanned));
@@ -65,10 +84,17 @@ impl Usage {
             for problem in &model.problems {
                 tell(format_args!("{}: {}", problem.path.display(), problem.kind));
             }
-            let all = model.all_sessions().filter(|session| session.is_active_in(range)).collect_vec();
-            let mut sessions: Vec<_> = all.par_iter().map(|session| usage::Usage::within(session, range)).collect();
-            sessions.sort_by_key(|usage| Reverse(usage.last_active));
-            return Ok(under_their_parents(sessions));
+            let mut all = model.all_sessions().filter(|session| session.is_active_in(range)).collect_vec();
+            all.sort_by_key(|session| Reverse(session.last_recorded()));
+            let model: &Model = &model;
+            let measure = |(depth, session): (usize, &Arc<Session>)| {
+                let mut measured = Measured::of(session, range, model);
+                if let Some(parent) = session.parent().filter(|_| depth > 0) {
+                    measured.name = format!("{}└ {}", "  ".repeat(depth.min(4) - 1), parent.relation);
+                }
+                measured
+            };
+            return Ok(under_their_parents(&all).into_par_iter().map(measure).collect());
         }
         let mut sessions = Vec::new();
         for wanted in &self.sessions {
@@ -79,10 +105,13 @@ impl Usage {
                 let is_at_home = !places.roots.is_empty() && places.hosts().any(|(_, home)| path.starts_with(home));
                 let known = if is_at_home { model.session(alone.key) } else { None };
                 let known = known.filter(|known| known.transcripts.iter().map(|it| &it.path).eq([path]));
-                sessions.push(usage::Usage::within(known.map_or(&alone, |known| known), range));
+                sessions.push(match known {
+                    Some(known) => Measured::of(known, range, &model),
+                    None => Measured::of(&alone, range, &Model::default()),
+                });
                 continue;
             };
-            sessions.push(usage::Usage::within(model.find_session(id)?, range));
+            sessions.push(Measured::of(model.find_session(id)?, range, &model));
         }
         Ok(sessions)
     }
@@ -91,45 +120,24 @@ impl Usage {
         if self.all { usize::MAX } else { ROWS_SHOWN }
     }
 
-    fn print_side_by_side(&self, sessions: &[usage::Usage], out: &mut Output) -> io::Result<()> {
-        let columns = sessions.iter().map(usage::Usage::rows).collect_vec();
-        let heading = [plain("")].into_iter().chain(sessions.iter().map(|usage| Tone::Heading.of(name(usage)).right()));
-        let rows = columns[0].iter().enumerate().map(|(index, (label, _))| {
-            [Tone::Dim.of(label)].into_iter().chain(columns.iter().map(|rows| plain(&rows[index].1).right())).collect()
-        });
-        out.table(&[], [heading.collect()].into_iter().chain(rows))?;
-        for usage in sessions {
-            out.line([])?;
-            out.line([Tone::Heading.of(name(usage))])?;
-            out.fields(&usage.notes(self.shown()))?;
-            if usage.cuts.iter().any(|cut| cut.is_packet) {
-                out.line([Tone::Dim.of("  `ctxscope doctor` says how to send packets whole.")])?;
-            }
+    fn print_side_by_side(&self, sessions: &[Measured], out: &mut Output) -> io::Result<()> {
+        for Measured { usage, name, .. } in sessions {
+            out.line([Tone::Heading.of(usage.name()), plain(format_args!("  {name}"))])?;
         }
-        if sessions.len() > 1 {
-            out.line([])?;
-            out.line([Tone::Dim.of(NOT_A_SAVING)])?;
+        out.line([])?;
+        let usages = sessions.iter().map(|measured| &measured.usage).collect_vec();
+        view::usage::figures(&usages).into_iter().try_for_each(|line| out.line(line))?;
+        out.line([])?;
+        out.fields(&view::usage::notes(&usages, self.shown()))?;
+        if usages.iter().flat_map(|usage| &usage.cuts).any(|cut| cut.is_packet) {
+            out.line([Tone::Dim.of("  `ctxscope doctor` says how to send packets whole.")])?;
         }
         Ok(())
     }
 
-    fn print_list(&self, sessions: &[usage::Usage], out: &mut Output) -> io::Result<()> {
-        let count = |number: Option<u64>| number.map_or(Tone::Dim.of("?"), |number| plain(grouped(number))).right();
-        let row = |usage: &usage::Usage| -> Vec<Cell> {
-            vec![
-                Tone::Accent.of(format_args!("{}{}", if usage.parent.is_some() { "└ " } else { "" }, name(usage))),
-                plain(usage.last_active.map(text::date_time).unwrap_or_default()),
-                count(usage.turns),
-                plain(usage.offered()).right(),
-                count(usage.compactions),
-                count(usage.cut_count()),
-                count(usage.tokens.map(|tokens| tokens.input)),
-                count(usage.tokens.map(|tokens| tokens.output)),
-                Tone::Warning.of(if usage.gaps().is_empty() { "" } else { "partial" }),
-            ]
-        };
-        let heading = ["session", "last active", "turns", "offered", "compactions", "cuts", "tokens in", "out"];
-        out.table(&heading, sessions.iter().take(self.shown()).map(row))?;
+    fn print_list(&self, sessions: &[Measured], out: &mut Output) -> io::Result<()> {
+        let rows = sessions.iter().take(self.shown()).map(|it| it.usage.row(&it.name));
+        out.columns(&view::usage::COLUMNS, rows.collect())?;
         self.print_rest(sessions.len(), "more session", out)?;
         out.line([])?;
         out.line([Tone::Dim.of("`ctxscope usage ID` shows one in full. Two ids stand side by side.")])
@@ -141,22 +149,6 @@ impl Usage {
             rest => out.line([Tone::Dim.of(format_args!("  and {} (--all lists them)", counted(rest, noun)))]),
         }
     }
-}
-
-/// Moves each fork and sub-agent to just after its parent, if that is listed.
-fn under_their_parents(sessions: Vec<usage::Usage>) -> Vec<usage::Usage> {
-    let listed: foldhash::HashSet<_> = sessions.iter().filter_map(|usage| usage.session_id.clone()).collect();
-    let parent =
-        |usage: &usage::Usage| usage.parent.as_ref().map(|it| it.session_id.clone()).filter(|id| listed.contains(id));
-    let mut children = sessions.into_iter().rev().into_group_map_by(parent);
-    let (mut due, mut ordered) = (children.remove(&None).unwrap_or_default(), Vec::new());
-    while let Some(usage) = due.pop() {
-        due.extend(children.remove(&usage.session_id).unwrap_or_default());
-        ordered.push(usage);
-    }
-    // Sessions that name each other as parents.
-    ordered.extend(children.into_values().flatten().sorted_by(|a, b| a.session_id.cmp(&b.session_id)));
-    ordered
 }
 
 fn names_a_file(wanted: &Path) -> bool {
@@ -171,8 +163,4 @@ fn named(path: &Path, places: &Places) -> anyhow::Result<Session> {
     let transcript = scan::read_named(&real, places)
         .map_err(|problem| anyhow!("{}: {problem}; `ctxscope usage` lists the transcripts", path.display()))?;
     Session::of_transcript(&transcript).context("it holds no session")
-}
-
-fn name(usage: &usage::Usage) -> &str {
-    usage.session_id.as_deref().map_or("unnamed", short_id)
 }

@@ -22,6 +22,17 @@ impl Response {
 }
 
 impl Model {
+    /// This model's version of a response of an earlier one, if its files have changed since.
+    pub fn rewritten(&self, earlier: &Response) -> Option<&Arc<Response>> {
+        let responses = self.session_of(earlier).map_or(&*self.unattributed, |session| &session.responses);
+        let now = responses.iter().rfind(|response| response.id == earlier.id)?;
+        let is_same = match (earlier.listing(), now.listing()) {
+            (Some(before), Some(after)) => before.has_same_files(after),
+            (before, after) => before.is_none() && after.is_none(),
+        };
+        (!is_same).then_some(now)
+    }
+
     /// The nearest comparable response of the same goal and agent: in the same session if there is one, else in any.
     pub fn neighbour(&self, from: &Response, direction: Direction) -> Option<&Arc<Response>> {
         let is_fellow =

@@ -120,6 +120,12 @@ impl Session {
             || requests.any(|request| range.contains(request.at))
     }
 
+    /// The time of its latest response or record.
+    pub fn last_recorded(&self) -> Timestamp {
+        let recorded = self.transcripts.iter().filter_map(|transcript| transcript.content.last_active);
+        recorded.fold(self.last_active, Timestamp::max)
+    }
+
     pub fn directories(&self) -> impl Iterator<Item = &Arc<SessionDirectory>> {
         self.directory.iter().chain(&self.other_directories)
     }
@@ -137,6 +143,10 @@ impl Session {
     /// The session that it was forked from, or is a sub-agent of.
     pub fn parent(&self) -> Option<&Parent> {
         self.transcripts.iter().find_map(|transcript| transcript.content.parent.as_ref())
+    }
+
+    pub fn parent_key(&self) -> Option<SessionKey> {
+        self.parent().map(|parent| SessionKey::of(&parent.session_id))
     }
 
     /// The directory of its latest turn, as recorded.

@@ -1,5 +1,6 @@
 //! A stretch of time, and the ways in which people name its ends.
 
+use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::{Span, Timestamp, ZonedDateTime};
 
 use super::Response;
+use crate::text;
 
 /// Both ends belong to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +33,7 @@ pub enum BadTime {
     Unknown,
     #[error("that time is out of range: {0}")]
     OutOfRange(#[from] jiff::Error),
-    #[error("the range ends before it begins: from {} until {}", crate::text::date_time(*.0), crate::text::date_time(*.1))]
+    #[error("the range ends before it begins: from {} until {}", text::date_time(*.0), text::date_time(*.1))]
     Backwards(Timestamp, Timestamp),
 }
 
@@ -110,6 +112,14 @@ impl TimeRange {
 
     pub fn is_all(self) -> bool {
         self == Self::ALL
+    }
+}
+
+impl fmt::Display for TimeRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let since = (self.since > Timestamp::MIN).then(|| format!("since {}", text::day_and_minute(self.since)));
+        let until = (self.until < Timestamp::MAX).then(|| format!("until {}", text::day_and_minute(self.until)));
+        f.write_str(&since.into_iter().chain(until).collect::<Vec<_>>().join(" "))
     }
 }
 

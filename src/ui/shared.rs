@@ -48,7 +48,6 @@ pub struct Launch {
 #[derive(Clone, Default)]
 pub struct Selection {
     /// `None` for responses that no session is known or likely to own.
-    #[allow(dead_code)]
     pub session: Option<SessionKey>,
     /// `None` in a session that has no response.
     pub response: Option<Arc<Response>>,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 use ratatui::style::{Color, Modifier, Style};
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
@@ -109,8 +109,14 @@ impl Theme {
             Tone::Good => Role::Good,
             Tone::Warning => Role::Warning,
             Tone::Bad => Role::Bad,
+            Tone::Full => Role::Full,
+            Tone::Delta => Role::Delta,
         };
         Span::styled(cell.text, self.style(role))
+    }
+
+    pub fn line(&self, cells: impl IntoIterator<Item = Cell>) -> Line<'static> {
+        cells.into_iter().map(|cell| self.cell(cell)).collect()
     }
 
     pub fn style(&self, role: Role) -> Style {

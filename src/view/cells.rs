@@ -17,6 +17,8 @@ pub enum Tone {
     Good,
     Warning,
     Bad,
+    Full,
+    Delta,
 }
 
 /// A piece of a line, or a cell of a table, with its control characters already made visible.

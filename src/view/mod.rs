@@ -1,9 +1,14 @@
 //! What is said about a thing, built once. `cli` prints it and `ui` draws it.
 
+pub mod activity;
 mod cells;
 pub mod digest;
 pub mod json;
 pub mod response;
+pub mod session;
+mod table;
+pub mod timeline;
 pub mod usage;
 
 pub use cells::{Cell, Field, Link, Tone, plain};
+pub use table::{Column, Row, Widths, dotted};

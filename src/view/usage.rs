@@ -4,17 +4,86 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use super::{Field, Link, Tone, plain};
+use super::{Cell, Column, Field, Link, Row, Tone, Widths, plain};
 use crate::hosts::{CutKind, Occupancy, Tokens, record_pointer};
-use crate::model::{Coverage, CutOutput, GuardCalls, Location, Usage};
-use crate::text::{Size, counted, grouped};
+use crate::model::{Coverage, CutOutput, GuardCalls, Location, Usage, short_id};
+use crate::text::{Size, counted, date_time, grouped};
 
-pub const NOT_A_SAVING: &str = "These sessions did different work, so a difference between them is not a saving.";
+/// The width of the column of labels.
+pub const LABELS: usize = 16;
+const NOT_A_SAVING: &str = "These sessions did different work, so a difference between them is not a saving.";
 const UNKNOWN: &str = "unknown";
 
+pub const COLUMNS: [Column; 10] = [
+    Column::text("who", 0),
+    Column::text("session", 0),
+    Column::number("tokens in", 0),
+    Column::number("out", 0),
+    Column::number("cuts", 0),
+    Column::number("turns", 0),
+    Column::number("offered", 0),
+    Column::number("compactions", 0),
+    Column::text("last active", 0),
+    Column::text("", 0),
+];
+
+/// The figures of a few sessions side by side, line by line.
+pub fn figures(usages: &[&Usage]) -> Vec<Vec<Cell>> {
+    let mut columns = vec![Column::text("", 0)];
+    columns.resize(usages.len() + 1, Column::number("", 0));
+    let values = usages.iter().map(|usage| usage.rows()).collect_vec();
+    let mut rows: Vec<Row> = Vec::new();
+    if usages.len() > 1 {
+        rows.push([Vec::new()].into_iter().chain(usages.iter().map(|it| vec![Tone::Heading.of(it.name())])).collect());
+    }
+    for (at, (label, _)) in values.first().into_iter().flatten().enumerate() {
+        let cells = [Tone::Dim.of(label)].into_iter().chain(values.iter().map(|values| plain(&values[at].1)));
+        rows.push(cells.map(|cell| vec![cell]).collect());
+    }
+    let widths = Widths::of(&columns, &rows);
+    rows.into_iter().map(|row| widths.line(&columns, row, 0)).collect()
+}
+
+/// What those figures rest on, and the latest `most` cuts of each session.
+pub fn notes(usages: &[&Usage], most: usize) -> Vec<Field> {
+    let mut fields = Vec::new();
+    for usage in usages {
+        if usages.len() > 1 {
+            fields.push(Field::new("session", [Tone::Heading.of(usage.name())]));
+        }
+        fields.extend(usage.notes(most));
+    }
+    if usages.len() > 1 {
+        fields.push(Field::new("", [Tone::Dim.of(NOT_A_SAVING)]));
+    }
+    fields
+}
+
 impl Usage {
+    pub fn name(&self) -> &str {
+        self.session_id.as_deref().map_or("unnamed", short_id)
+    }
+
+    /// Its row under [`COLUMNS`]. A count that is not known is a question mark, never zero.
+    pub fn row(&self, name: &str) -> Row {
+        let count = |number: Option<u64>| number.map_or(Tone::Dim.of("?"), |number| plain(grouped(number)));
+        let cells = [
+            plain(name),
+            Tone::Accent.of(self.name()),
+            count(self.tokens.map(|tokens| tokens.input)),
+            count(self.tokens.map(|tokens| tokens.output)),
+            count(self.cut_count()),
+            count(self.turns),
+            plain(self.offered()),
+            count(self.compactions),
+            Tone::Dim.of(self.last_active.map(date_time).unwrap_or_default()),
+            Tone::Warning.of(if self.gaps().is_empty() { "" } else { "partial" }),
+        ];
+        cells.into_iter().map(|cell| vec![cell]).collect()
+    }
+
     /// Labels and values, the same labels for every session so that they can stand side by side.
-    pub fn rows(&self) -> Vec<(&'static str, String)> {
+    fn rows(&self) -> Vec<(&'static str, String)> {
         let count = |number: Option<u64>| number.map_or(UNKNOWN.into(), grouped);
         let tokens = |part: fn(Tokens) -> u64| count(self.tokens.map(part));
         vec![
@@ -49,8 +118,8 @@ impl Usage {
     }
 
     /// What its figures rest on, and the latest `most` of its cuts.
-    pub fn notes(&self, most: usize) -> Vec<Field> {
-        let mut fields = vec![Field::new("basis", [Tone::Dim.of(self.basis())])];
+    fn notes(&self, most: usize) -> Vec<Field> {
+        let mut fields = vec![Field::new("counted", [Tone::Dim.of(self.basis())])];
         if let Some(parent) = &self.parent {
             fields.push(Field::new("parent", [plain(format_args!("{} of {}", parent.relation, parent.session_id))]));
         }
@@ -62,8 +131,8 @@ impl Usage {
             fields.push(Field::new("cut", [Tone::Dim.of(counted(earlier, "earlier output"))]));
         }
         for cut in &self.cuts[earlier..] {
-            let place =
-                Tone::Dim.of(format_args!("line {}, {}: ", cut.line, cut.call_id.as_deref().unwrap_or("no id")));
+            let call = cut.call_id.as_ref().map(|id| format!(", {id}"));
+            let place = Tone::Dim.of(format_args!("line {}{}: ", cut.line, call.unwrap_or_default()));
             let what = if cut.is_packet { Tone::Warning.of(cut) } else { plain(cut) };
             let loss = cut.loss().map(|loss| plain(format_args!("; {loss}")));
             let location =
@@ -76,7 +145,9 @@ impl Usage {
     /// What the token counts rest on.
     fn basis(&self) -> String {
         match (self.responses, self.tokens) {
-            (Some(responses), _) => format!("tokens of {}, each counted once", counted(responses as usize, "response")),
+            (Some(responses), _) => {
+                format!("the tokens of {} to the model, each once", counted(responses as usize, "request"))
+            }
             (None, Some(_)) => "some tokens are from Codex's running total, which misses server-side compaction".into(),
             (None, None) => "no token counts were recorded".into(),
         }

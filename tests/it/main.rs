@@ -27,3 +27,4 @@ mod search;
 mod sessions;
 mod sources;
 mod terminal;
+mod triage;

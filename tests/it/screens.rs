@@ -38,7 +38,7 @@ fn doctor_leads_from_a_problem_to_its_session() {
         .wait_for("baseline tampered")
         .wait_for("fix ");
     terminal.send("R").wait_for("# ctxscope report").send("q").wait_for("Standing problems");
-    terminal.send("s").wait_for("of full").wait_for("meaning");
+    terminal.send("s").wait_for("offered").wait_for("meaning");
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn browsing_leaves_a_home_unchanged() {
     let sandbox = home();
     let before = snapshot(&sandbox.path("home"));
     let mut terminal = open(&sandbox, 140, 40);
-    terminal.send("\r\r").wait_for("sha256");
+    terminal.send("/ledger\r\r\r").wait_for("sha256");
     for (keys, sight) in [
         ("\t", "projection.json ─"),
         ("3", "3 Changes"),
@@ -66,7 +66,7 @@ fn browsing_leaves_a_home_unchanged() {
         ("5", "5 Live"),
         ("6", "saved"),
         ("7jjl", "Release"),
-        ("1u", "coverage"),
+        ("1u", "counted"),
     ] {
         terminal.send(keys).wait_for(sight);
     }

@@ -117,6 +117,11 @@ impl Listing {
         Self { problems: vec![damage.at(&directory)], ..Self::empty(directory) }
     }
 
+    /// Whether the two saw the same packet files, whatever the reader has left beside them.
+    pub fn has_same_files(&self, other: &Self) -> bool {
+        self.files == other.files
+    }
+
     fn empty(directory: Arc<Path>) -> Self {
         Self { directory, files: Default::default(), sidecars: Vec::new(), fingerprint: 0, problems: Vec::new() }
     }

@@ -73,6 +73,16 @@ pub fn confidence(theme: &Theme, confidence: Confidence) -> Span<'static> {
 pub fn grounds(theme: &Theme, candidates: &[Cause], evidence: &[Evidence], fix: &Fix) -> Vec<Entry<Link>> {
     let others = candidates.iter().map(|cause| cause.about().label).join(", ");
     let mut entries = Vec::from_iter((!others.is_empty()).then(|| plain(theme, "may be", others)));
+    entries.extend(self::evidence(theme, evidence));
+    entries.push(plain(theme, "fix", &fix.advice));
+    let action = |text: &str, link| (field(theme, "", LABELS, [theme.span(Role::Accent, text)]), Some(link));
+    entries.extend(fix.is_preference.then(|| action("→ change it on the Preference screen", Link::Preference)));
+    entries.extend(fix.command.iter().map(|command| action(&format!("$ {command}"), Link::Command(command.clone()))));
+    entries
+}
+
+pub fn evidence(theme: &Theme, evidence: &[Evidence]) -> Vec<Entry<Link>> {
+    let mut entries = Vec::new();
     for (number, Evidence { text, location }) in evidence.iter().enumerate() {
         let file = location.as_ref().filter(|location| location.path.extension().is_some());
         let spans = [theme.span(Role::Text, text), theme.span(Role::Accent, if file.is_some() { " →" } else { "" })];
@@ -81,9 +91,5 @@ pub fn grounds(theme: &Theme, candidates: &[Cause], evidence: &[Evidence], fix: 
             file.cloned().map(Link::Evidence),
         ));
     }
-    entries.push(plain(theme, "fix", &fix.advice));
-    let action = |text: &str, link| (field(theme, "", LABELS, [theme.span(Role::Accent, text)]), Some(link));
-    entries.extend(fix.is_preference.then(|| action("→ change it on the Preference screen", Link::Preference)));
-    entries.extend(fix.command.iter().map(|command| action(&format!("$ {command}"), Link::Command(command.clone()))));
     entries
 }

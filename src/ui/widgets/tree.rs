@@ -88,6 +88,10 @@ impl<K: Clone + Eq + Hash> Tree<K> {
         self.index().map(|index| &self.branches[index].key)
     }
 
+    pub fn is_folded(&self) -> bool {
+        self.index().is_some_and(|index| self.fold(index) == Some(false))
+    }
+
     /// Moves the cursor to `key`, unfolding what hides it.
     pub fn select(&mut self, key: &K) {
         let found = self.branches.iter().position(|branch| branch.key == *key);

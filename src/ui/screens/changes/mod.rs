@@ -75,6 +75,7 @@ impl Changes {
         shell.cancel::<Self>(WEIGH);
         (self.list, self.bytes) = (Loaded::Waiting, Loaded::Nothing);
         self.subject = Some(subject.clone());
+        shell.shared.attend_to(subject.responses());
         let query = Query::filter(&self.filter);
         let compare = move |job: &_| ChangeList::load(&subject, query, job);
         shell.spawn(COMPARE, compare, |changes: &mut Self, list, _| changes.list = Loaded::of(list));
@@ -258,6 +259,11 @@ impl Screen for Changes {
         {
             self.shows_bytes = false;
             self.load(turn, shell);
+        } else if let Some(mut subject) = self.subject.clone() {
+            shell.shared.attend_to(subject.responses());
+            if subject.take_in_rewrites(&model) {
+                self.load(subject, shell);
+            }
         }
     }
 

@@ -75,6 +75,21 @@ impl Subject {
         }
     }
 
+    pub fn responses(&self) -> impl Iterator<Item = &Arc<Response>> {
+        self.old.iter().chain([&self.new]).filter_map(Operand::response)
+    }
+
+    /// Returns whether the files of either side have changed, so that what was said of them no longer holds.
+    pub fn take_in_rewrites(&mut self, model: &Model) -> bool {
+        let mut has_changed = false;
+        for side in self.old.iter_mut().chain([&mut self.new]) {
+            if let Some(now) = side.response().and_then(|response| model.rewritten(response)) {
+                (*side, has_changed) = (Operand::Response(now.clone()), true);
+            }
+        }
+        has_changed
+    }
+
     pub fn title(&self) -> String {
         let goal = self.new.response().and_then(|delivery| delivery.goal_id.as_deref());
         let turns = self.old.iter().chain([&self.new]).map(Operand::label).join(" → ");

@@ -43,7 +43,7 @@ pub fn entries(theme: &Theme, event: &Event) -> Vec<Entry<Link>> {
     if let Some(row) = &event.response {
         let evidence = event.why.iter().flat_map(|why| why.evidence.first());
         entries.extend(evidence.map(|evidence| plain(theme, "why", &evidence.text)));
-        entries.extend(notes(row).into_iter().map(|note| plain(theme, "note", note)));
+        entries.extend(notes(row).into_iter().map(|note| plain(theme, "note", note.text)));
     }
     let link = journal_opening(event).map(|opening| Link::File(Box::new(opening)));
     let changes = event.journal.iter().flat_map(|versions| changes(theme, versions));

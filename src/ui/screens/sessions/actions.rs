@@ -1,18 +1,19 @@
 //! The Sessions screen's keys, and what they do.
 
+use strum::VariantArray;
+
 use super::find::Finds;
-use super::groups::Place;
-use super::{Pane, Sessions};
-use crate::diagnose::Why;
+use super::{Pane, Sessions, Topic};
 use crate::json::search::Query;
-use crate::model::{FileRef, Mode, Response};
+use crate::model::{BadTime, FileRef, Mode, Moment, Response, TimeRange};
 use crate::ui::jobs::Slot;
-use crate::ui::keys::{Binding, Motion, bind};
-use crate::ui::overlay::Typed;
+use crate::ui::keys::{Binding, bind};
+use crate::ui::overlay::{Choice, Typed};
 use crate::ui::screen::Tab;
 use crate::ui::screens::explain::{Link, opening_at};
 use crate::ui::shell::Shell;
 use crate::ui::theme::Role;
+use crate::view::activity::Order;
 
 const FIND: Slot = Slot::shown("Searching every capture");
 
@@ -22,97 +23,128 @@ pub enum Action {
     Demo,
     Changes,
     Why,
+    NextProblem,
+    PreviousProblem,
     NextTurningPoint,
     Copy,
     Usage,
     Pin,
     Filter,
+    Sort,
+    Period,
     Find,
     NextPane,
     Fold,
 }
 
 pub(super) const BINDINGS: &[Binding<Action>] = &[
-    bind(Action::Open(Pane::Groups), "enter-session", "enter", "responses", "Go into a session's responses"),
-    bind(Action::Open(Pane::Responses), "open", "enter", "open", "Open the response's full view"),
-    bind(Action::Open(Pane::Detail), "open-line", "enter", "open", "Open a file or a piece of evidence"),
+    bind(Action::Open(Pane::List), "enter-session", "enter", "turns", "Go into the row's turns"),
+    bind(Action::Open(Pane::Timeline), "open", "enter", "open", "Open what was sent, or why it failed"),
+    bind(Action::Open(Pane::Detail), "open-line", "enter", "open", "Open a file or evidence; copy a command"),
     bind(Action::Demo, "demo", "d", "demo", "With no LoopX state: start the demo"),
-    bind(Action::NextTurningPoint, "next-turn", "n", "next", "Next turn where the text came or went"),
+    bind(Action::NextTurningPoint, "next-turn", "n", "next", "After f: where the text came or went"),
+    bind(Action::NextProblem, "next-problem", "n", "next problem", "Next problem"),
+    bind(Action::PreviousProblem, "previous-problem", "N", "", "Previous problem"),
     bind(Action::Pin, "compare", "c", "compare", "Keep this usage beside other sessions"),
     bind(Action::Changes, "changes", "d", "changes", "What changed since the turn before"),
-    bind(Action::Why, "why", "w", "why", "Why the response was not a delta"),
+    bind(Action::Filter, "filter", "/", "filter", "Filter by any word that a row shows"),
+    bind(Action::Sort, "sort", "O", "order", "Order by attention, age, bytes or tokens"),
+    bind(Action::Period, "period", "@", "time", "Narrow by time"),
+    bind(Action::Why, "why", "w", "why", "Go to the evidence and the fix"),
     bind(Action::Copy, "copy", "y", "copy", "Copy a path, digest or command"),
-    bind(Action::Filter, "filter", "/", "filter", "Filter by name, turn, cause or digest"),
     bind(Action::Find, "find", "f", "find", "Find text in every capture"),
     bind(Action::Usage, "usage", "u", "usage", "The session's bytes, tokens and cuts"),
     bind(Action::NextPane, "next-pane", "tab", "", "The next pane"),
-    bind(Action::Fold, "fold", "space", "", "Fold or unfold a goal"),
+    bind(Action::Fold, "fold", "space", "", "Fold or unfold"),
 ];
 
 impl Sessions {
     pub(super) fn can(&self, action: Action) -> bool {
-        let response = self.responses.selected();
+        let response = self.timeline.response();
+        let has_usage = self.activity().is_some_and(|activity| activity.usage.is_some());
         match action {
-            Action::Demo => self.has_no_state,
-            Action::Open(Pane::Detail) => self.pane == Pane::Detail && self.detail.selected().is_some(),
+            Action::Demo => self.has_no_loopx(),
+            Action::Open(Pane::Detail | Pane::Summary) => {
+                matches!(self.pane, Pane::Detail | Pane::Summary) && self.detail.selected().is_some()
+            }
             Action::Open(pane) => self.pane == pane && self.tree.selected().is_some(),
-            Action::Why => response.is_some_and(|response| response.mode != Mode::Delta),
-            Action::Usage => self.group().is_some_and(|group| group.session.is_some()),
-            Action::Pin => self.shows_usage && self.measured.is_some(),
+            Action::Why => !self.findings().is_empty() || response.is_some_and(|it| it.mode != Mode::Delta),
+            Action::Usage => has_usage || self.topic == Topic::Usage,
+            Action::Pin => self.topic == Topic::Usage && has_usage,
             Action::NextTurningPoint => self.finds.is_some(),
-            Action::Filter | Action::Find | Action::Fold => !self.has_no_state,
-            Action::Changes | Action::Copy | Action::NextPane => response.is_some(),
+            Action::NextProblem | Action::PreviousProblem => self.finds.is_none() && !self.has_no_loopx(),
+            Action::Find => !self.has_no_loopx(),
+            Action::Filter | Action::Sort | Action::Period => {
+                self.listing.model.all_sessions().next().is_some() || !self.has_no_loopx()
+            }
+            Action::Changes => response.is_some(),
+            Action::Copy | Action::NextPane => self.activity().is_some(),
+            Action::Fold => self.tree.selected().is_some(),
         }
     }
 
     pub(super) fn perform(&mut self, action: Action, shell: &mut Shell) {
         match action {
-            Action::Open(Pane::Groups) if !matches!(self.tree.selected(), Some(Place::Goal(_))) => {
-                self.focus(Pane::Responses)
-            }
-            Action::Open(Pane::Groups) | Action::Fold => drop(self.tree.toggle()),
-            Action::Open(Pane::Responses) => self.open_response(shell),
-            Action::Open(Pane::Detail) => {
-                self.detail.selected().cloned().into_iter().for_each(|link| link.follow(shell))
-            }
+            Action::Open(_) => self.open(shell),
+            Action::Fold => _ = self.tree.toggle(),
             Action::Demo => shell.start_demo(),
             Action::Changes => shell.go(Tab::Changes),
-            Action::Usage => self.shows_usage = !self.shows_usage,
+            Action::Usage => self.toggle_topic(Topic::Usage),
             Action::Pin => {
-                (self.pinned, self.pane) = (self.measured.clone(), Pane::Groups);
+                (self.pinned, self.pane) = (self.activity().cloned(), Pane::List);
                 shell.say(Role::Accent, "Now choose another session to set beside this one.");
             }
             Action::Why => {
-                self.shows_usage = false;
-                self.focus(Pane::Detail);
-                self.detail.select_last(|link| matches!(link, Link::Evidence(_)));
-            }
-            Action::NextTurningPoint => self.next_turning_point(true, shell),
-            Action::Copy => self.responses.selected().into_iter().for_each(|response| {
-                shell.copy_menu(copies(response, shell.shared.why(response), self.detail.selected()))
-            }),
-            Action::Filter => shell.ask("Filter", &self.filter, |sessions: &mut Self, typed: Typed, shell| {
-                sessions.filter = typed.into_text();
-                sessions.regroup(shell);
-                if matches!(sessions.tree.selected(), Some(Place::Goal(_))) {
-                    sessions.tree.motion(Motion::Down);
+                self.topic = Topic::Timeline;
+                self.focus(if self.shows_summary() { Pane::Summary } else { Pane::Detail });
+                if self.pane == Pane::Detail {
+                    self.detail.select_last(|link| matches!(link, Link::Evidence(_)));
                 }
+            }
+            Action::NextProblem => self.next_problem(true, shell),
+            Action::PreviousProblem => self.next_problem(false, shell),
+            Action::NextTurningPoint => self.next_turning_point(shell),
+            Action::Copy => self.copy(shell),
+            Action::Filter => shell.ask("Filter", &self.choices.filter, |sessions: &mut Self, typed: Typed, shell| {
+                (sessions.choices.filter, sessions.pane) = (typed.into_text(), Pane::List);
+                sessions.relist(true, shell);
             }),
+            Action::Sort => ask_for_order(shell),
+            Action::Period => self.ask_for_period(shell),
             Action::Find => shell.ask("Find in every capture", "", |sessions: &mut Self, typed, shell| {
                 if let Typed::Submitted(text) = typed {
                     sessions.find(text, shell);
                 }
             }),
             Action::NextPane => self.focus(match self.pane {
-                Pane::Groups => Pane::Responses,
-                Pane::Responses => Pane::Detail,
-                Pane::Detail => Pane::Groups,
+                Pane::List if self.shows_summary() => Pane::Summary,
+                Pane::List => Pane::Timeline,
+                Pane::Summary if self.has_pane(Pane::Timeline) => Pane::Timeline,
+                Pane::Timeline => Pane::Detail,
+                Pane::Detail | Pane::Summary => Pane::List,
             }),
         }
     }
 
+    pub(super) fn open(&mut self, shell: &mut Shell) {
+        match self.pane {
+            Pane::List if self.activity().is_none() => _ = self.tree.toggle(),
+            Pane::List => self.enter(shell),
+            Pane::Timeline => self.open_response(shell),
+            Pane::Detail | Pane::Summary => {
+                if let Some(link) = self.detail.selected() {
+                    link.clone().follow(shell);
+                }
+            }
+        }
+    }
+
+    fn toggle_topic(&mut self, topic: Topic) {
+        (self.topic, self.pane) = (if self.topic == topic { Topic::Timeline } else { topic }, Pane::List);
+    }
+
     fn open_response(&self, shell: &mut Shell) {
-        let Some(response) = self.responses.selected() else { return };
+        let Some(response) = self.timeline.response() else { return };
         if let Some(hit) = self.finds.as_ref().and_then(|finds| finds.first(response)) {
             return shell.open(hit);
         }
@@ -127,52 +159,103 @@ impl Sessions {
         );
     }
 
-    fn find(&mut self, text: String, shell: &mut Shell) {
-        let Some(query) = Query::filter(&text) else { return self.finds = None };
-        let runs = self.groups.iter().map(|(_, group)| group.responses.clone()).collect();
-        shell.spawn(
-            FIND,
-            |job| Finds::search(job, text, query, runs),
-            |sessions: &mut Self, finds, shell| {
-                shell.say(Role::Accent, finds.summary());
-                sessions.finds = Some(finds);
-                sessions.next_turning_point(false, shell);
-            },
-        );
+    /// In the timeline, the next row where something went wrong. Otherwise the next session or agent in trouble.
+    fn next_problem(&mut self, is_forward: bool, shell: &mut Shell) {
+        if matches!(self.pane, Pane::Timeline | Pane::Detail) && self.timeline.select_problem(is_forward) {
+            return self.follow_timeline(shell);
+        }
+        let (problems, items) = (&self.listing.problems, &self.listing.items);
+        let here = self.tree.selected().and_then(|place| items.get_index_of(place)).unwrap_or(0);
+        let next = if is_forward {
+            problems.get(problems.partition_point(|&number| number <= here)).or(problems.first())
+        } else {
+            problems[..problems.partition_point(|&number| number < here)].last().or(problems.last())
+        };
+        let Some((place, _)) = next.and_then(|&number| items.get_index(number)) else {
+            return shell.say(Role::Dim, "Nothing listed here needs attention.");
+        };
+        self.tree.select(place);
+        self.pane = Pane::List;
+        self.follow_list(shell);
     }
 
-    /// Goes to the next response where the text came or went: in this group first, then in the others.
-    fn next_turning_point(&mut self, is_after_cursor: bool, shell: &mut Shell) {
-        let Some(finds) = &self.finds else { return };
-        let points = self.groups.iter().flat_map(|(_, group)| &group.responses);
-        let cursor = if is_after_cursor { self.responses.selected() } else { self.responses.all().first() };
-        let skipped = points
-            .clone()
-            .position(|it| cursor.is_some_and(|cursor| cursor.id == it.id))
-            .map_or(0, |at| at + usize::from(is_after_cursor));
-        let next = points.clone().skip(skipped).chain(points).find(|response| finds.is_turning_point(response));
-        if let (Some(response), Some(model)) = (next.cloned(), &shell.shared.model) {
-            self.tree.select(&super::groups::place_of(&response, model));
-            self.list_responses(shell);
-            self.responses.select(&response.id);
-            self.pane = Pane::Responses;
-            self.inspect(shell);
+    fn ask_for_period(&self, shell: &mut Shell) {
+        let label = "Since (8h, 2d, a date or a time), or SINCE..UNTIL";
+        shell.ask(label, &self.choices.period, |sessions: &mut Self, typed, shell| {
+            let Typed::Submitted(text) = typed else { return };
+            match parse_period(&text) {
+                Ok(range) => {
+                    (sessions.choices.range, sessions.choices.period) = (range, text.trim().to_owned());
+                    sessions.relist(true, shell);
+                }
+                Err(error) => shell.fail(error),
+            }
+        });
+    }
+
+    fn find(&mut self, text: String, shell: &mut Shell) {
+        let Some(query) = Query::filter(&text) else { return self.finds = None };
+        let (agents, model) = (self.listing.agents.clone(), self.listing.model.clone());
+        let search = move |job: &_| Finds::search(job, &text, query, &agents, &model);
+        shell.spawn(FIND, search, |sessions: &mut Self, finds, shell| {
+            shell.say(Role::Accent, &finds.summary);
+            (sessions.finds, sessions.topic) = (Some(finds), Topic::Timeline);
+            sessions.next_turning_point(shell);
+        });
+    }
+
+    fn next_turning_point(&mut self, shell: &mut Shell) {
+        if let Some(response) = self.finds.as_mut().and_then(Finds::next_turning_point) {
+            self.go_to_response(&response, shell);
         }
+    }
+
+    fn copy(&self, shell: &mut Shell) {
+        let response = self.timeline.response();
+        let fix = match self.detail.selected() {
+            Some(Link::Command(command)) if matches!(self.pane, Pane::Detail | Pane::Summary) => Some(command.clone()),
+            _ if self.shows_summary() => self.findings().first().and_then(|worst| worst.fix.command.clone()),
+            _ => response.and_then(|response| shell.shared.why(response)?.fix().command),
+        };
+        let session = shell.shared.selection.session.and_then(|key| self.listing.model.session(key)?.id.clone());
+        let mut items = response.map(|response| copies(response)).unwrap_or_default();
+        items.push(('s', "session id", session.as_deref().map(str::to_owned)));
+        // Enter takes the first.
+        items.insert(if self.shows_summary() { 0 } else { items.len() }, ('f', "fix", fix));
+        let items: Vec<_> = items.into_iter().filter_map(|(key, name, text)| Some((key, name, text?))).collect();
+        if items.is_empty() { shell.say(Role::Dim, "This row has nothing to copy.") } else { shell.copy_menu(items) }
     }
 }
 
-fn copies(response: &Response, why: Option<Why>, link: Option<&Link>) -> Vec<(char, &'static str, String)> {
+fn ask_for_order(shell: &mut Shell) {
+    let choice = |order: &Order| {
+        let (key, meaning) = match order {
+            Order::Attention => ('p', "problems first, then by goal"),
+            Order::Age => ('a', "the most recently active first"),
+            Order::Bytes => ('b', "the most bytes offered first"),
+            Order::Tokens => ('t', "the most input tokens first"),
+        };
+        Choice::new(order.to_string(), meaning).on(key)
+    };
+    shell.menu("Order by", Order::VARIANTS.iter().map(choice).collect(), |sessions: &mut Sessions, chosen, shell| {
+        (sessions.choices.order, sessions.pane, sessions.has_moved) = (Order::VARIANTS[chosen], Pane::List, false);
+        sessions.relist(true, shell);
+    });
+}
+
+fn parse_period(text: &str) -> Result<TimeRange, BadTime> {
+    let (since, until) = text.split_once("..").unwrap_or((text, ""));
+    let end = |text: &str| if text.trim().is_empty() { Ok(None) } else { text.parse::<Moment>().map(Some) };
+    TimeRange::between(end(since)?, end(until)?, &jiff::ZonedDateTime::now())
+}
+
+fn copies(response: &Response) -> Vec<(char, &'static str, Option<String>)> {
     let view: Option<&FileRef> = response.recovery.as_ref().or(response.sent.as_ref()).or(response.decision.as_ref());
-    let fix = why.and_then(|why| why.fix().command);
-    let command = if let Some(Link::Command(command)) = link { Some(command.clone()) } else { fix };
-    let items = [
+    vec![
         ('c', "recovery command", response.recovery_command()),
         ('p', "path", view.map(|view| view.path.display().to_string())),
         ('d', "file digest", view.and_then(|view| view.sha256).map(|digest| digest.to_string())),
         ('x', "context digest", response.binding.as_ref().map(|binding| binding.context_digest.to_string())),
-        ('s', "session id", response.session_id.as_deref().map(str::to_owned)),
         ('t', "turn id", response.turn_instance_id.as_deref().map(str::to_owned)),
-        ('f', "fix", command),
-    ];
-    items.into_iter().filter_map(|(key, name, text)| Some((key, name, text?))).collect()
+    ]
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use ratatui::text::Span;
 
-use super::groups::Group;
-use crate::diagnose::{Why, cut_in_words};
+use crate::diagnose::{Finding, Why, cut_in_words};
 use crate::json::Document;
+use crate::loopx::delta::Basis;
 use crate::loopx::reference;
-use crate::model::{Comparison, FileRef, Mode, Response};
+use crate::model::{Comparison, FileRef, Mode, Model, Response};
 use crate::scan;
 use crate::scan::verify::{self, Check, Checked, Status};
 use crate::text::{self, Size};
@@ -42,11 +42,15 @@ impl Inspection {
         }
     }
 
+    pub fn has_failed(&self) -> bool {
+        self.checks.iter().any(Check::is_failure)
+    }
+
     /// One word on all the checks, for the pane's corner.
     pub fn summary(&self, theme: &Theme) -> Span<'static> {
         let count = |test: fn(&&Check) -> bool| self.checks.iter().filter(test).count();
         match (count(|check| check.is_failure()), count(|check| check.status == Status::Matches)) {
-            (0, 0) => theme.span(Role::Dim, "no recorded digest"),
+            (0, 0) => theme.span(Role::Dim, "no digest to check"),
             (0, matching) => theme.span(Role::Good, format!("✓ {} verified", text::counted(matching, "digest"))),
             (failed, _) => theme.span(Role::Bad, format!("✗ {} failed", text::counted(failed, "check"))),
         }
@@ -59,7 +63,7 @@ pub(super) struct Detail<'a> {
     pub why: Option<Why>,
     /// `None` while the files are being read.
     pub inspection: Option<&'a Inspection>,
-    pub group: &'a Group,
+    pub model: &'a Model,
     /// Whether there is room for whole words.
     pub is_wide: bool,
 }
@@ -68,7 +72,10 @@ impl Detail<'_> {
     pub fn entries(&self) -> Vec<Entry<Link>> {
         let (theme, response) = (self.theme, self.response);
         let mut entries = Vec::from_iter(self.verdict());
-        let problems = response.problems.iter().chain(self.group.session.iter().flat_map(|session| session.problems()));
+        let problems = response
+            .problems
+            .iter()
+            .chain(self.model.session_of(response).into_iter().flat_map(|session| session.problems()));
         entries.extend(
             problems.map(|problem| {
                 (field(theme, "problem", LABELS, [theme.span(Role::Bad, format!("✗ {problem}"))]), None)
@@ -91,9 +98,9 @@ impl Detail<'_> {
             spans.extend([theme.span(Role::Dim, " · "), explain::confidence(theme, why.confidence)]);
         }
         let forgone = self.inspection.and_then(|inspection| inspection.forgone.as_ref());
-        spans.extend(
-            forgone.map(|forgone| theme.span(Role::Dim, format!(" · a delta: about {}", Size(forgone.delta_bytes)))),
-        );
+        spans.extend(forgone.map(|forgone| {
+            theme.span(Role::Dim, format!(" · a delta would have been about {}", Size(forgone.delta_bytes)))
+        }));
         Some((field(theme, "why", LABELS, spans), None))
     }
 
@@ -106,15 +113,14 @@ impl Detail<'_> {
             .binding
             .as_ref()
             .and_then(|binding| self.note(Checked::Context, &format!("context {}", binding.context_digest.short())));
-        let base = response.base().and_then(|base| {
-            self.group.responses.iter().rfind(|it| it.recovery.as_ref().is_some_and(|view| view.path == base.path))
-        });
+        let base = self.model.step(response).previous();
+        let base = base.filter(|it| it.capture().map(|capture| &**capture) == response.base_capture());
         let dim = |text: String| self.theme.span(Role::Dim, text);
         let base_turn = base.and_then(|base| base.turn_instance_id.as_ref()).map(|turn| dim(format!("from {turn}")));
         let deferred = self
             .inspection
             .and_then(|it| it.deferred)
-            .map(|count| dim(format!("{} deferred", text::counted(count, "field"))));
+            .map(|count| dim(format!("{} left out", text::counted(count, "field"))));
         let rows = [
             ("sent", Checked::Sent, sent, self.note(Checked::Delta, "rebuilds target")),
             (
@@ -192,7 +198,7 @@ impl Detail<'_> {
         };
         let output = response.transcript_location().map(|location| match cut_in_words(response) {
             Some(cut) => link("received", Role::Warning, format!("! {cut}"), location),
-            None => link("received", Role::Text, "the guard's output, in Codex's transcript".to_owned(), location),
+            None => link("received", Role::Text, "the guard's output, in the transcript".to_owned(), location),
         });
         let trace = response.trace.as_ref().map(|trace| match response.turn_journal() {
             Some(turn) => {
@@ -208,25 +214,41 @@ impl Detail<'_> {
         output.into_iter().chain(trace).collect()
     }
 
+    /// What ties it to the responses before it, where anything does.
     fn binding(&self) -> Vec<Entry<Link>> {
         let (theme, response) = (self.theme, self.response);
-        let binding = match &response.binding {
-            Some(binding) => format!(
-                "epoch {} · {} · capture {}",
-                text::fit(&binding.context_epoch, 8),
-                binding.surface,
-                text::fit(&binding.capture_id, 8)
-            ),
-            None if response.bound => "bound, but no witness to the binding is left".to_owned(),
-            None => "none: no journal took part".to_owned(),
+        let tracking = match &response.binding {
+            Some(binding) => Some(format!(
+                "by LoopX, in epoch {} (an epoch runs from one fresh start to the next)",
+                text::fit(&binding.context_epoch, 8)
+            )),
+            None if response.bound => Some("by LoopX, but the record of that is gone".to_owned()),
+            None if response.mode == Mode::Full => Some("no, so the next response cannot be a delta of it".to_owned()),
+            None => None,
         };
-        let basis = response.basis.map(|basis| {
-            let ancestry = response
-                .ancestry
-                .filter(|&ancestry| ancestry > 1)
-                .map(|ancestry| format!(" · delta {ancestry} of a chain"));
-            plain(theme, "basis", format!("{}{}", basis.label(), ancestry.unwrap_or_default()))
-        });
-        [plain(theme, "binding", binding)].into_iter().chain(basis).collect()
+        let mut entries = Vec::from_iter(tracking.map(|tracking| plain(theme, "tracked", tracking)));
+        if let Some(basis) = response.basis.filter(|_| response.mode == Mode::Delta) {
+            let assumption = match basis {
+                Basis::Confirmed => "that the agent holds the baseline, as its host confirmed",
+                Basis::NativeHookAssumption => "that the agent read all of the baseline, and still holds it",
+                Basis::CapturedFile => "only that the baseline's file is intact, not that the agent read it",
+                Basis::Unknown => "something that this ctxscope does not know",
+            };
+            let chain = response.ancestry.filter(|&length| length > 1);
+            let chain =
+                chain.map(|length| format!(" · {length} deltas since the last full response")).unwrap_or_default();
+            entries.push(plain(theme, "assumes", format!("{assumption}{chain}")));
+        }
+        entries
     }
+}
+
+/// What is wrong and what to do about it. The fix stands before most of the evidence, so that a small pane shows it.
+pub(super) fn problem(theme: &Theme, finding: &Finding) -> Vec<Entry<Link>> {
+    let (first, rest) = finding.evidence.split_at(finding.evidence.len().min(1));
+    let mut entries = vec![plain(theme, "meaning", finding.meaning)];
+    entries.extend(explain::grounds(theme, &finding.candidates, first, &finding.fix));
+    entries.extend(explain::evidence(theme, rest));
+    entries.extend(Some(finding.toll()).filter(|toll| !toll.is_empty()).map(|toll| plain(theme, "so far", toll)));
+    entries
 }

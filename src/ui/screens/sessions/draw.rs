@@ -1,66 +1,107 @@
-//! The Sessions screen's layout: side by side when wide, stacked when narrow.
+//! The Sessions screen's layout: the list, the timeline and a detail, each at full width.
 
+use jiff::Timestamp;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::Line;
 
-use super::detail::Detail;
-use super::groups::{Place, mode_of};
-use super::usage::Measured;
-use super::{Pane, Sessions};
-use crate::model::Mode;
-use crate::text::{self, Size};
+use super::detail::{self, Detail};
+use super::listing::Place;
+use super::{Pane, Sessions, Topic};
+use crate::text;
 use crate::ui::canvas::Canvas;
-use crate::ui::screens::explain;
+use crate::ui::screens::explain::{self, Link};
 use crate::ui::theme::{Role, Theme};
+use crate::ui::widgets::Entry;
+use crate::view::activity::{Activity, Order, Scope};
+use crate::view::{self, Tone, response, session};
 
-const WIDE: u16 = 120;
-const USAGE_ROWS: u16 = 14;
+/// From this height on, the list keeps its room when the keys leave it.
+const TALL: u16 = 32;
+/// From this width on, there is a pane beside the detail.
+const WIDE: u16 = 136;
+const SIDE_CELLS: u16 = 46;
+const CUTS_SHOWN: usize = 40;
 
 impl Sessions {
     pub(super) fn draw_panes(&mut self, canvas: &mut Canvas, area: Rect) {
         if self.tree.selected().is_none() {
             return self.draw_nothing(canvas, area);
         }
-        let [groups, rest] = if area.width >= WIDE {
-            Layout::horizontal([Constraint::Length((area.width / 3).min(64)), Constraint::Fill(1)]).areas(area)
-        } else {
-            // The list takes room while it has the keys, and gives it back to the response afterwards.
-            let rows = if self.pane == Pane::Groups {
-                (self.tree.height().min(99) as u16 + 2).min(area.height * 2 / 5)
-            } else {
-                3
-            };
-            Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(area)
-        };
-        let wanted = (self.responses.height().clamp(1, 99) as u16 + 3).max(rest.height / 4);
+        let [list, rest] =
+            Layout::vertical([Constraint::Length(self.list_rows(area)), Constraint::Fill(1)]).areas(area);
+        self.draw_list(canvas, list);
+        let Some(activity) = self.activity().cloned() else { return self.draw_section(canvas, rest) };
+
+        let wanted = self.timeline.entries().len().min(999) as u16 + 3;
         let rows = match self.pane {
-            Pane::Groups | Pane::Detail if self.shows_usage && rest.height < 24 => 0,
-            Pane::Detail => wanted.min(rest.height / 4).max(4),
-            _ => wanted.min(rest.height / 2).max(4),
+            _ if self.topic != Topic::Timeline || self.timeline.entries().is_empty() => 0,
+            _ if self.shows_summary() && rest.height < 20 => 0,
+            Pane::Detail | Pane::Summary => wanted.min(rest.height / 4).max(4),
+            Pane::List | Pane::Timeline => wanted.min((rest.height / 2).max(rest.height.saturating_sub(14))).max(4),
         };
-        let [responses, detail] = Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(rest);
-        let has_usage_pane = area.width >= WIDE && area.height >= 2 * USAGE_ROWS;
-        let usage_rows = if has_usage_pane && !self.shows_usage && self.measured.is_some() { USAGE_ROWS } else { 0 };
-        let [groups, usage] = Layout::vertical([Constraint::Fill(1), Constraint::Length(usage_rows)]).areas(groups);
-        if let Some(measured) = self.measured.as_ref() {
-            let inner =
-                canvas.panel(usage, format!("Usage · {}", measured.session.short_id()), false).inner(Margin::new(1, 0));
-            canvas.lines(inner, measured.figures(canvas.theme, None).into_iter().map(|(line, _)| line));
+        let [timeline, rest] = Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(rest);
+        self.draw_timeline(canvas, timeline, &activity);
+
+        let has_side = area.width >= WIDE && rows > 0 && activity.usage.is_some();
+        let side = Constraint::Length(if has_side { SIDE_CELLS } else { 0 });
+        let [detail, side] = Layout::horizontal([Constraint::Fill(1), side]).areas(rest);
+        if let Some(usage) = activity.usage.as_ref().filter(|_| has_side) {
+            let inner = canvas.panel(side, "Usage", false).inner(Margin::new(1, 0));
+            let theme = canvas.theme;
+            canvas.lines(inner, view::usage::figures(&[usage]).into_iter().map(|cells| theme.line(cells)));
         }
-        self.draw_groups(canvas, groups);
-        self.draw_responses(canvas, responses);
-        self.draw_detail(canvas, detail);
+        if self.shows_summary() {
+            self.draw_summary(canvas, detail, &activity)
+        } else {
+            self.draw_detail(canvas, detail)
+        }
+    }
+
+    /// Whether the lowest pane is about the list's row, rather than the timeline's.
+    pub(super) fn shows_summary(&self) -> bool {
+        match self.pane {
+            _ if !self.has_pane(Pane::Timeline) => true,
+            Pane::List => !self.findings().is_empty() && self.finds.is_none(),
+            Pane::Summary => true,
+            Pane::Timeline | Pane::Detail => false,
+        }
+    }
+
+    /// In a short terminal the list takes room while it has the keys, and gives it back afterwards.
+    fn list_rows(&self, area: Rect) -> u16 {
+        let wanted = self.tree.height().min(999) as u16 + 3;
+        let for_problems = (self.listing.problems.len().min(999) as u16 + 4).min(area.height.saturating_sub(8));
+        match self.topic {
+            _ if area.height < TALL && self.pane != Pane::List => 3,
+            Topic::Timeline => wanted.min((area.height * 9 / 20).max(for_problems)),
+            _ if area.height < TALL => wanted.min(5),
+            _ => wanted.min(area.height / 3),
+        }
+    }
+
+    /// `Sessions`, and how they are narrowed and ordered.
+    fn title(&self) -> String {
+        let mut title = "Sessions".to_owned();
+        if !self.listing.choices.filter.is_empty() {
+            title += &format!(" with “{}”", self.listing.choices.filter);
+        }
+        if !self.listing.choices.range.is_all() {
+            title += &format!(" · {}", self.listing.choices.range);
+        }
+        if self.listing.choices.order != Order::Attention {
+            title += &format!(" · by {}", self.listing.choices.order);
+        }
+        title
     }
 
     fn draw_nothing(&self, canvas: &mut Canvas, area: Rect) {
-        let (inner, places) = (canvas.panel(area, "Sessions", true), &canvas.shared.places);
-        if !self.filter.is_empty() {
-            return canvas.empty(
-                inner,
-                &format!("Nothing has “{}”", self.filter),
-                ["Esc clears the filter, and f searches inside captures."],
-            );
-        } else if !self.has_no_state {
+        let (inner, places) = (canvas.panel(area, self.title(), true), &canvas.shared.places);
+        if !self.listing.choices.filter.is_empty() {
+            let advice = ["Esc clears the filter, and f searches inside captures."];
+            return canvas.empty(inner, &format!("Nothing has “{}”", self.listing.choices.filter), advice);
+        } else if !self.listing.choices.range.is_all() {
+            return canvas.empty(inner, "Nothing happened in that time", ["Esc shows everything again."]);
+        } else if !self.has_no_loopx() {
             return canvas.empty(inner, "Reading…", [""; 0]);
         }
         let mut advice: Vec<_> = places.conflict.iter().map(|conflict| format!("✗ {conflict}")).collect();
@@ -73,104 +114,130 @@ impl Sessions {
         canvas.empty(inner, "No LoopX sessions or captures yet", advice);
     }
 
-    fn draw_groups(&mut self, canvas: &mut Canvas, area: Rect) {
-        let (theme, shared) = (canvas.theme, canvas.shared);
-        let title =
-            if self.filter.is_empty() { "Sessions".to_owned() } else { format!("Sessions with “{}”", self.filter) };
-        let inner = canvas.panel(area, title, self.pane == Pane::Groups);
-        match shared.model.as_ref().and_then(|model| model.progress) {
-            Some(progress) => canvas.corner(
-                area,
-                theme.span(Role::Accent, format!("reading {}%", 100 * progress.read / progress.files.max(1))),
-            ),
-            None if self.pane == Pane::Groups || inner.height > 1 => {
-                canvas.caption(area, legend(theme, area.width), true)
-            }
-            None => {}
+    fn draw_list(&mut self, canvas: &mut Canvas, area: Rect) {
+        let (theme, listing, has_keys) = (canvas.theme, &self.listing, self.pane == Pane::List);
+        let inner = canvas.panel(area, self.title(), has_keys);
+        if let Some(progress) = listing.model.progress {
+            let share = 100 * progress.read / progress.files.max(1);
+            canvas.corner(area, theme.span(Role::Accent, format!("reading {share}%")));
+        } else if self.has_no_loopx() {
+            canvas.corner(area, theme.span(Role::Dim, "no LoopX state found"));
+        } else if inner.height > 1 {
+            canvas.caption(area, self.legend(theme), true);
         }
-        self.tree.draw(canvas, inner, self.pane == Pane::Groups, |place, cells| {
-            match (place, self.groups.get(place)) {
-                (Place::Goal(goal), _) => theme.span(Role::Heading, goal.as_deref().unwrap_or("no goal")).into(),
-                (_, Some(group)) => {
-                    let is_out =
-                        self.finds.as_ref().is_some_and(|finds| !group.responses.iter().any(|it| finds.has_hits(it)));
-                    let line = group.line(theme, &shared.findings, self.groups.widest_agent, cells);
-                    if is_out { theme.span(Role::Dim, line.to_string()).into() } else { line }
-                }
-                _ => Line::default(),
+        let heading = Constraint::Length(u16::from(inner.height > 3));
+        let [heading, body] = Layout::vertical([heading, Constraint::Fill(1)]).areas(inner);
+        // The margins and the arrow take four cells.
+        let (columns, room) = (session::columns(listing.choices.order), usize::from(inner.width).saturating_sub(4));
+        let (widths, now) = (listing.widths.fitted(&columns, room), Timestamp::now());
+        canvas.line(heading, theme.line([view::plain("   ")].into_iter().chain(widths.heading(&columns))));
+        self.tree.draw(canvas, body, has_keys, |place: &Place, cells| {
+            let Some(item) = listing.items.get(place) else { return Line::default() };
+            let mut cells = widths.line(&columns, item.row(&listing.model, now), room.saturating_sub(cells));
+            if self.finds.as_ref().zip(place.scope.as_ref()).is_some_and(|(finds, scope)| finds.passes_over(scope)) {
+                cells.iter_mut().for_each(|cell| cell.tone = Tone::Dim);
             }
+            theme.line(cells)
         });
     }
 
-    fn draw_responses(&mut self, canvas: &mut Canvas, area: Rect) {
-        let theme = canvas.theme;
-        let Some(group) = self.tree.selected().and_then(|place| self.groups.get(place)) else { return };
-        let inner = canvas.panel(area, group.title(), self.pane == Pane::Responses);
-        let deltas = group.responses.iter().filter(|response| response.mode == Mode::Delta).count();
-        let offered =
-            group.responses.iter().filter_map(|response| response.offered_bytes()).reduce(u64::saturating_add);
-        let offered = offered.map(|bytes| format!(" · {} offered", Size(bytes))).unwrap_or_default();
-        let totals = format!(
-            "{} · {}{offered}",
-            text::counted(group.responses.len(), "response"),
-            text::counted(deltas, "delta")
-        );
-        canvas.caption(area, theme.span(Role::Dim, self.finds.as_ref().map_or(totals, |finds| finds.summary())), true);
-        if let Some(finding) = group.finding.and_then(|number| canvas.shared.findings.get(number)) {
-            let (mark, role) = explain::mark(finding.severity.into());
-            canvas.corner(area, theme.span(role, format!("{mark} {}", finding.title)));
+    fn legend(&self, theme: &Theme) -> Line<'static> {
+        let mut line = Line::default();
+        for (mark, word, tone) in response::MARKS {
+            line.extend([theme.cell(tone.of(mark)), theme.span(Role::Dim, format!(" {word}")), "  ".into()]);
         }
-        if group.responses.is_empty() {
-            return canvas.line(inner, theme.span(Role::Dim, " No response is known to be this session's yet."));
+        line.spans.pop();
+        line
+    }
+
+    /// Below a heading of the list.
+    fn draw_section(&mut self, canvas: &mut Canvas, area: Rect) {
+        self.detail.draw(canvas, Rect::ZERO, false, Vec::new());
+        let inner = canvas.panel(area, "About these", false).inner(Margin::new(1, 0));
+        let about = match self.tree.selected().map(|place| &place.section) {
+            Some(super::listing::Section::Attention) => {
+                "Sessions and agents with a problem that will not go away by itself, the worst first. Press n to go from one to the next."
+            }
+            _ => {
+                "Sessions that never used this LoopX. Choose one to see its tokens, or what its model holds on the Window screen."
+            }
+        };
+        canvas.lines(inner, [canvas.theme.span(Role::Text, about).into()]);
+    }
+
+    fn draw_timeline(&mut self, canvas: &mut Canvas, area: Rect, activity: &Activity) {
+        let (theme, model, has_keys) = (canvas.theme, &self.listing.model, self.pane == Pane::Timeline);
+        let inner = canvas.panel(area, session::title(activity, model), has_keys);
+        let totals = self.finds.as_ref().map_or_else(|| session::totals(activity), |finds| finds.summary.clone());
+        let constant = session::always_whole(activity, model).unwrap_or_default();
+        if text::width(&totals) + text::width(&constant) + 6 <= usize::from(area.width) {
+            canvas.caption(area, theme.span(Role::Dim, totals), true);
         }
-        self.responses.draw(canvas, inner, self.pane == Pane::Responses, self.finds.as_ref());
+        canvas.caption(area, theme.span(Role::Dim, constant), false);
+        if let Some(worst) = activity.findings.first() {
+            canvas.corner(area, theme.cell(session::flag(worst)));
+        }
+        self.timeline.draw(canvas, inner, has_keys, model, self.finds.as_ref(), &self.failed);
+    }
+
+    fn draw_summary(&mut self, canvas: &mut Canvas, area: Rect, activity: &Activity) {
+        let (theme, model, has_keys) = (canvas.theme, &self.listing.model, self.pane == Pane::Summary);
+        let title = session::title(activity, model);
+        let entries = if self.topic == Topic::Timeline && !activity.findings.is_empty() {
+            canvas.panel(area, title, has_keys);
+            canvas.corner(area, theme.cell(session::flag(&activity.findings[0])));
+            self.problems(theme, activity)
+        } else {
+            canvas.panel(area, format!("Usage · {title}"), has_keys);
+            self.usage(theme, activity)
+        };
+        self.detail.draw(canvas, area, has_keys, entries);
+    }
+
+    /// The worst few problems of `activity`, each kind once.
+    fn problems(&self, theme: &Theme, activity: &Activity) -> Vec<Entry<Link>> {
+        const SHOWN: usize = 5;
+        let mut entries = Vec::new();
+        let kinds = itertools::Itertools::unique_by(activity.findings.iter(), |it| (&it.title, &it.agent_id));
+        for finding in kinds.take(SHOWN) {
+            let is_wide = matches!(activity.scope, Scope::Goal(_) | Scope::Everything);
+            if !entries.is_empty() {
+                entries.push((Line::default(), None));
+            }
+            if is_wide || !entries.is_empty() {
+                let agent = Tone::Dim.of(format_args!(" · {}", session::agent_name(finding.agent_id.as_deref())));
+                entries.push((theme.line([session::flag(finding), agent]), None));
+            }
+            entries.extend(detail::problem(theme, finding));
+        }
+        entries
+    }
+
+    fn usage(&self, theme: &Theme, activity: &Activity) -> Vec<Entry<Link>> {
+        let Some(usage) = &activity.usage else {
+            return vec![(theme.span(Role::Dim, "Usage is counted by session. Choose one in the list.").into(), None)];
+        };
+        let pinned = self.pinned.as_ref().filter(|pinned| pinned.scope != activity.scope);
+        let usages: Vec<_> = [usage].into_iter().chain(pinned.and_then(|pinned| pinned.usage.as_ref())).collect();
+        let figures = view::usage::figures(&usages).into_iter().map(|cells| (theme.line(cells), None));
+        figures.chain(explain::entries(theme, view::usage::LABELS, view::usage::notes(&usages, CUTS_SHOWN))).collect()
     }
 
     fn draw_detail(&mut self, canvas: &mut Canvas, area: Rect) {
-        let (theme, has_keys) = (canvas.theme, self.pane == Pane::Detail);
-        if self.shows_usage && self.group().is_some_and(|group| group.session.is_some()) {
-            let other =
-                |measured: &Measured| self.pinned.as_ref().filter(|pinned| pinned.session.key != measured.session.key);
-            let entries = self.measured.as_ref().map(|measured| measured.entries(theme, other(measured)));
-            canvas.panel(area, "Usage", has_keys);
-            return self.detail.draw(canvas, area, has_keys, entries.unwrap_or_default());
-        }
-        let (Some(response), Some(group)) = (self.responses.selected(), self.group()) else {
-            canvas.panel(area, "Response", false);
-            return;
-        };
-        let turn = response.turn_instance_id.as_deref().unwrap_or("no turn id");
+        let (theme, model, has_keys) = (canvas.theme, &*self.listing.model, self.pane == Pane::Detail);
+        let Some(response) = self.timeline.response() else { return };
+        let turn = response.turn_instance_id.as_deref().unwrap_or("a call outside any turn");
         canvas.panel(
             area,
-            format!("{} · {}", text::clip_start(turn, usize::from(area.width / 3)), mode_of(response).0),
+            format!("{} · {}", text::clip_start(turn, usize::from(area.width / 3)), response.mode),
             has_keys,
         );
         let inspection = self.inspection();
         canvas.corner(area, inspection.map(|inspection| inspection.summary(theme)).unwrap_or_default());
         let mut entries =
             self.finds.as_ref().map(|finds| finds.entries(theme, response, area.width.into())).unwrap_or_default();
-        entries.extend(
-            Detail { theme, response, why: canvas.shared.why(response), inspection, group, is_wide: area.width >= 90 }
-                .entries(),
-        );
+        let why = crate::diagnose::why(&model.step(response));
+        entries.extend(Detail { theme, response, why, inspection, model, is_wide: area.width >= 100 }.entries());
         self.detail.draw(canvas, area, has_keys, entries);
     }
-}
-
-fn legend(theme: &Theme, cells: u16) -> Line<'static> {
-    let letters = [
-        ("F", "full", Role::Full),
-        ("Δ", "delta", Role::Delta),
-        ("U", "unbound", Role::Full),
-        ("i", "inline", Role::Literal),
-        ("x", "error", Role::Bad),
-    ];
-    let shown = letters.into_iter().take(usize::from(cells / 10));
-    let mut line: Line = shown
-        .flat_map(|(letter, name, role)| {
-            [theme.span(role, letter), theme.span(Role::Dim, format!(" {name}")), "  ".into()]
-        })
-        .collect();
-    line.spans.pop();
-    line
 }

@@ -1,20 +1,22 @@
 //! A search through every capture, and the turns where the text came and went.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use ratatui::text::Span;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use crate::json::grep::{self, Hit};
 use crate::json::search::Query;
-use crate::model::{FileRef, Response, ResponseId};
+use crate::model::{FileRef, Model, Response, ResponseId};
 use crate::text;
 use crate::ui::jobs::Job;
 use crate::ui::screens::capture::Opening;
 use crate::ui::screens::explain::Link;
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Entry, highlighted, pad};
+use crate::view::activity::{Activity, Scope};
+use crate::view::{Cell, Tone, plain};
 
 /// The hits kept for each response. Opening it finds the rest.
 const HITS_KEPT: usize = 20;
@@ -32,64 +34,65 @@ struct Find {
 }
 
 pub(super) struct Finds {
-    pub text: String,
-    pub query: Query,
+    pub summary: String,
+    query: Query,
     /// Only the responses that could be searched.
     by_response: HashMap<ResponseId, Find>,
+    /// The agents and sessions that have a hit.
+    scopes: HashSet<Scope>,
+    /// Where the text came or went, the next to visit first.
+    turning_points: VecDeque<Arc<Response>>,
 }
 
 impl Finds {
-    /// Searches each run of responses, which are given oldest first.
-    pub fn search(job: &Job, text: String, query: Query, runs: Vec<Vec<Arc<Response>>>) -> Self {
-        let mut by_response = HashMap::default();
-        for run in runs {
-            let searched = run.par_iter().filter(|_| !job.is_cancelled());
-            let finds: Vec<_> =
-                searched.filter_map(|response| Some((response.id.clone(), find(response, &query)?))).collect();
+    pub fn search(job: &Job, text: &str, query: Query, agents: &[Arc<Activity>], model: &Model) -> Self {
+        let (mut by_response, mut scopes, mut turning_points) =
+            (HashMap::default(), HashSet::default(), VecDeque::new());
+        for agent in agents {
+            let searched = agent.responses.par_iter().filter(|_| !job.is_cancelled());
+            let finds: Vec<_> = searched.filter_map(|response| Some((response, find(response, &query)?))).collect();
             let mut was_there = false;
-            for (id, mut find) in finds {
+            for (response, mut find) in finds {
                 let is_there = !find.hits.is_empty();
-                find.change =
-                    (is_there != was_there).then_some(if is_there { Change::Appears } else { Change::Vanishes });
+                if is_there != was_there {
+                    find.change = Some(if is_there { Change::Appears } else { Change::Vanishes });
+                    turning_points.push_back(response.clone());
+                }
+                if is_there {
+                    scopes.extend([agent.scope.clone(), Scope::of(response, model)]);
+                }
                 was_there = is_there;
-                by_response.insert(id, find);
+                by_response.insert(response.id.clone(), find);
             }
         }
-        Self { text, query, by_response }
+        let found = text::grouped(by_response.values().filter(|find| !find.hits.is_empty()).count() as u64);
+        let summary = format!("“{text}” is in {found} of {}", text::counted(by_response.len(), "capture"));
+        Self { summary, query, by_response, scopes, turning_points }
     }
 
-    pub fn has_hits(&self, response: &Response) -> bool {
-        self.by_response.get(&response.id).is_some_and(|find| !find.hits.is_empty())
+    /// Whether it is an agent or a session without a hit.
+    pub fn passes_over(&self, scope: &Scope) -> bool {
+        matches!(scope, Scope::Agent { .. } | Scope::Session(_)) && !self.scopes.contains(scope)
     }
 
-    pub fn is_turning_point(&self, response: &Response) -> bool {
-        self.by_response.get(&response.id).is_some_and(|find| find.change.is_some())
+    pub fn next_turning_point(&mut self) -> Option<Arc<Response>> {
+        let next = self.turning_points.pop_front()?;
+        self.turning_points.push_back(next.clone());
+        Some(next)
     }
 
-    pub fn summary(&self) -> String {
-        let found = self.by_response.values().filter(|find| !find.hits.is_empty()).count();
-        format!(
-            "“{}” is in {} of {}",
-            self.text,
-            text::grouped(found as u64),
-            text::counted(self.by_response.len(), "capture")
-        )
-    }
-
-    pub fn remark(&self, theme: &Theme, response: &Response) -> Vec<Span<'static>> {
-        let Some(find) = self.by_response.get(&response.id) else {
-            return vec![theme.span(Role::Dim, "no capture searched")];
-        };
+    pub fn remark(&self, response: &Response) -> Vec<Cell> {
+        let Some(find) = self.by_response.get(&response.id) else { return vec![Tone::Dim.of("no capture searched")] };
         let count = match find.hits.len() {
             0 => String::new(),
             HITS_KEPT => format!("{HITS_KEPT}+ matches"),
             count => text::counted(count, "match"),
         };
         let change = find.change.map(|change| match change {
-            Change::Appears => theme.span(Role::Added, "+ appears"),
-            Change::Vanishes => theme.span(Role::Removed, "− vanishes"),
+            Change::Appears => Tone::Good.of("+ appears "),
+            Change::Vanishes => Tone::Bad.of("− vanishes"),
         });
-        change.into_iter().flat_map(|change| [change, " ".into()]).chain([theme.span(Role::Text, count)]).collect()
+        change.into_iter().chain([plain(count)]).collect()
     }
 
     /// The response's first hit, to open.

@@ -1,128 +1,234 @@
-//! The Sessions screen: what each session got, turn by turn, and whether its references hold.
+//! The Sessions screen: who needs attention, what each session got turn by turn, and whether its references hold.
 
 mod actions;
 mod detail;
 mod draw;
+mod filter;
 mod find;
-mod groups;
-mod responses;
-mod usage;
+mod listing;
+mod timeline;
 
+use std::sync::Arc;
+
+use foldhash::HashSet;
 use ratatui::layout::Rect;
 
 use actions::Action;
 use detail::Inspection;
 use find::Finds;
-use groups::{Group, Groups, Place};
-use responses::Responses;
-use usage::Measured;
+use listing::{Choices, Listing, Place, Subject};
+use timeline::Timeline;
 
 use super::explain::Link;
-use crate::json::search::Query;
-use crate::model::{Direction, ResponseId, SessionKey};
+use crate::diagnose::Finding;
+use crate::model::{Direction, Response, ResponseId, SessionKey};
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::Slot;
 use crate::ui::keys::{Binding, Motion};
 use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
 use crate::ui::shell::Shell;
 use crate::ui::widgets::{DetailPane, Tree};
+use crate::view::activity::{Activity, Scope};
 
+const LIST: Slot = Slot::quiet("list");
 const INSPECT: Slot = Slot::quiet("inspect");
 
+/// Where the keys are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Pane {
     #[default]
-    Groups,
-    Responses,
+    List,
+    Timeline,
+    /// The detail of the timeline's row.
     Detail,
+    /// The detail of the list's row: its problems, or its usage.
+    Summary,
+}
+
+/// What is shown below the list.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Topic {
+    #[default]
+    Timeline,
+    Usage,
+}
+
+/// The listing that is being built.
+#[derive(Default)]
+struct Pending {
+    /// Keys wait for it.
+    is_awaited: bool,
+    /// The model has changed meanwhile. Starting over at every change might never finish.
+    is_outdated: bool,
 }
 
 #[derive(Default)]
 pub struct Sessions {
     pane: Pane,
-    groups: Groups,
+    topic: Topic,
+    choices: Choices,
+    listing: Listing,
+    pending: Option<Pending>,
+    /// Where the cursor is to go once the listing is there.
+    wanted: Option<(Option<ResponseId>, Option<SessionKey>)>,
     tree: Tree<Place>,
-    responses: Responses,
+    timeline: Timeline,
     detail: DetailPane<Link>,
     inspection: Option<Inspection>,
-    measured: Option<Measured>,
-    /// The session that others are set beside.
-    pinned: Option<Measured>,
-    /// Usage takes the detail pane.
-    shows_usage: bool,
-    filter: String,
+    /// The responses that failed a check when they were last looked at.
+    failed: HashSet<ResponseId>,
+    /// The session whose usage others are set beside.
+    pinned: Option<Arc<Activity>>,
     finds: Option<Finds>,
-    /// Until the user moves, the cursor goes with the most recently active session.
+    /// Until the user moves, the cursor goes with the worst trouble or the latest activity.
     has_moved: bool,
     is_loaded: bool,
-    has_no_state: bool,
 }
 
 impl Sessions {
     /// Puts the cursor on a response, or else on a session.
     pub fn reveal(&mut self, response: Option<&ResponseId>, session: Option<SessionKey>, shell: &mut Shell) {
-        (self.filter, self.has_moved) = (String::new(), true);
-        self.regroup(shell);
-        let owner = self.groups.iter().find(|(_, group)| group.responses.iter().any(|it| Some(&it.id) == response));
-        let Some(place) = owner.map(|(place, _)| place.clone()).or(session.map(Place::Session)) else { return };
-        self.tree.select(&place);
-        self.list_responses(shell);
-        response.into_iter().for_each(|id| self.responses.select(id));
-        self.pane = Pane::Responses;
-        self.inspect(shell);
+        self.choices = Choices { order: self.choices.order, ..Choices::default() };
+        (self.wanted, self.has_moved, self.topic) = (Some((response.cloned(), session)), true, Topic::Timeline);
+        self.relist(true, shell);
     }
 
-    fn group(&self) -> Option<&Group> {
-        self.groups.get(self.tree.selected()?)
+    fn subject(&self) -> Option<&Arc<Subject>> {
+        self.listing.items.get(self.tree.selected()?)?.subject.as_ref()
     }
 
-    fn regroup(&mut self, shell: &mut Shell) {
-        let Some(model) = &shell.shared.model else { return };
-        (self.is_loaded, self.has_no_state) = (true, model.is_empty() && model.progress.is_none());
-        self.groups = Groups::of(model, &shell.shared.findings, Query::filter(&self.filter).as_ref());
-        self.tree.set(self.groups.branches());
-        if let Some((latest, _)) = self.groups.iter().next().filter(|_| !self.has_moved) {
-            self.tree.select(latest);
-            self.responses = Responses::default();
+    fn activity(&self) -> Option<&Arc<Activity>> {
+        Some(&self.subject()?.activity)
+    }
+
+    fn findings(&self) -> &[Arc<Finding>] {
+        self.activity().map_or(&[], |activity| &activity.findings)
+    }
+
+    fn has_no_loopx(&self) -> bool {
+        self.is_loaded && self.listing.model.is_empty() && self.listing.model.progress.is_none()
+    }
+
+    fn relist(&mut self, is_awaited: bool, shell: &mut Shell) {
+        let Some(model) = shell.shared.model.clone() else { return };
+        if let Some(pending) = self.pending.as_mut().filter(|_| !is_awaited) {
+            pending.is_outdated = true;
+            return;
         }
-        self.list_responses(shell);
+        self.pending = Some(Pending { is_awaited, is_outdated: false });
+        let findings: Vec<_> = shell.shared.findings.iter().filter(|it| it.is_standing()).cloned().collect();
+        let choices = self.choices.clone();
+        shell.spawn(LIST, move |_| Listing::of(model, &findings, &choices), Self::show_listing);
     }
 
-    fn list_responses(&mut self, shell: &mut Shell) {
-        let Some(model) = &shell.shared.model else { return };
-        self.responses.set(self.group().map(|group| group.responses.clone()).unwrap_or_default(), model);
-        self.measured = self.group().and_then(|group| group.session.as_ref()).map(Measured::of);
-        if self.responses.selected().is_none() {
-            self.pane = Pane::Groups;
+    fn show_listing(&mut self, listing: Listing, shell: &mut Shell) {
+        let left = self.tree.selected().cloned();
+        (self.listing, self.is_loaded) = (listing, true);
+        self.tree.set(self.listing.branches());
+        if self.has_moved && self.tree.selected() != left.as_ref() {
+            let moved = left.and_then(|left| self.listing.place_of(&left.scope?));
+            if let Some(place) = moved.or(self.listing.first_place()) {
+                self.tree.select(place);
+            }
+        } else if let Some(place) = self.listing.first_place().filter(|_| !self.has_moved) {
+            self.tree.select(place);
+            self.timeline = Timeline::default();
         }
-        self.inspect(shell);
+        self.follow_list(shell);
+        if let Some((id, session)) = self.wanted.take() {
+            let model = self.listing.model.clone();
+            let response = model.responses().find(|response| Some(&response.id) == id.as_ref());
+            match (response, session) {
+                (Some(response), _) => self.go_to_response(response, shell),
+                (None, Some(key)) => self.go_to(&Scope::Session(key), shell),
+                (None, None) => {}
+            }
+        }
+        if self.pending.take().is_some_and(|pending| pending.is_outdated) {
+            self.relist(false, shell);
+        }
     }
 
-    /// Checks the selected response's files, and tells the other screens which one it is.
-    fn inspect(&mut self, shell: &mut Shell) {
-        let session = self.group().and_then(|group| group.session.as_ref()).map(|session| session.key);
-        shell.shared.selection.set(session, self.responses.selected().cloned());
-        let (Some(response), Some(model)) = (self.responses.selected().cloned(), &shell.shared.model) else { return };
-        let previous = model.neighbour(&response, Direction::Earlier).cloned();
+    fn go_to(&mut self, scope: &Scope, shell: &mut Shell) {
+        if let Some(place) = self.listing.place_of(scope) {
+            self.tree.select(place);
+            self.follow_list(shell);
+            self.focus(Pane::Timeline);
+        }
+    }
+
+    fn go_to_response(&mut self, response: &Response, shell: &mut Shell) {
+        self.go_to(&Scope::of(response, &self.listing.model), shell);
+        self.timeline.select(&response.id);
+        self.follow_timeline(shell);
+    }
+
+    /// Call when the list's cursor may have moved.
+    fn follow_list(&mut self, shell: &mut Shell) {
+        self.timeline.set(self.subject().cloned());
+        if !self.has_pane(self.pane) {
+            self.pane = Pane::List;
+        }
+        self.follow_timeline(shell);
+    }
+
+    /// Tells the other screens what is selected, and checks its files.
+    fn follow_timeline(&mut self, shell: &mut Shell) {
+        let (model, response) = (&self.listing.model, self.timeline.response().cloned());
+        let session = self.activity().and_then(|activity| activity.session());
+        let session = session.or_else(|| model.session_of(response.as_ref()?)).map(|session| session.key);
+        let known = &shell.shared.selection;
+        if (known.session, known.response.as_ref().map(Arc::as_ptr)) != (session, response.as_ref().map(Arc::as_ptr)) {
+            shell.shared.selection.set(session, response.clone());
+        }
+        let Some(response) = response else { return };
         shell.shared.attend_to([&response]);
-        self.inspection.take_if(|known| known.response.id != response.id);
+        let previous = model.neighbour(&response, Direction::Earlier).cloned();
         // Its baseline lies in another capture, so it may have changed even if the row has not.
         shell.spawn(
             INSPECT,
             |_| Inspection::of(response, previous),
-            |sessions: &mut Self, inspection, _| sessions.inspection = Some(inspection),
+            |sessions: &mut Self, inspection, _| {
+                if inspection.has_failed() {
+                    sessions.failed.insert(inspection.response.id.clone());
+                } else {
+                    sessions.failed.remove(&inspection.response.id);
+                }
+                sessions.inspection = Some(inspection);
+            },
         );
     }
 
     fn inspection(&self) -> Option<&Inspection> {
-        self.inspection.as_ref().filter(|known| self.responses.selected().is_some_and(|it| it.id == known.response.id))
+        self.inspection.as_ref().filter(|known| self.timeline.response().is_some_and(|it| it.id == known.response.id))
+    }
+
+    fn has_pane(&self, pane: Pane) -> bool {
+        match (pane, self.topic) {
+            (Pane::List, _) => true,
+            (Pane::Timeline | Pane::Detail, Topic::Timeline) => self.timeline.selected().is_some(),
+            (Pane::Timeline | Pane::Detail, _) => false,
+            (Pane::Summary, _) => self.activity().is_some(),
+        }
     }
 
     fn focus(&mut self, pane: Pane) {
-        if self.responses.selected().is_some() {
+        if self.has_pane(pane) {
             self.pane = pane;
             self.detail.select_first();
         }
+    }
+
+    /// From the list, into whatever is below it. A problem opens at the row that shows it.
+    fn enter(&mut self, shell: &mut Shell) {
+        if !self.has_pane(Pane::Timeline) {
+            return self.focus(Pane::Summary);
+        }
+        if let Some(latest) = self.findings().first().and_then(|worst| worst.latest.clone()) {
+            self.timeline.select(&latest);
+            self.follow_timeline(shell);
+        }
+        self.focus(Pane::Timeline);
     }
 }
 
@@ -137,70 +243,72 @@ impl Screen for Sessions {
     }
 
     fn act(&mut self, action: Action, shell: &mut Shell) {
-        self.has_moved |= self.groups.iter().next().is_some();
+        self.has_moved |= !self.listing.items.is_empty();
         self.perform(action, shell);
     }
 
     fn motion(&mut self, motion: Motion, shell: &mut Shell) {
         self.has_moved = true;
+        let is_group = self.activity().is_none_or(|it| matches!(it.scope, Scope::Goal(_)));
         match (self.pane, motion) {
-            (Pane::Groups, Motion::Right) if !matches!(self.tree.selected(), Some(Place::Goal(_))) => {
-                self.focus(Pane::Responses)
-            }
-            (Pane::Groups, _) => {
+            (Pane::List, Motion::Right) if !is_group && !self.tree.is_folded() => self.enter(shell),
+            (Pane::List, _) => {
                 self.tree.motion(motion);
-                self.list_responses(shell);
+                self.follow_list(shell);
             }
-            (Pane::Responses, Motion::Left) => self.pane = Pane::Groups,
-            (Pane::Responses, Motion::Right) => self.focus(Pane::Detail),
-            (Pane::Responses, _) => {
-                self.responses.motion(motion);
-                self.inspect(shell);
+            (Pane::Timeline | Pane::Summary, Motion::Left) => self.pane = Pane::List,
+            (Pane::Timeline, Motion::Right) => self.focus(Pane::Detail),
+            (Pane::Timeline, _) => {
+                self.timeline.motion(motion);
+                self.follow_timeline(shell);
             }
-            (Pane::Detail, Motion::Left) => self.pane = Pane::Responses,
-            (Pane::Detail, _) => self.detail.motion(motion),
+            (Pane::Detail, Motion::Left) => self.pane = Pane::Timeline,
+            (Pane::Detail | Pane::Summary, _) => self.detail.motion(motion),
         }
     }
 
     fn mouse(&mut self, mouse: Mouse, shell: &mut Shell) {
         self.has_moved = true;
         if self.tree.mouse(mouse) {
-            self.pane = Pane::Groups;
-            self.list_responses(shell);
-        } else if self.responses.selected().is_none() {
-            return;
-        } else if self.responses.mouse(mouse) {
-            self.pane = Pane::Responses;
-            self.inspect(shell);
+            self.pane = Pane::List;
+            self.follow_list(shell);
         } else if self.detail.mouse(mouse) {
-            self.pane = Pane::Detail;
+            self.pane = if self.shows_summary() { Pane::Summary } else { Pane::Detail };
+        } else if self.has_pane(Pane::Timeline) && self.timeline.mouse(mouse) {
+            self.pane = Pane::Timeline;
+            self.follow_timeline(shell);
+        } else {
+            return;
         }
         if mouse.gesture == Gesture::DoubleClick {
-            self.perform(Action::Open(self.pane), shell);
+            self.open(shell);
         }
     }
 
     fn back(&mut self, shell: &mut Shell) -> bool {
         match self.pane {
-            Pane::Detail => self.pane = Pane::Responses,
-            _ if std::mem::take(&mut self.shows_usage) => self.pinned = None,
+            Pane::Detail => self.pane = Pane::Timeline,
+            Pane::Summary => self.pane = Pane::List,
+            _ if self.topic != Topic::Timeline => (self.topic, self.pinned) = (Topic::Timeline, None),
             _ if self.finds.take().is_some() => {}
-            Pane::Responses => self.pane = Pane::Groups,
-            Pane::Groups if self.filter.is_empty() => return false,
-            Pane::Groups => {
-                self.filter.clear();
-                self.regroup(shell);
+            Pane::Timeline => self.pane = Pane::List,
+            Pane::List if self.choices.filter.is_empty() && self.choices.range.is_all() => return false,
+            Pane::List => {
+                self.choices = Choices { order: self.choices.order, ..Choices::default() };
+                self.relist(true, shell);
             }
         }
         true
     }
 
     fn refresh(&mut self, shell: &mut Shell) {
-        self.regroup(shell);
+        // Another screen may have stepped away from the selection, and is to come back to it.
+        shell.shared.selection.serial += 1;
+        self.relist(self.wanted.is_some(), shell);
     }
 
     fn holds_keys(&self) -> bool {
-        !self.is_loaded
+        !self.is_loaded || self.pending.as_ref().is_some_and(|pending| pending.is_awaited)
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {

@@ -1,0 +1,294 @@
+//! What each goal, agent and session did in a stretch of time: the subjects of the session lists.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use rayon::prelude::*;
+
+use crate::diagnose::{self, Finding, Severity, Why};
+use crate::model::{Mode, Model, Name, Response, Session, SessionKey, TimeRange, Usage};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Scope {
+    Everything,
+    Goal(Option<Name>),
+    Agent { goal: Option<Name>, agent: Option<Name> },
+    Session(SessionKey),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, strum::VariantArray, clap::ValueEnum)]
+#[strum(serialize_all = "snake_case")]
+pub enum Order {
+    /// Those in trouble first
+    #[default]
+    Attention,
+    /// The most recently active first
+    Age,
+    /// The most bytes offered first
+    Bytes,
+    /// The most input tokens first
+    Tokens,
+}
+
+#[derive(Debug)]
+pub struct Activity {
+    pub scope: Scope,
+    pub goal: Option<Name>,
+    pub agent: Option<Name>,
+    /// Of a session's scope, that session. Of a wider one, those that served it.
+    pub sessions: Vec<Arc<Session>>,
+    /// Only for a session.
+    pub usage: Option<Usage>,
+    /// Oldest first.
+    pub responses: Vec<Arc<Response>>,
+    /// Those that stand, the worst first.
+    pub findings: Vec<Arc<Finding>>,
+    pub last_active: Timestamp,
+    pub deltas: usize,
+    pub offered_bytes: Option<u64>,
+    pub input_tokens: Option<u64>,
+    /// If none of its responses could have been a delta, the reason for the latest.
+    pub always_whole: Option<Why>,
+    pub has_several_agents: bool,
+}
+
+pub struct Activities(IndexMap<Scope, Arc<Activity>>);
+
+impl Scope {
+    pub fn agent_of(response: &Response, model: &Model) -> Self {
+        // A call that failed early names nobody, and belongs with the rest of its session.
+        match model.session_of(response).filter(|_| response.goal_id.is_none() || response.agent_id.is_none()) {
+            Some(session) => Self::Agent { goal: session.goal_id.clone(), agent: session.agent_id.clone() },
+            None => Self::Agent { goal: response.goal_id.clone(), agent: response.agent_id.clone() },
+        }
+    }
+
+    /// The narrowest scope that holds `response`.
+    pub fn of(response: &Response, model: &Model) -> Self {
+        model.session_of(response).map_or_else(|| Self::agent_of(response, model), |it| Self::Session(it.key))
+    }
+
+    fn wider(&self) -> Option<Self> {
+        match self {
+            Self::Agent { goal, .. } => Some(Self::Goal(goal.clone())),
+            Self::Goal(_) => Some(Self::Everything),
+            Self::Everything | Self::Session(_) => None,
+        }
+    }
+}
+
+impl Activity {
+    fn new(scope: Scope) -> Self {
+        let (goal, agent) = match &scope {
+            Scope::Goal(goal) => (goal.clone(), None),
+            Scope::Agent { goal, agent } => (goal.clone(), agent.clone()),
+            Scope::Everything | Scope::Session(_) => (None, None),
+        };
+        Self {
+            scope,
+            goal,
+            agent,
+            sessions: Vec::new(),
+            usage: None,
+            responses: Vec::new(),
+            findings: Vec::new(),
+            last_active: Timestamp::MIN,
+            deltas: 0,
+            offered_bytes: None,
+            input_tokens: None,
+            always_whole: None,
+            has_several_agents: false,
+        }
+    }
+
+    fn of_session(session: &Arc<Session>, range: TimeRange) -> Self {
+        let usage = Usage::within(session, range);
+        Self {
+            goal: session.goal_id.clone(),
+            agent: session.agent_id.clone(),
+            sessions: vec![session.clone()],
+            responses: range.responses(&session.responses).to_vec(),
+            last_active: session.last_active,
+            input_tokens: usage.tokens.map(|tokens| tokens.input),
+            usage: Some(usage),
+            ..Self::new(Scope::Session(session.key))
+        }
+    }
+
+    /// Derives what follows from its responses.
+    fn sum_up(&mut self, model: &Model) {
+        self.responses.sort_by(|a, b| a.order().cmp(&b.order()));
+        let responses = &self.responses;
+        self.last_active = responses.last().map_or(self.last_active, |latest| latest.at.max(self.last_active));
+        self.deltas = responses.iter().filter(|response| response.mode == Mode::Delta).count();
+        self.offered_bytes =
+            responses.iter().filter_map(|response| response.offered_bytes()).reduce(u64::saturating_add);
+        if !responses.iter().any(|response| matches!(response.mode, Mode::Full | Mode::Delta)) {
+            let latest = responses.iter().rfind(|response| response.mode == Mode::Inline);
+            self.always_whole = latest.and_then(|response| diagnose::why(&model.step(response)));
+        }
+        let mut agents = responses.iter().filter(|it| it.agent_id.is_some()).map(|it| (&it.goal_id, &it.agent_id));
+        self.has_several_agents = agents.next().is_some_and(|first| agents.any(|other| other != first));
+    }
+
+    /// The session, if that is its scope.
+    pub fn session(&self) -> Option<&Arc<Session>> {
+        if matches!(self.scope, Scope::Session(_)) { self.sessions.first() } else { None }
+    }
+
+    /// Whether this session has all that `agent` has, and no more.
+    pub fn is_all_of(&self, agent: &Self) -> bool {
+        (self.responses.len(), self.findings.len()) == (agent.responses.len(), agent.findings.len())
+            && !self.has_several_agents
+    }
+
+    /// The smaller comes first.
+    pub fn rank(&self, order: Order) -> impl Ord + use<> {
+        let (severity, amount) = match order {
+            Order::Attention => (self.findings.first().map_or(Severity::Info, |worst| worst.severity), None),
+            Order::Age => (Severity::Info, None),
+            Order::Bytes => (Severity::Info, self.offered_bytes),
+            Order::Tokens => (Severity::Info, self.input_tokens),
+        };
+        Reverse((severity, amount, self.last_active))
+    }
+}
+
+impl Activities {
+    /// Whatever was active in `range`. `findings` come worst first.
+    pub fn of(model: &Model, findings: &[Finding], range: TimeRange) -> Self {
+        let sessions: Vec<_> = model.all_sessions().filter(|session| session.is_active_in(range)).collect();
+        let of_sessions: Vec<_> = sessions.par_iter().map(|session| Activity::of_session(session, range)).collect();
+        let mut all: IndexMap<_, _> = of_sessions.into_iter().map(|it| (it.scope.clone(), it)).collect();
+
+        for session in model.sessions.iter().filter(|session| session.is_active_in(range)) {
+            let own = Scope::Agent { goal: session.goal_id.clone(), agent: session.agent_id.clone() };
+            let mut served: IndexMap<Scope, Vec<_>> = IndexMap::new();
+            for response in range.responses(&session.responses) {
+                served.entry(Scope::agent_of(response, model)).or_default().push(response.clone());
+            }
+            if served.is_empty() {
+                served.insert(own, Vec::new());
+            }
+            for (agent, responses) in served {
+                add(&mut all, agent, |activity| {
+                    if activity.sessions.last().is_none_or(|last| last.key != session.key) {
+                        activity.sessions.push(session.clone());
+                    }
+                    if responses.is_empty() {
+                        activity.last_active = activity.last_active.max(session.last_active);
+                    }
+                    activity.responses.extend_from_slice(&responses);
+                });
+            }
+        }
+        for response in range.responses(&model.unattributed).iter().filter(|it| model.likely_session(it).is_none()) {
+            add(&mut all, Scope::agent_of(response, model), |activity| activity.responses.push(response.clone()));
+        }
+        for finding in findings.iter().filter(|finding| finding.is_standing()) {
+            if finding.session.is_none() && finding.goal_id.is_none() {
+                continue;
+            }
+            let agent = Scope::Agent { goal: finding.goal_id.clone(), agent: finding.agent_id.clone() };
+            let scopes = finding.session.map(Scope::Session).into_iter();
+            let finding = Arc::new(finding.clone());
+            for scope in scopes.chain(std::iter::successors(Some(agent), Scope::wider)) {
+                // What was not active in the range has no trouble there either.
+                let Some(activity) = all.get_mut(&scope) else { break };
+                activity.findings.push(finding.clone());
+            }
+        }
+        let mut all: Vec<_> = all.into_values().collect();
+        all.par_iter_mut().for_each(|activity| activity.sum_up(model));
+        Self(all.into_iter().map(|activity| (activity.scope.clone(), Arc::new(activity))).collect())
+    }
+
+    pub fn get(&self, scope: &Scope) -> Option<&Arc<Activity>> {
+        self.0.get(scope)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Activity>> {
+        self.0.values()
+    }
+
+    pub fn agents(&self) -> impl Iterator<Item = &Arc<Activity>> {
+        self.iter().filter(|activity| matches!(activity.scope, Scope::Agent { .. }))
+    }
+
+    /// Every session that used LoopX, and each agent that has something outside any session.
+    pub fn sorted(&self, order: Order, model: &Model) -> Vec<&Arc<Activity>> {
+        let has_strays = |agent: &&Arc<Activity>| {
+            agent.responses.iter().any(|response| model.session_of(response).is_none())
+                || agent.findings.iter().any(|finding| finding.session.is_none())
+        };
+        let sessions = model.sessions.iter().filter_map(|session| self.get(&Scope::Session(session.key)));
+        let mut all: Vec<_> = sessions.chain(self.agents().filter(has_strays)).collect();
+        all.sort_by_key(|activity| activity.rank(order));
+        all
+    }
+
+    /// Each session or agent in trouble, the worst first. An agent stands for several sessions with one problem.
+    pub fn in_trouble(&self) -> Vec<&Arc<Activity>> {
+        let mut troubled = Vec::new();
+        for agent in self.agents() {
+            let mut sessions: IndexMap<&str, Vec<_>> = IndexMap::new();
+            let mut is_listed = false;
+            for finding in &agent.findings {
+                match finding.session.and_then(|key| self.get(&Scope::Session(key))) {
+                    Some(session) if Arc::ptr_eq(&session.findings[0], finding) => {
+                        sessions.entry(&finding.title).or_default().push(session);
+                    }
+                    Some(_) => {}
+                    None => is_listed = true,
+                }
+            }
+            for (title, alike) in sessions {
+                if alike.len() > 1 && agent.findings[0].title == title {
+                    is_listed = true;
+                } else {
+                    troubled.extend(alike);
+                }
+            }
+            if is_listed {
+                troubled.push(agent);
+            }
+        }
+        troubled.sort_by_key(|activity| activity.rank(Order::Attention));
+        troubled
+    }
+}
+
+/// Applies `change` to an agent, its goal and everything.
+fn add(all: &mut IndexMap<Scope, Activity>, agent: Scope, mut change: impl FnMut(&mut Activity)) {
+    for scope in std::iter::successors(Some(agent), Scope::wider) {
+        change(all.entry(scope.clone()).or_insert_with(|| Activity::new(scope)));
+    }
+}
+
+/// `sessions` in their order, but with each fork and sub-agent just after its parent; and how deep each lies.
+pub fn under_their_parents<'a>(sessions: &[&'a Arc<Session>]) -> Vec<(usize, &'a Arc<Session>)> {
+    let listed: HashSet<_> = sessions.iter().map(|session| session.key).collect();
+    let mut children: HashMap<_, Vec<_>> = HashMap::default();
+    let mut roots = Vec::new();
+    for &session in sessions {
+        match session.parent_key().filter(|parent| listed.contains(parent)) {
+            Some(parent) => children.entry(parent).or_default().push(session),
+            None => roots.push(session),
+        }
+    }
+    let (mut ordered, mut seen) = (Vec::new(), HashSet::default());
+    // Sessions that name each other as parents have no root, so all are tried afterwards.
+    for &root in roots.iter().chain(sessions) {
+        let mut due = vec![(0, root)];
+        while let Some((depth, session)) = due.pop() {
+            if seen.insert(session.key) {
+                ordered.push((depth, session));
+                due.extend(children.get(&session.key).into_iter().flatten().rev().map(|child| (depth + 1, *child)));
+            }
+        }
+    }
+    ordered
+}

@@ -1,0 +1,139 @@
+//! A goal, an agent or a session as one row of a list.
+
+use std::path::Path;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::activity::{Activity, Order, Scope};
+use super::{Cell, Column, Row, Tone, dotted, plain, response};
+use crate::diagnose::{self, Cause, Finding, Severity};
+use crate::model::{Mode, Model, Session};
+use crate::text::{self, Size, counted, grouped};
+
+/// How many of the latest responses a row shows as marks.
+const MARKS: usize = 10;
+
+/// What a list is sorted by is never given up.
+pub fn columns(order: Order) -> [Column; 7] {
+    let rank = |own, usual| if order == own { 0 } else { usual };
+    [
+        Column::text("who", 0).cut_to(32),
+        Column::text("session", 4),
+        Column::text("latest", 1),
+        Column::text("state", 0).cut_to(24),
+        Column::number("offered", rank(Order::Bytes, 3)),
+        Column::number("tokens in", rank(Order::Tokens, 2)),
+        Column::number("age", 0),
+    ]
+}
+
+pub fn row(activity: &Activity, name: Cell, model: &Model, now: Timestamp) -> Row {
+    let is_wide = matches!(activity.scope, Scope::Goal(_) | Scope::Everything);
+    let session = activity.session().map(|session| session.short_id()).filter(|id| *id != name.text);
+    vec![
+        vec![name],
+        Vec::from_iter(session.map(|id| Tone::Dim.of(id))),
+        if is_wide { Vec::new() } else { marks(activity) },
+        state(activity, model),
+        Vec::from_iter(activity.offered_bytes.map(|bytes| plain(Size(bytes)))),
+        Vec::from_iter(activity.input_tokens.map(|tokens| plain(grouped(tokens)))),
+        vec![Tone::Dim.of(text::age(activity.last_active, now))],
+    ]
+}
+
+pub fn goal_name(goal: Option<&str>, _model: &Model) -> String {
+    goal.unwrap_or("unknown goal").to_owned()
+}
+
+pub fn agent_name(agent: Option<&str>) -> &str {
+    agent.unwrap_or("unknown agent")
+}
+
+pub fn name(activity: &Activity, model: &Model) -> String {
+    match (&activity.scope, activity.session()) {
+        (_, Some(session)) => session_name(session, model),
+        (Scope::Everything, _) => "All goals".to_owned(),
+        (Scope::Goal(goal), _) => goal_name(goal.as_deref(), model),
+        _ => goal_and_agent(activity.goal.as_deref(), activity.agent.as_deref(), model),
+    }
+}
+
+pub fn goal_and_agent(goal: Option<&str>, agent: Option<&str>, model: &Model) -> String {
+    format!("{} · {}", goal_name(goal, model), agent_name(agent))
+}
+
+/// Its goal and agent; without those, the directory that it worked in.
+pub fn session_name(session: &Session, model: &Model) -> String {
+    if session.goal_id.is_some() {
+        return goal_and_agent(session.goal_id.as_deref(), session.agent_id.as_deref(), model);
+    }
+    let directory = session.workspace().and_then(|workspace| Path::new(workspace).file_name());
+    directory.map_or_else(|| format!("{} session", session.host()), |name| format!("{}/", name.display()))
+}
+
+/// Its name, and the session's id if it is one.
+pub fn title(activity: &Activity, model: &Model) -> String {
+    [name(activity, model)].into_iter().chain(activity.session().map(|session| session.short_id())).join(" · ")
+}
+
+fn marks(activity: &Activity) -> Vec<Cell> {
+    activity.responses[activity.responses.len().saturating_sub(MARKS)..].iter().map(|it| response::mark(it)).collect()
+}
+
+pub fn flag(finding: &Finding) -> Cell {
+    match finding.severity {
+        Severity::Error => Tone::Bad.of(format_args!("✗ {}", finding.title)),
+        _ => Tone::Warning.of(format_args!("! {}", finding.title)),
+    }
+}
+
+/// Its worst problem, or else how it has been doing. There is no tick, since no file is checked for this.
+fn state(activity: &Activity, model: &Model) -> Vec<Cell> {
+    let mut parts = Vec::new();
+    if matches!(activity.scope, Scope::Goal(_) | Scope::Everything) {
+        return Vec::new();
+    } else if let Some(worst) = activity.findings.first() {
+        parts.extend(activity.findings.iter().unique_by(|finding| &finding.title).map(|finding| flag(finding)));
+        if activity.session().is_none() && worst.session.is_some() {
+            let alike = activity.findings.iter().filter(|finding| finding.title == worst.title);
+            parts.insert(1, Tone::Dim.of(counted(alike.count(), "session")));
+        }
+    } else if let Some(problem) = activity.session().and_then(|session| session.problems().next()) {
+        parts.push(Tone::Warning.of(problem));
+    } else if let Some(latest) = activity.responses.last() {
+        let count = activity.responses.len();
+        parts.push(match diagnose::why(&model.step(latest)) {
+            Some(why) if latest.mode == Mode::Error => Tone::Warning.of(format_args!("last call: {}", why.label())),
+            _ if !latest.problems.is_empty() => Tone::Warning.of(&latest.problems[0]),
+            _ if activity.always_whole.is_some() => Tone::Dim.of(counted(count, "response")),
+            _ => Tone::Dim.of(format_args!("{} in {}", counted(activity.deltas, "delta"), counted(count, "response"))),
+        });
+    } else if let Some(session) = activity.session() {
+        let turns = activity.usage.as_ref().and_then(|usage| usage.turns);
+        let turns = turns.map(|turns| format!(", {}", counted(turns as usize, "prompt"))).unwrap_or_default();
+        parts.push(Tone::Dim.of(format_args!("{}{turns}", session.host())));
+    }
+    dotted(parts)
+}
+
+/// What holds for all of its responses, and so is left out of their rows.
+pub fn always_whole(activity: &Activity, model: &Model) -> Option<String> {
+    let why = activity.always_whole.as_ref()?;
+    let reason = match why.cause {
+        Some(Cause::NotActivated) if !model.machine.has_feature() => "this LoopX has no deltas".to_owned(),
+        Some(Cause::NotActivated) => "these calls do not use delivery".to_owned(),
+        _ => why.label(),
+    };
+    Some(format!("always sent in full: {reason}"))
+}
+
+/// Its sums, in a few words.
+pub fn totals(activity: &Activity) -> String {
+    let mut parts = vec![counted(activity.responses.len(), "response")];
+    if activity.always_whole.is_none() {
+        parts.push(counted(activity.deltas, "delta"));
+    }
+    parts.extend(activity.offered_bytes.map(|bytes| format!("{} offered", Size(bytes))));
+    parts.join(" · ")
+}

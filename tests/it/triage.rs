@@ -1,0 +1,147 @@
+//! The Sessions screen and the lists of the commands: who is in trouble, and narrowing what is shown.
+
+use regex::{Captures, Regex};
+use serde_json::{Value, json};
+
+use crate::sessions::script::{Script, Thread};
+use crate::support::terminal::Terminal;
+
+fn thread<'a>(script: &'a Script, id: &str, agent: &str) -> Thread<'a> {
+    let mut thread = script.thread(id);
+    thread.agent = agent.into();
+    thread
+}
+
+/// One agent whose hooks are missing, then `healthy` sound ones, and a session without LoopX with a sub-agent.
+fn fleet(healthy: usize) -> Script {
+    let script = Script::new();
+    let unhooked = thread(&script, "s-unhooked", "writer");
+    (unhooked.unbound(), unhooked.unbound());
+    for number in 0..healthy {
+        let mut sound = thread(&script, &format!("s-{number:02}"), &format!("worker-{number:02}"));
+        (sound.full(), sound.delta());
+        sound.record("compacted", json!({"message": ""}));
+        sound.epoch += 1;
+        (sound.full(), sound.delta());
+    }
+    let alone = script.thread("s-alone");
+    alone.ran("ls", 0, "README");
+    let source = json!({"subagent": {"thread_spawn": {"parent_thread_id": "s-alone"}}});
+    let meta = json!({"id": "s-child", "cwd": "/srv/app", "parent_thread_id": "s-alone", "source": source});
+    let record = json!({"timestamp": "2026-05-28T20:30:00Z", "type": "session_meta", "payload": meta});
+    script.append(".codex/sessions/2026/05/28/rollout-2026-05-28T20-30-00-s-child.jsonl", record);
+    script
+}
+
+fn open(script: &Script, columns: u16, rows: u16) -> Terminal {
+    script.sandbox.terminal(columns, rows, ["--home", "home"])
+}
+
+/// The screen between the tabs and the footer. Ages, and what depends on the sandbox's path, are masked.
+fn stable(terminal: &mut Terminal) -> String {
+    terminal.wait_for_no("checking…").wait_for("? help");
+    while terminal.read(std::time::Duration::from_millis(100)) {}
+    let text = terminal.text();
+    let body: Vec<_> = text.lines().skip(1).collect();
+    let varying = Regex::new(r"\b[0-9a-f]{8}\b|[\d.]+ [KM]B|[ \d]{3}\dd\b").unwrap();
+    let mask = |found: &Captures<'_>| match found[0].rsplit_once(' ').filter(|(_, unit)| unit.ends_with('B')) {
+        Some((size, unit)) => format!("{} {unit}", "#".repeat(size.len())),
+        None if found[0].len() == 5 => "  AGE".to_owned(),
+        None => "#".repeat(8),
+    };
+    varying.replace_all(&body[..body.len() - 1].join("\n"), mask).into_owned()
+}
+
+#[test]
+fn the_first_screen_leads_with_the_trouble_among_sixty_sessions() {
+    let script = fleet(59);
+    insta::assert_snapshot!(stable(open(&script, 80, 24).wait_for("Needs attention (1)").wait_for("so far")));
+}
+
+#[test]
+fn a_wide_screen_has_the_cause_the_timeline_and_the_files() {
+    let script = fleet(2);
+    let mut terminal = open(&script, 160, 45);
+    terminal.wait_for("Needs attention").send("jj\r").wait_for("digests verified");
+    insta::assert_snapshot!(stable(&mut terminal));
+}
+
+#[test]
+fn sessions_without_loopx_are_out_of_the_way_with_their_sub_agents() {
+    let script = fleet(0);
+    let mut terminal = open(&script, 80, 24);
+    terminal.wait_for("2 other sessions");
+    assert!(!terminal.text().contains("sub-agent"));
+    insta::assert_snapshot!(stable(terminal.send("G\rjj").wait_for("s-child")));
+}
+
+#[test]
+fn the_filter_finds_what_rows_show_and_one_key_returns_to_the_problem() {
+    let script = fleet(2);
+    let mut terminal = open(&script, 80, 24);
+    terminal.wait_for("Needs attention").send("/compaction\r").wait_for_no("writer").wait_for("epoch changed");
+    assert!(!terminal.text().contains("cold start"));
+    terminal.send("\x1b").wait_for("writer").send("n").wait_for("s-unhooked ─");
+    terminal.send("/2 deltas in\r").wait_for_no("writer").wait_for("worker-01");
+    terminal.send("\x1b").wait_for("writer").send("Ob").wait_for("by bytes");
+    let text = terminal.text();
+    assert!(text.find("worker-0") < text.find("writer"), "{text}");
+    terminal.send("@1h\r").wait_for("Nothing happened in that time").send("@\x15soon\r").wait_for("give an age");
+}
+
+#[test]
+fn a_session_that_served_two_goals_is_under_both() {
+    let script = Script::new();
+    let mut thread = script.thread("s-both");
+    thread.full();
+    thread.extra = json!({"goal_id": "second"});
+    thread.command = thread.command.replace("--goal-id g", "--goal-id second");
+    thread.inline();
+    let mut terminal = open(&script, 100, 40);
+    terminal.wait_for("▾ second").wait_for("▾ g");
+    let rows = terminal.text().lines().filter(|row| row.starts_with('│') && row.contains("s-both")).count();
+    assert!(rows >= 2, "{}", terminal.text());
+}
+
+#[test]
+fn an_old_capture_on_screen_is_watched_and_no_row_has_a_tick() {
+    let script = Script::new();
+    let mut thread = script.thread("s1");
+    let oldest = thread.full();
+    (0..520).for_each(|_| drop(thread.full()));
+    let mut terminal = open(&script, 170, 45);
+    terminal.wait_for("watching").wait_for("521 responses").send("\rg").wait_for("cold start").wait_for("verified");
+    script.append(oldest.join("projection.json"), "");
+    terminal.wait_for("✗ differs").wait_for("failed a check").send("3]").wait_for("→ t");
+    terminal.send("1").wait_for("failed a check");
+    assert!(terminal.text().lines().take(6).all(|row| !row.contains('✓')));
+}
+
+#[test]
+fn a_range_keeps_exactly_what_lies_in_it_and_changes_no_cause() {
+    let script = fleet(1);
+    let rows = |arguments: &[&str]| -> Vec<Value> {
+        let listed = script.run(&[&["sessions", "--json", "--no-history"], arguments].concat()).json();
+        let sessions = listed["sessions"].as_array().unwrap().iter();
+        sessions.flat_map(|session| session["deliveries"].as_array().unwrap().clone()).collect()
+    };
+    let all = rows(&[]);
+    let (since, until) = (all[3]["time"].as_str().unwrap(), all[4]["time"].as_str().unwrap());
+    assert_eq!(rows(&["--since", since, "--until", until]), all[3..=4]);
+    assert_eq!(rows(&["--since", "1h"]), [Value::Null; 0]);
+
+    let usage = script.run(&["usage", "s-00", "--json", "--since", since, "--until", until]).json();
+    let usage = &usage["sessions"][0];
+    assert_eq!([&usage["guard_calls"]["full"], &usage["guard_calls"]["delta"], &usage["compactions"]], [1, 1, 1]);
+    assert_eq!([script.run(&["doctor"]).code, script.run(&["doctor", "--since", since]).code], [1, 0]);
+    let refused = script.run(&["usage", "--since", "1h", "--until", "2h"]);
+    assert!(refused.code == 2 && refused.stderr.contains("ends before it begins"), "{}", refused.stderr);
+}
+
+#[test]
+fn text_lists_lead_with_trouble_and_name_the_goal_and_agent() {
+    let script = fleet(1);
+    let listed = script.run(&["sessions"]).stdout;
+    assert!(listed.starts_with("Needs attention\n") && listed.lines().nth(2).unwrap().contains("hooks"), "{listed}");
+    assert!(script.run(&["usage"]).stdout.contains("g · worker-00"));
+}
