@@ -16,13 +16,16 @@ fn thread<'a>(script: &'a Script, id: &str, agent: &str) -> Thread<'a> {
 fn fleet(healthy: usize) -> Script {
     let script = Script::new();
     let unhooked = thread(&script, "s-unhooked", "writer");
-    (unhooked.unbound(), unhooked.unbound());
+    unhooked.unbound();
+    unhooked.unbound();
     for number in 0..healthy {
         let mut sound = thread(&script, &format!("s-{number:02}"), &format!("worker-{number:02}"));
-        (sound.full(), sound.delta());
+        sound.full();
+        sound.delta();
         sound.record("compacted", json!({"message": ""}));
         sound.epoch += 1;
-        (sound.full(), sound.delta());
+        sound.full();
+        sound.delta();
     }
     let alone = script.thread("s-alone");
     alone.ran("ls", 0, "README");
