@@ -60,7 +60,7 @@ impl Settings {
     }
 
     pub fn load() -> anyhow::Result<Self> {
-        let Some(path) = Self::path().filter(|path| path.exists()) else { return Ok(Self::default()) };
+        let Some(path) = Self::path().filter(|path| fs::list::may_exist(path)) else { return Ok(Self::default()) };
         toml::from_str(&read_text(&path)?).with_context(|| path.display().to_string())
     }
 

@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::store::Store;
 use super::{entries, project};
+use crate::fs;
 use crate::home::{Home, real};
 
 const FOLDER: &str = "context-mode";
@@ -54,7 +55,7 @@ pub struct Root {
     pub host: Host,
     pub stores: Vec<Store>,
     /// Why it was not read.
-    pub problem: Option<&'static str>,
+    pub problem: Option<String>,
 }
 
 impl fmt::Display for Host {
@@ -84,7 +85,8 @@ impl Root {
     /// Every root of the home. The work does not depend on how much the stores hold.
     pub fn find(home: &Home, codex_home: Option<&Path>) -> Vec<Self> {
         let home = codex_home.map_or_else(|| home.clone(), |named| home.clone().with_move(named, named));
-        let of_hosts = places(&home, codex_home).into_iter().filter(|(_, path)| path.is_dir());
+        let of_hosts =
+            places(&home, codex_home).into_iter().filter(|(_, path)| fs::list::may_exist(path) && !path.is_file());
         let mut roots = of_hosts.map(|(host, path)| Self::open(real(&path), host, &home)).collect_vec();
         let projects = roots.iter().flat_map(|root| &root.stores).filter_map(Store::project_folder);
         let folders = nearby_folders(&home).into_iter().chain(projects).collect_vec();
@@ -113,14 +115,9 @@ impl Root {
     }
 
     fn open(path: PathBuf, host: Host, home: &Home) -> Self {
-        let leaves_home = |folder: &str| !project::is_within_reach(home, &real(&path.join(folder)));
-        let problem = if host == Host::Workspace && real(&path) != path {
-            Some("is reached through a symbolic link, which Gestalt refuses")
-        } else {
-            ["content", "sessions"].into_iter().any(leaves_home).then_some("leads out of the home under inspection")
-        };
+        let problem = why_unread(&path, host, home);
         let mut root = Self { path, host, stores: Vec::new(), problem };
-        if problem.is_none() {
+        if root.problem.is_none() {
             root.stores = Store::all_in(&root, home);
         }
         root
@@ -137,6 +134,22 @@ impl Root {
     pub(super) fn entries(&self, folder: &str) -> Vec<(String, PathBuf)> {
         if self.problem.is_some() { Vec::new() } else { entries(&self.path.join(folder)) }
     }
+}
+
+fn why_unread(root: &Path, host: Host, home: &Home) -> Option<String> {
+    if host == Host::Workspace && real(root) != root {
+        return Some("is reached through a symbolic link, which Gestalt refuses".into());
+    }
+    for folder in ["content", "sessions"] {
+        let path = root.join(folder);
+        if !project::is_within_reach(home, &real(&path)) {
+            return Some("leads out of the home under inspection".into());
+        }
+        if let Err(problem) = fs::list::entries(&path) {
+            return Some(format!("has a {folder} folder that cannot be listed: {problem}"));
+        }
+    }
+    None
 }
 
 /// Folders that may be projects: where we were started, and the upper levels of the home.

@@ -17,6 +17,11 @@ pub fn entries(directory: &Path) -> Result<Vec<DirEntry>, Problem> {
     }
 }
 
+/// False only if we could look, and nothing stands at `path`.
+pub fn may_exist(path: &Path) -> bool {
+    !matches!(metadata(path), Ok(None))
+}
+
 /// Of whatever stands at `path`, without following a link. `None` if nothing does.
 pub fn metadata(path: &Path) -> Result<Option<Metadata>, Problem> {
     match path.symlink_metadata().map_err(Problem::from) {

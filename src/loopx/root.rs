@@ -177,7 +177,7 @@ impl Places {
     fn route(&mut self) {
         let project = (!self.home.is_named()).then(|| real(Path::new(".loopx/registry.json")));
         if let Some(registry) = self.home.path_variable("LOOPX_REGISTRY").or(project)
-            && let Some(root) = declared_root(&registry, &self.home).and_then(|root| self.home.rebase(root))
+            && let Some(root) = self.declared_root(&registry)
         {
             return self.add(real(&root), Route::Registry(registry));
         }
@@ -198,11 +198,29 @@ impl Places {
     /// A default root's own registry may send LoopX on to another.
     fn add_or_follow(&mut self, root: PathBuf, route: Route) {
         let registry = root.join(GLOBAL_REGISTRY);
-        let declared = declared_root(&registry, &self.home).and_then(|root| self.home.rebase(root));
+        let declared = self.declared_root(&registry);
         match declared.map(|path| real(&path)).filter(|path| *path != real(&root) && path.is_dir()) {
             Some(elsewhere) => self.add(elsewhere, Route::Registry(registry)),
             None => self.add(root, route),
         }
+    }
+
+    /// The `common_runtime_root` of a registry, which may be the pair `[header, registry]`.
+    fn declared_root(&mut self, registry: &Path) -> Option<PathBuf> {
+        let value = match control_file(registry) {
+            Ok(value) => value,
+            Err(fs::Problem::Missing) => return None,
+            // It may name another root, so the one that we fall back on is not known to be right.
+            Err(problem) => {
+                self.problems.push((registry.to_owned(), problem));
+                return None;
+            }
+        };
+        let declared =
+            value.get(1).unwrap_or(&value)["common_runtime_root"].as_str().filter(|text| !text.is_empty())?;
+        let directory = registry.parent()?;
+        let start = if directory.ends_with(DEFAULT_ROOT) { directory.parent()? } else { directory };
+        self.home.rebase(start.join(self.home.expand(Path::new(declared))))
     }
 
     fn add(&mut self, path: PathBuf, route: Route) {
@@ -256,26 +274,19 @@ fn with_origin(home: Home) -> Home {
     }
 }
 
-fn control_file(path: &Path) -> Option<Value> {
-    json::from_bytes(&fs::read(path, Links::Follow, CONTROL_FILE_LIMIT).ok()?).ok()
-}
-
-/// The `common_runtime_root` of a registry, which may be the pair `[header, registry]`.
-fn declared_root(registry: &Path, home: &Home) -> Option<PathBuf> {
-    let value = control_file(registry)?;
-    let declared = value.get(1).unwrap_or(&value)["common_runtime_root"].as_str().filter(|text| !text.is_empty())?;
-    let directory = registry.parent()?;
-    let start = if directory.ends_with(DEFAULT_ROOT) { directory.parent()? } else { directory };
-    Some(start.join(home.expand(Path::new(declared))))
+fn control_file(path: &Path) -> Result<Value, fs::Problem> {
+    let bytes = fs::read(path, Links::Follow, CONTROL_FILE_LIMIT)?;
+    json::from_bytes(&bytes).map_err(|error| fs::Problem::Io(format!("is not valid JSON: {error}")))
 }
 
 /// What the files of `root` call it.
 fn recorded_root(root: &Path) -> Option<PathBuf> {
     let absolute = |value: &Value| value.as_str().map(PathBuf::from).filter(|path| path.is_absolute());
-    let from_registry = control_file(&root.join(GLOBAL_REGISTRY)).and_then(|it| absolute(&it["common_runtime_root"]));
+    let from_registry =
+        control_file(&root.join(GLOBAL_REGISTRY)).ok().and_then(|it| absolute(&it["common_runtime_root"]));
     from_registry.or_else(|| {
         let mut entries = std::fs::read_dir(root.join("context-delivery")).ok()?.flatten().take(ORIGIN_SAMPLE);
-        entries.find_map(|entry| absolute(&control_file(&entry.path().join("decision.json"))?["runtime_root"]))
+        entries.find_map(|entry| absolute(&control_file(&entry.path().join("decision.json")).ok()?["runtime_root"]))
     })
 }
 
@@ -311,9 +322,12 @@ fn has_state(root: &Path, may_be_project: bool) -> bool {
     })
 }
 
+/// A directory that is closed to us may hold anything.
 fn any_entry(directory: &Path, test: impl Fn(&str, &Path) -> bool) -> bool {
-    let mut entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
-    entries.any(|entry| test(&entry.file_name().to_string_lossy(), &entry.path()))
+    match std::fs::read_dir(directory) {
+        Ok(entries) => entries.flatten().any(|entry| test(&entry.file_name().to_string_lossy(), &entry.path())),
+        Err(error) => error.kind() == std::io::ErrorKind::PermissionDenied,
+    }
 }
 
 #[cfg(test)]
@@ -353,6 +367,14 @@ mod tests {
         let places = Places::of_home(&home);
         assert_eq!(places.roots[0].path, home.join("state/loopx"));
         assert_eq!(places.home.rebase("/srv/ann/app"), Some(home.join("app")));
+    }
+
+    #[test]
+    fn a_registry_that_cannot_be_read_is_a_problem() {
+        let (_scratch, home) = home_with(&[(".loopx/registry.global.json", r#"{"common_runtime_root": "/el"#)]);
+        let places = Places::of_home(&home);
+        assert_eq!(places.problems[0].0, home.join(".loopx/registry.global.json"));
+        assert!(places.problems[0].1.to_string().starts_with("is not valid JSON"));
     }
 
     #[test]

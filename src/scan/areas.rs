@@ -70,7 +70,7 @@ impl Survey {
             self.captures.push((CaptureId(area.path.as_path().into()), true));
         } else if (is_capture_name(&name) && !name.ends_with(".json"))
             // `--decision-output-dir` lets the caller name a capture anything.
-            || (area.site == Site::Chosen && path.join(Role::Decision.file_name()).exists())
+            || (area.site == Site::Chosen && fs::list::may_exist(&path.join(Role::Decision.file_name())))
         {
             self.captures.push((CaptureId(path.into()), is_directory));
         }

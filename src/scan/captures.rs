@@ -81,7 +81,7 @@ pub fn capture_files(places: Places) -> (Vec<PathBuf>, Vec<Problem>) {
             Err(problem) => problems.push(problem),
         }
     }
-    files.retain(|path| path.exists());
+    files.retain(|path| fs::list::may_exist(path));
     let mut listings: Vec<_> = captures.par_iter().filter_map(|(id, is_directory)| list(id, *is_directory)).collect();
     listings.sort_by_key(|listing| listing.stamp(Role::Decision).map(|stamp| stamp.modified_ns));
     for listing in &listings {

@@ -327,8 +327,9 @@ impl<'a> Verifier<'a> {
         let problem = session.directory.as_ref().and_then(|directory| directory.problem.as_ref());
         let damaged = problem.map(|problem| Check::new(&problem.path, Checked::Journal, None).spoiled(&problem.kind));
         let view = session.journal().and_then(|journal| journal.latest.as_ref()?.recovery.as_ref());
-        let gone =
-            view.filter(|view| !view.is_outside && view.path.parent().is_some_and(|directory| !directory.exists()));
+        let gone = view.filter(|view| {
+            !view.is_outside && view.path.parent().is_some_and(|directory| !fs::list::may_exist(directory))
+        });
         let gone = gone.map(|view| Check {
             status: Status::Missing,
             detail: Some("the journal names it as the next baseline".into()),

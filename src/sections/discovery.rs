@@ -116,6 +116,7 @@ impl Install {
             match self.inside(base, &path) {
                 Err(_) => found.skipped += 1,
                 Ok(path) if path.is_file() && id.ends_with(".md") => found.sources.push(Source { id, path }),
+                Ok(path) if path.is_dir() && path.read_dir().is_err() => found.skipped += 1,
                 Ok(path) if entered.insert(path.clone()) => ahead.extend(entries(&format!("{id}/"), &path)),
                 Ok(_) => {}
             }

@@ -25,7 +25,8 @@ fn the_command_reference_lists_every_command_and_global_option() {
     for option in &options {
         assert!(page.contains(&format!("| `--{option}")), "{option}");
     }
-    assert_eq!(page.matches("\n| `").count(), program.get_subcommands().count() + options.len());
+    let tables = page.split("| `WHEN` |").next().unwrap();
+    assert_eq!(tables.matches("\n| `").count(), program.get_subcommands().count() + options.len());
 }
 
 #[test]

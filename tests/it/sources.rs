@@ -377,3 +377,14 @@ fn with_neither_system_the_screen_and_the_commands_say_so() {
         assert!(ran.stderr.contains("~/.claude"), "{}", ran.stderr);
     }
 }
+
+#[test]
+fn a_folder_that_cannot_be_listed_is_not_an_empty_one() {
+    let sandbox = demo();
+    let content = sandbox.path(format!("{ROOT}/content"));
+    std::fs::remove_dir_all(&content).unwrap();
+    symlink("gone", &content).unwrap();
+    let ran = run(&sandbox, "stores");
+    assert_eq!(ran.code, 1);
+    assert!(ran.stderr.contains("content folder that cannot be listed") && !ran.stderr.contains("no context-mode"));
+}

@@ -89,7 +89,7 @@ fn probe_json(probe: &Probe) -> serde_json::Value {
 
 pub fn history(places: &Places, out: &mut Output) -> anyhow::Result<Answer> {
     let store = places.root().map(Store::of);
-    let entries = store.as_ref().map(Store::history).unwrap_or_default();
+    let entries = store.as_ref().map(Store::history).transpose()?.unwrap_or_default();
     if out.wants_json() {
         out.json(&json!({ "transactions": entries }))?;
     } else if !entries.is_empty() {

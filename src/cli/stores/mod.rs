@@ -48,7 +48,7 @@ enum Action {
 impl Stores {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         let found = Found::new(&self.store, options.places()?)?;
-        match self.action.unwrap_or(Action::List) {
+        let answer = match self.action.unwrap_or(Action::List) {
             Action::List => list::sources(&found, out),
             Action::Chunks { source } => list::chunks(&found, &source, out),
             Action::Search(arguments) => arguments.run(&found, out),
@@ -56,7 +56,9 @@ impl Stores {
             Action::Sessions { id: Some(id) } => sessions::show(&found, &id, out),
             Action::Stats => sessions::stats(&found, out),
             Action::Report(arguments) => arguments.run(&found, out),
-        }
+        }?;
+        let is_whole = found.roots.iter().all(|root| root.problem.is_none());
+        Ok(if is_whole { answer } else { Answer::No })
     }
 }
 
@@ -77,9 +79,9 @@ impl Found {
             _ => named.iter().map(open).collect::<anyhow::Result<_>>()?,
         };
         for root in &roots {
-            root.problem.inspect(|problem| tell(format_args!("{} {problem}; skipped", root.path.display())));
+            root.problem.as_ref().inspect(|problem| tell(format_args!("{} {problem}; skipped", root.path.display())));
         }
-        if roots.iter().all(|root| root.stores.is_empty()) {
+        if roots.iter().all(|root| root.stores.is_empty() && root.problem.is_none()) {
             let usual = "~/.claude, ~/.codex, the other hosts' folders or a workspace's .gestalt";
             let place = named.first().map_or(usual.into(), |path| path.to_string_lossy());
             tell(format_args!("no context-mode store in {place}; name one with --store"));

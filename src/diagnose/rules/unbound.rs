@@ -40,6 +40,10 @@ fn stateless_view(step: &Step<'_>) -> Option<Why> {
         _ if row.is_stateless() => {
             off("LoopX gave a stateless view, as it does with deltas off, no turn id or another host")
         }
+        Some(_) if preference.written.is_none_or(|at| at <= row.at) => {
+            let evidence = shown_by(row, "the view has no binding, though the call asked for deltas");
+            Some(Why::new(Cause::NoThreadId, Inferred, evidence).or(&[Cause::DeltaOff]))
+        }
         _ => {
             Some(Why::new(Cause::DeltaOff, Inferred, shown_by(row, "the view has no binding")).or(&[Cause::NoThreadId]))
         }

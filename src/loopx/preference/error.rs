@@ -33,6 +33,8 @@ pub enum Error {
     Undone { failure: String, recovery: String },
     #[error("{}: {cause}. It is never overwritten: repair it by hand, or move it away", .path.display())]
     UnreadableStore { path: PathBuf, cause: String },
+    #[error("cannot list past changes in {}: {cause}", .path.display())]
+    UnreadableHistory { path: PathBuf, cause: crate::fs::Problem },
     #[error("cannot roll back {id}: {cause}. `ctxscope pref history` lists the transactions")]
     BadTransaction { id: String, cause: String },
     #[error("{0}")]
@@ -57,7 +59,13 @@ impl Error {
 
     /// Whether the answer is no, as opposed to the input being unusable.
     pub fn is_refusal(&self) -> bool {
-        !matches!(self, Self::UnreadableStore { .. } | Self::BadTransaction { .. } | Self::Write(_))
+        !matches!(
+            self,
+            Self::UnreadableStore { .. }
+                | Self::UnreadableHistory { .. }
+                | Self::BadTransaction { .. }
+                | Self::Write(_)
+        )
     }
 
     /// LoopX's error object, with a `code` to tell the causes apart.
@@ -69,7 +77,7 @@ impl Error {
             Self::Blocked => "blocked",
             Self::LockHeld { .. } => "lock_timeout",
             Self::Undone { .. } => "undone",
-            Self::UnreadableStore { .. } => "unreadable_store",
+            Self::UnreadableStore { .. } | Self::UnreadableHistory { .. } => "unreadable_store",
             Self::BadTransaction { .. } => "bad_transaction",
             Self::Write(_) => "write_failed",
         };

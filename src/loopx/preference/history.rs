@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
 use super::configuration::{Configuration, NAMESPACE, Revision, Saved};
+use super::error::Error;
 use super::plan::Action;
 use super::receipts::{ROLLBACK_PREFIX, ROLLBACK_SCHEMA, ReceiptFile, TransactionId, receipt_ref};
 use super::store::{BACKUPS_REF, RECEIPTS_REF, Store};
@@ -52,10 +53,11 @@ fn value_only<S: Serializer>(saved: &Option<Saved>, serializer: S) -> Result<S::
 
 impl Store {
     /// Every change, oldest first. A damaged file costs its own entry only.
-    pub fn history(&self) -> Vec<Entry> {
+    pub fn history(&self) -> Result<Vec<Entry>, Error> {
         let current = self.load().ok().as_ref().map(Configuration::revision);
-        let receipts: BTreeSet<_> = self.ids_in(RECEIPTS_REF).collect();
-        let unfinished = self.ids_in(BACKUPS_REF).filter(|id| !receipts.contains(id)).filter_map(|id| id.parse().ok());
+        let receipts: BTreeSet<_> = self.ids_in(RECEIPTS_REF)?.into_iter().collect();
+        let backups = self.ids_in(BACKUPS_REF)?;
+        let unfinished = backups.iter().filter(|id| !receipts.contains(*id)).filter_map(|id| id.parse().ok());
         let mut entries: Vec<_> = unfinished.map(|id| self.unfinished(id, current)).collect();
         for id in &receipts {
             let mut entry = self.blank_entry(&receipt_ref(id));
@@ -67,7 +69,7 @@ impl Store {
             entries.push(Entry { problem: filled.err(), ..entry });
         }
         entries.sort_by_key(|entry| entry.at);
-        entries
+        Ok(entries)
     }
 
     fn blank_entry(&self, reference: &str) -> Entry {

@@ -161,23 +161,27 @@ impl Store {
 
     /// The transaction that `text` names: by its whole id, or by its first four digits or more.
     pub fn find_transaction(&self, text: &str) -> Result<TransactionId, Error> {
-        let found = text.parse().or_else(|cause| {
-            let ids = self.ids_in(RECEIPTS_REF).chain(self.ids_in(BACKUPS_REF)).unique();
-            let mut matches = (ids.filter_map(|id| id.parse::<TransactionId>().ok()))
-                .filter(|id| text.len() >= 4 && id.digits().starts_with(text));
-            match (matches.next(), matches.next()) {
-                (Some(id), None) => Ok(id),
-                (Some(_), Some(_)) => Err("several ids start with those digits"),
-                (None, _) => Err(cause),
-            }
-        });
-        found.map_err(|cause| Error::BadTransaction { id: text.to_owned(), cause: cause.to_owned() })
+        let cause = match text.parse() {
+            Ok(id) => return Ok(id),
+            Err(cause) => cause,
+        };
+        let ids = self.ids_in(RECEIPTS_REF)?.into_iter().chain(self.ids_in(BACKUPS_REF)?).unique();
+        let mut matches = (ids.filter_map(|id| id.parse::<TransactionId>().ok()))
+            .filter(|id| text.len() >= 4 && id.digits().starts_with(text));
+        let cause = match (matches.next(), matches.next()) {
+            (Some(id), None) => return Ok(id),
+            (Some(_), Some(_)) => "several ids start with those digits",
+            (None, _) => cause,
+        };
+        Err(Error::BadTransaction { id: text.to_owned(), cause: cause.to_owned() })
     }
 
     /// The ids that name files in a directory of the root. Temporary files have none.
-    pub(super) fn ids_in(&self, reference: &str) -> impl Iterator<Item = String> + use<> {
-        let entries = self.root().join(reference).read_dir().into_iter().flatten().flatten();
-        let stems = entries.filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(".json")?.to_owned()));
-        stems.filter(|stem| stem.starts_with(PREFIX))
+    pub(super) fn ids_in(&self, reference: &str) -> Result<Vec<String>, Error> {
+        let path = self.root().join(reference);
+        let entries = fs::list::entries(&path).map_err(|cause| Error::UnreadableHistory { path, cause })?;
+        let stems =
+            entries.iter().filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(".json")?.to_owned()));
+        Ok(stems.filter(|stem| stem.starts_with(PREFIX)).collect())
     }
 }

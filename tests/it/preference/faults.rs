@@ -88,6 +88,15 @@ fn a_root_that_cannot_be_written_is_read_only() {
 }
 
 #[test]
+fn receipts_that_cannot_be_listed_are_not_an_empty_history() {
+    let machine = Machine::saved("on");
+    machine.write(RECEIPTS, "");
+    let ran = machine.pref("history");
+    assert!(ran.code == 2 && ran.stderr.contains("cannot list past changes"), "{}", ran.stderr);
+    machine.refuses("rollback abcd --yes", 2, "cannot list past changes");
+}
+
+#[test]
 fn a_damaged_receipt_costs_one_row() {
     let machine = Machine::saved("on");
     let edited = machine.done("set off --yes");

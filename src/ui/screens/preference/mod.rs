@@ -83,7 +83,7 @@ pub struct Preference {
 impl Loaded {
     fn read(places: &Places, referee: Referee, unchecked: bool) -> Result<Self, Error> {
         let editor = Editor::new(places, referee)?.unchecked(unchecked);
-        let mut history = editor.store.history();
+        let mut history = editor.store.history()?;
         history.reverse();
         Ok(Self { overview: Overview::of(&editor.store), history, editor })
     }

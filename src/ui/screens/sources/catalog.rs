@@ -77,7 +77,7 @@ pub fn state_role(state: &State) -> Role {
 }
 
 fn add_root(rows: &mut Rows, root: &Arc<Root>, stage: Stage) {
-    rows.extend(root.problem.map(problem));
+    rows.extend(root.problem.as_ref().map(problem));
     root.stores.iter().for_each(|store| add_store(rows, root, &Arc::new(store.clone()), stage));
     if stage == Stage::Found {
         return;
