@@ -39,7 +39,7 @@ SHOTS = (
     Shot("sizes", (("/ledger\r\r\r", "sha256"), ("s", "in all")), theme="light"),
     Shot("changes", (("/ledger\r\rgjjjd", "equirement"),)),
     Shot("doctor", (("4", "evidence"),)),
-    Shot("live", (("5", "will be full"), ("", "epoch changed"))),
+    Shot("live", (("5", "will be full"), ("", "baseline reset"))),
     Shot("preference", (("6", "revision"), ("f", "plan"))),
     Shot("sources", (("7", "Release"), ("jjjjj", "runbook")), theme="light"),
 )

@@ -6,9 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use directories::ProjectDirs;
 use serde::Deserialize;
+use toml_edit::{ArrayOfTables, DocumentMut, Item, Table};
 
 use crate::fs::{self, Links};
 use crate::text;
+
+const ACCEPTANCE_KEYS: [&str; 4] = ["code", "root", "goal", "agent"];
 
 fn directories() -> Option<ProjectDirs> {
     ProjectDirs::from("", "", "ctxscope")
@@ -46,11 +49,29 @@ pub struct Settings {
     pub colors: BTreeMap<String, String>,
     /// Screen → action → keys.
     pub keys: BTreeMap<String, BTreeMap<String, Vec<String>>>,
+    pub accepted: Vec<Acceptance>,
+}
+
+/// The operator's word that a finding is intended, for a whole root or for one goal or agent in it.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Acceptance {
+    pub code: String,
+    pub root: PathBuf,
+    pub goal: Option<String>,
+    pub agent: Option<String>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { theme: None, ascii: false, mouse: true, colors: BTreeMap::new(), keys: BTreeMap::new() }
+        Self {
+            theme: None,
+            ascii: false,
+            mouse: true,
+            colors: BTreeMap::new(),
+            keys: BTreeMap::new(),
+            accepted: Vec::new(),
+        }
     }
 }
 
@@ -66,14 +87,77 @@ impl Settings {
 
     /// Sets `theme` in the file, leaving the rest as the user wrote it. Returns the file's path.
     pub fn save_theme(name: &str) -> anyhow::Result<PathBuf> {
+        Self::edit(|settings| {
+            settings["theme"] = toml_edit::value(name);
+            Ok(())
+        })
+    }
+
+    fn edit(change: impl FnOnce(&mut DocumentMut) -> anyhow::Result<()>) -> anyhow::Result<PathBuf> {
         let path = Self::path().context("there is no home directory")?;
         // Settings are often a link into a repository of dotfiles.
         let path = path.canonicalize().unwrap_or(path);
-        let mut settings: toml_edit::DocumentMut =
-            if path.exists() { read_text(&path)? } else { String::new() }.parse()?;
-        settings["theme"] = toml_edit::value(name);
+        let text = if fs::list::may_exist(&path) { read_text(&path)? } else { String::new() };
+        let mut settings = text.parse().with_context(|| path.display().to_string())?;
+        change(&mut settings).with_context(|| path.display().to_string())?;
         std::fs::create_dir_all(path.parent().unwrap_or(&path))?;
         fs::write::replace(&path, settings.to_string().as_bytes())?;
         Ok(path)
     }
+}
+
+impl Acceptance {
+    /// Those in the settings file at `path`. A mistaken setting of the UI's does not matter here.
+    pub fn load(path: &Path) -> anyhow::Result<Vec<Self>> {
+        #[derive(Deserialize)]
+        struct File {
+            #[serde(default)]
+            accepted: Vec<Acceptance>,
+        }
+        if !fs::list::may_exist(path) {
+            return Ok(Vec::new());
+        }
+        Ok(toml::from_str::<File>(&read_text(path)?)?.accepted)
+    }
+
+    pub fn covers(&self, code: &str, goal: Option<&str>, agent: Option<&str>) -> bool {
+        let fits = |ours: &Option<String>, theirs| ours.is_none() || ours.as_deref() == theirs;
+        self.code == code && fits(&self.goal, goal) && fits(&self.agent, agent)
+    }
+
+    /// Adds it to the settings, once. Returns their path.
+    pub fn save(&self) -> anyhow::Result<PathBuf> {
+        Settings::edit(|settings| {
+            let table = self.table()?;
+            let tables = accepted_in(settings)?;
+            if !tables.iter().any(|other| is_same(other, &table)) {
+                tables.push(table);
+            }
+            Ok(())
+        })
+    }
+
+    /// Takes it out of the settings. Returns their path.
+    pub fn revoke(&self) -> anyhow::Result<PathBuf> {
+        Settings::edit(|settings| {
+            let table = self.table()?;
+            accepted_in(settings)?.retain(|other| !is_same(other, &table));
+            Ok(())
+        })
+    }
+
+    fn table(&self) -> anyhow::Result<Table> {
+        let root = self.root.to_str().context("the root's path is not UTF-8")?;
+        let values = [Some(self.code.as_str()), Some(root), self.goal.as_deref(), self.agent.as_deref()];
+        Ok(ACCEPTANCE_KEYS.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?))).collect())
+    }
+}
+
+fn accepted_in(settings: &mut DocumentMut) -> anyhow::Result<&mut ArrayOfTables> {
+    let item = settings.entry("accepted").or_insert(toml_edit::array());
+    item.as_array_of_tables_mut().context("write each entry of `accepted` as an [[accepted]] table")
+}
+
+fn is_same(ours: &Table, theirs: &Table) -> bool {
+    ACCEPTANCE_KEYS.iter().all(|key| ours.get(key).and_then(Item::as_str) == theirs.get(key).and_then(Item::as_str))
 }

@@ -149,6 +149,6 @@ fn print_details(finding: &Finding, home: &Home, out: &mut Output) -> io::Result
         );
     }
     rows.push(row("fix", plain(&finding.fix.advice)));
-    rows.extend(finding.fix.command.iter().map(|command| row("", Tone::Accent.of(format_args!("  {command}")))));
+    rows.extend(finding.fix.commands.iter().map(|command| row("", Tone::Accent.of(format_args!("  {command}")))));
     out.table(&[], rows)
 }

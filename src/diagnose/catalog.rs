@@ -1,10 +1,7 @@
 //! What each cause means and what to do about it. `docs/causes.md` is checked against this.
 
-use serde::Serialize;
-
-use crate::diagnose::{Cause, Trigger, Why};
-use crate::loopx::journal::{UnsafeFile, UnsafeReason};
-use crate::text::shell_command;
+use super::fix::RESUME;
+use super::{Cause, Trigger, Why};
 
 /// When a cause stands in the way of deltas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,22 +17,10 @@ pub enum Nature {
 #[derive(Clone, Copy, Debug)]
 pub struct About {
     pub nature: Nature,
-    /// A few words, for a row of the model.
+    /// A few words, for a row of a list.
     pub label: &'static str,
     pub meaning: &'static str,
     pub advice: &'static str,
-}
-
-/// We repair nothing: a fix is words, with a command to copy or a screen to go to.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Fix {
-    #[serde(rename = "fix")]
-    pub advice: String,
-    #[serde(rename = "fix_command")]
-    pub command: Option<String>,
-    /// The Preference screen does it.
-    #[serde(skip)]
-    pub is_preference: bool,
 }
 
 impl Cause {
@@ -45,26 +30,26 @@ impl Cause {
         let (nature, label, meaning, advice) = match self {
             Self::PreferenceOff => (Lasting, "preference off",
                 "The saved preference turns context delivery off.",
-                "Turn the preference on."),
-            Self::NotActivated => (Lasting, "not activated",
-                "A flag or variable turns delivery off, the host is not supported, or this LoopX has no deltas.",
-                "Check the guard's command line and environment, and the version of LoopX."),
+                "Turn the preference on. A thread that began while it was off must then be resumed."),
+            Self::NotActivated => (Lasting, "delivery not used",
+                "LoopX printed the whole packet, because the call did not ask for context delivery.",
+                "Give the guard --codex-app, and neither --context-delivery off nor LOOPX_CONTEXT_DELIVERY=off."),
             Self::OtherLocation => (Lasting, "other location",
                 "The call used another runtime root, or handed its decision to the host.",
                 "Look there with --runtime-root, and give the hooks and the guard the same root."),
             Self::Rejected => (Lasting, "call rejected",
                 "LoopX rejected the call before deciding.",
                 "Read the error and correct the call: it needs --format json, a turn id and one supported host."),
-            Self::GuardRefused => (Recurring, "guard refused",
-                "The guard itself said no.",
-                "Read the reason in the decision."),
-            Self::TransportFailed => (Lasting, "transport failed",
-                "LoopX admitted the turn, and then failed to present it.",
-                "Read the reason in the decision, and check LoopX's Node. Do not run the guard again."),
-            Self::UnsafeRoot => (Lasting, "unsafe root",
+            Self::GuardRefused => (Recurring, "turn refused",
+                "LoopX refused the turn.",
+                "Deal with LoopX's reason, which is in its decision."),
+            Self::TransportFailed => (Lasting, "response failed",
+                "LoopX admitted the turn, and then failed to put its response together.",
+                "Read the reason in the decision, and check LoopX's Node. The turn was admitted, so do not run the guard again."),
+            Self::UnsafeRoot => (Lasting, "root not private",
                 "The context-delivery directory is not private, so every guard fails.",
                 "Make it a real directory of mode 700, owned by the agent's user."),
-            Self::UnsafeSessionDir => (Lasting, "unsafe session directory",
+            Self::UnsafeSessionDir => (Lasting, "session not private",
                 "The session's directory is not private, or its lock is not a regular file.",
                 "Make it a real directory of mode 700. The turn was admitted, so do not run the guard again."),
             Self::NoThreadId => (Lasting, "no thread id",
@@ -74,18 +59,18 @@ impl Cause {
                 "The response did not fit in --max-page-output-bytes.",
                 "Raise --max-page-output-bytes, or leave it out."),
             Self::DeltaOff => (Lasting, "deltas off",
-                "Deltas are switched off, or the call has no turn id or supported host.",
-                "Set delta delivery to auto, and call the guard with a turn id from a supported host."),
+                "Deltas are switched off.",
+                "Turn deltas on in the preference. A thread that began while they were off must then be resumed."),
             Self::HooksMissing => (Lasting, "hooks missing",
-                "LoopX's SessionStart hook never ran for this session, so it has no journal.",
-                "Install the hooks that LoopX prints, trust them in Codex, then start or resume the session."),
+                "LoopX's SessionStart hook never ran, so LoopX keeps no journal of what this session was sent.",
+                "Apply the setup that LoopX prints, trust its hooks in Codex, then resume the thread."),
             Self::JournalDiscarded => (Lasting, "journal discarded",
-                "LoopX could not use the session's journal, and deleted it.",
+                "LoopX could not use the journal of what this session was sent, and deleted it.",
                 "Stop whatever changes session.json, check Node and free space, then resume the session."),
             Self::CwdMismatch => (Lasting, "guard ran elsewhere",
                 "The guard ran outside the workspace, which makes early builds delete the journal.",
                 "Run the guard from the workspace, then resume the session."),
-            Self::ForeignJournal => (Lasting, "foreign journal",
+            Self::ForeignJournal => (Lasting, "shared journal",
                 "Sessions share one journal, and it belongs to another.",
                 "Use --codex-context-root in place of --codex-context-dir, in the hooks and the guard."),
             Self::EncoderFailed => (Lasting, "encoder failed",
@@ -97,34 +82,34 @@ impl Cause {
             Self::NewSession => (Recurring, "new session",
                 "Each turn opens a new session, so each is a cold start.",
                 "Have the heartbeat resume one thread."),
-            Self::EpochChanged => (Recurring, "epoch changed",
-                "A compaction, interrupt, failed read or resume reset the session's baseline.",
-                "Nothing, if it is rare. Otherwise remove the trigger."),
+            Self::EpochChanged => (Recurring, "baseline reset",
+                "A compaction, interrupt, failed read or resume made LoopX start again from a full response.",
+                "Nothing, if it is rare. Otherwise look in the transcript for what happens between turns."),
             Self::WorkspaceChanged => (Recurring, "workspace changed",
                 "The thread resumed under another working directory, which rebuilds the journal.",
                 "Always resume from the same path."),
             Self::BaselineMissing => (Recurring, "baseline missing",
-                "The previous full view was deleted.",
+                "The saved response that a delta would build on was deleted.",
                 "Keep cleaners away from the context-delivery directory."),
             Self::BaselineTampered => (Recurring, "baseline tampered",
-                "The bytes of the previous full view were changed.",
+                "The saved response that a delta would build on was changed.",
                 "Keep formatters and sync tools away from the context-delivery directory."),
-            Self::BaselineUnsafe => (Recurring, "baseline unsafe",
-                "The previous full view is not a private regular file.",
+            Self::BaselineUnsafe => (Recurring, "baseline not private",
+                "The saved response that a delta would build on is not a private regular file.",
                 "Give it mode 600, and stop whatever loosens it."),
             Self::BaselineTooLarge => (Recurring, "baseline too large",
-                "The previous full view is over LoopX's limit: 2 MiB, or 8 MiB in later builds.",
+                "The saved response that a delta would build on is over LoopX's limit: 2 MiB, or 8 MiB in later builds.",
                 "Shrink the packet; `ctxscope sizes` shows where its bytes go."),
-            Self::ScopeChanged => (Recurring, "scope changed",
-                "The goal, agent or view differs from that of the response before.",
-                "Keep to one goal, agent and view in each session."),
+            Self::ScopeChanged => (Recurring, "request changed",
+                "The call asked about another goal or agent than the one before, or for another form of answer.",
+                "Keep to one goal, one agent and one form of answer in each session."),
             Self::ConfigChanged => (Recurring, "configuration changed",
                 "The machine configuration was replaced or touched.",
                 "Stop rewriting machine/configuration.json between turns."),
-            Self::NoPreviousTarget => (Passing, "no previous binding",
-                "The response before was unbound, so it left no baseline.",
+            Self::NoPreviousTarget => (Passing, "no baseline yet",
+                "The response before was sent without a journal, so there is nothing to build on.",
                 "Nothing to do."),
-            Self::NumericGuard => (Recurring, "numeric guard",
+            Self::NumericGuard => (Recurring, "unsafe number",
                 "A number would not survive JavaScript: a huge integer, or a float such as 1.0 that changed.",
                 "Store huge integers as strings. A changed float costs one full response."),
             Self::NotRead => (Recurring, "not read",
@@ -133,92 +118,119 @@ impl Cause {
             Self::FullRefreshDue => (Passing, "refresh due",
                 "Early builds send one full response after 32 deltas.",
                 "Nothing to do."),
-            Self::SourceNotReusable => (Recurring, "source not reusable",
+            Self::SourceNotReusable => (Recurring, "source failing",
                 "Early builds make no delta while a source of the work context is failing.",
                 "Repair the source."),
             Self::DeltaNotSmaller => (Recurring, "delta not smaller",
-                "The encoded delta was no smaller than the full view.",
+                "A delta would have been no smaller than the full response.",
                 "Nothing: full is the smaller answer."),
             Self::FullCheaper => (Recurring, "full cheaper",
-                "Reading the delta would have cost as much as reading the full view.",
+                "Reading a delta would have cost as much as reading the full response.",
                 "Nothing: full is the cheaper answer."),
             Self::ReconstructionFailed => (Recurring, "reconstruction failed",
-                "LoopX's codec failed its own check.",
+                "LoopX made a delta that failed its own check.",
                 "Report it to LoopX; `ctxscope report` writes something safe to attach."),
         };
         About { nature, label, meaning, advice }
     }
 }
 
+impl Trigger {
+    /// Its label, and the meaning and advice that replace those of `cause`.
+    #[rustfmt::skip]
+    fn about(self, cause: Cause) -> (&'static str, Option<&'static str>, Option<&'static str>) {
+        let (label, meaning, advice) = match self {
+            Self::Compaction => ("compaction",
+                "Codex compacted its context, so LoopX started again from a full response.",
+                "Nothing, if it is rare. Otherwise have each turn read less, or give Codex a larger context window."),
+            Self::Interrupt => ("interrupt",
+                "A turn was interrupted, so LoopX started again from a full response.",
+                "Nothing, if it is rare. Otherwise let turns finish; look for a timeout that is too short."),
+            Self::FailedRead => ("failed read",
+                "A context-read failed, so LoopX started again from a full response.",
+                "Correct the failing context-read: one bad --select is enough. Use --list to find pointers."),
+            Self::Resume => ("resume",
+                "The thread was resumed, and LoopX could not tell what the model still held.",
+                "Keep the thread open between turns. A resume resets if the latest response was read only in part, \
+                 or the model or permission mode changed."),
+            Self::Untrusted => ("untrusted",
+                "Codex does not run LoopX's hook, because nobody has trusted it.",
+                "Review and trust LoopX's hooks in Codex, then resume the thread."),
+            Self::Modified => ("modified",
+                "Codex does not run LoopX's hook, because it was edited after it was trusted.",
+                "Review and trust LoopX's hooks in Codex again, then resume the thread."),
+            Self::Disabled => ("disabled",
+                "A setting of Codex's turns LoopX's hook off.",
+                "Take that setting out of Codex's config.toml, then resume the thread."),
+            Self::BrokenFile => ("broken file",
+                "Codex cannot use a settings file that LoopX's hook depends on.",
+                "Repair that file, then resume the thread. Trusting the hooks again will not help."),
+            Self::Matcher => ("matcher",
+                "The matcher of LoopX's hook leaves out an occasion on which it must run.",
+                "Take the matcher out, trust the hook again in Codex, then resume the thread."),
+            Self::Worktree => ("worktree",
+                "The project's hooks do not reach the worktree that the thread runs in.",
+                "Create that folder in the worktree, then resume the thread."),
+            Self::OtherRoot => ("other root",
+                "LoopX's hooks keep the session's journal under one root, and the guard seeks it under another.",
+                "Give the hooks the runtime root that the guard uses, trust them again, then resume the thread."),
+            Self::BeganOff => ("began while off",
+                "The thread began while deltas were off, so LoopX keeps no journal of what it was sent.",
+                RESUME),
+            Self::NoHost if cause == Cause::HooksMissing => ("no host",
+                "LoopX's hook does nothing, because its command does not say which host runs it.",
+                "Add the guard's host flag to each hook's command, trust them again, then resume the thread."),
+            Self::NoHost => ("no host",
+                "The guard's command line names no host that gets deltas.",
+                "Add --codex-app to the guard, or --runtime-profile codex_app_ssh_goal for an SSH Goal, as its only \
+                 host flag."),
+            Self::Goal => ("goal",
+                "The call asked about another goal than the one before.",
+                "Give each goal a thread of its own."),
+            Self::Agent => ("agent",
+                "The call named another agent than the one before.",
+                "Give each agent a thread of its own."),
+            Self::Surface => ("form",
+                "The call asked for another form of answer than the one before.",
+                "Pass --turn-envelope on every guard call of the thread, or on none."),
+            Self::Flag => ("flag",
+                "A flag on the guard's command line turns it off.",
+                "Take the `off` flag out of the guard's command line."),
+            Self::Environment => ("environment",
+                "LOOPX_CONTEXT_DELIVERY=off turns context delivery off for the guard.",
+                "Unset LOOPX_CONTEXT_DELIVERY where the guard runs."),
+            Self::JournalMode => return ("not private", None, None),
+            Self::JournalCorrupt => return ("corrupt", None, None),
+        };
+        (label, Some(meaning), Some(advice))
+    }
+}
+
+pub(super) fn advice(cause: Cause, trigger: Option<Trigger>) -> &'static str {
+    trigger.and_then(|trigger| trigger.about(cause).2).unwrap_or(cause.about().advice)
+}
+
 impl Why {
-    /// A few words: `epoch changed (compaction)`, or the likeliest candidates.
+    /// A few words: `baseline reset (compaction)`, or the likeliest candidates.
     pub fn label(&self) -> String {
+        if let Some(aside) = self.aside {
+            return aside.label().to_owned();
+        }
         match (self.cause, self.trigger, self.candidates.as_slice()) {
-            (Some(cause), Some(trigger), _) => {
-                format!("{} ({})", cause.about().label, trigger.to_string().replace('_', " "))
-            }
+            (Some(Cause::HooksMissing), Some(Trigger::BeganOff), _) => "thread began while off".to_owned(),
+            (Some(cause), Some(trigger), _) => format!("{} ({})", cause.about().label, trigger.about(cause).0),
             (Some(cause), None, _) => cause.about().label.to_owned(),
             (None, _, [first, second]) => format!("{} or {}", first.about().label, second.about().label),
             (None, ..) => "cause unknown".to_owned(),
         }
     }
 
-    pub fn fix(&self) -> Fix {
-        let Some(cause) = self.cause else {
-            let advice =
-                "Keep Codex's transcripts, or leave `ctxscope watch` running, so that the next one can be explained.";
-            return Fix { advice: advice.into(), command: Some("ctxscope watch".into()), is_preference: false };
-        };
-        let is_preference = cause == Cause::PreferenceOff || (cause == Cause::DeltaOff && self.trigger.is_none());
-        let command = match cause {
-            _ if is_preference => Some("ctxscope pref set on".to_owned()),
-            Cause::HooksMissing if matches!(self.trigger, None | Some(Trigger::OtherRoot)) => {
-                Some("loopx quota context-config".to_owned())
-            }
-            Cause::BaselineMissing | Cause::BaselineTampered => Some("ctxscope verify".to_owned()),
-            Cause::UnsafeRoot | Cause::UnsafeSessionDir => self.refusal.as_ref().and_then(|it| repair(it, "700")),
-            _ => self.refusal.as_ref().and_then(|it| repair(it, "600")),
-        };
-        let advice = self.trigger.and_then(advice_for).unwrap_or(cause.about().advice);
-        Fix { advice: advice.into(), command, is_preference }
-    }
-}
-
-fn advice_for(trigger: Trigger) -> Option<&'static str> {
-    Some(match trigger {
-        Trigger::Compaction => {
-            "Nothing, if it is rare. Otherwise have each turn read less, or give Codex a larger context window."
+    /// One sentence, about the trigger alone if that is known. `None` with no cause.
+    pub fn meaning(&self) -> Option<&'static str> {
+        if let Some(aside) = self.aside {
+            return Some(aside.meaning());
         }
-        Trigger::FailedRead => {
-            "Correct the failing context-read: one bad --select is enough. Use --list to find pointers."
-        }
-        Trigger::Interrupt => {
-            "Nothing, if it is rare. Otherwise let turns finish; look for a timeout that is too short."
-        }
-        Trigger::Resume => "Keep the model and permission mode the same across resumes, or keep the thread open.",
-        Trigger::Untrusted | Trigger::Modified => {
-            "Review and trust LoopX's hooks in Codex, then start or resume the session."
-        }
-        Trigger::Disabled => "Take that setting out of Codex's config.toml, then start or resume the session.",
-        Trigger::BrokenFile => {
-            "Repair that file, then start or resume the session. Trusting the hooks again will not help."
-        }
-        Trigger::Matcher => "Take the matcher out, trust the hook again in Codex, then start or resume the session.",
-        Trigger::Worktree => "Create that folder in the worktree, then start or resume the session.",
-        Trigger::OtherRoot => {
-            "Give the hooks the runtime root that the guard uses, trust them again, then resume the session."
-        }
-        Trigger::Flag => "Take the `off` flag out of the guard's command line.",
-        Trigger::Environment => "Unset LOOPX_CONTEXT_DELIVERY where the guard runs.",
-        _ => return None,
-    })
-}
-
-fn repair(refusal: &UnsafeFile, mode: &str) -> Option<String> {
-    let path = refusal.path.to_str()?;
-    match refusal.reason {
-        UnsafeReason::Loose { .. } => Some(shell_command(["chmod", mode, path])),
-        UnsafeReason::OtherOwner => Some(format!("sudo chown \"$(id -u)\" {}", crate::text::shell_word(path))),
-        _ => None,
+        let cause = self.cause?;
+        Some(self.trigger.and_then(|trigger| trigger.about(cause).1).unwrap_or(cause.about().meaning))
     }
 }

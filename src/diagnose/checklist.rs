@@ -98,7 +98,7 @@ pub fn checklist(model: &Model, findings: &[Finding]) -> Vec<Item> {
         worst.entry(finding.session).or_insert(finding);
     }
     let sessions = model.sessions.iter().map(|it| session(it, worst.get(&Some(it.key)).copied()));
-    roots(machine).into_iter().chain(preference(machine)).chain(hooks::items(model)).chain(sessions).collect()
+    roots(machine).into_iter().chain(preference(machine, findings)).chain(hooks::items(model)).chain(sessions).collect()
 }
 
 fn roots(machine: &Machine) -> Vec<Item> {
@@ -119,10 +119,15 @@ fn roots(machine: &Machine) -> Vec<Item> {
     places.conflict.iter().map(|conflict| item(Verdict::Bad, conflict.to_string())).chain(found).chain(none).collect()
 }
 
-fn preference(machine: &Machine) -> Option<Item> {
+fn preference(machine: &Machine, findings: &[Finding]) -> Option<Item> {
     let preference = &machine.preference;
+    let mut about_it = findings.iter().filter(|finding| finding.fix.preference.is_some());
+    let is_accepted = about_it.clone().any(|it| it.is_accepted) && !about_it.any(Finding::is_standing);
     let (verdict, text) = match &preference.problem {
         Some(problem) => (Verdict::Bad, problem.as_str()),
+        None if preference.is_delta_off() && is_accepted => {
+            (Verdict::Note, "saved with deltas off, which you accepted")
+        }
         None if preference.is_off() => (Verdict::Warning, "saved off"),
         None if preference.is_delta_off() => (Verdict::Warning, "saved with deltas off"),
         None if preference.is_saved() => (Verdict::Good, "saved on"),
@@ -141,15 +146,16 @@ fn session(session: &Session, worst: Option<&Finding>) -> Item {
         Some(finding) => (finding.severity.into(), finding.title.as_str()),
         None if session.responses.is_empty() => (Verdict::Note, "no response yet"),
         None if is_native => (Verdict::Good, "healthy"),
-        None => (Verdict::Note, "no deltas"),
+        None => (Verdict::Note, "gets full responses"),
     };
     let is_reset = worst.is_none() && session.journal().is_some_and(|journal| journal.is_reset());
     let next = if is_reset { "; reset since, so the next will be full" } else { "" };
-    let text = format!(
-        "{}: {state}, {} in {}{next}",
-        session.title(),
-        counted(deltas, "delta"),
-        counted(session.responses.len(), "response")
-    );
+    let responses = counted(session.responses.len(), "response");
+    let counts = match (deltas, session.responses.len()) {
+        (_, 0) => String::new(),
+        (0, _) => format!(", {responses}"),
+        _ => format!(", {} in {responses}", counted(deltas, "delta")),
+    };
+    let text = format!("{}: {state}{counts}{next}", session.title());
     Item { session: Some(session.key), ..Item::new(Subject::Session, verdict, Evidence::note(text)) }
 }

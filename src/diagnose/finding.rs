@@ -7,10 +7,11 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::Fix;
+use super::{Fix, Scope};
 use crate::diagnose::{Cause, Confidence, Evidence, Trigger, Why};
+use crate::fs;
 use crate::loopx::capture::ProblemKind;
-use crate::model::{Mode, Model, Name, Problem, Response, ResponseId, SessionKey, TimeRange};
+use crate::model::{Machine, Mode, Model, Name, Problem, Response, ResponseId, SessionKey, TimeRange};
 use crate::text::{Size, counted};
 
 #[derive(
@@ -84,6 +85,9 @@ pub struct Finding {
     pub goal_id: Option<Name>,
     pub agent_id: Option<Name>,
     pub severity: Severity,
+    /// The operator has said that it is intended, which makes it `info`.
+    #[serde(rename = "accepted")]
+    pub is_accepted: bool,
     pub confidence: Confidence,
     /// A few words.
     pub title: String,
@@ -153,7 +157,20 @@ impl Finding {
         }
     }
 
-    pub(super) fn of(why: &Why, severity: Severity) -> Self {
+    /// Call once its goal and agent are set.
+    pub(super) fn apply_acceptance(&mut self, machine: &Machine) {
+        if self.is_standing()
+            && machine.accepts(&self.code.to_string(), self.goal_id.as_deref(), self.agent_id.as_deref())
+        {
+            (self.severity, self.is_accepted) = (Severity::Info, true);
+        }
+    }
+
+    pub(super) fn of(why: &Why, severity: Severity, scope: Scope<'_>) -> Self {
+        Self::with_fix(why, severity, why.fix(scope))
+    }
+
+    fn with_fix(why: &Why, severity: Severity, fix: Fix) -> Self {
         Self {
             code: why.cause.map_or(Code::Issue(Issue::Unexplained), Code::Cause),
             trigger: why.trigger,
@@ -162,12 +179,13 @@ impl Finding {
             goal_id: None,
             agent_id: None,
             severity,
+            is_accepted: false,
             confidence: why.confidence,
             title: why.label(),
-            meaning: why.cause.map_or(Issue::Unexplained.meaning(), |cause| cause.about().meaning),
+            meaning: why.meaning().unwrap_or(Issue::Unexplained.meaning()),
             candidates: why.candidates.clone(),
             evidence: why.evidence.clone(),
-            fix: why.fix(),
+            fix,
             responses: 0,
             bytes_wasted: 0,
             latest: None,
@@ -175,38 +193,44 @@ impl Finding {
     }
 
     /// A cause that will strike again: an error if it makes guard calls fail.
-    pub(super) fn standing(why: &Why) -> Self {
+    pub(super) fn standing(why: &Why, scope: Scope<'_>) -> Self {
         use Cause::{OutputLimit, Rejected, UnsafeRoot, UnsafeSessionDir};
         let fails = matches!(why.cause, Some(Rejected | UnsafeRoot | UnsafeSessionDir | OutputLimit));
-        Self::of(why, if fails { Severity::Error } else { Severity::Warning })
+        Self::of(why, if fails { Severity::Error } else { Severity::Warning }, scope)
     }
 
-    pub(super) fn issue(issue: Issue, severity: Severity, evidence: Evidence, advice: &str) -> Self {
+    pub(super) fn issue(issue: Issue, severity: Severity, evidence: Evidence, fix: Fix) -> Self {
         Self {
             code: Code::Issue(issue),
             confidence: Confidence::Verified,
             title: issue.to_string().replace('_', " "),
             meaning: issue.meaning(),
-            fix: Fix { advice: advice.into(), ..Fix::default() },
-            ..Self::of(&Why::unknown(&[], evidence), severity)
+            ..Self::with_fix(&Why::unknown(&[], evidence), severity, fix)
         }
     }
 
-    pub(super) fn of_problem(problem: &Problem, severity: Severity) -> Self {
-        if matches!(problem.kind, ProblemKind::Unsupported(_)) {
-            let advice = "Update ctxscope. The file itself is probably sound, so leave it as it is.";
-            return Self::issue(
-                Issue::UnsupportedFormat,
-                severity,
-                Evidence::file(&problem.path, problem.to_string()),
-                advice,
-            );
+    pub(super) fn of_problem(problem: &Problem, severity: Severity, scope: Scope<'_>) -> Self {
+        let evidence = Evidence::file(&problem.path, problem.to_string());
+        match problem.kind {
+            ProblemKind::Unsupported(_) => {
+                let fix = Fix::new("Update ctxscope. The file itself is probably sound, so leave it as it is.");
+                Self::issue(Issue::UnsupportedFormat, severity, evidence, fix)
+            }
+            ProblemKind::Unreadable(fs::Problem::Io(_)) => Self {
+                title: "cannot be read".into(),
+                meaning: "A file or directory could not be read, so problems may be missing from this list.",
+                ..Self::issue(
+                    Issue::DamagedFile,
+                    severity,
+                    evidence,
+                    Fix::new("Make it readable, or run ctxscope as its owner."),
+                )
+            },
+            _ => {
+                let fix = Fix::new("Find out what wrote it, then restore or remove it. This checks the other files.");
+                Self::issue(Issue::DamagedFile, severity, evidence, fix.then(scope.ctxscope(["verify"])))
+            }
         }
-        let advice = "Find out what wrote it. LoopX recovers by itself, at the price of one full response.";
-        let mut finding =
-            Self::issue(Issue::DamagedFile, severity, Evidence::file(&problem.path, problem.to_string()), advice);
-        finding.fix.command = Some("ctxscope verify".into());
-        finding
     }
 
     pub(super) fn counting<'a>(mut self, rows: impl IntoIterator<Item = &'a Response>) -> Self {
@@ -230,7 +254,9 @@ pub fn merged<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<(Findi
             finding.severity,
             &finding.goal_id,
             &finding.agent_id,
-            &finding.fix.command,
+            &finding.fix.commands,
+            &finding.title,
+            finding.is_accepted,
         );
         let add = |(sum, count): &mut (Finding, usize)| {
             sum.responses += finding.responses;

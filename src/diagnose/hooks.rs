@@ -4,11 +4,15 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::{Cause, Confidence, Evidence, Finding, Issue, Item, Severity, Subject, Trigger, Why, checklist};
+use super::{
+    Cause, Confidence, Evidence, Finding, Fix, Issue, Item, Scope, Severity, Subject, Trigger, Why, checklist,
+};
 use crate::hosts::Host;
 use crate::hosts::codex::hooks::{Aim, Hook, HookEvent, Verdict};
+use crate::loopx::calls::declares_supported_host;
 use crate::model::{Location, Machine, Model, Session};
-use crate::text::counted;
+use crate::shell;
+use crate::text::{counted, shell_command};
 
 const NO_JOURNAL: &str = "As LoopX's SessionStart hook is set up now, a new session will get no journal.";
 
@@ -38,8 +42,39 @@ pub fn hook_fault(machine: &Machine, session: Option<&Session>) -> Option<HookFa
     }
     let hook = machine.hooks.best(event, workspace).filter(|hook| !is_aimed_at(machine, hook, session))?;
     let file = machine.places.home.abbreviate(&hook.file);
-    let text = format!("the {event} hook in {file} keeps its journals under another root than the guard's");
+    let theirs = match &hook.aim {
+        Aim::Directory(path) | Aim::Root(path) | Aim::RuntimeRoot(path) => path.display().to_string(),
+        Aim::Default => "the default root".to_owned(),
+    };
+    let directory = session.and_then(|session| session.directory.as_ref()?.path.parent());
+    let ours = directory.or(machine.places.root().map(|root| root.path.as_path()));
+    let ours = ours.map_or("another".into(), |path| machine.places.home.abbreviate(path));
+    let text = format!("the {event} hook in {file} keeps its journals under {theirs}, and the guard uses {ours}");
     Some(HookFault { event, trigger: Some(Trigger::OtherRoot), evidence: Evidence::hook(hook, text) })
+}
+
+/// A SessionStart hook that Codex runs, and that LoopX ignores for want of a host flag.
+pub fn hostless_hook(machine: &Machine, session: Option<&Session>) -> Option<HookFault> {
+    let event = HookEvent::SessionStart;
+    let hook = machine.hooks.best(event, session.and_then(Session::workspace).map(Path::new))?;
+    // Variables may complete the declaration.
+    let is_open = hook.words.iter().any(|word| word.ends_with("generic_cli") || word.starts_with('$'));
+    if is_open || shell::commands(&shell_command(&hook.words)).iter().any(declares_supported_host) {
+        return None;
+    }
+    let file = machine.places.home.abbreviate(&hook.file);
+    let text = format!("the command of the {event} hook in {file} has no host flag, such as --codex-app");
+    Some(HookFault { event, trigger: Some(Trigger::NoHost), evidence: Evidence::hook(hook, text) })
+}
+
+/// Whether a journal shows that the hooks ran, though no file trusts them. A benchmark trial trusts them by a flag.
+fn ran_untrusted(model: &Model) -> bool {
+    let machine = &*model.machine;
+    let Some(hook) = machine.hooks.best(HookEvent::SessionStart, None) else { return false };
+    let has_journal = |session: &Session| session.journal().is_some() && is_aimed_at(machine, hook, Some(session));
+    hook.verdict == Verdict::Untrusted
+        && matches!(hook.aim, Aim::Directory(_))
+        && model.sessions.iter().any(|session| has_journal(session))
 }
 
 /// Why Codex would not run the hook for `event` in `workspace`, or anywhere if that is unknown.
@@ -92,6 +127,12 @@ fn faults(model: &Model) -> Vec<HookFault> {
     if found.is_empty() {
         found.extend(hook_fault(machine, None).filter(|fault| fault.trigger == Some(Trigger::OtherRoot)));
     }
+    if found.is_empty() && model.sessions.iter().all(|session| session.journal().is_none()) {
+        found.extend(hostless_hook(machine, None));
+    }
+    if ran_untrusted(model) {
+        found.retain(|fault| fault.trigger != Some(Trigger::Untrusted));
+    }
     found.into_iter().unique_by(|fault| fault.evidence.text.clone()).collect()
 }
 
@@ -128,20 +169,31 @@ pub(super) fn findings(model: &Model) -> Vec<Finding> {
         if trigger == Some(Trigger::OtherRoot) && model.sessions.iter().any(|session| session.journal().is_some()) {
             continue;
         }
-        let finding =
-            Finding::standing(&Why::new(Cause::HooksMissing, Confidence::Recorded, evidence.clone()).by(trigger));
+        let why = Why::new(Cause::HooksMissing, Confidence::Recorded, evidence.clone()).by(trigger);
+        // Any agent's goal will do, to have LoopX print its setup.
+        let response = model.sessions.iter().find_map(|session| session.responses.last()).map(|it| &**it);
+        let scope = Scope { response, ..Scope::of_machine(machine) };
+        let mut finding = Finding::standing(&why, scope);
+        if trigger.is_none() {
+            finding.fix = scope.install_hooks();
+        }
         found.push(match event {
+            HookEvent::SessionStart if trigger.is_some() => finding,
             HookEvent::SessionStart => Finding { meaning: NO_JOURNAL, ..finding },
             _ => Finding {
                 trigger,
                 confidence: finding.confidence,
-                fix: finding.fix,
-                ..Finding::issue(Issue::HooksIncomplete, Severity::Warning, evidence, "")
+                ..Finding::issue(Issue::HooksIncomplete, Severity::Warning, evidence, finding.fix)
             },
         });
     }
     for evidence in files {
-        found.push(Finding::issue(Issue::DamagedFile, Severity::Warning, evidence, "Repair the file, or remove it."));
+        found.push(Finding::issue(
+            Issue::DamagedFile,
+            Severity::Warning,
+            evidence,
+            Fix::new("Repair the file, or remove it."),
+        ));
     }
     found
 }
@@ -165,6 +217,10 @@ pub(super) fn items(model: &Model) -> Vec<Item> {
         let text = format!("none of LoopX's found in hooks.json or config.toml, in {place} or a project's .codex");
         return vec![item(checklist::Verdict::Note, Evidence::note(text))];
     };
+    if ran_untrusted(model) {
+        let text = "no file trusts them, but their journal shows that they ran";
+        return vec![item(checklist::Verdict::Note, Evidence::hook(hook, text))];
+    }
     let running = hooks.declared.iter().filter(|hook| hook.verdict == Verdict::Trusted);
     let projects: Option<Vec<_>> = running.map(|hook| hook.project.as_ref()).unique().collect();
     let reach = projects.map(|projects| format!(", for {} only", counted(projects.len(), "project")));

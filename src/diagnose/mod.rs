@@ -3,9 +3,12 @@
 //! Nothing here does I/O or asks the time. [`why`] gives every response that was not a delta its cause. [`findings`] says which of
 //! those causes stand, and [`checklist`] walks from the installed LoopX down to each session.
 
+mod aside;
 mod catalog;
 mod checklist;
+mod cuts;
 mod finding;
+mod fix;
 mod hooks;
 mod machine;
 mod reset;
@@ -13,12 +16,15 @@ mod rules;
 mod standing;
 mod why;
 
-pub use catalog::{About, Fix, Nature};
+pub use aside::Aside;
+pub use catalog::{About, Nature};
 pub use checklist::{Item, Subject, Verdict, checklist};
+pub use cuts::cut_in_words;
 pub use finding::{Code, Finding, Issue, Severity, merged};
+pub use fix::{Fix, Scope};
 pub use reset::{NewEpoch, Reset};
 pub use rules::why;
-pub use standing::{cut_in_words, findings};
+pub use standing::{findings, threads_without_journal};
 pub use why::{Cause, Confidence, Evidence, Trigger, Why};
 
 use jiff::Timestamp;
@@ -38,8 +44,16 @@ pub fn examine(model: &Model, probe: Option<&Probe>, now: Timestamp) -> Examinat
     let mut findings = findings(model, now);
     let (item, finding) = probe.map(|probe| machine::installed(probe, model)).unzip();
     let is_news = |new: &Finding| new.is_standing() || findings.iter().all(|known| known.code != new.code);
-    if let Some(finding) = finding.flatten().filter(is_news) {
+    if let Some(mut finding) = finding.flatten().filter(is_news) {
+        finding.apply_acceptance(&model.machine);
         findings.insert(findings.partition_point(|known| known.severity > finding.severity), finding);
+    }
+    // The LoopX that was examined may not be the one that a later command would find.
+    let loopx = probe.and_then(Probe::installed).and_then(|installed| installed.program.as_deref());
+    for finding in &mut findings {
+        if let Some(change) = finding.fix.preference.clone() {
+            finding.fix = Fix::of_preference(&finding.fix.advice, change, &model.machine, loopx);
+        }
     }
     Examination { checklist: item.into_iter().chain(checklist(model, &findings)).collect(), findings }
 }

@@ -10,10 +10,13 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 
 use super::rules::{bad_baseline, bad_journal, why};
-use super::{Cause, Code, Confidence, Evidence, Finding, Issue, Nature, Severity, Why, machine};
-use crate::hosts::CutKind;
-use crate::model::{Model, Response, Session, SessionKey, SessionTranscript, Step};
-use crate::text::{Size, counted};
+use super::{
+    Cause, Code, Confidence, Evidence, Finding, Fix, Issue, Nature, Scope, Severity, Trigger, Why, cuts, machine,
+};
+use crate::hosts::Host;
+use crate::loopx::capture::ProblemKind;
+use crate::model::{Mode, Model, Problem, Response, Session, SessionKey, SessionTranscript, Step};
+use crate::text::counted;
 
 /// A response this young may be half written.
 const SETTLING_SECONDS: i64 = 3;
@@ -25,15 +28,32 @@ pub fn findings(model: &Model, now: Timestamp) -> Vec<Finding> {
     let churning = churning_sessions(model);
     let of_session = |session: &Arc<Session>| {
         let steps = (0..session.responses.len()).map(|index| model.step_at(session, index));
-        let run = Run { rows: explained(steps, now), session: Some(session), model, is_current: true };
+        let run = Run::new(steps, Some(session), model, now);
         let mut found = run.findings(churning.get(&session.key));
         for finding in &mut found {
             (finding.session, finding.session_id) = (Some(session.key), session.id.clone());
             (finding.goal_id, finding.agent_id) = (session.goal_id.clone(), session.agent_id.clone());
         }
-        found
+        let is_healthy = !found.iter().any(Finding::is_standing) && run.has_succeeded();
+        (found, is_healthy)
     };
-    let mut all: Vec<_> = model.sessions.par_iter().flat_map_iter(of_session).collect();
+    let examined: Vec<_> = model.sessions.par_iter().map(of_session).collect();
+    // The sessions come newest first, so a successor is seen before those that it replaced.
+    let mut healthy_since = HashMap::default();
+    let mut all = Vec::new();
+    for (session, (mut found, is_healthy)) in model.sessions.iter().zip(examined) {
+        let agent = (&session.goal_id, &session.agent_id);
+        if session.directory.is_none() && session.transcripts.is_empty() {
+            retire(&mut found, "the session has gone from the disk");
+        } else if healthy_since.get(&agent).is_some_and(|since| *since >= session.last_active) {
+            retire(&mut found, "a healthy session of the same goal and agent has followed it");
+        }
+        if is_healthy && let Some(first) = session.responses.first() {
+            let since = healthy_since.entry(agent).or_insert(first.at);
+            *since = first.at.max(*since);
+        }
+        all.append(&mut found);
+    }
 
     let mut last_active = HashMap::default();
     for session in &model.sessions {
@@ -45,13 +65,36 @@ pub fn findings(model: &Model, now: Timestamp) -> Vec<Finding> {
     }
     for (agent @ (goal_id, agent_id), steps) in alone {
         let is_current = last_active.get(&agent).is_none_or(|at| steps.last().is_some_and(|it| it.response.at > *at));
-        let found = Run { rows: explained(steps.into_iter(), now), session: None, model, is_current }.findings(None);
+        // Only our history remembers a capture that has no listing.
+        let is_gone = steps.last().is_some_and(|it| it.response.files.is_some() && it.response.listing().is_none());
+        let run = Run { is_current: is_current && !is_gone, ..Run::new(steps.into_iter(), None, model, now) };
+        let found = run.findings(None);
         all.extend(found.into_iter().map(|it| Finding { goal_id: goal_id.clone(), agent_id: agent_id.clone(), ..it }));
     }
     let standing: HashSet<_> = all.iter().filter(|finding| finding.is_standing()).map(|finding| finding.code).collect();
-    all.extend(machine::findings(model).into_iter().filter(|finding| !standing.contains(&finding.code)));
+    let is_news = |it: &Finding| it.code == Code::Issue(Issue::DamagedFile) || !standing.contains(&it.code);
+    all.extend(machine::findings(model).into_iter().filter(is_news));
+    for finding in &mut all {
+        finding.apply_acceptance(&model.machine);
+    }
     all.sort_by_key(|finding| Reverse((finding.is_standing(), finding.severity, finding.bytes_wasted)));
     all
+}
+
+/// Makes notes of a session's findings, since it will have no more responses.
+fn retire(findings: &mut [Finding], reason: &str) {
+    for finding in findings.iter_mut().filter(|it| it.is_standing() && it.code != Code::Issue(Issue::UnsupportedFormat))
+    {
+        finding.severity = Severity::Info;
+        finding.evidence.push(Evidence::note(reason));
+    }
+}
+
+/// The latest Codex thread of each agent, if it has no journal: turning deltas on does nothing for it until it is resumed.
+pub fn threads_without_journal(model: &Model) -> Vec<&Session> {
+    let of_codex = model.sessions.iter().filter(|it| it.host() == Host::Codex && !it.responses.is_empty());
+    let latest = of_codex.unique_by(|session| (&session.goal_id, &session.agent_id));
+    latest.filter(|it| it.transcript().is_some() && it.usable_journal().is_none()).map(|it| &**it).collect()
 }
 
 struct Explained<'a> {
@@ -101,13 +144,38 @@ fn churning_sessions(model: &Model) -> HashMap<SessionKey, Why> {
 /// The responses of one session, or the unattributed ones of one goal and agent.
 struct Run<'a> {
     rows: Vec<Explained<'a>>,
+    /// The calls that were never meant to get a delta.
+    asides: Vec<Explained<'a>>,
     session: Option<&'a Session>,
     model: &'a Model,
     /// No session has since taken over from it.
     is_current: bool,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    fn new(
+        steps: impl Iterator<Item = Step<'a>>,
+        session: Option<&'a Session>,
+        model: &'a Model,
+        now: Timestamp,
+    ) -> Self {
+        let is_aside = |row: &Explained<'_>| row.why.as_ref().is_some_and(|why| why.aside.is_some());
+        let (asides, rows) = explained(steps, now).into_iter().partition(is_aside);
+        Self { rows, asides, session, model, is_current: true }
+    }
+
+    fn scope(&self) -> Scope<'a> {
+        Scope {
+            machine: &self.model.machine,
+            session: self.session,
+            response: self.rows.last().map(|row| row.response),
+        }
+    }
+
+    fn has_succeeded(&self) -> bool {
+        self.rows.last().is_some_and(|row| row.response.mode != Mode::Error)
+    }
+
     fn responses(&self) -> impl DoubleEndedIterator<Item = &Response> {
         self.rows.iter().map(|row| row.response)
     }
@@ -117,12 +185,12 @@ impl Run<'_> {
     }
 
     fn findings(&self, churn: Option<&Why>) -> Vec<Finding> {
-        let churn = churn.map(|why| Finding::standing(why).counting(self.responses()));
+        let churn = churn.map(|why| Finding::standing(why, self.scope()).counting(self.responses()));
         let mut found = Vec::from_iter(churn.or_else(|| self.standing()));
         for why in self.session.map(looming).unwrap_or_default() {
             match found.iter_mut().find(|finding| Some(finding.code) == why.cause.map(Code::Cause)) {
                 Some(finding) => {
-                    finding.fix = why.fix();
+                    finding.fix = why.fix(self.scope());
                     for evidence in why.evidence {
                         if !finding.evidence.contains(&evidence) {
                             finding.evidence.push(evidence);
@@ -131,13 +199,15 @@ impl Run<'_> {
                 }
                 None => {
                     let struck = self.rows.last().filter(|row| row.cause() == why.cause);
-                    found.push(Finding::standing(&why).counting(struck.map(|row| row.response)));
+                    found.push(Finding::standing(&why, self.scope()).counting(struck.map(|row| row.response)));
                 }
             }
         }
         let needs_nothing_else = found.is_empty();
         found.extend(self.healed().filter(|healed| found.iter().all(|it| it.code != healed.code)).collect_vec());
-        found.extend(self.cut());
+        found.extend(self.awaits_resume());
+        found.extend(cuts::of_guards(&self.responses().collect_vec(), self.scope()));
+        found.extend(self.session.and_then(|session| cuts::of_reads(session, &self.model.machine)));
         found.extend(self.problems(needs_nothing_else));
         found
     }
@@ -159,7 +229,8 @@ impl Run<'_> {
             Nature::Lasting => !self.has_healed(why),
             _ => alike > 1 || full.len() >= MIXED_RUN,
         };
-        stands.then(|| Finding::standing(why).counting(full[..alike].iter().rev().map(|row| row.response)))
+        stands
+            .then(|| Finding::standing(why, self.scope()).counting(full[..alike].iter().rev().map(|row| row.response)))
     }
 
     /// Whether what made the latest response full has since been put right.
@@ -185,32 +256,31 @@ impl Run<'_> {
     /// One note for each cause seen earlier.
     fn healed(&self) -> impl Iterator<Item = Finding> {
         let mut seen: IndexMap<_, (&Why, Vec<&Response>)> = IndexMap::new();
-        for row in &self.rows {
+        for row in self.rows.iter().chain(&self.asides) {
             let Some(why) = row.why.as_ref().filter(|why| why.cause != Some(Cause::ColdStart)) else { continue };
-            let (latest, responses) = seen.entry((why.cause, why.trigger)).or_insert((why, Vec::new()));
+            let (latest, responses) = seen.entry((why.cause, why.trigger, why.aside)).or_insert((why, Vec::new()));
             *latest = why;
             responses.push(row.response);
         }
-        let note = |(why, responses)| Finding::of(why, Severity::Info).counting(responses);
-        seen.into_values().map(note).map(|finding| machine::for_this_loopx(finding, &self.model.machine))
+        let note = |(why, responses)| Finding::of(why, Severity::Info, self.scope()).counting(responses);
+        seen.into_values().map(note).map(|finding| machine::for_this_loopx(finding, self.scope()))
     }
 
-    fn cut(&self) -> Option<Finding> {
-        let response = self.responses().rfind(|response| response.cut().is_some())?;
-        let severity = if self.is_latest(response) { Severity::Warning } else { Severity::Info };
-        let advice =
-            "Raise tool_output_token_limit in Codex's config.toml, or have the guard print less with --turn-envelope.";
-        let evidence = Evidence { text: cut_in_words(response)?, location: response.transcript_location() };
-        Some(Finding {
-            confidence: if response.cut()?.kind == CutKind::Inferred {
-                Confidence::Inferred
-            } else {
-                Confidence::Recorded
-            },
-            responses: self.responses().filter(|response| response.cut().is_some()).count(),
-            latest: Some(response.id.clone()),
-            ..Finding::issue(Issue::OutputCut, severity, evidence, advice)
-        })
+    /// Deltas have been turned on since its latest response. It stands only once a response shows it, as the
+    /// thread may be resumed anyway.
+    fn awaits_resume(&self) -> Option<Finding> {
+        let (session, latest, preference) = (self.session?, self.rows.last()?, &self.model.machine.preference);
+        let may_have_been_off = latest.why.as_ref().is_some_and(|why| {
+            let mut causes = why.cause.iter().chain(&why.candidates);
+            why.trigger.is_none() && causes.any(|cause| matches!(cause, Cause::PreferenceOff | Cause::DeltaOff))
+        });
+        let is_on_since = !preference.is_delta_off() && preference.written > Some(latest.response.at);
+        if !may_have_been_off || !is_on_since || session.usable_journal().is_some() || session.host() != Host::Codex {
+            return None;
+        }
+        let evidence = Evidence::preference(preference, "deltas were turned on after its latest response");
+        let why = Why::new(Cause::HooksMissing, Confidence::Inferred, evidence).by(Trigger::BeganOff);
+        Some(Finding::of(&why, Severity::Info, self.scope()))
     }
 
     /// A problem with the latest response needs a hand, unless a cause already tells of it.
@@ -224,35 +294,24 @@ impl Run<'_> {
             found.push(Finding {
                 responses: self.responses().filter(has_such).count(),
                 latest: Some(response.id.clone()),
-                ..Finding::of_problem(problem, if warns { Severity::Warning } else { Severity::Info })
+                ..Finding::of_problem(problem, if warns { Severity::Warning } else { Severity::Info }, self.scope())
             });
         }
         if let Some(session) = self.session {
-            found.extend(session.problems().map(|problem| Finding::of_problem(problem, Severity::Info)));
+            // What could not be read at all is a finding of the machine's.
+            let is_told = |problem: &&Problem| {
+                matches!(problem.kind, ProblemKind::Unreadable(_))
+                    && session.transcripts.iter().any(|it| it.path == problem.path)
+            };
+            let others = session.problems().filter(|problem| !is_told(problem));
+            found.extend(others.map(|problem| Finding::of_problem(problem, Severity::Info, self.scope())));
             let gap = session.transcript().and_then(|transcript| gap_in(transcript));
-            found.extend(gap.map(|gap| Finding::issue(Issue::DamagedFile, Severity::Info, gap, "Nothing to do.")));
+            found.extend(
+                gap.map(|gap| Finding::issue(Issue::DamagedFile, Severity::Info, gap, Fix::new("Nothing to do."))),
+            );
         }
         found
     }
-}
-
-/// What the host did to the output of a guard, if it cut it.
-pub fn cut_in_words(response: &Response) -> Option<String> {
-    let (cut, host) = (response.cut()?, response.call.as_ref()?.host);
-    let mut text = format!("{host} {}cut the output", if cut.kind == CutKind::Inferred { "must have " } else { "" });
-    if let Some(original) = cut.original_bytes {
-        text += &format!(" from {}", Size(original));
-    }
-    text += &format!(" to {}", Size(cut.received_bytes));
-    if let Some(lost) = response.lost_fields().filter(|lost| !lost.names.is_empty()) {
-        let next = if lost.has_next_commands { ", dropping the next commands" } else { "" };
-        text += &format!(
-            "{next}; in the gap: {}{}",
-            lost.names.join(", "),
-            if lost.is_complete { "" } else { " and more" }
-        );
-    }
-    Some(text)
 }
 
 /// What keeps a transcript from being a whole witness, if it could be read at all.

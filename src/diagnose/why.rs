@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use super::Aside;
 use crate::json::Pointer;
 use crate::loopx::journal::UnsafeFile;
 use crate::model::{Location, Preference};
@@ -99,6 +100,7 @@ pub enum Trigger {
     JournalMode,
     JournalCorrupt,
     NoHost,
+    BeganOff,
 }
 
 /// How we know, weakest first.
@@ -149,6 +151,8 @@ pub struct Why {
     pub evidence: Vec<Evidence>,
     /// The file or directory that LoopX refuses, if that is the cause.
     pub refusal: Option<UnsafeFile>,
+    /// Set if the call was never meant to get a delta.
+    pub aside: Option<Aside>,
 }
 
 impl Evidence {
@@ -188,7 +192,15 @@ impl Why {
 
     pub fn unknown(candidates: &[Cause], evidence: Evidence) -> Self {
         let (candidates, evidence) = (candidates.to_vec(), vec![evidence]);
-        Self { cause: None, trigger: None, confidence: Confidence::Unknown, candidates, evidence, refusal: None }
+        Self {
+            cause: None,
+            trigger: None,
+            confidence: Confidence::Unknown,
+            candidates,
+            evidence,
+            refusal: None,
+            aside: None,
+        }
     }
 
     pub fn by(self, trigger: impl Into<Option<Trigger>>) -> Self {

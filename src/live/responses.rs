@@ -214,7 +214,7 @@ fn event(kind: EventKind, row: Arc<Response>, model: &Model) -> Event {
     }
 }
 
-/// `delta, 11.8 KB of 51.5 KB · hb-0002`, `full, 51.6 KB: epoch changed · hb-0003`.
+/// `delta, 11.8 KB of 51.5 KB · hb-0002`, `full, 51.6 KB: baseline reset · hb-0003`.
 fn sentence(row: &Response, why: Option<&Why>) -> String {
     let parts = [
         Some(row.mode.to_string()),

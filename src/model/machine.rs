@@ -1,11 +1,14 @@
 //! What holds for the whole machine: its roots, the saved preference and the hosts' settings.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use crate::config::Acceptance;
 use crate::home::Home;
+use crate::hosts::codex::OutputLimit;
 use crate::hosts::codex::hooks::{Hook, Hooks};
 use crate::loopx::capture::Problem;
 use crate::loopx::journal::UnsafeFile;
@@ -18,6 +21,10 @@ pub struct Machine {
     pub places: Places,
     pub preference: Preference,
     pub hooks: Hooks,
+    /// Codex's limit for a tool's output in each session's directory, and under `None` anywhere else.
+    pub output_limits: BTreeMap<Option<PathBuf>, LimitSetting>,
+    /// What the operator has accepted for these roots.
+    pub accepted: Vec<Acceptance>,
     /// Beside each declared hook: where it keeps journals, if that is inside what we inspect.
     pub journal_places: Vec<Option<PathBuf>>,
     /// The goals in every root's registry.
@@ -34,6 +41,13 @@ pub struct Machine {
     pub owner: u32,
     /// What could not be read to learn all this.
     pub problems: Vec<Problem>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LimitSetting {
+    pub limit: OutputLimit,
+    /// When the file that sets it was last written.
+    pub written: Option<Timestamp>,
 }
 
 /// The saved `context_delivery` preference of the first root.
@@ -88,6 +102,11 @@ impl Machine {
     /// Whether anything shows that this machine's LoopX has native context delivery.
     pub fn has_feature(&self) -> bool {
         self.has_native_directory || self.preference.is_saved()
+    }
+
+    /// Whether the operator has said that findings with `code` are intended for this goal and agent.
+    pub fn accepts(&self, code: &str, goal_id: Option<&str>, agent_id: Option<&str>) -> bool {
+        self.accepted.iter().any(|acceptance| acceptance.covers(code, goal_id, agent_id))
     }
 
     /// The innermost area that `path` lies in.

@@ -26,7 +26,7 @@ use foldhash::HashMap;
 pub use ids::{CaptureId, ResponseId, SessionKey, TurnId, short_id};
 use itertools::Itertools;
 pub use join::Join;
-pub use machine::{Area, Machine, Preference, Site};
+pub use machine::{Area, LimitSetting, Machine, Preference, Site};
 pub use neighbours::Direction;
 pub use response::{Call, Claim, Location, Response, Witness};
 pub use session::Session;

@@ -19,7 +19,7 @@ use crate::history::file::{self, Error};
 use crate::loopx::root::Places;
 
 /// Raise it when a cached type, or the way that one is read from files, changes.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const SIZE_LIMIT: u64 = 512 << 20;
 /// Rows are written so many at a time.
 const BATCH: usize = 2000;

@@ -1,20 +1,22 @@
 //! Reads what holds for the whole machine.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
 use super::areas::chosen_inside;
+use crate::config::{Acceptance, Settings};
 use crate::fs::{self, Access, Stamp};
 use crate::home::real;
 use crate::hosts::codex::hooks::{Aim, Hooks};
+use crate::hosts::codex::output_limit;
 use crate::loopx::capture::ProblemKind;
 use crate::loopx::journal::{Expect, UnsafeFile};
 use crate::loopx::preference::{Configuration, Saved, Store};
 use crate::loopx::root::{Places, Root, Route};
 use crate::loopx::turns;
-use crate::model::{Area, Machine, Preference, Site};
+use crate::model::{Area, LimitSetting, Machine, Preference, Site};
 
 /// LoopX's retention spares captures that are younger than this.
 const RETAINED_HOURS: i64 = 24;
@@ -26,6 +28,7 @@ pub(super) fn read(places: Places, workspaces: &BTreeSet<PathBuf>) -> Machine {
     let mut machine = Machine {
         journal_places: hooks.declared.iter().map(|hook| journal_place(&hook.aim, &places)).collect(),
         hooks,
+        output_limits: output_limits(&places, workspaces),
         preference: places.root().map(read_preference).unwrap_or_default(),
         owner: places.root().map_or_else(fs::current_user, owner_of),
         problems: places.problems.iter().map(|(path, problem)| ProblemKind::from(problem.clone()).at(path)).collect(),
@@ -33,6 +36,12 @@ pub(super) fn read(places: Places, workspaces: &BTreeSet<PathBuf>) -> Machine {
     };
     for root in &places.roots {
         add_root(&mut machine, root);
+    }
+    if let Some(path) = Settings::path() {
+        match Acceptance::load(&path) {
+            Ok(all) => machine.accepted = all.into_iter().filter(|it| is_about(it, &places)).collect(),
+            Err(error) => machine.problems.push(ProblemKind::Invalid(error.root_cause().to_string()).at(&path)),
+        }
     }
     let mut outer = Vec::new();
     for path in &places.captures {
@@ -49,6 +58,22 @@ pub(super) fn read(places: Places, workspaces: &BTreeSet<PathBuf>) -> Machine {
         add_area(&mut machine, area);
     }
     Machine { places, ..machine }
+}
+
+/// With several roots, it must be the first: findings do not say which root they are of.
+fn is_about(acceptance: &Acceptance, places: &Places) -> bool {
+    places.root().is_some_and(|root| real(&root.path) == real(&acceptance.root))
+}
+
+fn output_limits(places: &Places, workspaces: &BTreeSet<PathBuf>) -> BTreeMap<Option<PathBuf>, LimitSetting> {
+    let mut limits = BTreeMap::new();
+    let Some(codex_home) = &places.codex_home else { return limits };
+    for workspace in workspaces.iter().cloned().map(Some).chain([None]) {
+        let limit = output_limit(codex_home, &places.home, workspace.as_deref());
+        let written = limit.file.as_deref().map(|file| super::modified(&real(file)));
+        limits.insert(workspace, LimitSetting { limit, written });
+    }
+    limits
 }
 
 fn add_root(machine: &mut Machine, root: &Root) {

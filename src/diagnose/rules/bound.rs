@@ -38,7 +38,7 @@ const DELTA_OVERHEAD_BYTES: u64 = 1000;
 
 fn no_previous_target(step: &Step<'_>) -> Option<Why> {
     let unbound = step.first_unbound()?;
-    let evidence = shown_by(unbound, format!("{} was unbound, so it left no baseline", turn(unbound)));
+    let evidence = shown_by(unbound, format!("{} was sent without a journal, so it left no baseline", turn(unbound)));
     Some(Why::new(Cause::NoPreviousTarget, Recorded, evidence))
 }
 
@@ -54,7 +54,7 @@ fn new_session(step: &Step<'_>) -> Option<Why> {
 fn cold_start(step: &Step<'_>) -> Option<Why> {
     let waited = step.response.at.as_second() - step.session?.started.as_second();
     (step.previous().is_none() && (step.is_witnessed() || waited <= FIRST_RESPONSE_SECONDS)).then(|| {
-        Why::new(Cause::ColdStart, Recorded, shown_by(step.response, "the first native response of its session"))
+        Why::new(Cause::ColdStart, Recorded, shown_by(step.response, "no earlier response of its session was saved"))
     })
 }
 
@@ -83,7 +83,7 @@ fn with_trigger(step: &Step<'_>, mut why: Why) -> Why {
 fn epoch_changed(step: &Step<'_>) -> Option<Why> {
     let (theirs, ours) = step.bindings().filter(|(theirs, ours)| theirs.context_epoch != ours.context_epoch)?;
     let short = |binding: &Binding| crate::text::fit(&binding.context_epoch, 8).to_owned();
-    let text = format!("the epoch went from {} to {}", short(theirs), short(ours));
+    let text = format!("LoopX's id for the baseline's run (its epoch) went from {} to {}", short(theirs), short(ours));
     Some(with_trigger(step, rebound(step, Cause::EpochChanged, text)))
 }
 
@@ -101,7 +101,7 @@ fn scope_changed(step: &Step<'_>) -> Option<Why> {
 fn config_changed(step: &Step<'_>) -> Option<Why> {
     step.bindings().filter(|(theirs, ours)| theirs.continuity_generation != ours.continuity_generation)?;
     let why =
-        rebound(step, Cause::ConfigChanged, "the binding names another generation of the machine configuration".into());
+        rebound(step, Cause::ConfigChanged, "the response records another version of the machine configuration".into());
     let (preference, since) = (&step.model.machine.preference, step.anchor()?.at);
     let written = preference.written.filter(|written| (since..=step.response.at).contains(written));
     Some(why.and(
@@ -226,7 +226,7 @@ fn reset_seen(step: &Step<'_>) -> Option<Why> {
     let is_marked = Reset::before(step).is_some_and(|reset| reset.trigger != Some(Trigger::Resume));
     let evidence =
         match session.directory.as_ref().filter(|_| session.journal().is_some_and(|journal| journal.is_reset())) {
-            _ if is_marked => shown_by(step.response, "its binding is lost with its capture"),
+            _ if is_marked => shown_by(step.response, "its files are gone"),
             Some(directory) if step.bindings().is_none() => Evidence::field(
                 &directory.journal_path(),
                 "context_epoch",
@@ -252,7 +252,7 @@ pub fn unexplained(step: &Step<'_>) -> Why {
     if !has_both_bindings(step) {
         return Why::unknown(
             &candidates,
-            shown_by(row, "its binding, or that of the response before, is recorded nowhere"),
+            shown_by(row, "no file says which session this response, or the one before, was for"),
         );
     }
     let comparison = step.baseline_check().and_then(|check| check.comparison.as_ref());
@@ -261,6 +261,9 @@ pub fn unexplained(step: &Step<'_>) -> Why {
     } else {
         &[NumericGuard, DeltaNotSmaller, FullCheaper]
     });
-    Why::unknown(&candidates, shown_by(row, "the bindings agree, and no fault of the baseline shows now"))
-        .and(comparison.map(|comparison| weights(step, comparison)))
+    Why::unknown(
+        &candidates,
+        shown_by(row, "session, goal and agent are unchanged, and no fault of the baseline shows now"),
+    )
+    .and(comparison.map(|comparison| weights(step, comparison)))
 }

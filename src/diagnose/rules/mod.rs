@@ -5,7 +5,7 @@ mod bound;
 mod unbound;
 mod undelivered;
 
-use crate::diagnose::{Cause, Confidence, Evidence, Why};
+use crate::diagnose::{Aside, Cause, Confidence, Evidence, Why};
 use crate::hosts::record_pointer;
 use crate::model::{Location, Mode, Response, Step};
 
@@ -22,7 +22,7 @@ pub fn why(step: &Step<'_>) -> Option<Why> {
     if let Some(problem) = step.response.unsupported() {
         return Some(Why::unknown(&[], Evidence::file(&problem.path, problem.to_string())));
     }
-    Some(explain(step))
+    Some(Why { aside: Aside::of(step), ..explain(step) })
 }
 
 fn explain(step: &Step<'_>) -> Why {

@@ -2,11 +2,12 @@
 
 use super::{Rule, shown_by, thread_id_unset, turn};
 use crate::diagnose::Confidence::{Inferred, Recorded};
-use crate::diagnose::hooks::{hook_fault, shared_journal};
+use crate::diagnose::hooks::{hook_fault, hostless_hook, shared_journal};
 use crate::diagnose::{Cause, Evidence, Trigger, Why};
 use crate::loopx::capture::{Payload, Role};
 use crate::loopx::journal::{UnsafeFile, UnsafeReason};
-use crate::model::Step;
+use crate::model::{Mode, Step};
+use crate::text::date_time;
 
 pub const RULES: &[Rule] =
     &[stateless_view, no_thread_id, encoder_failed, foreign_journal, cwd_mismatch, journal_discarded];
@@ -26,6 +27,7 @@ fn stateless_view(step: &Step<'_>) -> Option<Why> {
             off("the guard ran with --delta-delivery off").map(|why| why.by(Trigger::Flag))
         }
         Some(flags) if !flags.has_turn => off("the guard ran with no turn id"),
+        None if row.is_stateless() && row.turn_instance_id.is_none() => off("its packet has no turn id"),
         _ if preference.is_delta_off() => {
             let why = Why::new(
                 Cause::DeltaOff,
@@ -38,15 +40,16 @@ fn stateless_view(step: &Step<'_>) -> Option<Why> {
             off("the guard declared no host that gets deltas").map(|why| why.by(Trigger::NoHost))
         }
         _ if row.is_stateless() => {
-            off("LoopX gave a stateless view, as it does with deltas off, no turn id or another host")
+            off("LoopX recorded `progressive_only`, as it does with deltas off, no turn id or another host")
         }
         Some(_) if preference.written.is_none_or(|at| at <= row.at) => {
-            let evidence = shown_by(row, "the view has no binding, though the call asked for deltas");
+            let evidence = shown_by(row, "the response names no session, though the call asked for deltas");
             Some(Why::new(Cause::NoThreadId, Inferred, evidence).or(&[Cause::DeltaOff]))
         }
-        _ => {
-            Some(Why::new(Cause::DeltaOff, Inferred, shown_by(row, "the view has no binding")).or(&[Cause::NoThreadId]))
-        }
+        _ => Some(
+            Why::new(Cause::DeltaOff, Inferred, shown_by(row, "the response names no session"))
+                .or(&[Cause::NoThreadId]),
+        ),
     }
 }
 
@@ -120,8 +123,10 @@ fn journal_discarded(step: &Step<'_>) -> Option<Why> {
         return Some(bad_journal(refusal).at_most(Inferred));
     }
     let previous = step.previous()?;
-    let evidence =
-        shown_by(previous, format!("{} was bound to this session's journal, and this response is not", turn(previous)));
+    let evidence = shown_by(
+        previous,
+        format!("{} was noted in this session's journal, and this response was not", turn(previous)),
+    );
     let why = Why::new(Cause::JournalDiscarded, Recorded, evidence);
     let may_have_strayed = step.is_early_build() != Some(false) && step.response.call.is_none();
     let why = if may_have_strayed { why.or(&[Cause::CwdMismatch]) } else { why };
@@ -144,21 +149,38 @@ fn journal_trigger(reason: UnsafeReason) -> Trigger {
 pub fn hooks_missing(step: &Step<'_>) -> Why {
     let unbound = shown_by(
         step.response,
-        "the whole packet was sent with no binding, as every response of this session has been",
+        "the whole packet was sent without a journal, as every response of this session has been",
     );
     let why = Why::new(Cause::HooksMissing, Recorded, unbound);
     let mut elsewhere = step.session.iter().flat_map(|session| &session.other_directories);
     if let Some(other) = elsewhere.find(|directory| directory.usable_journal().is_some()) {
-        let evidence = Evidence::file(&other.journal_path(), "the hooks keep this session's journal in another place");
+        let home = &step.model.machine.places.home;
+        let mut text =
+            format!("the hooks keep its journal in {}", home.abbreviate(other.path.parent().unwrap_or(&other.path)));
+        if let Some(ours) = step.response.capture().and_then(|capture| capture.parent()) {
+            text += &format!(", and the guard uses {}", home.abbreviate(ours));
+        }
+        let evidence = Evidence::file(&other.journal_path(), text);
         return why.and([evidence]).by(Trigger::OtherRoot);
     }
-    match hook_fault(&step.model.machine, step.session) {
-        Some(fault) => why.and([fault.evidence]).by(fault.trigger),
-        None => {
-            let sound = Evidence::note(
-                "the hooks look sound now, so they may have been added or trusted after the thread began",
-            );
-            why.and([sound]).or(&[Cause::JournalDiscarded])
-        }
+    let machine = &step.model.machine;
+    if let Some(fault) = hook_fault(machine, step.session).or_else(|| hostless_hook(machine, step.session)) {
+        return why.and([fault.evidence]).by(fault.trigger);
     }
+    if let Some(evidence) = began_off(step) {
+        return why.and([evidence]).by(Trigger::BeganOff);
+    }
+    let sound =
+        Evidence::note("the hooks look sound now, so they may have been added or trusted after the thread began");
+    why.and([sound]).or(&[Cause::JournalDiscarded])
+}
+
+/// The hooks do nothing while deltas are off, and only a thread's start makes its journal.
+fn began_off(step: &Step<'_>) -> Option<Evidence> {
+    let preference = &step.model.machine.preference;
+    let first = step.session?.responses.first().filter(|first| first.mode == Mode::Inline || first.is_stateless())?;
+    let written = preference.written.filter(|written| *written > first.at)?;
+    let text =
+        format!("{} came while deltas were off; the preference was written at {}", turn(first), date_time(written));
+    Some(Evidence::preference(preference, text))
 }

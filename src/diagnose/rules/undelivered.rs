@@ -1,5 +1,7 @@
 //! Calls that got no native delivery: the packet was printed inline, or an error was.
 
+use itertools::Itertools;
+
 use super::{Rule, shown_by, thread_id_unset};
 use crate::diagnose::Confidence::{Inferred, Recorded, Verified};
 use crate::diagnose::hooks::hook_fault;
@@ -50,7 +52,10 @@ fn other_runtime_root(step: &Step<'_>) -> Option<Why> {
     let roots = &step.model.machine.places.roots;
     let is_ours = roots.is_empty() || roots.iter().any(|root| *root.path == *theirs.path);
     (!is_ours).then(|| {
-        let evidence = shown_by(step.response, format!("the guard used the runtime root {}", theirs.path.display()));
+        let evidence = shown_by(step.response, {
+            let ours = roots.iter().map(|root| root.path.display()).join(" and ");
+            format!("the guard used the runtime root {}, not {ours}", theirs.path.display())
+        });
         Why::new(Cause::OtherLocation, Inferred, evidence).or(&[Cause::NotActivated])
     })
 }
@@ -61,7 +66,7 @@ fn preference_off(step: &Step<'_>) -> Option<Why> {
         return None;
     }
     let why = Why::new(Cause::PreferenceOff, Recorded, Evidence::preference(preference, "the saved preference is off"))
-        .and([shown_by(step.response, "this turn got no native response")]);
+        .and([shown_by(step.response, "this turn got the whole packet")]);
     let is_since = preference.written.is_some_and(|written| written <= step.response.at);
     Some(if is_since { why } else { why.or(&[Cause::NotActivated]) })
 }
@@ -99,10 +104,10 @@ fn preference_was_off(step: &Step<'_>) -> Option<Why> {
 
 pub fn not_activated(step: &Step<'_>) -> Why {
     if !step.model.machine.has_feature() {
-        let evidence = shown_by(step.response, "LoopX has never made a native delivery here; 2.1.1 and older cannot");
+        let evidence = shown_by(step.response, "LoopX has never saved a response here; 2.1.1 and older cannot");
         return Why::new(Cause::NotActivated, Inferred, evidence);
     }
-    let evidence = shown_by(step.response, "this turn got no native response, though the preference is not off");
+    let evidence = shown_by(step.response, "this turn got the whole packet, though the preference is not off");
     let others: &[_] = if step.response.call.is_some() { &[] } else { &[Cause::OtherLocation] };
     Why::new(Cause::NotActivated, Inferred, evidence).or(others)
 }

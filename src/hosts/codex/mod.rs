@@ -11,7 +11,7 @@ mod output;
 mod parser;
 mod tokens;
 
-pub use config::{OutputLimit, output_limit};
+pub use config::{DEFAULT_OUTPUT_LIMIT, OutputLimit, output_limit};
 pub(super) use cut::CUT_NEEDLES;
 pub(super) use files::{directories, recognise};
 pub(super) use output::output_pointer;

@@ -26,6 +26,7 @@ pub struct Invocation {
     pub forces_delivery: bool,
     pub delta_off: bool,
     pub declares_supported_host: bool,
+    pub declares_ssh_goal: bool,
     pub has_turn: bool,
     pub asks_for_envelope: bool,
     pub limits_output: bool,
@@ -92,6 +93,13 @@ impl Invocation {
             forces_delivery: flag.as_deref() == Some("on"),
             delta_off: command.literal("--delta-delivery").as_deref() == Some("off"),
             declares_supported_host: declares_supported_host(command),
+            declares_ssh_goal: [
+                ("--runtime-profile", "codex_app_ssh_goal"),
+                ("--host-surface", "codex_app_ssh"),
+                ("-H", "codex_app_ssh"),
+            ]
+            .into_iter()
+            .any(|(flag, value)| command.literal(flag).as_deref() == Some(value)),
             // `context-project` presents a turn that a worker has asked for already.
             has_turn: command.has("--turn-instance-id") || command.has("--begin-turn") || !runs(command, "should-run"),
             asks_for_envelope: command.has("--turn-envelope"),

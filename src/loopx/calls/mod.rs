@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use command::Commands;
-pub use command::{Invocation, Switch};
+pub use command::{Invocation, Switch, declares_supported_host};
 pub use gap::LostFields;
 use jiff::Timestamp;
 pub use printed::Printed;

@@ -116,7 +116,9 @@ impl Contents {
         }
         self.packet.fill(&head);
         self.packet.is_refusal |= reader.listing.has(Role::Failure);
-        self.at = self.packet.observed_at.or(self.packet.recorded_at).filter(|at| !is_near(*at)).or(written);
+        // A refusal may replay the receipt of an earlier call.
+        let recorded_at = if self.packet.is_refusal { None } else { self.packet.recorded_at };
+        self.at = self.packet.observed_at.or(recorded_at).filter(|at| !is_near(*at)).or(written);
     }
 
     fn add_sidecar(&mut self, reader: &mut Reader<'_>, path: &Path) {

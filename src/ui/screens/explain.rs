@@ -76,8 +76,8 @@ pub fn grounds(theme: &Theme, candidates: &[Cause], evidence: &[Evidence], fix: 
     entries.extend(self::evidence(theme, evidence));
     entries.push(plain(theme, "fix", &fix.advice));
     let action = |text: &str, link| (field(theme, "", LABELS, [theme.span(Role::Accent, text)]), Some(link));
-    entries.extend(fix.is_preference.then(|| action("→ change it on the Preference screen", Link::Preference)));
-    entries.extend(fix.command.iter().map(|command| action(&format!("$ {command}"), Link::Command(command.clone()))));
+    entries.extend(fix.preference.is_some().then(|| action("→ change it on the Preference screen", Link::Preference)));
+    entries.extend(fix.commands.iter().map(|command| action(&format!("$ {command}"), Link::Command(command.clone()))));
     entries
 }
 

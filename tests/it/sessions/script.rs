@@ -92,7 +92,7 @@ impl Script {
 
     /// Declares LoopX's SessionStart hook with `arguments`, and records `state` for it.
     pub fn declare_hook(&self, arguments: &str, state: impl FnOnce(&str) -> String) {
-        let handler = json!({"async": false, "command": format!("loopx quota context-hook {arguments}"), "timeout": 10, "type": "command"});
+        let handler = json!({"async": false, "command": format!("loopx quota context-hook --codex-app {arguments}"), "timeout": 10, "type": "command"});
         let hash = FileDigest::of(json!({"event_name": "session_start", "hooks": [handler]}).to_string());
         let file = self.write(".codex/hooks.json", &json!({"hooks": {"SessionStart": [{"hooks": [handler]}]}}));
         let key = format!("{}:session_start:0:0", file["path"].as_str().unwrap());

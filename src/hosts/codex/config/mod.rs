@@ -11,7 +11,7 @@ use crate::home::Home;
 pub(super) use file::{CONFIG_FILE, Group, HOOKS_FILE, Handler, HookState, Settings, Unusable};
 pub(super) use layers::{Layer, Projects};
 
-pub(super) const DEFAULT_OUTPUT_LIMIT: usize = 10_000;
+pub const DEFAULT_OUTPUT_LIMIT: usize = 10_000;
 
 /// What today's settings say of `tool_output_token_limit`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -86,7 +86,7 @@ impl Doctor {
             items.into_iter().enumerate().map(check).partition(|(key, _)| matches!(key, Key::Session(_)));
         let merged = |section, is_standing| {
             let row = |(finding, sessions): (Finding, usize)| {
-                let name = format!("{} {} {:?}", finding.title, owner(&finding, 1), finding.fix.command);
+                let name = format!("{} {} {:?}", finding.title, owner(&finding, 1), finding.fix.commands);
                 (Key::Finding(section, name), Row::Finding(Box::new(finding), sessions))
             };
             diagnose::merged(findings.iter().filter(|finding| finding.is_standing() == is_standing))
@@ -131,8 +131,8 @@ impl Screen for Doctor {
         match action {
             Action::Details => !self.is_in_detail && self.selected().is_some(),
             Action::Follow => self.is_in_detail && self.detail.selected().is_some(),
-            Action::Fix => self.finding().is_some_and(|finding| finding.fix.is_preference),
-            Action::Copy => self.finding().is_some_and(|finding| finding.fix.command.is_some()),
+            Action::Fix => self.finding().is_some_and(|finding| finding.fix.preference.is_some()),
+            Action::Copy => self.finding().is_some_and(|finding| !finding.fix.commands.is_empty()),
             Action::Session => {
                 self.session().is_some() || self.finding().is_some_and(|finding| finding.latest.is_some())
             }
@@ -154,7 +154,7 @@ impl Screen for Doctor {
             Action::Fix => shell.go(Tab::Preference),
             Action::Copy => self
                 .finding()
-                .and_then(|finding| finding.fix.command.clone())
+                .and_then(|finding| finding.fix.command())
                 .into_iter()
                 .for_each(|fix| shell.copy("the fix", fix)),
             Action::Session => {

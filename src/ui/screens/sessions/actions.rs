@@ -4,6 +4,7 @@ use strum::VariantArray;
 
 use super::find::Finds;
 use super::{Pane, Sessions, Topic};
+use crate::diagnose::Scope;
 use crate::json::search::Query;
 use crate::model::{BadTime, FileRef, Mode, Moment, Response, TimeRange};
 use crate::ui::jobs::Slot;
@@ -214,8 +215,10 @@ impl Sessions {
         let response = self.timeline.response();
         let fix = match self.detail.selected() {
             Some(Link::Command(command)) if matches!(self.pane, Pane::Detail | Pane::Summary) => Some(command.clone()),
-            _ if self.shows_summary() => self.findings().first().and_then(|worst| worst.fix.command.clone()),
-            _ => response.and_then(|response| shell.shared.why(response)?.fix().command),
+            _ if self.shows_summary() => self.findings().first().and_then(|worst| worst.fix.command()),
+            _ => response.and_then(|response| {
+                shell.shared.why(response)?.fix(Scope::of_step(&self.listing.model.step(response))).command()
+            }),
         };
         let session = shell.shared.selection.session.and_then(|key| self.listing.model.session(key)?.id.clone());
         let mut items = response.map(|response| copies(response)).unwrap_or_default();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ratatui::text::Span;
 
-use crate::diagnose::{Finding, Why, cut_in_words};
+use crate::diagnose::{Finding, Scope, Why, cut_in_words};
 use crate::json::Document;
 use crate::loopx::delta::Basis;
 use crate::loopx::reference;
@@ -85,8 +85,13 @@ impl Detail<'_> {
         entries.extend(self.received());
         entries.extend(self.binding());
         if let Some(why) = &self.why {
-            entries.extend(why.cause.map(|cause| plain(theme, "meaning", cause.about().meaning)));
-            entries.extend(explain::grounds(theme, &why.candidates, &why.evidence, &why.fix()));
+            entries.extend(why.meaning().map(|meaning| plain(theme, "meaning", meaning)));
+            entries.extend(explain::grounds(
+                theme,
+                &why.candidates,
+                &why.evidence,
+                &why.fix(Scope::of_step(&self.model.step(response))),
+            ));
         }
         entries
     }
