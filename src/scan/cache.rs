@@ -21,8 +21,8 @@ use crate::loopx::root::Places;
 /// Raise it when a cached type, or the way that one is read from files, changes.
 const FORMAT: u32 = 2;
 const SIZE_LIMIT: u64 = 512 << 20;
-/// Rows are written so many at a time.
-const BATCH: usize = 2000;
+/// Rows are written once they weigh this much together.
+const BATCH_BYTES: usize = 2 << 20;
 /// How many answers are also held in memory.
 const RECENT_ANSWERS: usize = 4096;
 
@@ -54,6 +54,7 @@ struct State {
     path: Option<PathBuf>,
     connection: Option<Connection>,
     unsaved: Vec<(Key, CacheKind, Vec<u8>)>,
+    unsaved_bytes: usize,
     recent_answers: HashMap<Key, Vec<u8>>,
 }
 
@@ -172,8 +173,9 @@ impl State {
     }
 
     fn put(&mut self, key: Key, kind: CacheKind, row: Vec<u8>) {
+        self.unsaved_bytes += size_of::<(Key, CacheKind, Vec<u8>)>() + row.len();
         self.unsaved.push((key, kind, row));
-        if self.unsaved.len() >= BATCH {
+        if self.unsaved_bytes >= BATCH_BYTES {
             self.save();
         }
     }
@@ -181,6 +183,7 @@ impl State {
     fn save(&mut self) {
         self.attempt_if_open(end_reading);
         let rows = std::mem::take(&mut self.unsaved);
+        self.unsaved_bytes = 0;
         if rows.is_empty() {
             return;
         }

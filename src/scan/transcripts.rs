@@ -241,7 +241,10 @@ impl Known {
         }
         let old = self.read.replace(reading.finish(&self.file, path, problem)).map(|(_, old)| old);
         if context.since > Timestamp::MIN {
-            self.save(context.cache);
+            // Only a whole reading can be cached, and one for each append would cost the square of its length.
+            if old.is_none() {
+                self.save(context.cache);
+            }
             self.trim(context.since);
         }
         Some(old)
