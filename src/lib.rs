@@ -23,6 +23,7 @@ mod report;
 pub mod scan;
 pub mod sections;
 mod shell;
+mod sqlite;
 pub mod text;
 mod ui;
 pub mod view;

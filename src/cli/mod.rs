@@ -22,6 +22,7 @@ mod sections;
 mod sessions;
 mod sizes;
 mod stores;
+mod turns;
 mod usage;
 mod verify;
 mod watch;
@@ -58,6 +59,8 @@ pub struct Arguments {
 enum Command {
     /// List each session's responses: full or delta, their size, and why
     Sessions(sessions::Sessions),
+    /// Show what became of each turn and what it cost, or compare groups of turns
+    Turns(turns::Turns),
     /// Say why responses are full: the cause, the evidence and the fix
     Doctor(doctor::Doctor),
     /// Check files against their recorded digests, and each delta against its target
@@ -149,6 +152,7 @@ fn refuse_arguments(error: clap::Error) -> ExitCode {
 fn run(command: Command, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
     match command {
         Command::Sessions(command) => command.run(options, out),
+        Command::Turns(command) => command.run(options, out),
         Command::Doctor(command) => command.run(options, out),
         Command::Verify(command) => command.run(options, out),
         Command::Usage(command) => command.run(options, out),

@@ -4,7 +4,6 @@
 //! reports and counters, which name no project.
 
 mod counters;
-mod database;
 mod discovery;
 mod expiry;
 mod measurements;
@@ -18,8 +17,8 @@ mod sources;
 mod store;
 mod tokens;
 
+pub use crate::sqlite::Error;
 pub use counters::{Claims, Counters, CountersFile};
-pub use database::Error;
 pub use discovery::{Host, Root};
 pub use expiry::Threat;
 pub use measurements::{Coverage, Measurements, Replies};

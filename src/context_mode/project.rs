@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::database::{BATCH, rows};
 use super::{Host, Root, Store};
 use crate::digest::FileDigest;
 use crate::home::{Home, real};
+use crate::sqlite::{BATCH, rows};
 
 /// The keys that `project` may have: macOS and Windows lower-case it first.
 fn keys(project: &Path) -> [String; 2] {

@@ -8,9 +8,9 @@ use itertools::Itertools;
 use rusqlite::Connection;
 use serde::Serialize;
 
-use super::database::{has_table, is_blank, rows};
 use super::ranking::{self, Terms};
 use super::{Chunk, ContentType, Error, Store};
+use crate::sqlite::{has_table, is_blank, rows};
 use crate::text::counted;
 
 /// The most hits that the agent gets for one query.

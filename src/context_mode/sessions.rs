@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use rusqlite::Connection;
 use serde::Serialize;
 
-use super::database::{Database, Fields, batched, has_table, is_blank, rows};
 use super::{Error, Store};
+use crate::sqlite::{Database, Fields, batched, has_table, is_blank, rows};
 use crate::text::{Size, counted, date_time, grouped};
 
 #[derive(Clone, Debug, Serialize)]

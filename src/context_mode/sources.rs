@@ -6,11 +6,11 @@ use jiff::Timestamp;
 use rusqlite::Connection;
 use serde::{Serialize, Serializer};
 
-use super::database::{BATCH, Fields, batched, is_blank, rows};
 use super::{Error, Store, project};
 use crate::digest::FileDigest;
 use crate::fs::{self, Links, Problem};
 use crate::home::real;
+use crate::sqlite::{BATCH, Fields, batched, is_blank, rows};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Source {

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::database::Database;
 use super::{Host, Root, project};
 use crate::home::Home;
+use crate::sqlite::Database;
 
 #[derive(Clone, Debug)]
 pub struct Store {

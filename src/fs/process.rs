@@ -99,3 +99,10 @@ pub fn raise_open_file_limit() {
         let _ = process::setrlimit(Resource::Nofile, limit);
     }
 }
+
+/// Whether a process with this id runs, whoever owns it. One that has ended and waits for its parent does not.
+pub fn is_alive(id: u64) -> bool {
+    let Some(pid) = i32::try_from(id).ok().and_then(rustix::process::Pid::from_raw) else { return false };
+    let has_ended = std::fs::read_to_string(format!("/proc/{id}/status")).is_ok_and(|it| it.contains("\nState:\tZ"));
+    !has_ended && rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH)
+}

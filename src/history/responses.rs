@@ -39,7 +39,7 @@ impl RememberedFiles {
         Self {
             at: contents.at.unwrap_or_default(),
             written_ns: contents.written_ns,
-            packet: Packet { recorded_at: None, observed_at: None, ..contents.packet.clone() },
+            packet: Packet { refusal_reason: None, recorded_at: None, observed_at: None, ..contents.packet.clone() },
             mode: contents.mode,
             is_bare: contents.payload == Payload::Bare,
             view: contents.view,

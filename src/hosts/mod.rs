@@ -17,6 +17,7 @@ pub use transcript::{
     Turn, TurnEnd,
 };
 
+use crate::digest::FileDigest;
 use crate::home::Home;
 use crate::json::Pointer;
 use crate::lines::Line;
@@ -47,6 +48,8 @@ pub struct Interest {
     pub has_all_items: bool,
     /// The host's limit for a tool's output as it is configured today, for records that do not give theirs.
     pub output_limit: Option<usize>,
+    /// Finds, in the record of a prompt, the key by which the program that wrote it knows the turn.
+    pub key_in_prompt: fn(&[u8]) -> Option<FileDigest>,
 }
 
 /// What an adapter must remember from one line to the next.
@@ -93,7 +96,12 @@ impl Interest {
     /// The tool outputs whose call or text holds one of `needles`, and those that were cut.
     pub fn in_outputs_with(needles: &[&str]) -> Self {
         let patterns: Vec<_> = needles.iter().chain(&codex::CUT_NEEDLES).map(|needle| regex::escape(needle)).collect();
-        Self { needles: Regex::new(&patterns.join("|")).ok(), has_all_items: false, output_limit: None }
+        Self {
+            needles: Regex::new(&patterns.join("|")).ok(),
+            has_all_items: false,
+            output_limit: None,
+            key_in_prompt: |_| None,
+        }
     }
 
     fn is_in(&self, line: &[u8]) -> bool {

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Host;
+use crate::digest::FileDigest;
 use crate::lines::Position;
 use crate::text::Name;
 
@@ -61,6 +62,8 @@ pub struct Turn {
     /// `None` while it runs, and for ever if the host was killed.
     pub end: Option<(Timestamp, TurnEnd)>,
     pub model: Option<Name>,
+    /// What [`Interest::key_in_prompt`](super::Interest::key_in_prompt) found in its prompt.
+    pub key: Option<FileDigest>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,14 +10,14 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
-use super::{CaptureId, Location, SessionKey, Site, TurnId};
+use super::{CaptureId, Location, SessionKey, Site, TurnFacts, TurnId};
 use crate::digest::FileDigest;
 use crate::history::Remembered;
 use crate::hosts::{Transcript, record_pointer};
 use crate::loopx::calls::Calls;
 use crate::loopx::capture::{Contents, FileRef, Listing, Packet, Payload, Problem};
 use crate::loopx::journal::{SessionDirectory, UnsafeReason};
-use crate::loopx::turns::{Receipt, TurnJournal};
+use crate::loopx::turns::{Process, Row, RowKind, TurnJournal, key_of_journal};
 use crate::text::Name;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,6 +62,10 @@ pub struct Trace {
 pub struct Run {
     pub journal: Result<TurnJournal, Problem>,
     pub decision: Option<FileRef>,
+    /// When its journal was last written.
+    pub written: Timestamp,
+    /// Only while its journal says that it is in progress.
+    pub process: Option<Process>,
 }
 
 #[derive(Debug, Default)]
@@ -77,6 +81,8 @@ pub struct Facts {
     receipts: BTreeMap<TurnId, Arc<Trace>>,
     receipts_by_time: BTreeSet<(Timestamp, TurnId)>,
     runs: HashMap<Arc<Path>, Arc<Trace>>,
+    runs_by_key: BTreeSet<(FileDigest, Arc<Path>)>,
+    pub turns: TurnFacts,
     pub(super) changes: Changes,
 }
 
@@ -214,6 +220,9 @@ impl Facts {
     }
 
     pub fn replace_transcript(&mut self, old: Option<&SessionTranscript>, new: Option<&Arc<SessionTranscript>>) {
+        for key in self.turns.replace_attempts(old, new.map(Arc::as_ref)) {
+            self.change_run(key);
+        }
         if let Some(old) = old {
             for key in old.sessions() {
                 self.changed_session(key).transcripts.remove(&old.name);
@@ -227,24 +236,46 @@ impl Facts {
     }
 
     /// Takes in rows that follow those of `log` that are here already.
-    pub fn add_receipts(&mut self, log: &Arc<Path>, receipts: &[Receipt]) {
-        for receipt in receipts {
-            let Some(turn) = TurnId::of(&receipt.ids).filter(|turn| !self.receipts.contains_key(turn)) else {
+    pub fn add_rows(&mut self, log: &Arc<Path>, rows: &[Row]) {
+        for row in rows {
+            let Some(turn) = TurnId::of(&row.ids) else { continue };
+            self.turns.add_row(log, &turn, row);
+            if !matches!(row.kind, RowKind::Guard { .. }) || self.receipts.contains_key(&turn) {
                 continue;
-            };
-            let location = Location { path: log.clone(), pointer: record_pointer(receipt.record) };
-            let trace = Trace { location, at: receipt.at, ids: receipt.ids.clone(), run: None };
-            self.receipts_by_time.insert((receipt.at, turn.clone()));
+            }
+            let location = Location { path: log.clone(), pointer: record_pointer(row.record) };
+            let trace = Trace { location, at: row.at, ids: row.ids.clone(), run: None };
+            self.receipts_by_time.insert((row.at, turn.clone()));
             self.receipts.insert(turn.clone(), trace.into());
-            self.changes.include(receipt.at);
+            self.changes.include(row.at);
             self.changes.turns.insert(turn);
         }
     }
 
-    pub fn remove_receipts(&mut self, test: impl Fn(&Trace) -> bool) {
-        for (turn, trace) in self.receipts.extract_if(.., |_, trace| test(trace)) {
-            self.receipts_by_time.remove(&(trace.at, turn.clone()));
-            self.changes.include(trace.at);
+    pub fn remove_rows_of(&mut self, log: &Path) {
+        let turns = self.receipts.iter().filter(|(_, receipt)| *receipt.location.path == *log);
+        self.remove_rows(turns.map(|(turn, _)| turn.clone()).collect());
+        self.turns.remove_blockers(log);
+    }
+
+    /// Drops the turns whose rows all came before `since`. One that still holds up its agent is kept.
+    pub fn forget_rows_before(&mut self, since: Timestamp) {
+        let is_done = |turn: &&TurnId| {
+            let Some(rows) = self.turns.rows(turn) else { return true };
+            let todo = rows.todo_id.as_ref().and_then(|todo| self.turns.todo(&turn.goal_id, todo));
+            let is_closed = self.turns.has_blocker(turn) || todo.is_some_and(|todo| todo.closed.is_some());
+            rows.last_at < since && (is_closed || !rows.lacks_spend())
+        };
+        self.remove_rows(self.turns_during(Timestamp::MIN..=since).filter(is_done).cloned().collect());
+        self.turns.forget_blockers_without_rows();
+    }
+
+    fn remove_rows(&mut self, turns: Vec<TurnId>) {
+        self.turns.remove_rows(&turns);
+        for turn in turns {
+            let Some(receipt) = self.receipts.remove(&turn) else { continue };
+            self.receipts_by_time.remove(&(receipt.at, turn.clone()));
+            self.changes.include(receipt.at);
             self.changes.turns.insert(turn);
         }
     }
@@ -255,6 +286,18 @@ impl Facts {
             None => self.runs.remove(journal),
         };
         self.changes.runs.insert(journal.clone());
+        if let Some(key) = key_of_journal(journal) {
+            set_member(&mut self.runs_by_key, (key, journal.clone()), self.runs.contains_key(journal));
+            self.change_run(key);
+        }
+    }
+
+    /// Which session a run-once Turn belongs to, or what it says, may have changed.
+    fn change_run(&mut self, key: FileDigest) {
+        self.changes.sessions.extend(self.turns.attempts(key).map(|(_, session)| session));
+        if let Some(journal) = self.run_with_key(key).map(|trace| trace.location.path.clone()) {
+            self.changes.runs.insert(journal);
+        }
     }
 
     pub fn has_changed(&self) -> bool {
@@ -268,6 +311,7 @@ impl Facts {
         self.changes.captures.extend(self.captures.keys().cloned());
         self.changes.turns.extend(self.receipts.keys().cloned());
         self.changes.runs.extend(self.runs.keys().cloned());
+        self.turns.change_everything();
     }
 
     pub(super) fn session(&self, key: SessionKey) -> Option<&SessionFacts> {
@@ -284,6 +328,18 @@ impl Facts {
 
     pub(super) fn run(&self, journal: &Path) -> Option<&Arc<Trace>> {
         self.runs.get(journal)
+    }
+
+    pub(super) fn run_with_key(&self, key: FileDigest) -> Option<&Arc<Trace>> {
+        let (found, journal) = self.runs_by_key.range((key, first_capture().0)..).next()?;
+        self.runs.get(journal).filter(|_| *found == key)
+    }
+
+    /// The session that was last given the Turn with this journal.
+    pub(super) fn session_of_run(&self, journal: &Path) -> Option<SessionKey> {
+        let key = key_of_journal(journal)?;
+        let (_, session) = self.turns.attempts(key).next_back()?;
+        (*self.run_with_key(key)?.location.path == *journal).then_some(session)
     }
 
     pub(super) fn receipt(&self, turn: &TurnId) -> Option<&Arc<Trace>> {

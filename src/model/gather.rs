@@ -46,6 +46,9 @@ pub(super) fn gather(key: SessionKey, session: &SessionFacts, facts: &Facts) -> 
                 gatherer.add_call(call, transcript);
             }
         }
+        if is_own {
+            gatherer.add_runs(transcript);
+        }
     }
     let mut gathered = Gathered { seeks_base: !gatherer.add_bases(), ..Gathered::default() };
     gathered.responses.reserve_exact(gatherer.sources.len());
@@ -151,6 +154,18 @@ impl Gatherer<'_> {
                 turn_instance_id: Some(turn.turn_instance_id.clone()),
                 ..Packet::default()
             });
+        }
+    }
+
+    /// The run-once Turns whose prompts it holds.
+    fn add_runs(&mut self, transcript: &SessionTranscript) {
+        let (key, facts) = (self.key, self.facts);
+        for trace in transcript.content.turns.iter().filter_map(|turn| facts.run_with_key(turn.key?)) {
+            if facts.session_of_run(&trace.location.path) == Some(key) {
+                let sources = self.sources_of(ResponseId::TurnJournal(trace.location.path.clone()));
+                sources.trace = Some(trace.clone());
+                sources.holder = Some((key, Some(transcript.session_id.clone())));
+            }
         }
     }
 

@@ -13,9 +13,8 @@ use rayon::prelude::*;
 use super::facts::Changes;
 use super::gather::{Gathered, gather, is_matched_by_time, running_time};
 use super::sources::Sources;
-use super::{
-    CaptureId, Facts, Machine, Model, Response, ResponseId, Session, SessionKey, Site, Trace, TurnId, attribution,
-};
+use super::turns::TurnJoin;
+use super::{CaptureId, Facts, Machine, Model, Response, ResponseId, Session, SessionKey, Site, Trace, attribution};
 
 #[derive(Debug, Default)]
 pub struct Join {
@@ -23,8 +22,7 @@ pub struct Join {
     gathered: HashMap<SessionKey, GatheredSession>,
     /// The sessions that depend on each capture, with whether they list it.
     dependents: HashMap<CaptureId, Vec<(SessionKey, bool)>>,
-    /// How many responses of each turn left more than a receipt.
-    covered: HashMap<TurnId, u32>,
+    turns: TurnJoin,
     pruned_before: Option<Timestamp>,
     unattributed: HashMap<ResponseId, Arc<Response>>,
     /// Those in order, until they change.
@@ -78,12 +76,16 @@ impl Join {
             self.set_unattributed(id, sources, &mut changes, &mut changed);
         }
         for journal in std::mem::take(&mut changes.runs) {
-            let sources = facts.run(&journal).map(traced);
+            let sources = if facts.session_of_run(&journal).is_none() { facts.run(&journal).map(traced) } else { None };
             self.set_unattributed(ResponseId::TurnJournal(journal), sources, &mut changes, &mut changed);
         }
         for turn in std::mem::take(&mut changes.turns) {
+            if !self.turns.responses(&turn.of_any_agent()).is_empty() {
+                self.turns.change(&turn.of_any_agent());
+            }
             for turn in facts.turns_like(&turn).chain([&turn]) {
-                let is_covered = self.covered.contains_key(turn) || self.covered.contains_key(&turn.of_any_agent());
+                self.turns.change(turn);
+                let is_covered = self.turns.is_covered(turn) || self.turns.is_covered(&turn.of_any_agent());
                 // Under retention, an old receipt has probably just outlived its capture.
                 let receipt = facts.receipt(turn).filter(|it| !is_covered && Some(it.at) >= self.pruned_before);
                 let id = ResponseId::Receipt(turn.clone().into());
@@ -163,6 +165,7 @@ impl Join {
         }
         self.gathered.extend(new.map(|new| (key, new)));
         self.unpublished.insert(key);
+        self.turns.change_session(key);
     }
 
     fn set_dependent(&mut self, capture: &CaptureId, dependent: (SessionKey, bool), is_added: bool) {
@@ -178,14 +181,12 @@ impl Join {
         }
     }
 
-    fn count_turn(&mut self, response: &Response, is_added: bool, changes: &mut Changes) {
-        let Some(turn) = response.turn().filter(|_| !matches!(response.id, ResponseId::Receipt(_))) else { return };
-        let count = self.covered.entry(turn.clone()).or_default();
-        *count = if is_added { *count + 1 } else { *count - 1 };
-        if *count == 0 {
-            self.covered.remove(&turn);
+    fn count_turn(&mut self, response: &Arc<Response>, is_added: bool, changes: &mut Changes) {
+        let Some(turn) = response.turn() else { return };
+        self.turns.set_response(&turn, response, is_added);
+        if !matches!(response.id, ResponseId::Receipt(_)) {
+            changes.turns.insert(turn);
         }
-        changes.turns.insert(turn);
     }
 
     fn set_unattributed(
@@ -263,7 +264,8 @@ impl Join {
         ordered.clone()
     }
 
-    pub fn publish(&mut self, drafts: Vec<Session>, machine: Arc<Machine>) -> Model {
+    pub fn publish(&mut self, drafts: Vec<Session>, facts: &mut Facts, machine: Arc<Machine>) -> Model {
+        self.turns.update(facts, |key| Some(&self.gathered.get(&key)?.session));
         self.published.extend(drafts.into_iter().map(|session| (session.key, session.into())));
         let mut all: Vec<_> = self.published.values().cloned().collect();
         all.sort_unstable_by_key(|session| (Reverse(session.last_active), session.key));
@@ -272,6 +274,8 @@ impl Join {
             sessions,
             other_sessions,
             unattributed: self.ordered(),
+            agents: self.turns.agents(&machine),
+            goal_states: self.turns.states.clone(),
             guesses: self.guesses.clone(),
             by_key: self.published.clone(),
             machine,

@@ -12,7 +12,7 @@ use crate::hosts::codex::OutputLimit;
 use crate::hosts::codex::hooks::{Hook, Hooks};
 use crate::loopx::capture::Problem;
 use crate::loopx::journal::UnsafeFile;
-use crate::loopx::preference::Saved;
+use crate::loopx::preference::{Revision, Saved};
 use crate::loopx::root::{Places, Route};
 use crate::loopx::turns::Goal;
 
@@ -60,6 +60,17 @@ pub struct Preference {
     /// Every entry of the configuration.
     pub namespaces: Vec<String>,
     pub problem: Option<String>,
+    /// Oldest first. The first is what held before any change on record, and is dated [`Timestamp::MIN`].
+    pub changes: Vec<PreferenceChange>,
+}
+
+/// The machine's settings from some time on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PreferenceChange {
+    pub at: Timestamp,
+    /// Either is `None` where no file says.
+    pub revision: Option<Revision>,
+    pub saved: Option<Saved>,
 }
 
 /// A directory that holds captures and session directories.
@@ -85,6 +96,10 @@ pub enum Site {
 }
 
 impl Preference {
+    pub fn revision_at(&self, at: Timestamp) -> Option<Revision> {
+        self.changes.iter().rfind(|change| change.at <= at)?.revision
+    }
+
     pub fn is_saved(&self) -> bool {
         self.saved.is_entry()
     }
@@ -99,6 +114,10 @@ impl Preference {
 }
 
 impl Machine {
+    pub fn goal(&self, id: &str) -> Option<&Goal> {
+        self.goals.iter().find(|goal| *goal.id == *id)
+    }
+
     /// Whether anything shows that this machine's LoopX has native context delivery.
     pub fn has_feature(&self) -> bool {
         self.has_native_directory || self.preference.is_saved()

@@ -16,6 +16,7 @@ mod session;
 mod sources;
 mod step;
 mod time_range;
+mod turns;
 mod usage;
 
 use std::sync::{Arc, OnceLock};
@@ -26,16 +27,18 @@ use foldhash::HashMap;
 pub use ids::{CaptureId, ResponseId, SessionKey, TurnId, short_id};
 use itertools::Itertools;
 pub use join::Join;
-pub use machine::{Area, LimitSetting, Machine, Preference, Site};
+pub use machine::{Area, LimitSetting, Machine, Preference, PreferenceChange, Site};
 pub use neighbours::Direction;
 pub use response::{Call, Claim, Location, Response, Witness};
 pub use session::Session;
 pub use step::{Step, Stretch};
 pub use time_range::{BadTime, Moment, TimeRange};
+pub use turns::{Agent, Group, GroupKey, KeyValue, Measure, Outcome, Spread, Turn, TurnFacts, Work};
 pub use usage::{Coverage, CutOutput, GuardCalls, ReaderCalls, Usage};
 
 use crate::loopx::capture::ProblemKind;
 pub use crate::loopx::capture::{FileRef, Mode, Name, Problem};
+use crate::loopx::turns::GoalState;
 
 #[derive(Clone, Debug, Default)]
 pub struct Model {
@@ -46,10 +49,13 @@ pub struct Model {
     pub other_sessions: Vec<Arc<Session>>,
     /// Responses that no witness ties to a session, oldest first.
     pub unattributed: Arc<[Arc<Response>]>,
+    /// Every agent that has had a turn, by goal and id.
+    pub agents: Vec<Arc<Agent>>,
     /// Set while the first load is under way. Until it ends, any cause would be a guess.
     pub progress: Option<Progress>,
     /// Places that could not be read, and that no response or session stands for.
     pub problems: Vec<Problem>,
+    goal_states: Arc<HashMap<Name, Arc<GoalState>>>,
     guesses: Arc<HashMap<ResponseId, SessionKey>>,
     by_key: HashMap<SessionKey, Arc<Session>>,
     predecessors: OnceLock<HashMap<SessionKey, SessionKey>>,
@@ -164,6 +170,8 @@ impl Model {
         Arc::ptr_eq(&self.machine, &other.machine)
             && Arc::ptr_eq(&self.unattributed, &other.unattributed)
             && self.all_sessions().map(Arc::as_ptr).eq(other.all_sessions().map(Arc::as_ptr))
+            && self.agents.iter().map(Arc::as_ptr).eq(other.agents.iter().map(Arc::as_ptr))
+            && Arc::ptr_eq(&self.goal_states, &other.goal_states)
             && self.problems == other.problems
     }
 }

@@ -14,7 +14,7 @@ use super::growing::{Bookmark, Change};
 use crate::fs::{self, Stamp};
 use crate::lines::Line;
 use crate::loopx::capture::{FileRef, Packet, Problem, ProblemKind};
-use crate::loopx::turns::{EVENT_LOG, EventLog, TurnJournal, is_turn_journal};
+use crate::loopx::turns::{EVENT_LOG, EventLog, Process, RUN_INDEX, TurnJournal, TurnStatus, is_turn_journal};
 use crate::model::{Facts, Location, Run, Trace};
 
 /// The change times of a Turn's journal and of its decision.
@@ -25,6 +25,8 @@ pub(super) struct Goals {
     /// With how many broken lines each has.
     logs: HashMap<Arc<Path>, (Bookmark, usize)>,
     journals: HashMap<Arc<Path>, Version>,
+    /// The journals that are in progress, with what was last seen of their processes.
+    unfinished: BTreeMap<Arc<Path>, Process>,
     problems: BTreeMap<Arc<Path>, Problem>,
 }
 
@@ -49,7 +51,7 @@ impl Goals {
         let mut logs: Vec<_> = self.logs.keys().cloned().collect();
         for goal in goals {
             journals.extend(self.list_journals(goal));
-            logs.push(goal.join(EVENT_LOG).into());
+            logs.extend(logs_of(goal));
         }
         self.read_journals(journals, cache, since, facts);
         self.read_logs(logs, cache, since, facts);
@@ -57,7 +59,7 @@ impl Goals {
 
     /// Reads what a change at `path`, inside the directory `goal`, may have touched.
     pub fn refresh(&mut self, goal: &Path, path: &Path, cache: &Cache, since: Timestamp, facts: &mut Facts) {
-        let (turns, log) = (goal.join("turns"), goal.join(EVENT_LOG));
+        let turns = goal.join("turns");
         let journal = turns.join(path.file_name().unwrap_or_default());
         if path.starts_with(&turns) && is_turn_journal(&journal) {
             self.read_journals(vec![journal.into()], cache, since, facts);
@@ -66,14 +68,23 @@ impl Goals {
             journals.extend(self.journals.keys().filter(|known| known.starts_with(&turns)).cloned());
             self.read_journals(journals, cache, since, facts);
         }
-        if log.starts_with(path) {
-            self.read_logs(vec![log.into()], cache, since, facts);
-        }
+        self.read_logs(logs_of(goal).filter(|log| log.starts_with(path)).collect(), cache, since, facts);
+    }
+
+    pub fn has_live_process(&self) -> bool {
+        self.unfinished.values().any(|process| *process == Process::Alive)
+    }
+
+    /// Looks again at the Turns that are in progress.
+    pub fn check_processes(&mut self, cache: &Cache, since: Timestamp, facts: &mut Facts) {
+        self.read_journals(self.unfinished.keys().cloned().collect(), cache, since, facts);
     }
 
     pub fn forget_before(&mut self, since: Timestamp, facts: &mut Facts) {
-        facts.remove_receipts(|receipt| receipt.at < since);
-        for (journal, _) in self.journals.extract_if(|journal, _| super::modified(journal) < since) {
+        facts.forget_rows_before(since);
+        for (journal, _) in
+            self.journals.extract_if(|it, _| !self.unfinished.contains_key(it) && super::modified(it) < since)
+        {
             facts.set_run(&journal, None);
         }
     }
@@ -106,7 +117,8 @@ impl Goals {
             }
             let decision = TurnJournal::decision_of(&path).symlink_metadata().ok().map(|it| Stamp::of(&it));
             let version = (own.changed_ns, decision.map(|stamp| stamp.changed_ns));
-            if known == Some(&version) {
+            let has_same_process = || self.unfinished.get(&path).is_none_or(|seen| *seen == process_of(&path, own));
+            if known == Some(&version) && has_same_process() {
                 return None;
             }
             let trace = trace_of(&path, read_journal(&path, version, cache), own, decision);
@@ -114,6 +126,10 @@ impl Goals {
         };
         for (path, found) in paths.into_par_iter().filter_map(read).collect::<Vec<_>>() {
             let (version, trace) = found.unzip();
+            match trace.as_ref().and_then(|trace| trace.run.as_ref()?.process) {
+                Some(process) => self.unfinished.insert(path.clone(), process),
+                None => self.unfinished.remove(&path),
+            };
             facts.set_run(&path, trace);
             match version {
                 Some(version) => self.journals.insert(path, version),
@@ -126,19 +142,35 @@ impl Goals {
         paths.sort_unstable();
         paths.dedup();
         let found: Vec<_> = paths.par_iter().map(|path| read_log(path, self.logs.get(path), cache)).collect();
+        let mut has_old_rows = false;
         for (path, found) in paths.into_iter().zip(found) {
             self.problems.remove(&path);
             if self.logs.remove(&path).is_some() && found.as_ref().is_none_or(|it| it.change == Change::Rewritten) {
-                facts.remove_receipts(|receipt| receipt.location.path == path);
+                facts.remove_rows_of(&path);
             }
-            let Some(LogChange { bookmark, mut log, problem, .. }) = found else { continue };
-            log.receipts.retain(|receipt| receipt.at >= since);
-            facts.add_receipts(&path, &log.receipts);
+            let Some(LogChange { bookmark, log, problem, .. }) = found else { continue };
+            has_old_rows |= log.rows.iter().any(|row| row.at < since);
+            facts.add_rows(&path, &log.rows);
             let broken = (log.broken_lines > 0).then_some(ProblemKind::BrokenLines(log.broken_lines));
             self.problems.extend(problem.map(ProblemKind::from).or(broken).map(|kind| (path.clone(), kind.at(&path))));
             self.logs.insert(path, (bookmark, log.broken_lines));
         }
+        if has_old_rows {
+            facts.forget_rows_before(since);
+        }
     }
+}
+
+fn logs_of(goal: &Path) -> impl Iterator<Item = Arc<Path>> {
+    [EVENT_LOG, RUN_INDEX].into_iter().map(|log| goal.join(log).into())
+}
+
+/// Of a Turn whose journal was in progress when it had the stamp `read`.
+fn process_of(journal: &Path, read: Stamp) -> Process {
+    let process = TurnJournal::process_of(journal);
+    // It may have ended well since we read its journal.
+    let has_moved_on = journal.symlink_metadata().is_ok_and(|now| Stamp::of(&now) != read);
+    if has_moved_on { Process::Alive } else { process }
 }
 
 /// The journals in a goal's `turns` directory. A link in its place is not followed.
@@ -161,8 +193,9 @@ fn read_log(path: &Path, known: Option<&(Bookmark, usize)>, cache: &Cache) -> Op
     }
     let mut problem = None;
     if change != Change::Nothing {
+        let add_line = if path.ends_with(RUN_INDEX) { EventLog::add_run } else { EventLog::add_event };
         let add = |line: &Line<'_>| {
-            log.add(line);
+            add_line(&mut log, line);
             ControlFlow::Continue(())
         };
         problem = bookmark.read_on(path, add).err();
@@ -180,7 +213,9 @@ fn read_journal(path: &Path, version: Version, cache: &Cache) -> Result<TurnJour
         return Ok(journal);
     }
     let journal = TurnJournal::read(path).map_err(|kind| kind.at(path))?;
-    cache.put(CacheKind::Log, path, &(version, &journal));
+    if journal.reason.is_none() {
+        cache.put(CacheKind::Log, path, &(version, &journal));
+    }
     Ok(journal)
 }
 
@@ -198,5 +233,7 @@ fn trace_of(path: &Path, journal: Result<TurnJournal, Problem>, own: Stamp, deci
         }
     }
     let decision = has_decision.then(|| FileRef::found(&TurnJournal::decision_of(path), decision.map(|it| it.size)));
-    Trace { location, at: ids.observed_at.unwrap_or(own.modified()), ids, run: Some(Run { journal, decision }.into()) }
+    let is_unfinished = journal.as_ref().is_ok_and(|journal| journal.status() == Some(TurnStatus::InProgress));
+    let run = Run { journal, decision, written: own.modified(), process: is_unfinished.then(|| process_of(path, own)) };
+    Trace { location, at: ids.observed_at.unwrap_or(own.modified()), ids, run: Some(run.into()) }
 }

@@ -13,10 +13,10 @@ use crate::hosts::codex::hooks::{Aim, Hooks};
 use crate::hosts::codex::output_limit;
 use crate::loopx::capture::ProblemKind;
 use crate::loopx::journal::{Expect, UnsafeFile};
-use crate::loopx::preference::{Configuration, Saved, Store};
+use crate::loopx::preference::{Configuration, Saved, Status, Store};
 use crate::loopx::root::{Places, Root, Route};
 use crate::loopx::turns;
-use crate::model::{Area, LimitSetting, Machine, Preference, Site};
+use crate::model::{Area, LimitSetting, Machine, Preference, PreferenceChange, Site};
 
 /// LoopX's retention spares captures that are younger than this.
 const RETAINED_HOURS: i64 = 24;
@@ -125,13 +125,37 @@ fn read_preference(root: &Root) -> Preference {
         Saved::Invalid(why) | Saved::Unreadable(why) => Some(why.clone()),
         Saved::Value(_) | Saved::Nothing => configuration.as_ref().ok().and_then(Configuration::flaw),
     };
+    let written = store.path().metadata().ok().map(|metadata| Stamp::of(&metadata).modified());
+    let revision = configuration.as_ref().ok().map(Configuration::revision);
+    let current = PreferenceChange { at: written.unwrap_or(Timestamp::MIN), revision, saved: Some(saved.clone()) };
     Preference {
-        written: store.path().metadata().ok().map(|metadata| Stamp::of(&metadata).modified()),
+        changes: preference_changes(&store, current),
+        written,
         path: store.path(),
         saved,
         namespaces: configuration.iter().flat_map(|it| it.namespaces().into_keys().map(String::from)).collect(),
         problem: problem.map(|problem| format!("configuration.json: {problem}")),
     }
+}
+
+/// The changes that left a receipt, and the one to `current` if it did not.
+fn preference_changes(store: &Store, current: PreferenceChange) -> Vec<PreferenceChange> {
+    // With the receipts out of reach, what held before the last write is unknown. `pref history` says why.
+    let entries = store.history().unwrap_or_default();
+    let mut changes = Vec::new();
+    for entry in entries.into_iter().filter(|it| matches!(it.status, Status::Applied | Status::RolledBack)) {
+        if changes.is_empty() {
+            changes.push(PreferenceChange { at: Timestamp::MIN, revision: entry.prior_revision, saved: entry.before });
+        }
+        changes.push(PreferenceChange { at: entry.at, revision: entry.applied_revision, saved: entry.after });
+    }
+    match changes.last() {
+        Some(last) if last.revision == current.revision => {}
+        Some(last) => changes.push(PreferenceChange { at: current.at.max(last.at), ..current }),
+        None if current.at == Timestamp::MIN => changes.push(current),
+        None => changes.extend([PreferenceChange { at: Timestamp::MIN, revision: None, saved: None }, current]),
+    }
+    changes
 }
 
 /// The directory that a hook's journals go into.

@@ -8,6 +8,7 @@ mod captures;
 mod goals;
 mod growing;
 mod machine;
+mod stores;
 mod transcripts;
 pub mod verify;
 
@@ -28,6 +29,7 @@ use goals::Goals;
 use itertools::Itertools;
 use jiff::Timestamp;
 use rayon::prelude::*;
+use stores::Stores;
 pub use transcripts::read_named;
 use transcripts::{Context, Transcripts};
 
@@ -35,6 +37,7 @@ use crate::fs::Stamp;
 use crate::history::History;
 use crate::loopx::journal::SessionDirectory;
 use crate::loopx::root::Places;
+use crate::loopx::turns::STORES;
 use crate::model::{CaptureId, Facts, Join, Machine, Model, Problem, Progress, Response, ResponseId, SessionKey};
 use crate::text::Name;
 
@@ -53,6 +56,7 @@ pub struct Scanner {
     directories: HashMap<Arc<Path>, Arc<SessionDirectory>>,
     transcripts: Transcripts,
     goals: Goals,
+    stores: Stores,
     /// Areas and session directories that could not be listed.
     problems: Vec<Problem>,
     journal_changes: Vec<JournalChange>,
@@ -94,6 +98,7 @@ impl Scanner {
             directories: HashMap::default(),
             transcripts: Transcripts::default(),
             goals: Goals::default(),
+            stores: Stores::default(),
             problems: Vec::new(),
             journal_changes: Vec::new(),
         }
@@ -112,9 +117,15 @@ impl Scanner {
         &self.machine.places
     }
 
+    /// Whether a Turn's process was alive at the last look. Its death changes no file, so look again soon.
+    pub fn has_live_process(&self) -> bool {
+        self.goals.has_live_process()
+    }
+
     /// The directories whose changes matter, each to be watched recursively. Some may not exist.
     pub fn watched(&self) -> Vec<PathBuf> {
-        let roots = self.places().roots.iter().flat_map(|root| [root.path.join("goals"), root.path.join("machine")]);
+        let roots =
+            self.places().roots.iter().flat_map(|root| ["goals", "machine", STORES].map(|name| root.path.join(name)));
         self.machine.areas.iter().map(|area| area.path.clone()).chain(roots).chain(self.host_directories()).collect()
     }
 
@@ -147,7 +158,8 @@ impl Scanner {
             self.join.update(&mut self.facts, &self.machine);
             let drafts = self.join.take_drafts();
             let progress = Some(Progress { read: total - survey.captures.len() - names.len(), files: total });
-            show(self.join.publish(drafts, self.machine.clone()).with(progress, Vec::new()).into()).continue_value()?;
+            show(self.join.publish(drafts, &mut self.facts, self.machine.clone()).with(progress, Vec::new()).into())
+                .continue_value()?;
             batch *= 8;
         }
         // The partial pictures were joined without the history or the baselines.
@@ -184,10 +196,13 @@ impl Scanner {
                 machine.goal_directories.iter().find(|goal| path.starts_with(goal) && path != &***goal)
             {
                 self.goals.refresh(goal, path, &self.cache, self.since, &mut self.facts);
+            } else if machine.places.roots.iter().any(|root| path.starts_with(root.path.join(STORES))) {
+                self.stores.refresh(path, &mut self.facts);
             } else {
                 is_machine_touched = true;
             }
         }
+        self.goals.check_processes(&self.cache, self.since, &mut self.facts);
         let mut names = self.transcripts.touched_by(&of_hosts, &machine.places, &mut self.facts);
         if is_machine_touched {
             self.read_machine(self.places().find_again());
@@ -196,6 +211,9 @@ impl Scanner {
                 != (&machine.areas, &machine.places, &machine.goal_directories)
             {
                 return self.rescan_from(&machine.places);
+            }
+            if now.goals != machine.goals {
+                self.stores.read_all(now, &mut self.facts);
             }
             names.extend(self.transcripts.forget_limits());
         }
@@ -286,6 +304,7 @@ impl Scanner {
         let missing = self.archive.missing(&self.facts, &self.machine);
         self.read_captures(missing.into_iter().map(|id| (id, false)).collect());
         self.read_sessions(survey.sessions);
+        self.stores.read_all(&self.machine, &mut self.facts);
         self.goals.read_all(&self.machine.goal_directories, &self.cache, self.since, &mut self.facts);
         let names = self.transcripts.find(&self.machine.places, &mut self.facts);
         self.read_transcripts(&names);
@@ -374,8 +393,8 @@ impl Scanner {
         }
         drafts.par_iter_mut().for_each(|it| it.baselines = baselines::check(it, self.machine.owner, &self.cache));
         let problems = [&self.machine.problems, &self.problems, &self.transcripts.problems].into_iter().flatten();
-        let problems = problems.chain(self.goals.problems()).cloned().collect();
-        let model = Arc::new(self.join.publish(drafts, self.machine.clone()).with(None, problems));
+        let problems = problems.chain(self.goals.problems()).chain(self.stores.problems()).cloned().collect();
+        let model = Arc::new(self.join.publish(drafts, &mut self.facts, self.machine.clone()).with(None, problems));
         self.history().commit();
         if self.archive.was_replaced() {
             self.archive.reconcile(&model.responses().cloned().collect_vec(), &mut self.facts);

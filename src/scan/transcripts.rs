@@ -27,7 +27,11 @@ const BROKEN_LINE_LIMIT: usize = 100_000;
 /// So many guard calls from before the time of interest are kept, to explain the first ones after it.
 const EARLIER_CALLS: usize = 8;
 
-static INTEREST: LazyLock<Interest> = LazyLock::new(|| Interest::in_outputs_with(&calls::NEEDLES));
+static INTEREST: LazyLock<Interest> = LazyLock::new(|| {
+    let mut interest = Interest::in_outputs_with(&calls::NEEDLES);
+    interest.key_in_prompt = crate::loopx::turns::key_in_prompt;
+    interest
+});
 
 type Workspace = Option<Arc<str>>;
 

@@ -8,6 +8,7 @@ pub mod response;
 pub mod session;
 mod table;
 pub mod timeline;
+pub mod turn;
 pub mod usage;
 
 pub use cells::{Cell, Field, Link, Tone, plain};

@@ -124,6 +124,9 @@ impl Parser {
         let at = written.or(transcript.last_active).unwrap_or_default();
         transcript.last_active = transcript.last_active.max(Some(at));
         let step = &mut Step { line, at, interest, transcript };
+        if head.kind == Kind::Item && self.is_own() {
+            note_key(step);
+        }
         match head.kind {
             // A child's file repeats its parent's on the second line.
             Kind::Meta if !self.has_meta => self.read_meta(parse(line)?, step),
@@ -180,8 +183,13 @@ impl Parser {
         self.is_between_turns = false;
         self.open.clear();
         if self.is_own() {
-            let turn =
-                Turn { record: step.line.position.record, started: step.at, end: None, model: self.model.clone() };
+            let turn = Turn {
+                record: step.line.position.record,
+                started: step.at,
+                end: None,
+                model: self.model.clone(),
+                key: None,
+            };
             step.transcript.shows_turns = true;
             step.transcript.turns.push(turn);
         }
@@ -379,6 +387,17 @@ impl Parser {
         let tool_limit = interest.output_limit.unwrap_or(default);
         // Codex cuts its history at a fifth above the limit for tools.
         Limit { tokens: tool_limit.saturating_add(tool_limit / 5), is_assumed: true, cuts_direct_calls: is_old }
+    }
+}
+
+/// Gives the current turn its key, if this is a user's message that has one.
+fn note_key(step: &mut Step<'_>) {
+    if let Some(key) = (step.interest.key_in_prompt)(step.line.text)
+        && let Ok(record) = document(step.line)
+        && payload(&record).get("role").and_then(Node::string).as_deref() == Some("user")
+        && let Some(turn) = step.transcript.turns.last_mut()
+    {
+        turn.key = Some(key);
     }
 }
 

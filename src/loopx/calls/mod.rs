@@ -63,6 +63,8 @@ pub struct GuardCall {
     /// Set when the model did not receive all of the output.
     pub cut: Option<Cut>,
     pub lost_fields: Option<Arc<LostFields>>,
+    /// Of the output that reached the model. What several calls printed together counts for the first.
+    pub received_bytes: u64,
 }
 
 /// One page asked of `context-read`.
@@ -72,6 +74,8 @@ pub struct ReaderCall {
     pub part: Option<usize>,
     pub at: Timestamp,
     pub outcome: ReadOutcome,
+    /// As for a [`GuardCall`].
+    pub received_bytes: u64,
     pub cut: Option<Cut>,
 }
 
@@ -159,6 +163,7 @@ impl Calls {
                 ran_elsewhere: elsewhere(output, invocation.as_ref(), transcript),
                 cut: part.and_then(|part| part.cut),
                 lost_fields: part.and_then(|part| LostFields::of(output, part)).map(Arc::new),
+                received_bytes: self.uncounted_bytes(output, part),
                 invocation,
                 printed,
             };
@@ -170,8 +175,28 @@ impl Calls {
     }
 
     fn add_read(&mut self, outcome: ReadOutcome, part: Option<&Part>, output: &ToolOutput) {
+        let received_bytes = self.uncounted_bytes(output, part);
         let (cut, part) = (part.and_then(|part| part.cut), part.and_then(|part| part.index));
-        self.reads.push(ReaderCall { record: output.position.record, part, at: output.at, outcome, cut });
+        self.reads.push(ReaderCall {
+            record: output.position.record,
+            part,
+            at: output.at,
+            outcome,
+            received_bytes,
+            cut,
+        });
+    }
+
+    /// What the model got of `part`, or with none of all `output`, unless an earlier call has counted it.
+    fn uncounted_bytes(&self, output: &ToolOutput, part: Option<&Part>) -> u64 {
+        let (record, index) = (output.position.record, part.and_then(|part| part.index));
+        let guards = self.guards.iter().rev().take_while(|it| it.record == record).map(|it| it.part);
+        let reads = self.reads.iter().rev().take_while(|it| it.record == record).map(|it| it.part);
+        if guards.chain(reads).any(|counted| counted.is_none() || index.is_none() || counted == index) {
+            return 0;
+        }
+        let parts = part.map_or(&output.parts[..], std::slice::from_ref);
+        parts.iter().map(|part| part.cut.map_or(part.text.len() as u64, |cut| cut.received_bytes)).sum()
     }
 
     /// False for what looks like a guard's reply, but came from a saved file or another command.

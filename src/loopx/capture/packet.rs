@@ -4,7 +4,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::record::{name, parsed};
+use super::record::{name, parsed, sentence};
 use crate::json::Node;
 use crate::text::{Name, as_name};
 
@@ -16,6 +16,8 @@ pub struct Packet {
     /// `ok: false`.
     pub is_refusal: bool,
     pub error_code: Option<Name>,
+    /// LoopX's own sentence, kept for a refusal only.
+    pub refusal_reason: Option<Name>,
     /// When the turn was first asked. Asking again repeats it.
     pub recorded_at: Option<Timestamp>,
     /// When this decision was made, in whole seconds.
@@ -26,7 +28,7 @@ impl Packet {
     /// Reads a packet, decision or envelope in one pass. It may be cut short.
     pub fn of(root: Node<'_>) -> Self {
         let mut packet = Self::default();
-        let mut settled_agent = None;
+        let (mut settled_agent, mut reason) = (None, None);
         for (key, value) in root.members() {
             let as_id = || as_name(&value.string()?);
             match &*key.decode() {
@@ -34,6 +36,7 @@ impl Packet {
                 "goal_id" => packet.goal_id = as_id(),
                 "agent_id" => packet.agent_id = as_id(),
                 "error_code" => packet.error_code = as_id(),
+                "reason" => reason = Some(value),
                 "agent_identity" => packet.agent_id = name(value, "agent_id"),
                 "projection_envelope" => packet.observed_at = parsed(value, "observed_at"),
                 "heartbeat_receipt" => {
@@ -45,6 +48,9 @@ impl Packet {
             }
         }
         packet.agent_id = packet.agent_id.take().or(settled_agent);
+        if packet.is_refusal {
+            packet.refusal_reason = reason.and_then(sentence);
+        }
         packet
     }
 

@@ -211,3 +211,8 @@ pub(crate) fn stateless_reason(response: Node<'_>) -> Option<Name> {
 pub(crate) fn basis(holder: Node<'_>) -> Option<Basis> {
     holder.get("continuity_basis")?.deserialize().ok()
 }
+
+/// A reason in words, cut to what a few lines can show.
+pub(crate) fn sentence(node: Node<'_>) -> Option<Name> {
+    Some(crate::text::clip(&node.string()?, 400).into())
+}

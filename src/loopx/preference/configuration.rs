@@ -21,7 +21,7 @@ const ENVELOPE_SCHEMA: &str = "loopx_machine_configuration_v0";
 const NAMESPACES: &str = "namespaces";
 
 /// The digest of a configuration as stored, valid or not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Revision {
     Absent,
     Of(ValueDigest),

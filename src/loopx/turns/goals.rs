@@ -1,6 +1,7 @@
 //! The goals of a runtime root.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::json::Node;
 use crate::loopx::capture::record::name;
@@ -11,6 +12,9 @@ const REGISTRY_LIMIT: u64 = 64 << 20;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Goal {
     pub id: Name,
+    pub display_name: Option<Name>,
+    /// The runtime root whose registry lists it.
+    pub root: Arc<Path>,
     /// The project's directory, as recorded.
     pub repo: Option<PathBuf>,
 }
@@ -19,21 +23,23 @@ pub struct Goal {
 pub fn goals(root: &Path) -> Result<Vec<Goal>, Problem> {
     let path = root.join("registry.global.json");
     match read_object(&path, REGISTRY_LIMIT) {
-        Ok(registry) => Ok(items(registry.root().get("goals")).filter_map(Goal::of).collect()),
+        Ok(registry) => Ok(items(registry.root().get("goals")).filter_map(|row| Goal::of(row, root)).collect()),
         Err(ProblemKind::Unreadable(crate::fs::Problem::Missing)) => Ok(Vec::new()),
         Err(damage) => Err(damage.at(&path)),
     }
 }
 
 impl Goal {
-    fn of(row: Node<'_>) -> Option<Self> {
+    fn of(row: Node<'_>, root: &Path) -> Option<Self> {
         Some(Self {
             id: name(row, "id")?,
+            display_name: name(row, "display_name"),
+            root: root.into(),
             repo: row.get("repo").and_then(Node::string).map(|path| path.into_owned().into()),
         })
     }
 }
 
-fn items(list: Option<Node<'_>>) -> impl Iterator<Item = Node<'_>> {
+pub(super) fn items(list: Option<Node<'_>>) -> impl Iterator<Item = Node<'_>> {
     list.into_iter().flat_map(Node::items)
 }

@@ -3,7 +3,9 @@
 mod events;
 mod goals;
 mod journal;
+mod store;
 
-pub use events::{EVENT_LOG, EventLog, Receipt};
+pub use events::{Answer, EVENT_LOG, EventLog, RUN_INDEX, Row, RowKind, TurnRows};
 pub use goals::{Goal, goals};
-pub use journal::{TurnJournal, is_turn_journal};
+pub use journal::{Process, TurnJournal, TurnStatus, is_turn_journal, key_in_prompt, key_of_journal};
+pub use store::{Closed, GoalState, GoalStore, Requirement, STORES, StoreVersion, Todo};

@@ -1,6 +1,6 @@
 //! Reading a database that an agent may be writing, without delaying it or leaving a trace.
 //!
-//! The server truncates its log after every tool call and waits up to 30 s for readers to let it.
+//! context-mode's server truncates its log after every tool call and waits up to 30 s for readers to let it.
 //! So a connection lives for one question, opens no transaction, and reads long tables in batches.
 
 use std::fmt::Write;
@@ -15,7 +15,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
 use crate::fs::{self, Problem, Stamp};
 
 /// Rows per statement.
-pub(super) const BATCH: usize = 256;
+pub(crate) const BATCH: usize = 256;
 const ATTEMPTS: usize = 6;
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -27,7 +27,7 @@ pub struct Error {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Database(pub PathBuf);
+pub(crate) struct Database(pub PathBuf);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Access {
@@ -41,7 +41,7 @@ enum Access {
 
 /// The versions of a database's files.
 #[derive(PartialEq, Eq)]
-pub(super) struct Files {
+pub(crate) struct Files {
     pub main: Stamp,
     /// Only if it is not empty.
     pub log: Option<Stamp>,
@@ -121,7 +121,7 @@ fn version(metadata: &std::fs::Metadata) -> Stamp {
 }
 
 /// Runs a statement to its end.
-pub(super) fn rows<T>(
+pub(crate) fn rows<T>(
     connection: &Connection,
     sql: &str,
     params: impl Params,
@@ -131,7 +131,7 @@ pub(super) fn rows<T>(
 }
 
 /// The rows of `table` that meet `condition`, in `rowid` order and in short statements. `?1` is `argument`.
-pub(super) fn batched<T>(
+pub(crate) fn batched<T>(
     connection: &Connection,
     (table, condition, argument): (&str, &str, &str),
     read: impl Fn(&Fields<'_>) -> T,
@@ -147,17 +147,17 @@ pub(super) fn batched<T>(
     }
 }
 
-pub(super) fn has_table(connection: &Connection, name: &str) -> rusqlite::Result<bool> {
+pub(crate) fn has_table(connection: &Connection, name: &str) -> rusqlite::Result<bool> {
     connection.prepare("SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = ?1")?.exists([name])
 }
 
 /// Whether the server created the file but no table yet.
-pub(super) fn is_blank(connection: &Connection) -> rusqlite::Result<bool> {
+pub(crate) fn is_blank(connection: &Connection) -> rusqlite::Result<bool> {
     Ok(!connection.prepare("SELECT 1 FROM sqlite_schema")?.exists([])?)
 }
 
 /// A row read by column name. Old stores lack columns, and SQLite lets any column hold any type.
-pub(super) struct Fields<'a>(&'a Row<'a>);
+pub(crate) struct Fields<'a>(&'a Row<'a>);
 
 impl Fields<'_> {
     /// `None` if it is absent, null or empty.

@@ -1,0 +1,236 @@
+//! Turns in words: one turn, a list of them, and groups of them side by side.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Cell, Field, Link, Tone, plain};
+use crate::hosts::{Host, Tokens};
+use crate::loopx::preference::Revision;
+use crate::model::{Group, GroupKey, KeyValue, Measure, Mode, Model, Outcome, Spread, Turn};
+use crate::text::{self, Name, Size, counted, grouped};
+
+pub const LIST_HEADING: [&str; 7] = ["when", "outcome", "model", "input tokens", "received", "took", "Todo"];
+pub const CAUTION: &str = "The groups did different work, so a difference between them shows no cause.";
+
+/// The measures that a group's table shows, with their labels.
+const MEASURES: [(Measure, &str); 7] = [
+    (Measure::InputTokens, "input tokens"),
+    (Measure::CachedInputTokens, "of them cached"),
+    (Measure::OutputTokens, "output tokens"),
+    (Measure::OfferedBytes, "offered"),
+    (Measure::ReceivedBytes, "received"),
+    (Measure::ReaderCalls, "reader calls"),
+    (Measure::Seconds, "time"),
+];
+
+fn spelling(outcome: Outcome) -> (&'static str, Tone) {
+    match outcome {
+        Outcome::Settled => ("✓", Tone::Good),
+        Outcome::Running => ("…", Tone::Accent),
+        Outcome::Stopped => ("·", Tone::Dim),
+        Outcome::Skipped => ("-", Tone::Dim),
+        Outcome::Refused => ("x", Tone::Warning),
+        Outcome::Recovery => ("r", Tone::Warning),
+        Outcome::Unsettled => ("!", Tone::Bad),
+        Outcome::Failed => ("✗", Tone::Bad),
+        Outcome::Unknown => ("?", Tone::Dim),
+    }
+}
+
+/// One character, for a strip.
+pub fn mark(outcome: Outcome) -> Cell {
+    let (mark, tone) = spelling(outcome);
+    tone.of(mark)
+}
+
+/// `✓ settled`.
+pub fn outcome(outcome: Outcome) -> Cell {
+    let (mark, tone) = spelling(outcome);
+    tone.of(format_args!("{mark} {outcome}"))
+}
+
+/// `12 settled, 1 failed`.
+pub fn outcomes(counts: &BTreeMap<Outcome, usize>) -> Vec<Cell> {
+    let cells = counts.iter().map(|(outcome, count)| spelling(*outcome).1.of(format_args!("{count} {outcome}")));
+    itertools::intersperse(cells, plain(", ")).collect()
+}
+
+/// A figure of `measure` in its unit.
+pub fn amount(measure: Measure, value: f64) -> String {
+    match measure {
+        Measure::OfferedBytes | Measure::ReceivedBytes => Size(value.round() as u64).to_string(),
+        Measure::Seconds if value < 10.0 => format!("{value:.1} s"),
+        Measure::Seconds if value < 120.0 => format!("{value:.0} s"),
+        Measure::Seconds if value < 7200.0 => format!("{:.0} min", value / 60.0),
+        Measure::Seconds => format!("{:.1} h", value / 3600.0),
+        Measure::ReaderCalls => value.to_string(),
+        _ => grouped(value.round() as u64),
+    }
+}
+
+/// The same as a cell of a table. What is unknown is a dash, never a zero.
+pub fn figure(measure: Measure, value: Option<f64>) -> Cell {
+    value.map_or(Tone::Dim.of("-"), |value| plain(amount(measure, value))).right()
+}
+
+/// Under [`LIST_HEADING`].
+pub fn row(turn: &Turn, now: Timestamp) -> Vec<Cell> {
+    let mut cells = vec![
+        Tone::Dim.of(text::day_and_minute(turn.at)),
+        outcome(turn.outcome(now)),
+        turn.model().map_or(Tone::Dim.of("-"), plain),
+    ];
+    cells.extend([Measure::InputTokens, Measure::ReceivedBytes, Measure::Seconds].map(|it| figure(it, it.of(turn))));
+    cells.push(plain(match (turn.todo(), turn.reason(now)) {
+        (Some(todo), Some(reason)) => format!("{todo} ({reason})"),
+        (None, Some(reason)) => format!("({reason})"),
+        (todo, None) => todo.unwrap_or_default().to_owned(),
+    }));
+    cells
+}
+
+/// For a detail pane.
+pub fn fields(turn: &Turn, now: Timestamp) -> Vec<Field> {
+    let reason = turn.reason(now).map(|reason| plain(format_args!(": {reason}")));
+    let ending = Field::new("outcome", [outcome(turn.outcome(now))].into_iter().chain(reason));
+    let mut fields = vec![Field { link: turn.location().map(Link::Evidence), ..ending }];
+    fields.extend(turn.todo().map(|todo| Field::new("Todo", [plain(todo)])));
+    let mut costs = Vec::from_iter(turn.model().map(ToString::to_string));
+    costs.extend(turn.tokens().map(|it| format!("{} tokens in, {} out", grouped(it.input), grouped(it.output))));
+    costs.extend(Measure::Seconds.of(turn).map(|seconds| amount(Measure::Seconds, seconds)));
+    if !costs.is_empty() {
+        fields.push(Field::new("this turn", [plain(costs.join(" · "))]));
+    }
+    fields
+}
+
+/// `delivery on · model gpt-5.5`.
+pub fn group_name(group: &Group, model: &Model) -> String {
+    let part = |(key, value): &(GroupKey, KeyValue)| match (key, value) {
+        (_, KeyValue::Preference(revision)) => preference_name(*revision, model),
+        (GroupKey::Delivery | GroupKey::Mode, _) | (_, KeyValue::Unknown) => format!("{key} {value}"),
+        _ => value.to_string(),
+    };
+    group.key.iter().map(part).collect::<Vec<_>>().join(" · ")
+}
+
+fn preference_name(revision: Revision, model: &Model) -> String {
+    let changes = model.machine.preference.changes.iter().filter(|change| change.revision == Some(revision));
+    match changes.rev().find_map(|change| change.saved.as_ref()) {
+        Some(saved) => format!("preference {}: {saved}", revision.short()),
+        None => format!("preference {}", revision.short()),
+    }
+}
+
+/// `delivery on: 12 turns, 11 settled, 1 failed`.
+pub fn group_title(group: &Group, model: &Model) -> Vec<Cell> {
+    let start =
+        [Tone::Heading.of(group_name(group, model)), plain(format_args!("  {}: ", counted(group.turns, "turn")))];
+    start.into_iter().chain(outcomes(&group.outcomes)).collect()
+}
+
+pub fn group_heading() -> Vec<Cell> {
+    let figures = ["median turn", "range", "known for", "sum"].map(|title| Tone::Dim.of(title).right());
+    [Cell::default()].into_iter().chain(figures).collect()
+}
+
+/// The groups side by side: for each measure that any has, a row with its label alone, and then one for each group.
+/// They stand under [`group_heading`].
+pub fn group_rows(groups: &[Group], model: &Model) -> Vec<Vec<Cell>> {
+    let mut rows = Vec::new();
+    for (measure, label) in MEASURES {
+        if groups.iter().all(|group| group.measures[&measure].max.is_none_or(|most| most == 0.0)) {
+            continue;
+        }
+        rows.push(vec![Tone::Heading.of(label)]);
+        for group in groups {
+            let Spread { measured, sum, median, min, max } = group.measures[&measure];
+            let range = min.zip(max).map(|(min, max)| format!("{} to {}", amount(measure, min), amount(measure, max)));
+            let coverage = if measured < group.turns { Tone::Warning } else { Tone::Dim };
+            rows.push(vec![
+                plain(format_args!("  {}", group_name(group, model))),
+                figure(measure, median),
+                Tone::Dim.of(range.as_deref().unwrap_or("-")).right(),
+                coverage.of(format_args!("{measured} of {}", group.turns)).right(),
+                figure(measure, sum),
+            ]);
+        }
+    }
+    rows
+}
+
+#[derive(Debug, Serialize)]
+pub struct TurnJson<'a> {
+    pub time: Timestamp,
+    pub goal_id: &'a str,
+    pub goal_name: &'a str,
+    pub agent_id: Option<&'a str>,
+    pub turn_instance_id: &'a str,
+    pub session_id: Option<&'a str>,
+    pub host: Option<Host>,
+    pub model: Option<&'a Name>,
+    pub todo_id: Option<&'a str>,
+    pub todo_title: Option<&'a str>,
+    pub outcome: Outcome,
+    pub reason: Option<&'a str>,
+    pub written_back: bool,
+    pub spent: bool,
+    pub mode: Option<Mode>,
+    pub delivery: KeyValue,
+    pub preference: Option<Revision>,
+    pub guard_calls: usize,
+    pub offered_bytes: Option<u64>,
+    pub received_bytes: Option<u64>,
+    pub reader_calls: Option<u64>,
+    pub seconds: Option<f64>,
+    pub tokens: Option<Tokens>,
+}
+
+impl<'a> TurnJson<'a> {
+    pub fn of(turn: &'a Turn, model: &'a Model, now: Timestamp) -> Self {
+        let session = turn.session().and_then(|key| model.session(key));
+        Self {
+            time: turn.at,
+            goal_id: &turn.id.goal_id,
+            goal_name: model.goal_name(&turn.id.goal_id),
+            agent_id: turn.id.agent_id.as_deref(),
+            turn_instance_id: &turn.id.turn_instance_id,
+            session_id: session.and_then(|session| session.id.as_deref()),
+            host: session.map(|session| session.host()),
+            model: turn.model(),
+            todo_id: turn.todo_id.as_deref(),
+            todo_title: turn.todo_title.as_deref(),
+            outcome: turn.outcome(now),
+            reason: turn.reason(now),
+            written_back: turn.is_written_back,
+            spent: turn.is_spent,
+            mode: turn.mode(),
+            delivery: turn.has_delivery().map_or(KeyValue::Unknown, KeyValue::Delivery),
+            preference: model.machine.preference.revision_at(turn.at),
+            guard_calls: turn.responses.len(),
+            offered_bytes: turn.offered_bytes(),
+            received_bytes: turn.received_bytes(),
+            reader_calls: turn.reader_calls(),
+            seconds: Measure::Seconds.of(turn),
+            tokens: turn.tokens(),
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct GroupJson<'a> {
+    key: indexmap::IndexMap<GroupKey, &'a KeyValue>,
+    turns: usize,
+    outcomes: &'a BTreeMap<Outcome, usize>,
+    #[serde(flatten)]
+    measures: &'a BTreeMap<Measure, Spread>,
+}
+
+impl<'a> GroupJson<'a> {
+    pub fn of(group: &'a Group) -> Self {
+        let key = group.key.iter().map(|(key, value)| (*key, value)).collect();
+        Self { key, turns: group.turns, outcomes: &group.outcomes, measures: &group.measures }
+    }
+}
