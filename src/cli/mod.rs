@@ -65,7 +65,7 @@ enum Command {
     Doctor(doctor::Doctor),
     /// Check files against their recorded digests, and each delta against its target
     Verify(verify::Verify),
-    /// Show what sessions were offered, what Codex cut, and the provider's token counts
+    /// Show what sessions were offered, what their host cut, and the provider's token counts
     Usage(usage::Usage),
     /// Print changes as they happen, and record them in the history
     Watch(watch::Watch),

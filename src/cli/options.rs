@@ -23,6 +23,10 @@ pub struct Options {
     #[arg(long, global = true, value_name = "DIR")]
     pub codex_home: Option<PathBuf>,
 
+    /// Read Claude Code's transcripts here [default: $CLAUDE_CONFIG_DIR or ~/.claude]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub claude_home: Option<PathBuf>,
+
     /// Also list the captures in this directory (repeatable)
     #[arg(long, global = true, value_name = "DIR")]
     pub captures: Vec<PathBuf>,
@@ -71,9 +75,11 @@ impl Options {
             home: self.home.clone(),
             runtime_roots: self.runtime_root.clone(),
             codex_home: self.codex_home.clone(),
+            claude_home: self.claude_home.clone(),
             captures: self.captures.clone(),
         });
         require_directories("--home", self.home.as_slice(), &places.home)?;
+        require_directories("--claude-home", self.claude_home.as_slice(), &places.home)?;
         require_directories("--codex-home", self.codex_home.as_slice(), &places.home)?;
         Ok(places)
     }

@@ -24,8 +24,8 @@ const ROWS_SHOWN: usize = 20;
 
 #[derive(Debug, clap::Args)]
 pub struct Usage {
-    /// Session ids (the start or end is enough) or rollout files; two stand side by side [default: all]
-    #[arg(value_name = "ID|ROLLOUT")]
+    /// Session ids (the start or end is enough) or transcript files; two stand side by side [default: all]
+    #[arg(value_name = "ID|FILE")]
     sessions: Vec<PathBuf>,
     /// List every session and every cut
     #[arg(long, short)]
@@ -52,7 +52,12 @@ struct Measured {
 impl Measured {
     fn of(session: &Session, range: TimeRange, model: &Model) -> Self {
         let (goal_id, agent_id) = (session.goal_id.clone(), session.agent_id.clone());
-        Self { usage: usage::Usage::within(session, range), goal_id, agent_id, name: session_name(session, model) }
+        Self {
+            usage: usage::Usage::within(session, range, model),
+            goal_id,
+            agent_id,
+            name: session_name(session, model),
+        }
     }
 }
 
@@ -66,8 +71,10 @@ impl Usage {
         } else if sessions.is_empty() && !range.is_all() {
             out.line([plain("No session was active in that time.")])?;
         } else if sessions.is_empty() {
-            let looked = places.codex_home.as_ref().map_or("any Codex home".into(), |it| places.home.abbreviate(it));
-            out.line([plain(format_args!("No rollouts in {looked}. Name one, or another home with --codex-home."))])?;
+            let looked = places.hosts().map(|(_, home)| places.home.abbreviate(home)).join(" or ");
+            let looked = if looked.is_empty() { "any home" } else { &looked };
+            let advice = "Name one, or another home with --codex-home or --claude-home.";
+            out.line([plain(format_args!("No transcripts in {looked}. {advice}"))])?;
         } else if sessions.len() == 1 || (1..=3).contains(&self.sessions.len()) {
             self.print_side_by_side(&sessions, out)?;
         } else {
@@ -157,10 +164,11 @@ fn names_a_file(wanted: &Path) -> bool {
 
 fn named(path: &Path, places: &Places) -> anyhow::Result<Session> {
     if path.is_dir() {
-        bail!("{} is a directory; name a rollout in it, or a Codex home with --codex-home", path.display());
+        bail!("{} is a directory; name a transcript in it, or use --codex-home or --claude-home", path.display());
     }
     let real = if fs::is_pipe(path) { path.to_owned() } else { home::real(path) };
     let transcript = scan::read_named(&real, places)
         .map_err(|problem| anyhow!("{}: {problem}; `ctxscope usage` lists the transcripts", path.display()))?;
-    Session::of_transcript(&transcript).context("it holds no session")
+    Session::of_transcript(&transcript, &scan::read_side_transcripts(&transcript, places))
+        .context("it holds no session")
 }

@@ -97,6 +97,11 @@ impl<'a> Scope<'a> {
         {
             add("--codex-home", codex_home);
         }
+        if let Some(claude_home) = &places.claude_home
+            && places.claude_home != places.home.join(".claude")
+        {
+            add("--claude-home", claude_home);
+        }
         for captures in &places.captures {
             add("--captures", captures);
         }

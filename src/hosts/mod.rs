@@ -3,18 +3,23 @@
 //! A host's adapter turns the lines of its transcript into a [`Transcript`], which holds no text.
 //! It does no I/O: `scan` finds the files and feeds it their lines.
 
+mod claude_code;
 pub mod codex;
+mod glance;
 mod output;
+mod saved_copy;
 mod transcript;
 
+use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 
-pub use output::{Execution, Part, ToolCall, ToolOutput};
+pub use output::{Execution, FullerCopy, Part, ToolCall, ToolOutput};
 use regex::bytes::Regex;
+pub use saved_copy::{CopyFile, SavedCopy};
 use serde::{Deserialize, Serialize};
 pub use transcript::{
-    Counted, Cut, CutKind, Item, ItemKind, Mark, MarkKind, Occupancy, Parent, Relation, Request, Tokens, Transcript,
-    Turn, TurnEnd,
+    Counted, Cut, CutForm, CutKind, Item, ItemKind, Mark, MarkKind, Occupancy, Parent, Relation, Request, Tokens,
+    Transcript, Turn, TurnEnd,
 };
 
 use crate::digest::FileDigest;
@@ -28,6 +33,18 @@ use crate::text::Name;
 pub enum Host {
     #[default]
     Codex,
+    #[strum(to_string = "Claude Code")]
+    ClaudeCode,
+}
+
+/// Whose requests a transcript holds. A host may give one session several files that grow side by side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Thread {
+    Main,
+    /// A sub-agent that has no session of its own.
+    SubAgent,
+    /// Calls that the host made for its own ends, such as a compaction.
+    HostCalls,
 }
 
 /// A file that is named like a transcript.
@@ -37,6 +54,7 @@ pub struct TranscriptFile {
     pub session_id: Name,
     /// The same wherever the file is moved, and packed or not. A session's later files sort last.
     pub name: Name,
+    pub thread: Thread,
     pub is_packed: bool,
 }
 
@@ -56,13 +74,51 @@ pub struct Interest {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Parser {
     Codex(codex::Parser),
+    ClaudeCode(Box<claude_code::Parser>),
 }
 
 impl Host {
+    /// Whose record `line` is. Codex's oldest records bear no sign, so it has all that are not another's.
+    pub fn of_record(line: &[u8]) -> Self {
+        if claude_code::is_record(line) { Self::ClaudeCode } else { Self::Codex }
+    }
+
+    /// Whether LoopX can send it references and deltas, rather than whole packets.
+    pub fn gets_deltas(self) -> bool {
+        self == Self::Codex
+    }
+
+    /// Whether a session's sub-agents and compaction calls are in files beside its own.
+    pub fn has_side_transcripts(self) -> bool {
+        self == Self::ClaudeCode
+    }
+
+    /// Whether a fork may hold its parent's requests with nothing to tell them from its own.
+    pub fn copies_requests_unmarked(self) -> bool {
+        self == Self::ClaudeCode
+    }
+
+    /// Where, in the host's home, is the output that it saved at `recorded`. `None` if it saves none there.
+    pub fn saved_copy(self, host_home: &Path, recorded: &Path) -> Option<PathBuf> {
+        match self {
+            Self::Codex => None,
+            Self::ClaudeCode => claude_code::saved_copy(host_home, recorded),
+        }
+    }
+
+    /// What a tool printed, given its result or the saved copy of that.
+    pub fn unwrapped(self, result: &str) -> String {
+        match self {
+            Self::Codex => result.to_owned(),
+            Self::ClaudeCode => claude_code::unwrapped(result),
+        }
+    }
+
     /// The directories under the host's home that hold transcripts, each with how many levels of folders.
     pub fn directories(self, home: &Path) -> Vec<(PathBuf, usize)> {
         match self {
             Self::Codex => codex::directories(home),
+            Self::ClaudeCode => claude_code::directories(home),
         }
     }
 
@@ -70,6 +126,7 @@ impl Host {
     pub fn recognise(self, path: &Path) -> Option<TranscriptFile> {
         match self {
             Self::Codex => codex::recognise(path),
+            Self::ClaudeCode => claude_code::recognise(path),
         }
     }
 
@@ -77,6 +134,7 @@ impl Host {
     pub fn output_limit(self, host_home: &Path, home: &Home, workspace: Option<&Path>) -> Option<usize> {
         match self {
             Self::Codex => codex::output_limit(host_home, home, workspace).tokens,
+            Self::ClaudeCode => None,
         }
     }
 
@@ -84,6 +142,7 @@ impl Host {
     pub fn output_pointer(self, record: u64, part: Option<usize>) -> Pointer {
         match self {
             Self::Codex => codex::output_pointer(record_pointer(record), part),
+            Self::ClaudeCode => claude_code::output_pointer(record_pointer(record), part),
         }
     }
 }
@@ -92,10 +151,20 @@ pub fn record_pointer(record: u64) -> Pointer {
     Pointer::default().join(&record.to_string())
 }
 
+/// A file's name without the ending that packing gave it.
+fn unpacked_name(name: &str) -> &str {
+    name.strip_suffix(".zst").or_else(|| name.strip_suffix(".gz")).unwrap_or(name)
+}
+
+fn hash_id(id: &str) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(id)
+}
+
 impl Interest {
     /// The tool outputs whose call or text holds one of `needles`, and those that were cut.
     pub fn in_outputs_with(needles: &[&str]) -> Self {
-        let patterns: Vec<_> = needles.iter().chain(&codex::CUT_NEEDLES).map(|needle| regex::escape(needle)).collect();
+        let all = needles.iter().chain(&codex::CUT_NEEDLES).chain(&claude_code::CUT_NEEDLES);
+        let patterns: Vec<_> = all.map(|needle| regex::escape(needle)).collect();
         Self {
             needles: Regex::new(&patterns.join("|")).ok(),
             has_all_items: false,
@@ -113,6 +182,7 @@ impl Parser {
     pub fn new(host: Host) -> Self {
         match host {
             Host::Codex => Self::Codex(codex::Parser::default()),
+            Host::ClaudeCode => Self::ClaudeCode(Box::default()),
         }
     }
 
@@ -120,6 +190,7 @@ impl Parser {
     pub fn read(&mut self, line: &Line<'_>, interest: &Interest, transcript: &mut Transcript) -> Vec<ToolOutput> {
         let read = match self {
             Self::Codex(parser) => parser.read(line, interest, transcript).map(Vec::from_iter),
+            Self::ClaudeCode(parser) => parser.read(line, interest, transcript),
         };
         read.unwrap_or_else(|BrokenLine| {
             transcript.broken_lines.push(line.position);
@@ -131,6 +202,7 @@ impl Parser {
     pub fn holds_text(&self) -> bool {
         match self {
             Self::Codex(parser) => parser.holds_text(),
+            Self::ClaudeCode(parser) => parser.holds_text(),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use jiff::Timestamp;
 
-use super::{Cut, CutKind};
+use super::{Cut, CutKind, Host};
 use crate::lines::Position;
 use crate::text::Name;
 
@@ -16,6 +16,8 @@ pub struct ToolCall {
     /// The shell scripts that it runs or, if it is a program, may run.
     pub scripts: Vec<String>,
     pub directory: Option<String>,
+    /// The tool that it calls, if that belongs to an MCP server.
+    pub mcp_tool: Option<String>,
 }
 
 type Executions = LazyLock<Vec<Execution>, Box<dyn FnOnce() -> Vec<Execution> + Send>>;
@@ -41,10 +43,20 @@ pub struct Part {
     pub index: Option<usize>,
     /// What the command printed, as far as the record holds it, without the host's wrapping.
     pub text: String,
+    /// How many more bytes the model was sent, of a wrapping that counts as output.
+    pub wrapping_bytes: u64,
     pub exit_code: Option<i64>,
     pub cut: Option<Cut>,
     /// The part of `text` that the model did not get. In a visible cut, the marker.
     pub gap: Range<usize>,
+    /// If it was cut, what is known of it from its start on.
+    pub copy: Option<FullerCopy>,
+}
+
+#[derive(Clone, Debug)]
+pub struct FullerCopy {
+    pub text: String,
+    pub is_whole: bool,
 }
 
 /// The host's own record of a command that ran. The model never sees it.
@@ -59,6 +71,20 @@ pub struct Execution {
 }
 
 impl Part {
+    /// Takes in the text of its saved copy.
+    pub fn set_whole(&mut self, host: Host, saved: &str) {
+        self.copy = Some(FullerCopy { text: host.unwrapped(saved), is_whole: true });
+    }
+
+    pub fn received_bytes(&self) -> u64 {
+        self.cut.map_or(self.text.len() as u64 + self.wrapping_bytes, |cut| cut.received_bytes)
+    }
+
+    /// The most that is known of what was printed.
+    pub fn printed(&self) -> &str {
+        self.copy.as_ref().map_or(&self.text, |copy| &copy.text)
+    }
+
     /// What the model got before the gap and after it. With no cut, everything and nothing.
     pub fn received(&self) -> (&str, &str) {
         match self.cut {
@@ -73,6 +99,9 @@ impl ToolOutput {
     pub fn fullest_copy<'a>(&'a self, part: &'a Part) -> (&'a str, Option<&'a str>) {
         if part.cut.is_none_or(|cut| cut.kind == CutKind::Inferred) {
             return (&part.text, None);
+        }
+        if let Some(copy) = &part.copy {
+            return (&copy.text, if copy.is_whole { None } else { Some("") });
         }
         let (head, tail) = part.received();
         for execution in self.executions.iter() {

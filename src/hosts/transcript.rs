@@ -1,6 +1,6 @@
 //! What one transcript says, for any host: ids, sizes, times and places, never text.
 //!
-//! Every list is in the file's order and is only appended to. What a fork or sub-agent copied from its
+//! Every list is in the file's order. What a fork or sub-agent copied from its
 //! parent is in `items` alone, marked as inherited.
 
 use std::iter::Sum;
@@ -10,7 +10,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Host;
+use super::{Host, SavedCopy};
 use crate::digest::FileDigest;
 use crate::lines::Position;
 use crate::text::Name;
@@ -30,8 +30,11 @@ pub struct Transcript {
     /// False if the records do not show where its own turns begin.
     pub shows_turns: bool,
     pub requests: Vec<Request>,
+    /// The version that wrote it does not record every request, so its tokens are a lower bound.
+    pub omits_requests: bool,
     /// Every item if that was [asked for](super::Interest::has_all_items), else the outputs that were cut.
     pub items: Vec<Item>,
+    pub saved_copies: Vec<SavedCopy>,
     pub marks: Vec<Mark>,
     pub occupancy: Option<Occupancy>,
     pub broken_lines: Vec<Position>,
@@ -142,9 +145,10 @@ pub enum ItemKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cut {
     pub kind: CutKind,
+    pub form: CutForm,
     /// `None` where the host does not say. It may be rounded up to four bytes.
     pub original_bytes: Option<u64>,
-    /// The host's count stops at a ceiling, and this output reached it.
+    /// The host's count stops at a ceiling, which this output may have reached.
     pub is_lower_bound: bool,
     /// As sent, with whatever the host wrapped around it.
     pub received_bytes: u64,
@@ -159,6 +163,26 @@ pub enum CutKind {
     Visible,
     /// The transcript holds the output whole, but it is larger than the host sends.
     Inferred,
+}
+
+/// What was left of the output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CutForm {
+    /// Its two ends.
+    MiddleCut,
+    /// Its start, and the path of a saved copy.
+    SavedWithPreview,
+    /// Only the path of a saved copy.
+    SavedNoPreview,
+    /// Two short ends, under the tighter limit for a command that failed.
+    FailedCommandCut,
+    /// Its start.
+    TailCut,
+    /// The first lines of a file that was read.
+    ReadPartial,
+    /// Nothing: the file was too large to read.
+    ReadRefused,
 }
 
 /// Something that befell the session between two records.
@@ -198,6 +222,7 @@ impl Transcript {
         self.turns.drain(..self.turns.partition_point(|turn| turn.record <= record).saturating_sub(1));
         self.requests.retain(|request| request.record >= record);
         self.items.retain(|item| item.position.record >= record);
+        self.saved_copies.retain(|copy| copy.record >= record);
         self.marks.retain(|mark| mark.record >= record);
         self.broken_lines.retain(|line| line.record >= record);
     }

@@ -16,8 +16,8 @@ use crate::loopx::capture::is_capture_name;
 /// unless the capture is on screen.
 const WATCHED_CAPTURES: usize = 512;
 
-/// How far below a tree directories matter: Codex files its transcripts by year, month and day.
-pub(super) const DEPTH: usize = 3;
+/// How far below a tree directories matter: Claude Code keeps its compaction calls four folders down.
+pub(super) const DEPTH: usize = 4;
 
 /// Why the kernel cannot be relied on.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

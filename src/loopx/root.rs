@@ -24,6 +24,7 @@ pub struct Request {
     pub home: Option<PathBuf>,
     pub runtime_roots: Vec<PathBuf>,
     pub codex_home: Option<PathBuf>,
+    pub claude_home: Option<PathBuf>,
     pub captures: Vec<PathBuf>,
 }
 
@@ -39,6 +40,7 @@ pub struct Places {
     pub conflict: Option<Conflict>,
     /// May not exist. `None` when there is no home directory either.
     pub codex_home: Option<PathBuf>,
+    pub claude_home: Option<PathBuf>,
     /// Directories named with `--captures`.
     pub captures: Vec<PathBuf>,
     /// Places where a root may be, but that are closed to us.
@@ -115,6 +117,9 @@ impl Places {
             codex_home: (request.codex_home.as_ref().map(named))
                 .or_else(|| home.path_variable("CODEX_HOME"))
                 .or_else(|| home.join(".codex")),
+            claude_home: (request.claude_home.as_ref().map(named))
+                .or_else(|| home.path_variable("CLAUDE_CONFIG_DIR"))
+                .or_else(|| home.join(".claude")),
             captures: request.captures.iter().map(named).collect(),
             home: home.clone(),
             request: request.clone(),
@@ -166,7 +171,14 @@ impl Places {
 
     /// The home of each host. It may not exist.
     pub fn hosts(&self) -> impl Iterator<Item = (Host, &Path)> {
-        self.codex_home.iter().map(|directory| (Host::Codex, directory.as_path()))
+        [Host::Codex, Host::ClaudeCode].into_iter().filter_map(|host| Some((host, self.home_of(host)?)))
+    }
+
+    pub fn home_of(&self, host: Host) -> Option<&Path> {
+        match host {
+            Host::Codex => self.codex_home.as_deref(),
+            Host::ClaudeCode => self.claude_home.as_deref(),
+        }
     }
 
     /// The root whose preference and hooks are in question: the first.

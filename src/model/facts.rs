@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use super::{CaptureId, Location, SessionKey, Site, TurnFacts, TurnId};
 use crate::digest::FileDigest;
 use crate::history::Remembered;
-use crate::hosts::{Transcript, record_pointer};
+use crate::hosts::{Thread, Transcript, record_pointer};
 use crate::loopx::calls::Calls;
 use crate::loopx::capture::{Contents, FileRef, Listing, Packet, Payload, Problem};
 use crate::loopx::journal::{SessionDirectory, UnsafeReason};
@@ -38,6 +38,7 @@ pub struct SessionTranscript {
     /// See [`crate::hosts::TranscriptFile::name`].
     pub name: Name,
     pub session_id: Name,
+    pub thread: Thread,
     pub content: Transcript,
     pub calls: Calls,
     /// What stopped the reading.

@@ -141,7 +141,8 @@ impl Gatherer<'_> {
             return;
         }
         let (host, path) = (transcript.content.host, transcript.path.clone());
-        sources.call = Some(Call { host, transcript: path, guard: call.clone() });
+        let saved_copy = transcript.content.saved_copy(call.record, call.call_id.as_ref()).cloned().map(Box::new);
+        sources.call = Some(Call { host, transcript: path, guard: call.clone(), saved_copy });
         if sources.capture.as_ref().is_none_or(|capture| capture.holder.is_none_or(|holder| holder == key)) {
             sources.holder = Some((key, Some(call.bound_session().map_or(transcript.session_id.clone(), Into::into))));
         }

@@ -109,7 +109,7 @@ impl Join {
         }
         let Some(times) = &changes.times else { return };
         for (key, gathered) in self.gathered.iter().filter(|(_, it)| it.session.uses_loopx()) {
-            let ran_meanwhile = gathered.session.transcripts.iter().any(|transcript| {
+            let ran_meanwhile = gathered.session.all_transcripts().any(|transcript| {
                 let calls = &transcript.calls.guards;
                 let later = &calls[calls.partition_point(|call| running_time(call).end() < times.start())..];
                 later

@@ -5,6 +5,7 @@
 
 mod attribution;
 mod baselines;
+mod copied_requests;
 mod facts;
 mod gather;
 mod ids;
@@ -34,7 +35,7 @@ pub use session::Session;
 pub use step::{Step, Stretch};
 pub use time_range::{BadTime, Moment, TimeRange};
 pub use turns::{Agent, Group, GroupKey, KeyValue, Measure, Outcome, Spread, Turn, TurnFacts, Work};
-pub use usage::{Coverage, CutOutput, GuardCalls, ReaderCalls, Usage};
+pub use usage::{Coverage, CutOutput, GuardCalls, ReaderCalls, SavedOutput, Usage};
 
 use crate::loopx::capture::ProblemKind;
 pub use crate::loopx::capture::{FileRef, Mode, Name, Problem};
@@ -58,6 +59,7 @@ pub struct Model {
     goal_states: Arc<HashMap<Name, Arc<GoalState>>>,
     guesses: Arc<HashMap<ResponseId, SessionKey>>,
     by_key: HashMap<SessionKey, Arc<Session>>,
+    copied_requests: OnceLock<copied_requests::CopiedRequests>,
     predecessors: OnceLock<HashMap<SessionKey, SessionKey>>,
 }
 
@@ -93,7 +95,8 @@ impl Model {
 
     /// What could not be looked at, so that responses or their digests may be missing from this model.
     pub fn blind_spots(&self) -> impl Iterator<Item = &Problem> {
-        let of_transcripts = self.all_sessions().flat_map(|it| &it.transcripts).filter_map(|it| it.problem.as_ref());
+        let of_transcripts =
+            self.all_sessions().flat_map(|it| it.all_transcripts()).filter_map(|it| it.problem.as_ref());
         self.problems.iter().chain(of_transcripts).filter(|problem| matches!(problem.kind, ProblemKind::Unreadable(_)))
     }
 

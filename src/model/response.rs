@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::{Capture, ResponseId, Run, SessionKey, Trace, TurnId};
 use crate::digest::ValueDigest;
 use crate::history::{Remembered, RememberedFiles};
-use crate::hosts::{Cut, Host};
+use crate::hosts::{Cut, Host, SavedCopy};
 use crate::json::Pointer;
 use crate::loopx::calls::{GuardCall, Invocation, LostFields, Printed};
 use crate::loopx::capture::{FileRef, Listing, Mode, Payload, Problem, ProblemKind, Record};
@@ -55,6 +55,8 @@ pub struct Call {
     pub host: Host,
     pub transcript: Arc<Path>,
     pub guard: Arc<GuardCall>,
+    /// Where the host put the output instead of sending it.
+    pub saved_copy: Option<Box<SavedCopy>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -139,9 +141,8 @@ impl Response {
 
     /// The bytes that the agent was pointed at, or was shown inline.
     pub fn offered_bytes(&self) -> Option<u64> {
-        match (self.printed(), self.cut()) {
-            (Some(Printed::Packet { .. }), Some(cut)) => cut.original_bytes,
-            (Some(Printed::Packet { bytes, .. }), None) => *bytes,
+        match self.printed() {
+            Some(Printed::Packet { bytes, .. }) => *bytes,
             _ => self.sent.as_ref().and_then(|sent| sent.bytes).or_else(|| self.turn_journal()?.envelope_bytes),
         }
     }
@@ -162,6 +163,10 @@ impl Response {
 
     pub fn cut(&self) -> Option<&Cut> {
         self.call.as_ref()?.cut.as_ref()
+    }
+
+    pub fn saved_copy(&self) -> Option<&SavedCopy> {
+        self.call.as_ref()?.saved_copy.as_deref()
     }
 
     /// The fields of a cut packet that fell in the gap. Its saved decision names those that no copy shows.

@@ -8,7 +8,7 @@ use super::facts::SessionFacts;
 use super::gather::gather;
 use super::step::Links;
 use super::{Baselines, Facts, Machine, Response, SessionKey, SessionTranscript, TimeRange, short_id};
-use crate::hosts::{Host, Parent};
+use crate::hosts::{Host, Parent, Thread};
 use crate::loopx::capture::{FileRef, Problem};
 use crate::loopx::journal::{Journal, SessionDirectory, UnsafeReason};
 use crate::text::Name;
@@ -31,6 +31,8 @@ pub struct Session {
     pub discarded_for: Option<UnsafeReason>,
     /// Oldest first. A thread that was reverted has several.
     pub transcripts: Vec<Arc<SessionTranscript>>,
+    /// The files of its sub-agents and of the host's own calls, where those have no session of their own.
+    pub side_transcripts: Vec<Arc<SessionTranscript>>,
     /// Oldest first: those that a witness ties to it, and the unattributed ones that are probably its own.
     pub responses: Vec<Arc<Response>>,
     pub baselines: Baselines,
@@ -43,11 +45,14 @@ impl Session {
     pub(super) fn of(key: SessionKey, facts: &SessionFacts, responses: Vec<Arc<Response>>) -> Option<Self> {
         let mut directories: Vec<_> = facts.directories.values().filter(|it| it.digest() == *key).cloned().collect();
         let is_own = |transcript: &&Arc<SessionTranscript>| SessionKey::of(&transcript.session_id) == key;
-        let transcripts: Vec<_> = facts.transcripts.values().filter(is_own).cloned().collect();
-        if directories.is_empty() && transcripts.is_empty() && responses.is_empty() {
+        let own = facts.transcripts.values().filter(is_own).cloned();
+        let (transcripts, side_transcripts): (Vec<_>, Vec<_>) = own.partition(|it| it.thread == Thread::Main);
+        let any_transcript = transcripts.first().or(side_transcripts.first());
+        if directories.is_empty() && any_transcript.is_none() && responses.is_empty() {
             return None;
         }
-        let id = (transcripts.first().map(|transcript| &transcript.session_id))
+        let id = any_transcript
+            .map(|transcript| &transcript.session_id)
             .or_else(|| directories.iter().find_map(|directory| directory.session_id()))
             .or_else(|| responses.iter().find_map(|response| response.session_id.as_ref()))
             .cloned();
@@ -65,6 +70,7 @@ impl Session {
             other_directories: directories,
             discarded_for: facts.discarded_for,
             transcripts,
+            side_transcripts,
             responses: Vec::new(),
             baselines: Baselines::default(),
             links: Vec::new(),
@@ -82,7 +88,7 @@ impl Session {
 
         let contacts = self.directories().filter_map(|directory| directory.started);
         let started = contacts.chain(responses.first().map(|response| response.at)).min();
-        let recorded = self.transcripts.iter().filter_map(|transcript| transcript.content.last_active).max();
+        let recorded = self.all_transcripts().filter_map(|transcript| transcript.content.last_active).max();
         self.started = started.or(recorded).unwrap_or_default();
         self.last_active = responses.last().map_or(self.started, |response| response.at.max(self.started));
         Self { links: Links::of(&responses), responses, ..self }
@@ -100,9 +106,14 @@ impl Session {
     }
 
     /// The session of a transcript by itself, whatever else is on the machine.
-    pub fn of_transcript(transcript: &Arc<SessionTranscript>) -> Option<Self> {
+    pub fn of_transcript(
+        transcript: &Arc<SessionTranscript>,
+        side_transcripts: &[Arc<SessionTranscript>],
+    ) -> Option<Self> {
         let (mut facts, key) = (Facts::default(), SessionKey::of(&transcript.session_id));
-        facts.replace_transcript(None, Some(transcript));
+        for transcript in side_transcripts.iter().chain([transcript]) {
+            facts.replace_transcript(None, Some(transcript));
+        }
         let own = facts.session(key)?;
         Self::of(key, own, gather(key, own, &facts).responses.into_iter().map(Arc::new).collect())
     }
@@ -114,7 +125,7 @@ impl Session {
 
     /// Whether it had a response, a request or its start in `range`.
     pub fn is_active_in(&self, range: TimeRange) -> bool {
-        let mut requests = self.transcripts.iter().flat_map(|transcript| &transcript.content.requests);
+        let mut requests = self.all_transcripts().flat_map(|transcript| &transcript.content.requests);
         range.contains(self.last_active)
             || !range.responses(&self.responses).is_empty()
             || requests.any(|request| range.contains(request.at))
@@ -122,12 +133,16 @@ impl Session {
 
     /// The time of its latest response or record.
     pub fn last_recorded(&self) -> Timestamp {
-        let recorded = self.transcripts.iter().filter_map(|transcript| transcript.content.last_active);
+        let recorded = self.all_transcripts().filter_map(|transcript| transcript.content.last_active);
         recorded.fold(self.last_active, Timestamp::max)
     }
 
     pub fn directories(&self) -> impl Iterator<Item = &Arc<SessionDirectory>> {
         self.directory.iter().chain(&self.other_directories)
+    }
+
+    pub fn all_transcripts(&self) -> impl Iterator<Item = &Arc<SessionTranscript>> + Clone {
+        self.transcripts.iter().chain(&self.side_transcripts)
     }
 
     /// The latest of its transcripts.
@@ -137,7 +152,7 @@ impl Session {
 
     /// Only Codex has journals, so a session without a transcript is Codex's.
     pub fn host(&self) -> Host {
-        self.transcript().map_or(Host::Codex, |transcript| transcript.content.host)
+        self.all_transcripts().next().map_or(Host::Codex, |transcript| transcript.content.host)
     }
 
     /// The session that it was forked from, or is a sub-agent of.
@@ -190,6 +205,6 @@ impl Session {
     /// What is wrong with its journal or transcripts.
     pub fn problems(&self) -> impl Iterator<Item = &Problem> {
         let of_journal = self.directory.iter().filter_map(|directory| directory.problem.as_ref());
-        of_journal.chain(self.transcripts.iter().filter_map(|transcript| transcript.problem.as_ref()))
+        of_journal.chain(self.all_transcripts().filter_map(|transcript| transcript.problem.as_ref()))
     }
 }

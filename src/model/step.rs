@@ -137,7 +137,7 @@ impl<'a> Step<'a> {
         let start =
             self.linked(|links| session.links[links.previous? as usize].last_call).and_then(|it| it.call.as_ref());
         let start = start.filter(|start| start.transcript == end.transcript).map_or(0, |start| start.record);
-        let transcript = session.transcripts.iter().find(|it| it.path.as_os_str() == end.transcript.as_os_str())?;
+        let transcript = session.all_transcripts().find(|it| it.path.as_os_str() == end.transcript.as_os_str())?;
         Some(Stretch { transcript, records: start..end.record })
     }
 

@@ -5,12 +5,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Response, Session, SessionTranscript, TimeRange};
-use crate::hosts::{Counted, Cut, Host, Occupancy, Parent, Relation, Tokens};
+use super::copied_requests::CopiedRequests;
+use super::{Model, Response, Session, SessionTranscript, TimeRange};
+use crate::hosts::{CopyFile, Counted, Cut, Host, Occupancy, Parent, Relation, Request, SavedCopy, Thread, Tokens};
 use crate::loopx::calls::{LostFields, Printed, ReadOutcome};
 use crate::loopx::capture::Mode;
 use crate::text::Name;
@@ -29,7 +31,14 @@ pub struct Usage {
     pub compactions: Option<u64>,
     pub guard_calls: GuardCalls,
     pub reader: Option<ReaderCalls>,
+    /// With those of `sub_agents` and the host's own calls.
     pub tokens: Option<Tokens>,
+    /// The host did not record every request in full.
+    pub tokens_are_lower_bound: bool,
+    /// The share of the calls that the host records apart, which are its compactions.
+    pub host_call_tokens: Option<Tokens>,
+    /// Those that have no session, and so no row, of their own.
+    pub sub_agents: Vec<SubAgent>,
     /// How many of the provider's responses `tokens` adds up. `None` if any of it is from a running total.
     pub responses: Option<u64>,
     pub occupancy: Option<Occupancy>,
@@ -69,6 +78,42 @@ pub struct CutOutput {
     pub line: u64,
     pub is_packet: bool,
     pub lost_fields: Option<Arc<LostFields>>,
+    pub saved_copy: Option<SavedOutput>,
+    /// The sub-agent whose output it was.
+    pub sub_agent: Option<Name>,
+}
+
+/// The file to which the host wrote a cut output.
+#[derive(Clone, Debug, Serialize)]
+pub struct SavedOutput {
+    /// Where it is now, if it is present.
+    pub path: Option<String>,
+    #[serde(serialize_with = "as_text")]
+    pub status: CopyFile,
+    /// The later call with which the agent had read all of it.
+    pub read_whole_by: Option<Name>,
+}
+
+/// A sub-agent's share of its parent's figures.
+#[derive(Clone, Debug, Serialize)]
+pub struct SubAgent {
+    pub id: Name,
+    #[serde(serialize_with = "crate::home::lossy")]
+    pub path: Arc<Path>,
+    pub tokens: Tokens,
+    pub responses: u64,
+    pub cuts: u64,
+}
+
+fn as_text<S: serde::Serializer>(file: &CopyFile, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(file.into())
+}
+
+impl SavedOutput {
+    pub fn of(copy: &SavedCopy) -> Self {
+        let path = copy.path().map(|path| path.to_string_lossy().into_owned());
+        Self { path, status: copy.file.clone(), read_whole_by: copy.read_whole_by.clone() }
+    }
 }
 
 /// How much of one transcript could be read.
@@ -84,13 +129,13 @@ pub struct Coverage {
 }
 
 impl Usage {
-    pub fn of(session: &Session) -> Self {
-        Self::within(session, TimeRange::ALL)
+    pub fn of(session: &Session, model: &Model) -> Self {
+        Self::within(session, TimeRange::ALL, model)
     }
 
     /// Counts only what lies in `range`. A turn counts where it began.
-    pub fn within(session: &Session, range: TimeRange) -> Self {
-        let version = session.transcripts.iter().find_map(|transcript| transcript.content.version.clone());
+    pub fn within(session: &Session, range: TimeRange, model: &Model) -> Self {
+        let version = session.all_transcripts().find_map(|transcript| transcript.content.version.clone());
         let mut usage = Self {
             session_id: session.id.clone().or_else(|| Some(session.short_id().into())),
             host: session.host(),
@@ -104,10 +149,10 @@ impl Usage {
         for response in session.witnessed().filter(|response| range.contains(response.at)) {
             usage.guard_calls.add(response);
         }
-        for transcript in &session.transcripts {
+        for transcript in session.all_transcripts() {
             usage.add_transcript(transcript, session, range);
         }
-        usage.add_tokens(session, range);
+        usage.add_tokens(session, range, model.copied_requests());
         usage
     }
 
@@ -130,6 +175,8 @@ impl Usage {
                 line: item.position.line + 1,
                 is_packet: packet.is_some(),
                 lost_fields: packet.and_then(|response| response.lost_fields()),
+                saved_copy: content.saved_copy(item.position.record, item.call_id.as_ref()).map(SavedOutput::of),
+                sub_agent: content.session_id.clone().filter(|_| transcript.thread == Thread::SubAgent),
             });
         }
         self.coverage.push(Coverage {
@@ -143,6 +190,15 @@ impl Usage {
             return;
         }
         self.last_active = self.last_active.max(content.last_active);
+        let reader = self.reader.get_or_insert_default();
+        for read in calls.reads.iter().filter(|read| range.contains(read.at)) {
+            reader.calls += 1;
+            reader.failed += u64::from(read.outcome == ReadOutcome::Failed);
+        }
+        if transcript.thread != Thread::Main {
+            self.compactions.get_or_insert(0);
+            return;
+        }
         // Only the latest occupancy is kept.
         let is_latest = content.requests.last().is_none_or(|request| request.at <= range.until);
         self.occupancy = if is_latest { content.occupancy.or(self.occupancy) } else { None };
@@ -152,24 +208,57 @@ impl Usage {
         }
         *self.compactions.get_or_insert(0) +=
             content.compactions().filter(|mark| range.contains(mark.at)).count() as u64;
-        let reader = self.reader.get_or_insert_default();
-        for read in calls.reads.iter().filter(|read| range.contains(read.at)) {
-            reader.calls += 1;
-            reader.failed += u64::from(read.outcome == ReadOutcome::Failed);
-        }
     }
 
-    fn add_tokens(&mut self, session: &Session, range: TimeRange) {
-        let mut seen = HashSet::default();
-        let requests = session.transcripts.iter().flat_map(|transcript| &transcript.content.requests);
-        let mut requests: Vec<_> = requests.filter(|request| request.id.is_none_or(|id| seen.insert(id))).collect();
-        if !requests.is_empty() {
-            requests.retain(|request| range.contains(request.at));
-            self.tokens = Some(requests.iter().map(|request| request.tokens).sum());
-            let are_recorded = requests.iter().all(|request| request.counted == Counted::Recorded);
-            self.responses = are_recorded.then_some(requests.len() as u64);
+    fn add_tokens(&mut self, session: &Session, range: TimeRange, copies: &CopiedRequests) {
+        // Each of the provider's responses counts once, from the record of it with the most output.
+        let mut counted: Vec<(&Request, &SessionTranscript)> = Vec::new();
+        let mut places = HashMap::default();
+        for transcript in session.all_transcripts() {
+            for request in &transcript.content.requests {
+                let place = request.id.map_or(counted.len(), |id| *places.entry(id).or_insert(counted.len()));
+                match counted.get_mut(place) {
+                    None => counted.push((request, transcript)),
+                    Some(known) if known.0.tokens.output < request.tokens.output => *known = (request, transcript),
+                    Some(_) => {}
+                }
+            }
+        }
+        if counted.is_empty() {
+            return;
+        }
+        counted.retain(|(request, _)| range.contains(request.at) && !copies.contains(session.key, request));
+        self.tokens = Some(counted.iter().map(|(request, _)| request.tokens).sum());
+        let are_recorded = counted.iter().all(|(request, _)| request.counted == Counted::Recorded);
+        self.responses = are_recorded.then_some(counted.len() as u64);
+        self.tokens_are_lower_bound = !are_recorded || lacks_requests(session);
+
+        let by_file = counted.iter().into_group_map_by(|(_, transcript)| &transcript.name);
+        for side in &session.side_transcripts {
+            let Some(own) = by_file.get(&side.name) else { continue };
+            let tokens = own.iter().map(|(request, _)| request.tokens).sum();
+            if side.thread == Thread::HostCalls {
+                self.host_call_tokens = Some(self.host_call_tokens.into_iter().chain([tokens]).sum());
+                continue;
+            }
+            self.sub_agents.push(SubAgent {
+                id: side.content.session_id.clone().unwrap_or_else(|| side.name.clone()),
+                path: side.path.clone(),
+                tokens,
+                responses: own.len() as u64,
+                cuts: side.content.cuts().filter(|(item, _)| range.contains(item.at)).count() as u64,
+            });
         }
     }
+}
+
+/// Whether some of its requests are in none of the files that were read.
+fn lacks_requests(session: &Session) -> bool {
+    let contents = session.all_transcripts().map(|transcript| &transcript.content);
+    let compactions = contents.clone().flat_map(|content| content.compactions()).count();
+    let compaction_calls = contents.clone().flat_map(|content| &content.requests).filter(|it| it.is_compaction).count();
+    contents.clone().any(|content| content.omits_requests)
+        || (session.host().has_side_transcripts() && compaction_calls < compactions)
 }
 
 impl GuardCalls {

@@ -8,6 +8,7 @@ mod captures;
 mod goals;
 mod growing;
 mod machine;
+mod saved_copies;
 mod stores;
 mod transcripts;
 pub mod verify;
@@ -30,8 +31,8 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use rayon::prelude::*;
 use stores::Stores;
-pub use transcripts::read_named;
 use transcripts::{Context, Transcripts};
+pub use transcripts::{read_named, read_side_transcripts};
 
 use crate::fs::Stamp;
 use crate::history::History;

@@ -12,9 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use super::cache::{Cache, CacheKind};
 use super::growing::{Bookmark, Change};
+use super::saved_copies::{self, Seen};
 use crate::fs::{self, Stamp};
 use crate::home::{self, Home};
-use crate::hosts::{Host, Interest, Parser, Transcript, TranscriptFile};
+use crate::hosts::{Host, Interest, Parser, Thread, Transcript, TranscriptFile};
 use crate::lines::Line;
 use crate::loopx::calls::{self, Calls};
 use crate::loopx::capture::{Problem, ProblemKind};
@@ -26,6 +27,9 @@ use crate::text::{Name, grouped};
 const BROKEN_LINE_LIMIT: usize = 100_000;
 /// So many guard calls from before the time of interest are kept, to explain the first ones after it.
 const EARLIER_CALLS: usize = 8;
+
+/// How many folders deep a session's own directory holds transcripts.
+const SIDE_LEVELS: usize = 2;
 
 static INTEREST: LazyLock<Interest> = LazyLock::new(|| {
     let mut interest = Interest::in_outputs_with(&calls::NEEDLES);
@@ -42,6 +46,7 @@ struct Progress {
     parser: Parser,
     /// The configured output limit that each of its directories was read under.
     limits: Vec<(Workspace, Option<usize>)>,
+    saved_copies: Vec<Seen>,
     /// False for a stored copy that was taken between a call and its output.
     can_go_on: bool,
 }
@@ -52,6 +57,9 @@ struct Reading {
     progress: Progress,
     content: Transcript,
     calls: Calls,
+    /// It was named by the user, so only its records can tell.
+    #[serde(skip)]
+    is_host_unknown: bool,
 }
 
 #[derive(Debug)]
@@ -142,7 +150,10 @@ impl Transcripts {
     pub fn touched_by(&mut self, paths: &[&Path], places: &Places, facts: &mut Facts) -> Vec<Name> {
         let mut names = Vec::new();
         for path in paths {
-            let file = places.hosts().find_map(|(host, _)| host.recognise(path));
+            let file = places.hosts().find_map(|(host, home)| host.recognise(path).filter(|_| path.starts_with(home)));
+            if file.is_none() {
+                names.extend(self.known.values().filter(|it| it.has_copy_under(path)).map(|it| it.file.name.clone()));
+            }
             match file.as_ref().and_then(|file| self.known.get(&file.name)) {
                 Some(known) if *known.path == **path && path.exists() => names.push(known.file.name.clone()),
                 None if file.is_none() && path.is_file() => {}
@@ -151,7 +162,10 @@ impl Transcripts {
                     let all = self.find(places, facts);
                     let is_new = |known: &Known| known.read.as_ref().is_none_or(|(_, read)| read.path != known.path);
                     let is_named = |known: &Known| paths.iter().any(|path| known.path.starts_with(path));
-                    return all.into_iter().filter(|it| is_new(&self.known[it]) || is_named(&self.known[it])).collect();
+                    let is_due = |known: &Known| {
+                        is_new(known) || is_named(known) || paths.iter().any(|path| known.has_copy_under(path))
+                    };
+                    return all.into_iter().filter(|name| is_due(&self.known[name])).collect();
                 }
             }
         }
@@ -200,6 +214,10 @@ impl Transcripts {
 }
 
 impl Known {
+    fn has_copy_under(&self, path: &Path) -> bool {
+        self.read.as_ref().is_some_and(|(progress, _)| progress.saved_copies.iter().any(|seen| seen.lies_under(path)))
+    }
+
     /// Returns `None` if nothing changed, else what it said before.
     fn catch_up(&mut self, context: Context<'_>, limits: &Limits) -> Option<Option<Arc<SessionTranscript>>> {
         let (host, path) = (self.file.host, self.path.clone());
@@ -213,6 +231,9 @@ impl Known {
                 |(workspace, limit): &(Workspace, _)| limits.of(host, workspace, context.places) != *limit;
             match stamp.map(|stamp| progress.bookmark.change(&path, stamp)) {
                 _ if content.uses_configured_limit && progress.limits.iter().any(is_outdated) => Change::Rewritten,
+                _ if progress.saved_copies.iter().any(|seen| seen.is_outdated(host, context.places)) => {
+                    Change::Rewritten
+                }
                 Some(Change::Appended) if !progress.can_go_on => Change::Rewritten,
                 change => change.unwrap_or(Change::Rewritten),
             }
@@ -223,7 +244,7 @@ impl Known {
                 Change::Rewritten => (Change::Rewritten, None),
                 change => {
                     let (progress, content, calls) = (progress.clone(), read.content.clone(), read.calls.clone());
-                    (change, Some(Reading { progress, content, calls }))
+                    (change, Some(Reading { progress, content, calls, is_host_unknown: false }))
                 }
             },
             None => match context.cache.get::<Reading>(CacheKind::Transcript, &path) {
@@ -283,23 +304,35 @@ impl Known {
 
 impl Reading {
     fn new(host: Host) -> Self {
-        let progress =
-            Progress { bookmark: Bookmark::default(), parser: Parser::new(host), limits: Vec::new(), can_go_on: true };
-        Self { progress, content: Transcript::new(host), calls: Calls::default() }
+        let progress = Progress {
+            bookmark: Bookmark::default(),
+            parser: Parser::new(host),
+            limits: Vec::new(),
+            saved_copies: Vec::new(),
+            can_go_on: true,
+        };
+        Self { progress, content: Transcript::new(host), calls: Calls::default(), is_host_unknown: false }
     }
 
     /// Takes in one line after another.
     fn reader(&mut self, places: &Places, limits: &Limits) -> impl FnMut(&Line<'_>) -> ControlFlow<fs::Problem> {
         let (mut interest, mut workspace) = (INTEREST.clone(), None);
         move |line| {
-            let Self { progress, content, calls } = self;
+            let Self { progress, content, calls, is_host_unknown } = self;
+            if *is_host_unknown && content.last_active.is_none() && Host::of_record(line.text) != Host::default() {
+                content.host = Host::of_record(line.text);
+                (progress.parser, *is_host_unknown) = (Parser::new(content.host), false);
+            }
             if workspace.as_ref() != Some(&content.workspace) {
                 let current = workspace.insert(content.workspace.clone());
                 interest.output_limit = limits.of(content.host, current, places);
                 progress.limits.retain(|(known, _)| known != current);
                 progress.limits.push((current.clone(), interest.output_limit));
             }
-            for output in progress.parser.read(line, &interest, content) {
+            let outputs = progress.parser.read(line, &interest, content);
+            saved_copies::find(line.position.record, content, places, &mut progress.saved_copies);
+            for mut output in outputs {
+                saved_copies::complete(&mut output, content);
                 calls.add(&output, content, &places.home);
             }
             if content.broken_lines.len() < BROKEN_LINE_LIMIT {
@@ -318,13 +351,18 @@ impl Reading {
         path: Arc<Path>,
         mut problem: Option<fs::Problem>,
     ) -> (Progress, Arc<SessionTranscript>) {
-        let Self { progress, content, calls } = self;
+        let Self { progress, content, calls, .. } = self;
         if content.last_active.is_none() && !content.broken_lines.is_empty() {
             problem.get_or_insert_with(|| not_a_transcript(content.host));
         }
+        let session_id = match &content.parent {
+            Some(parent) if file.thread != Thread::Main => &parent.session_id,
+            _ => &file.session_id,
+        };
         let transcript = SessionTranscript {
             name: file.name.clone(),
-            session_id: file.session_id.clone(),
+            session_id: session_id.clone(),
+            thread: file.thread,
             content,
             calls,
             problem: problem.map(|problem| ProblemKind::from(problem).at(&path)),
@@ -335,7 +373,7 @@ impl Reading {
     }
 }
 
-fn not_a_transcript(host: Host) -> fs::Problem {
+fn not_a_transcript(host: impl std::fmt::Display) -> fs::Problem {
     fs::Problem::Io(format!("holds no record of a {host} transcript, which has one JSON object to a line"))
 }
 
@@ -343,23 +381,47 @@ impl Limits {
     fn of(&self, host: Host, workspace: &Workspace, places: &Places) -> Option<usize> {
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         *known.entry((host, workspace.clone())).or_insert_with(|| {
-            let (_, directory) = places.hosts().find(|(other, _)| *other == host)?;
-            host.output_limit(directory, &places.home, workspace.as_deref().map(Path::new))
+            host.output_limit(places.home_of(host)?, &places.home, workspace.as_deref().map(Path::new))
         })
     }
 }
 
 /// Reads a transcript that the user named: a file, a pipe, or `-`. Fails if nothing in it can be read.
 pub fn read_named(path: &Path, places: &Places) -> Result<Arc<SessionTranscript>, fs::Problem> {
-    let (host, limits) = (Host::Codex, Limits::default());
-    let (mut reading, mut bookmark) = (Reading::new(host), Bookmark::default());
-    let problem = bookmark.read_named(path, reading.reader(places, &limits)).err();
+    let mut reading = Reading { is_host_unknown: true, ..Reading::new(Host::default()) };
+    let mut bookmark = Bookmark::default();
+    let problem = bookmark.read_named(path, reading.reader(places, &Limits::default())).err();
     if reading.content.last_active.is_none() {
-        return Err(problem.unwrap_or_else(|| not_a_transcript(host)));
+        return Err(problem.unwrap_or_else(|| not_a_transcript("Codex or Claude Code")));
     }
+    let host = reading.content.host;
     reading.progress.bookmark = bookmark;
     let name: Name = (*path.to_string_lossy()).into();
     let named = host.recognise(path).map(|file| file.session_id);
     let session_id = reading.content.session_id.clone().or(named).unwrap_or_else(|| name.clone());
-    Ok(reading.finish(&TranscriptFile { host, session_id, name, is_packed: false }, path.into(), problem).1)
+    Ok(reading
+        .finish(
+            &TranscriptFile { host, session_id, name, thread: Thread::Main, is_packed: false },
+            path.into(),
+            problem,
+        )
+        .1)
+}
+
+/// The files of the sub-agents and the host's own calls that lie beside a transcript that the user named.
+pub fn read_side_transcripts(main: &SessionTranscript, places: &Places) -> Vec<Arc<SessionTranscript>> {
+    let (host, mut found) = (main.content.host, Vec::new());
+    let has_any = host.has_side_transcripts() && !fs::is_pipe(&main.path);
+    let Some(directory) = main.path.parent().filter(|_| has_any) else { return Vec::new() };
+    let mut lister = Transcripts::default();
+    lister.list(host, directory, 0, &places.home, &mut found);
+    lister.list(host, &directory.join(&*main.session_id), SIDE_LEVELS, &places.home, &mut found);
+    found.retain(|(file, path)| file.thread != Thread::Main && **path != *main.path);
+    let read = |(file, path): (TranscriptFile, PathBuf)| {
+        let (mut reading, mut bookmark) = (Reading::new(host), Bookmark::default());
+        let problem = bookmark.read_on(&path, reading.reader(places, &lister.limits)).err();
+        reading.progress.bookmark = bookmark;
+        reading.finish(&file, path.into(), problem).1
+    };
+    found.into_par_iter().map(read).filter(|side| side.session_id == main.session_id).collect()
 }

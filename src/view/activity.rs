@@ -104,8 +104,8 @@ impl Activity {
         }
     }
 
-    fn of_session(session: &Arc<Session>, range: TimeRange) -> Self {
-        let usage = Usage::within(session, range);
+    fn of_session(session: &Arc<Session>, range: TimeRange, model: &Model) -> Self {
+        let usage = Usage::within(session, range, model);
         Self {
             goal: session.goal_id.clone(),
             agent: session.agent_id.clone(),
@@ -161,7 +161,8 @@ impl Activities {
     /// Whatever was active in `range`. `findings` come worst first.
     pub fn of(model: &Model, findings: &[Finding], range: TimeRange) -> Self {
         let sessions: Vec<_> = model.all_sessions().filter(|session| session.is_active_in(range)).collect();
-        let of_sessions: Vec<_> = sessions.par_iter().map(|session| Activity::of_session(session, range)).collect();
+        let of_sessions: Vec<_> =
+            sessions.par_iter().map(|session| Activity::of_session(session, range, model)).collect();
         let mut all: IndexMap<_, _> = of_sessions.into_iter().map(|it| (it.scope.clone(), it)).collect();
 
         for session in model.sessions.iter().filter(|session| session.is_active_in(range)) {

@@ -5,8 +5,8 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::{Cell, Column, Field, Link, Row, Tone, Widths, plain};
-use crate::hosts::{CutKind, Occupancy, Tokens, record_pointer};
-use crate::model::{Coverage, CutOutput, GuardCalls, Location, Usage, short_id};
+use crate::hosts::{CopyFile, CutForm, CutKind, Occupancy, Tokens, record_pointer};
+use crate::model::{Coverage, CutOutput, GuardCalls, Location, SavedOutput, Usage, short_id};
 use crate::text::{Size, counted, date_time, grouped};
 
 /// The width of the column of labels.
@@ -85,7 +85,8 @@ impl Usage {
     /// Labels and values, the same labels for every session so that they can stand side by side.
     fn rows(&self) -> Vec<(&'static str, String)> {
         let count = |number: Option<u64>| number.map_or(UNKNOWN.into(), grouped);
-        let tokens = |part: fn(Tokens) -> u64| count(self.tokens.map(part));
+        let least = if self.tokens_are_lower_bound { "at least " } else { "" };
+        let tokens = |part: fn(Tokens) -> u64| format!("{least}{}", count(self.tokens.map(part)));
         vec![
             ("turns", count(self.turns)),
             ("guard calls", self.guard_calls.to_string()),
@@ -123,6 +124,19 @@ impl Usage {
         if let Some(parent) = &self.parent {
             fields.push(Field::new("parent", [plain(format_args!("{} of {}", parent.relation, parent.session_id))]));
         }
+        let share = |tokens: Tokens| format!("{} tokens in, {} out", grouped(tokens.input), grouped(tokens.output));
+        for agent in self.sub_agents.iter().take(most) {
+            let words = format!(": {}, {}", share(agent.tokens), counted(agent.cuts as usize, "cut"));
+            let field = Field::new("includes", [plain(format_args!("sub-{}", agent.id)), plain(words)]);
+            fields.push(field.leading_to(Link::Evidence(Location::of_file(&agent.path))));
+        }
+        if self.sub_agents.len() > most {
+            fields
+                .push(Field::new("includes", [Tone::Dim.of(counted(self.sub_agents.len() - most, "more sub-agent"))]));
+        }
+        if let Some(tokens) = self.host_call_tokens {
+            fields.push(Field::new("includes", [plain(format_args!("compaction calls: {}", share(tokens)))]));
+        }
         for gap in self.gaps() {
             fields.push(Field::new("missing", [Tone::Warning.of("! "), plain(gap)]));
         }
@@ -132,7 +146,8 @@ impl Usage {
         }
         for cut in &self.cuts[earlier..] {
             let call = cut.call_id.as_ref().map(|id| format!(", {id}"));
-            let place = Tone::Dim.of(format_args!("line {}{}: ", cut.line, call.unwrap_or_default()));
+            let agent = cut.sub_agent.as_ref().map(|id| format!("sub-{id}, ")).unwrap_or_default();
+            let place = Tone::Dim.of(format_args!("{agent}line {}{}: ", cut.line, call.unwrap_or_default()));
             let what = if cut.is_packet { Tone::Warning.of(cut) } else { plain(cut) };
             let loss = cut.loss().map(|loss| plain(format_args!("; {loss}")));
             let location =
@@ -159,7 +174,16 @@ impl Usage {
             self.coverage.is_empty().then(|| "no transcript was found; only LoopX's files are counted".into());
         let unmeasured = Some(self.guard_calls.unmeasured as usize).filter(|calls| *calls > 0);
         let unmeasured = unmeasured.map(|calls| format!("the size of {} is unknown", counted(calls, "guard call")));
-        missing.into_iter().chain(self.coverage.iter().flat_map(Coverage::gaps)).chain(unmeasured).collect()
+        let omits_requests = self.tokens_are_lower_bound && self.responses.is_some();
+        let omitted = omits_requests.then(|| {
+            let version = self.host_version.as_deref().map(|version| format!(" {version}")).unwrap_or_default();
+            format!(
+                "tokens are a lower bound: these files of {}{version} do not record every request in full",
+                self.host
+            )
+        });
+        let of_files = self.coverage.iter().flat_map(Coverage::gaps);
+        missing.into_iter().chain(of_files).chain(omitted).chain(unmeasured).collect()
     }
 }
 
@@ -169,7 +193,8 @@ impl Coverage {
         let broken = self
             .first_broken_line
             .map(|line| format!("{} skipped, from line {line}", counted(self.broken_lines as usize, "broken line")));
-        let unfinished = self.is_unfinished.then(|| "the last line is unfinished; Codex may still be writing".into());
+        let unfinished =
+            self.is_unfinished.then(|| "the last line is unfinished; it may still be being written".into());
         [problem, broken, unfinished].into_iter().flatten()
     }
 }
@@ -211,11 +236,43 @@ impl fmt::Display for CutOutput {
         if self.lost_fields.as_ref().is_some_and(|lost| lost.has_next_commands) {
             f.write_str(", losing its next commands")?;
         }
+        if let Some(form) = cut_form(self.cut.form) {
+            write!(f, " ({form})")?;
+        }
+        if let Some(copy) = &self.saved_copy {
+            write!(f, "; {copy}")?;
+        }
         f.write_str(match (self.cut.kind, self.cut.is_limit_assumed) {
             (CutKind::Visible, _) => "",
             (CutKind::Inferred, false) => " (inferred from its size)",
             (CutKind::Inferred, true) => " (inferred from its size and today's limit)",
         })
+    }
+}
+
+/// What the model was left with, where that is not simply both ends.
+pub fn cut_form(form: CutForm) -> Option<&'static str> {
+    Some(match form {
+        CutForm::MiddleCut => return None,
+        CutForm::SavedWithPreview => "only a preview",
+        CutForm::SavedNoPreview => "only a notice",
+        CutForm::FailedCommandCut => "two short ends, as the command failed",
+        CutForm::TailCut => "only its start",
+        CutForm::ReadPartial => "only the file's first lines",
+        CutForm::ReadRefused => "the file was too large to read",
+    })
+}
+
+impl fmt::Display for SavedOutput {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let was_read = if self.read_whole_by.is_some() { "later read" } else { "did not read" };
+        let state = match self.status {
+            CopyFile::Present(_) => "",
+            CopyFile::Missing => ", which is gone",
+            CopyFile::Outside => ", which is outside this home",
+            CopyFile::Unreadable => ", which cannot be read",
+        };
+        write!(f, "the agent {was_read} the whole saved copy{state}")
     }
 }
 

@@ -7,6 +7,7 @@
 mod support;
 
 mod changes;
+mod claude_code;
 mod codec;
 mod context_mode;
 mod host_cases;

@@ -21,7 +21,7 @@ use crate::support::{Sandbox, files_under, snapshot};
 /// Everything that the commands would say.
 fn picture(model: &Model) -> Value {
     let responses = |all: &[std::sync::Arc<_>]| json!(Vec::from_iter(all.iter().map(|it| ResponseJson::of(it, model))));
-    let sessions = model.all_sessions().map(|it| json!([it.key, responses(&it.responses), Usage::of(it)]));
+    let sessions = model.all_sessions().map(|it| json!([it.key, responses(&it.responses), Usage::of(it, model)]));
     let findings = diagnose::findings(model, jiff::Timestamp::MAX);
     json!({"sessions": Vec::from_iter(sessions), "unattributed": responses(&model.unattributed), "findings": findings})
 }
@@ -164,7 +164,7 @@ fn assert_history_only_adds(cold: &Model, warm: &Model, context: &str) {
 
 fn assert_usage_counts_the_responses(model: &Model) {
     for session in model.all_sessions() {
-        let calls = Usage::of(session).guard_calls;
+        let calls = Usage::of(session, model).guard_calls;
         let offered = session.witnessed().filter_map(|response| response.offered_bytes()).sum();
         assert_eq!((calls.total(), calls.offered_bytes), (session.witnessed().count() as u64, offered));
     }

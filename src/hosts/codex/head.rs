@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::hosts::glance::{Fields, ends_outside_string};
+
 /// The records that we read. Codex writes many more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -70,8 +72,7 @@ impl<'a> Head<'a> {
 
     /// Reads a line whose fields come in Codex's own order. `None` for any other.
     pub fn glance(line: &'a [u8]) -> Option<Self> {
-        let mut fields = Fields(line);
-        fields.enter()?;
+        let mut fields = Fields::of(line)?;
         let timestamp = fields.string(b"timestamp")?.into();
         let ordinal = fields.number(b"ordinal");
         let record = fields.string(b"type")?;
@@ -119,66 +120,7 @@ impl<'a> Head<'a> {
 
 /// Whether the line ends as a record does, rather than somewhere inside a string.
 fn looks_closed(line: &[u8]) -> bool {
-    line.ends_with(b"}}") && memchr::memrchr(b'"', line).is_some_and(|at| !line[..at].ends_with(b"\\"))
-}
-
-/// Steps over the short scalar members that lead an object, and gives up at anything else.
-struct Fields<'a>(&'a [u8]);
-
-impl<'a> Fields<'a> {
-    fn enter(&mut self) -> Option<()> {
-        self.eat(b'{')
-    }
-
-    fn object(&mut self, key: &[u8]) -> Option<()> {
-        self.seek(key)?;
-        self.enter()
-    }
-
-    fn string(&mut self, key: &[u8]) -> Option<&'a [u8]> {
-        self.seek(key)?;
-        let value = self.quoted()?;
-        self.eat(b',');
-        Some(value)
-    }
-
-    /// The next member, if it is this one.
-    fn number(&mut self, key: &[u8]) -> Option<u64> {
-        let mut ahead = Self(self.0);
-        ahead.quoted().filter(|found| *found == key)?;
-        ahead.eat(b':')?;
-        let (digits, rest) = ahead.0.split_at(memchr::memchr(b',', ahead.0)?);
-        let number = str::from_utf8(digits.trim_ascii()).ok()?.parse().ok()?;
-        self.0 = &rest[1..];
-        Some(number)
-    }
-
-    fn seek(&mut self, key: &[u8]) -> Option<()> {
-        loop {
-            let found = self.quoted()?;
-            self.eat(b':')?;
-            if found == key {
-                return Some(());
-            }
-            if self.quoted().is_none() {
-                self.0 = &self.0[self.0.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count()..];
-            }
-            self.eat(b',')?;
-        }
-    }
-
-    fn quoted(&mut self) -> Option<&'a [u8]> {
-        self.eat(b'"')?;
-        let (text, rest) = self.0.split_at(memchr::memchr2(b'"', b'\\', self.0)?);
-        self.0 = rest.strip_prefix(b"\"").unwrap_or_default();
-        Some(text).filter(|_| !self.0.is_empty())
-    }
-
-    fn eat(&mut self, byte: u8) -> Option<()> {
-        self.0 = self.0.trim_ascii_start();
-        self.0 = self.0.strip_prefix(&[byte])?;
-        Some(())
-    }
+    line.ends_with(b"}}") && ends_outside_string(line)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::cut::{Clues, Sent, TOKEN_BYTES, ToolCut, history_cut};
-use crate::hosts::{Cut, CutKind, Part};
+use crate::hosts::{Cut, CutForm, CutKind, Part};
 use crate::json::{Kind, Node, Pointer};
 
 /// In code mode, this stands between the two ends of an output that was too long for its session.
@@ -119,12 +119,19 @@ enum Unwrapped {
 fn part(mut text: String, exit_code: Option<i64>, clues: Clues) -> Part {
     let Some(found) = ToolCut::take(&mut text, clues) else { return Part { text, exit_code, ..Part::default() } };
     let cut = Cut { is_lower_bound: found.is_lower_bound, ..visible(found.original_bytes) };
-    Part { index: None, text, exit_code, cut: Some(cut), gap: found.gap }
+    Part { text, exit_code, cut: Some(cut), gap: found.gap, ..Part::default() }
 }
 
 fn visible(original_bytes: Option<usize>) -> Cut {
     let original_bytes = original_bytes.map(|bytes| bytes as u64);
-    Cut { kind: CutKind::Visible, original_bytes, is_lower_bound: false, received_bytes: 0, is_limit_assumed: false }
+    Cut {
+        kind: CutKind::Visible,
+        form: CutForm::MiddleCut,
+        original_bytes,
+        is_lower_bound: false,
+        received_bytes: 0,
+        is_limit_assumed: false,
+    }
 }
 
 /// A direct call's output is in an envelope of lines or, in the oldest versions, of JSON.

@@ -2,7 +2,6 @@
 //! version, since a newer Codex may resume an older thread.
 
 use std::collections::VecDeque;
-use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
 use foldhash::HashSet;
@@ -19,7 +18,7 @@ use super::tokens::{TokenCount, Usage, UsageRecord};
 use super::{call, items};
 use crate::hosts::{
     BrokenLine, Counted, Interest, Item, ItemKind, Mark, MarkKind, Parent, Relation, Request, Tokens, ToolCall,
-    ToolOutput, Transcript, Turn, TurnEnd,
+    ToolOutput, Transcript, Turn, TurnEnd, hash_id,
 };
 use crate::json::{Document, Node};
 use crate::lines::{LINE_LIMIT, Line};
@@ -239,7 +238,7 @@ impl Parser {
         }
         let record = document(step.line)?;
         let text = |key| payload(&record).get(key).and_then(Node::string).filter(|text| !text.is_empty());
-        let id = text("compaction_response_id").map(|id| hash(&id));
+        let id = text("compaction_response_id").map(|id| hash_id(&id));
         if let Some(request) = step.transcript.requests.last_mut().filter(|last| id.is_some() && last.id == id) {
             request.is_compaction = true;
         }
@@ -264,7 +263,7 @@ impl Parser {
             self.response_ids.extend(step.transcript.requests.iter().filter_map(|request| request.id));
         }
         self.has_usage_records = true;
-        let id = record.response_id.map(|id| hash(&id));
+        let id = record.response_id.map(|id| hash_id(&id));
         if id.is_none_or(|id| self.response_ids.insert(id)) {
             self.add_request(id, usage.tokens(), Counted::Recorded, step);
         }
@@ -411,10 +410,6 @@ fn recorded_limit(line: &[u8]) -> Option<usize> {
         let digits = value.iter().take_while(|byte| byte.is_ascii_digit()).count();
         str::from_utf8(&value[..digits]).ok()?.parse().ok()
     })
-}
-
-fn hash(id: &str) -> u64 {
-    foldhash::quality::FixedState::default().hash_one(id)
 }
 
 /// The line was checked when the call was opened.

@@ -32,6 +32,8 @@ pub struct Invocation {
     pub limits_output: bool,
     pub drops_thread_id: bool,
     pub hands_off: bool,
+    /// It was a call of LoopX's MCP tool, which has no command line.
+    pub is_through_mcp: bool,
     pub shares_directory: bool,
     /// The argument of a `cd` ahead of the guard.
     pub moves_to: Option<Arc<str>>,
@@ -107,6 +109,7 @@ impl Invocation {
             drops_thread_id: command.unset.contains("CODEX_THREAD_ID"),
             shares_directory: command.has("--codex-context-dir"),
             hands_off: command.has("--decision-handoff-socket"),
+            is_through_mcp: false,
             moves_to: command.directory.as_ref().filter(|path| path.is_literal).and_then(|path| as_name(&path.text)),
         }
     }

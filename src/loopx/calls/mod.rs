@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::capture::Packet;
 use crate::digest::FileDigest;
 use crate::home::Home;
-use crate::hosts::{Cut, Execution, Part, ToolOutput, Transcript};
+use crate::hosts::{Cut, CutForm, Execution, Part, ToolOutput, Transcript};
 use crate::text::Name;
 
 /// Every call or output that this module understands holds one of these, even inside a JSON string.
@@ -31,6 +31,8 @@ pub const NEEDLES: [&str; 7] = [
     "context_capture_",
     "loopx_turn_envelope",
 ];
+/// The guard among the tools of LoopX's MCP server.
+const MCP_GUARD: &str = "should_run";
 /// How many earlier calls a packet is compared with, to tell whether it was only printed again.
 const RECENT_CALLS: usize = 64;
 
@@ -104,9 +106,20 @@ impl GuardCall {
 }
 
 impl Calls {
+    /// False if neither the call nor what is known of its output speaks of LoopX.
+    pub fn may_be_in(output: &ToolOutput) -> bool {
+        let scripts = output.call.iter().flat_map(|call| &call.scripts).map(String::as_str);
+        let mut texts = scripts.chain(output.parts.iter().map(Part::printed));
+        is_through_mcp(output) || texts.any(has_needle)
+    }
+
     /// Takes in the latest output of `transcript`.
     pub fn add(&mut self, output: &ToolOutput, transcript: &Transcript, home: &Home) {
         let mut commands = Commands::of(output.call.iter().flat_map(|call| &call.scripts));
+        let is_through_mcp = is_through_mcp(output);
+        if is_through_mcp {
+            commands.guards.push(Invocation { is_through_mcp, ..Invocation::default() });
+        }
         // What a program or a long-running command really ran is only in the host's own record of it.
         let executed = if output.is_direct && output.call.is_some() { None } else { executed_guard(output) };
         let execution = executed.map(|(execution, guards)| {
@@ -117,12 +130,17 @@ impl Calls {
         let mut printed = Vec::new();
         let reads_before = self.reads.len();
         for part in &output.parts {
-            if commands.guards.is_empty() && !NEEDLES.iter().any(|needle| part.text.contains(needle)) {
+            if commands.guards.is_empty() && !has_needle(part.printed()) {
                 continue;
             }
-            for reply in replies(&part.text, home) {
+            for reply in replies(part.printed(), home) {
                 match reply {
-                    Reply::Guard(found) => printed.push((found, Some(part))),
+                    Reply::Guard(mut found) => {
+                        if let Printed::Packet { bytes, .. } = &mut found {
+                            *bytes = packet_bytes(*bytes, part, is_through_mcp);
+                        }
+                        printed.push((found, Some(part)));
+                    }
                     Reply::Page(ReadOutcome::Finished(_)) if !commands.reads_whole_file() => {
                         self.add_read(ReadOutcome::Page, Some(part), output);
                     }
@@ -196,7 +214,7 @@ impl Calls {
             return 0;
         }
         let parts = part.map_or(&output.parts[..], std::slice::from_ref);
-        parts.iter().map(|part| part.cut.map_or(part.text.len() as u64, |cut| cut.received_bytes)).sum()
+        parts.iter().map(Part::received_bytes).sum()
     }
 
     /// False for what looks like a guard's reply, but came from a saved file or another command.
@@ -223,6 +241,25 @@ impl Calls {
     pub fn forget_before(&mut self, record: u64) {
         self.guards.retain(|call| call.record >= record);
         self.reads.retain(|read| read.record >= record);
+    }
+}
+
+fn has_needle(text: &str) -> bool {
+    NEEDLES.iter().any(|needle| text.contains(needle))
+}
+
+fn is_through_mcp(output: &ToolOutput) -> bool {
+    output.call.as_ref().is_some_and(|call| call.mcp_tool.as_deref() == Some(MCP_GUARD))
+}
+
+/// The size of a packet as LoopX printed it, given what was `measured` of it in `part` with a newline.
+fn packet_bytes(measured: Option<u64>, part: &Part, is_through_mcp: bool) -> Option<u64> {
+    let is_whole = part.copy.as_ref().is_some_and(|copy| copy.is_whole);
+    match part.cut {
+        Some(cut) if cut.form == CutForm::FailedCommandCut => None,
+        Some(cut) if !is_whole => cut.original_bytes,
+        _ if is_through_mcp => Some(part.printed().len() as u64),
+        _ => measured,
     }
 }
 

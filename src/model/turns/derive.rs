@@ -103,7 +103,7 @@ impl<'a> Deriver<'a> {
     fn beginning<'r>(&self, id: &TurnId, responses: &'r [Arc<Response>]) -> Option<(&'r Response, Span<'a>)> {
         let (first, call) = responses.iter().find_map(|response| Some((response, response.call.as_ref()?)))?;
         let session = (self.session)(first.session?)?;
-        let transcript = session.transcripts.iter().find(|transcript| transcript.path == call.transcript)?;
+        let transcript = session.all_transcripts().find(|transcript| transcript.path == call.transcript)?;
         let span = Span::holding(call.record, session.key, transcript)?;
         let is_late = self.facts.receipt(id).is_some_and(|row| row.at.as_second() + 1 < span.started.as_second());
         (!is_late).then_some((first, span))

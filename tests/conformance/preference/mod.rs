@@ -164,6 +164,6 @@ fn history_lists_loopxs_receipts_in_the_order_it_wrote_them() {
         let listed = finish(home.command().args(["pref", "history", "--json", "--runtime-root"]).arg(directory.path()));
         let listed: Vec<_> = listed.json()["transactions"].as_array().unwrap().iter().map(identity).collect();
         assert_eq!(listed, written.map(identity).collect::<Vec<_>>());
-        assert!(Store::at(&directory.path()).history().iter().all(|entry| entry.problem.is_none()));
+        assert!(Store::at(&directory.path()).history().unwrap().iter().all(|entry| entry.problem.is_none()));
     }
 }

@@ -1,0 +1,14 @@
+//! What Claude Code leaves on disk: transcripts, and the outputs that it saved aside.
+
+mod calls;
+mod files;
+mod items;
+mod output;
+mod parser;
+mod record;
+mod window;
+
+pub(super) use files::{directories, recognise, saved_copy};
+pub(super) use output::{CUT_NEEDLES, output_pointer, unwrapped};
+pub use parser::Parser;
+pub(super) use record::is_record;

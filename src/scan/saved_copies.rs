@@ -1,0 +1,88 @@
+//! Finds and reads the outputs that a host saved aside, and only inside the host's inspected home.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::fs::{self, Links, Stamp};
+use crate::home::real;
+use crate::hosts::{CopyFile, Host, ToolOutput, Transcript};
+use crate::lines::LINE_LIMIT;
+use crate::loopx::calls::Calls;
+use crate::loopx::root::Places;
+use crate::text;
+
+/// A saved copy as it was when its transcript was read. If that changes, the transcript is read again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Seen {
+    recorded: PathBuf,
+    place: Option<PathBuf>,
+    file: CopyFile,
+    /// Its size and change time.
+    version: Option<(u64, i64)>,
+}
+
+impl Seen {
+    fn now(host: Host, recorded: &Path, places: &Places) -> Self {
+        let mut seen = Self { recorded: recorded.to_owned(), place: None, file: CopyFile::Outside, version: None };
+        let Some(home) = places.home_of(host) else { return seen };
+        seen.place = host.saved_copy(home, recorded);
+        let Some(path) = &seen.place else { return seen };
+        seen.file = match fs::list::metadata(path) {
+            Ok(None) => CopyFile::Missing,
+            Ok(Some(_)) if !is_inside(path, host, home) => CopyFile::Outside,
+            Ok(Some(metadata)) if metadata.is_file() => {
+                let stamp = Stamp::of(&metadata);
+                seen.version = Some((stamp.size, stamp.changed_ns));
+                CopyFile::Present(path.as_path().into())
+            }
+            Ok(Some(_)) | Err(_) => CopyFile::Unreadable,
+        };
+        seen
+    }
+
+    pub fn is_outdated(&self, host: Host, places: &Places) -> bool {
+        *self != Self::now(host, &self.recorded, places)
+    }
+
+    pub fn lies_under(&self, path: &Path) -> bool {
+        self.place.as_ref().is_some_and(|place| place.starts_with(path))
+    }
+}
+
+/// A link on the way may lead elsewhere.
+fn is_inside(path: &Path, host: Host, home: &Path) -> bool {
+    let path = real(path);
+    host.directories(home).iter().any(|(directory, _)| path.starts_with(real(directory)))
+}
+
+/// Looks for the copies that the latest record of `transcript` names.
+pub fn find(record: u64, transcript: &mut Transcript, places: &Places, all_seen: &mut Vec<Seen>) {
+    let first = transcript.saved_copies.iter().rposition(|copy| copy.record != record).map_or(0, |at| at + 1);
+    for index in first..transcript.saved_copies.len() {
+        let seen = Seen::now(transcript.host, Path::new(&*transcript.saved_copies[index].recorded), places);
+        transcript.locate_copy(index, seen.file.clone(), seen.version.map(|(size, _)| size));
+        all_seen.push(seen);
+    }
+}
+
+/// Gives an output of LoopX's the text of its saved copy, unless its record holds all of it.
+pub fn complete(output: &mut ToolOutput, transcript: &Transcript) {
+    let Some(copy) = transcript.saved_copy(output.position.record, output.call_id.as_ref()) else { return };
+    if !Calls::may_be_in(output) {
+        return;
+    }
+    let (CopyFile::Present(path), [part]) = (&copy.file, &mut output.parts[..]) else { return };
+    if let Some(cut) = &mut part.cut {
+        cut.original_bytes = copy.bytes;
+    }
+    if part.copy.as_ref().is_some_and(|known| known.is_whole) {
+        return;
+    }
+    // Without it, the lost fields are shown as incomplete.
+    if let Ok(bytes) = fs::read(path, Links::Refuse, LINE_LIMIT as u64)
+        && copy.bytes == Some(bytes.len() as u64)
+    {
+        part.set_whole(transcript.host, &text::decode(&bytes));
+    }
+}
