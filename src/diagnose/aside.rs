@@ -1,5 +1,6 @@
 //! Calls that were never meant to get a delta. They do not stand, and neither end nor hide a cause that does.
 
+use super::Issue;
 use crate::hosts::Host;
 use crate::model::{Mode, Step};
 
@@ -8,6 +9,8 @@ pub enum Aside {
     /// It had no turn id.
     Query,
     OtherHost,
+    /// Its transcript is that of a host which gets none.
+    NoDeltas,
     /// A script asked for the whole packet of a turn that the agent had got already.
     RawCopy,
 }
@@ -35,6 +38,7 @@ impl Aside {
         match self {
             Self::Query => "query, no turn id",
             Self::OtherHost => "not from Codex",
+            Self::NoDeltas => "this host gets no deltas",
             Self::RawCopy => "raw copy",
         }
     }
@@ -43,6 +47,7 @@ impl Aside {
         match self {
             Self::Query => "The call had no turn id, so it only asked a question. Deltas are for turns.",
             Self::OtherHost => "No Codex transcript holds this call, so it may be that of a host without deltas.",
+            Self::NoDeltas => Issue::HostWithoutDeltas.meaning(),
             Self::RawCopy => "A script asked for the whole packet of a turn that the agent had already been given.",
         }
     }

@@ -17,7 +17,16 @@ pub(super) fn of_guards(responses: &[&Response], scope: Scope<'_>) -> Option<Fin
     let response = responses.iter().rfind(|response| response.cut().is_some())?;
     let is_latest = responses.last().is_some_and(|last| last.id == response.id);
     let evidence = Evidence { text: cut_in_words(response)?, location: response.transcript_location() };
-    let finding = finding(response.cut()?, response.at, is_latest, evidence, scope);
+    let finding = match response.call.as_ref()?.host {
+        Host::Codex => finding(response.cut()?, response.at, is_latest, evidence, scope),
+        Host::ClaudeCode => {
+            let settings = scope.machine.places.home_of(Host::ClaudeCode)?.join("settings.json");
+            let fix = super::claude_code::cut_fix(response, &settings.display().to_string())?;
+            let was_read = response.saved_copy().is_some_and(|copy| copy.read_whole_by.is_some());
+            let severity = if is_latest && !was_read { Severity::Warning } else { Severity::Info };
+            Finding { confidence: Confidence::Recorded, ..Finding::issue(Issue::OutputCut, severity, evidence, fix) }
+        }
+    };
     Some(Finding {
         responses: responses.iter().filter(|response| response.cut().is_some()).count(),
         latest: Some(response.id.clone()),
@@ -27,7 +36,7 @@ pub(super) fn of_guards(responses: &[&Response], scope: Scope<'_>) -> Option<Fin
 
 /// The largest cut page of `context-read`. Later deltas build on it, so it stands while the limit is unchanged.
 pub(super) fn of_reads(session: &Session, machine: &Machine) -> Option<Finding> {
-    let transcript = session.transcript()?;
+    let transcript = session.transcript().filter(|transcript| transcript.content.host.gets_deltas())?;
     let cuts = transcript.calls.reads.iter().filter_map(|read| Some((read, read.cut.as_ref()?)));
     let (read, cut) = cuts.max_by_key(|(_, cut)| cut.original_bytes)?;
     let host = transcript.content.host;
@@ -77,7 +86,7 @@ fn finding(cut: &Cut, at: Timestamp, is_current: bool, evidence: Evidence, scope
 fn sizes_in_words(cut: &Cut, host: Host, what: &str) -> String {
     let mut text = format!("{host} {}cut {what}", if cut.kind == CutKind::Inferred { "must have " } else { "" });
     if let Some(original) = cut.original_bytes {
-        text += &format!(" from {}", Size(original));
+        text += &format!(" from {}{}", if cut.is_lower_bound { "at least " } else { "" }, Size(original));
     }
     text + &format!(" to {}", Size(cut.received_bytes))
 }

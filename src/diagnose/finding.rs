@@ -58,13 +58,15 @@ pub enum Severity {
 pub enum Issue {
     /// Full responses whose cause the evidence does not show.
     Unexplained,
-    /// Codex cut a guard's output before the model saw it.
+    /// The host cut a guard's output before the model saw it.
     OutputCut,
     DamagedFile,
     /// A file has a format that we do not know, so nothing is concluded from it.
     UnsupportedFormat,
     /// Some hook other than SessionStart does not run.
     HooksIncomplete,
+    /// Whole packets are all that the session's host can get.
+    HostWithoutDeltas,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -119,7 +121,8 @@ impl Issue {
     pub fn meaning(self) -> &'static str {
         match self {
             Self::Unexplained => "Responses were not deltas, and the evidence that would say why is gone.",
-            Self::OutputCut => "Codex cut the middle out of the guard's output, while LoopX reported success.",
+            Self::OutputCut => "The host cut the guard's output before the model saw it, and LoopX cannot tell.",
+            Self::HostWithoutDeltas => "LoopX sends this host the whole packet every turn. That is not a fault.",
             Self::DamagedFile => "A file cannot be read as what it should be.",
             Self::UnsupportedFormat => {
                 "LoopX wrote a format that this ctxscope does not know, so it cannot be checked."

@@ -6,6 +6,7 @@
 mod aside;
 mod catalog;
 mod checklist;
+mod claude_code;
 mod cuts;
 mod finding;
 mod fix;

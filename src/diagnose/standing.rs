@@ -206,7 +206,13 @@ impl<'a> Run<'a> {
         let needs_nothing_else = found.is_empty();
         found.extend(self.healed().filter(|healed| found.iter().all(|it| it.code != healed.code)).collect_vec());
         found.extend(self.awaits_resume());
-        found.extend(cuts::of_guards(&self.responses().collect_vec(), self.scope()));
+        // Where no call is meant to get a delta, a cut matters all the same.
+        let others = self
+            .asides
+            .iter()
+            .filter(|row| row.why.as_ref().is_some_and(|why| why.aside == Some(super::Aside::NoDeltas)));
+        let guards = self.responses().merge_by(others.map(|row| row.response), |a, b| a.order() <= b.order());
+        found.extend(cuts::of_guards(&guards.collect_vec(), self.scope()));
         found.extend(self.session.and_then(|session| cuts::of_reads(session, &self.model.machine)));
         found.extend(self.problems(needs_nothing_else));
         found
@@ -262,7 +268,9 @@ impl<'a> Run<'a> {
             *latest = why;
             responses.push(row.response);
         }
-        let note = |(why, responses)| Finding::of(why, Severity::Info, self.scope()).counting(responses);
+        let note = |(why, responses)| {
+            super::claude_code::named(Finding::of(why, Severity::Info, self.scope()).counting(responses), why)
+        };
         seen.into_values().map(note).map(|finding| machine::for_this_loopx(finding, self.scope()))
     }
 

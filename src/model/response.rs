@@ -227,7 +227,8 @@ impl Response {
         let printed = self.transcript_location();
         let is_inline = matches!(self.printed(), Some(Printed::Packet { .. }));
         let view = [&self.recovery, &self.original, &self.sent].into_iter().find_map(whole);
-        view.or_else(|| if is_inline { printed.clone() } else { None })
+        view.or_else(|| Some(Location::of_file(self.saved_copy()?.path()?)))
+            .or_else(|| if is_inline { printed.clone() } else { None })
             .or_else(|| self.trace.as_ref().map(|trace| trace.location.clone()))
             .or_else(|| whole(&self.decision))
             .or(printed)

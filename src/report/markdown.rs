@@ -98,7 +98,7 @@ impl Response {
             Some(cause) => format!("{} ({confidence})", coded(cause, self.trigger)),
             None => "unknown".into(),
         });
-        let cut = self.is_cut.then(|| "cut by Codex".to_owned());
+        let cut = self.is_cut.then(|| "cut by the host".to_owned());
         let damage = (self.damaged_files > 0).then(|| counted(self.damaged_files, "damaged file"));
         [
             format!("+{}:{:02}:{:02}", self.seconds / 3600, self.seconds / 60 % 60, self.seconds % 60),

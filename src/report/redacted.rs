@@ -146,7 +146,7 @@ impl Versions {
                     Support::Unknown => "with an unknown kind of context delivery",
                 },
             },
-            codex: sessions.iter().filter_map(codex).collect(),
+            codex: sessions.iter().filter(|it| it.host() == crate::hosts::Host::Codex).filter_map(codex).collect(),
         }
     }
 }

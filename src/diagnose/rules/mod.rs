@@ -22,6 +22,9 @@ pub fn why(step: &Step<'_>) -> Option<Why> {
     if let Some(problem) = step.response.unsupported() {
         return Some(Why::unknown(&[], Evidence::file(&problem.path, problem.to_string())));
     }
+    if let Some(why) = super::claude_code::no_deltas(step.response) {
+        return Some(why);
+    }
     Some(Why { aside: Aside::of(step), ..explain(step) })
 }
 
