@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::text;
 pub use crate::view::{Cell, Tone, plain};
-use crate::view::{Column, Field, Row, Widths};
+use crate::view::{Column, Field, Row, Widths, aligned};
 
 /// Long fields wrap here.
 const LINE_WIDTH: usize = 100;
@@ -157,25 +157,7 @@ impl Output {
                 .map(|(title, below)| Cell { is_number: below.is_number, ..Tone::Dim.of(title) });
             rows.insert(0, titles.collect());
         }
-        let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
-        for row in &rows {
-            row.iter().zip(&mut widths).for_each(|(cell, width)| *width = text::width(&cell.text).max(*width));
-        }
-        for row in &rows {
-            let mut gap = 0;
-            for (cell, width) in row.iter().zip(&widths) {
-                let spare = width - text::width(&cell.text);
-                let (before, after) = if cell.is_number { (spare, 0) } else { (0, spare) };
-                gap += before;
-                if !cell.text.is_empty() {
-                    self.stream.write_all(" ".repeat(std::mem::take(&mut gap)).as_bytes())?;
-                    self.cell(cell)?;
-                }
-                gap += after + 2;
-            }
-            self.stream.write_all(b"\n")?;
-        }
-        Ok(())
+        aligned(rows).into_iter().try_for_each(|line| self.line(line))
     }
 
     /// Prints `rows` under the titles of `columns`, leaving out a column that is empty throughout.

@@ -13,7 +13,7 @@ use crate::hosts::{Host, Parent};
 use crate::loopx::root::Places;
 use crate::model::{Model, Name, Response, Session, SessionKey, TimeRange, short_id};
 use crate::text::{self, counted};
-use crate::view::activity::{Activities, Activity, Order, Scope};
+use crate::view::activity::{Activities, Activity, Order, Scope, session_of};
 use crate::view::json::ResponseJson;
 use crate::view::{dotted, session, timeline};
 
@@ -149,12 +149,16 @@ fn print_timeline(activity: &Activity, model: &Model, limit: usize, out: &mut Ou
 
     let mut entries = timeline::entries(activity, model);
     // An agent's sessions are printed by themselves.
-    entries.retain(|entry| entry.is_selectable() && (activity.session().is_some() || !entry.has_session(model)));
+    entries.retain(|entry| {
+        entry.is_selectable()
+            && (activity.session().is_some() || entry.response().is_some_and(|it| session_of(it, model).is_none()))
+    });
     let hidden = entries.len().saturating_sub(limit);
     if hidden > 0 {
         out.line([Tone::Dim.of(format_args!("  {} (--all shows them)", counted(hidden, "earlier row")))])?;
     }
-    let rows = entries[hidden..].iter().filter_map(|entry| entry.row(activity, model, text::date_time));
-    out.columns(&timeline::COLUMNS, rows.collect())?;
+    let rows =
+        entries[hidden..].iter().filter_map(|entry| entry.row(activity, model, Timestamp::now(), text::date_time));
+    out.columns(&timeline::columns(activity), rows.collect())?;
     out.line([])
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
+use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -16,7 +17,7 @@ use crate::loopx::root::Places;
 use crate::model::{self as usage, Model, Name, Session, TimeRange};
 use crate::text::counted;
 use crate::view::activity::under_their_parents;
-use crate::view::session::session_name;
+use crate::view::session::{goal_and_agent, session_name};
 use crate::{fs, home, scan, view};
 
 /// Text shows this many cuts of a session, and this many sessions of a home.
@@ -94,8 +95,14 @@ impl Usage {
             let mut all = model.all_sessions().filter(|session| session.is_active_in(range)).collect_vec();
             all.sort_by_key(|session| Reverse(session.last_recorded()));
             let model: &Model = &model;
+            // A session that `loopx turn run-once` started asks no guard, so only its turns name it.
+            let worked_for: HashMap<_, _> = model.turns().filter_map(|it| Some((it.session()?, &it.id))).collect();
             let measure = |(depth, session): (usize, &Arc<Session>)| {
                 let mut measured = Measured::of(session, range, model);
+                if let Some(turn) = worked_for.get(&session.key).filter(|_| session.goal_id.is_none()) {
+                    (measured.goal_id, measured.agent_id) = (Some(turn.goal_id.clone()), turn.agent_id.clone());
+                    measured.name = goal_and_agent(Some(&turn.goal_id), turn.agent_id.as_deref(), model);
+                }
                 if let Some(parent) = session.parent().filter(|_| depth > 0) {
                     measured.name = format!("{}└ {}", "  ".repeat(depth.min(4) - 1), parent.relation);
                 }

@@ -100,6 +100,11 @@ impl Preference {
         self.changes.iter().rfind(|change| change.at <= at)?.revision
     }
 
+    /// When the saved value changed, oldest first. Other settings of the machine change without it.
+    pub fn switched(&self) -> impl Iterator<Item = Timestamp> {
+        self.changes.windows(2).filter(|pair| pair[0].saved != pair[1].saved).map(|pair| pair[1].at)
+    }
+
     pub fn is_saved(&self) -> bool {
         self.saved.is_entry()
     }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 
 use crate::diagnose::{self, Finding, Severity, Why};
-use crate::model::{Mode, Model, Name, Response, Session, SessionKey, TimeRange, Usage};
+use crate::model::{Mode, Model, Name, Response, Session, SessionKey, TimeRange, Turn, Usage};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Scope {
@@ -44,6 +44,8 @@ pub struct Activity {
     pub usage: Option<Usage>,
     /// Oldest first.
     pub responses: Vec<Arc<Response>>,
+    /// Those that its responses belong to, oldest first.
+    pub turns: Vec<Arc<Turn>>,
     /// Those that stand, the worst first.
     pub findings: Vec<Arc<Finding>>,
     pub last_active: Timestamp,
@@ -53,7 +55,12 @@ pub struct Activity {
     /// If none of its responses could have been a delta, the reason for the latest.
     pub always_whole: Option<Why>,
     pub has_several_agents: bool,
+    /// False for a session that has had nothing to do with the inspected LoopX.
+    pub uses_loopx: bool,
 }
+
+/// A turn's responses, or one that belongs to no turn.
+pub type Calls<'a> = (Option<&'a Arc<Turn>>, Vec<&'a Arc<Response>>);
 
 pub struct Activities(IndexMap<Scope, Arc<Activity>>);
 
@@ -68,7 +75,7 @@ impl Scope {
 
     /// The narrowest scope that holds `response`.
     pub fn of(response: &Response, model: &Model) -> Self {
-        model.session_of(response).map_or_else(|| Self::agent_of(response, model), |it| Self::Session(it.key))
+        session_of(response, model).map_or_else(|| Self::agent_of(response, model), |it| Self::Session(it.key))
     }
 
     fn wider(&self) -> Option<Self> {
@@ -94,6 +101,7 @@ impl Activity {
             sessions: Vec::new(),
             usage: None,
             responses: Vec::new(),
+            turns: Vec::new(),
             findings: Vec::new(),
             last_active: Timestamp::MIN,
             deltas: 0,
@@ -101,6 +109,7 @@ impl Activity {
             input_tokens: None,
             always_whole: None,
             has_several_agents: false,
+            uses_loopx: true,
         }
     }
 
@@ -114,13 +123,20 @@ impl Activity {
             last_active: session.last_active,
             input_tokens: usage.tokens.map(|tokens| tokens.input),
             usage: Some(usage),
+            uses_loopx: false,
             ..Self::new(Scope::Session(session.key))
         }
     }
 
     /// Derives what follows from its responses.
     fn sum_up(&mut self, model: &Model) {
+        self.sessions.sort_by_key(|session| Reverse(session.last_active));
         self.responses.sort_by(|a, b| a.order().cmp(&b.order()));
+        self.turns = self.calls_by_turn(model).into_iter().filter_map(|(turn, _)| turn.cloned()).collect();
+        self.turns.sort_by(|a, b| a.order().cmp(&b.order()));
+        if self.usage.is_none() {
+            self.input_tokens = self.turns.iter().filter_map(|it| Some(it.tokens()?.input)).reduce(u64::saturating_add);
+        }
         let responses = &self.responses;
         self.last_active = responses.last().map_or(self.last_active, |latest| latest.at.max(self.last_active));
         self.deltas = responses.iter().filter(|response| response.mode == Mode::Delta).count();
@@ -132,6 +148,20 @@ impl Activity {
         }
         let mut agents = responses.iter().filter(|it| it.agent_id.is_some()).map(|it| (&it.goal_id, &it.agent_id));
         self.has_several_agents = agents.next().is_some_and(|first| agents.any(|other| other != first));
+    }
+
+    /// Its responses, those of one turn together, in the order of the first of each.
+    pub fn calls_by_turn<'a>(&'a self, model: &'a Model) -> Vec<Calls<'a>> {
+        let (mut groups, mut places) = (Vec::new(), HashMap::default());
+        for response in &self.responses {
+            let turn = model.turn_of(response);
+            let place = turn.map_or(groups.len(), |turn| *places.entry(Arc::as_ptr(turn)).or_insert(groups.len()));
+            if place == groups.len() {
+                groups.push((turn, Vec::new()));
+            }
+            groups[place].1.push(response);
+        }
+        groups
     }
 
     /// The session, if that is its scope.
@@ -166,6 +196,7 @@ impl Activities {
         let mut all: IndexMap<_, _> = of_sessions.into_iter().map(|it| (it.scope.clone(), it)).collect();
 
         for session in model.sessions.iter().filter(|session| session.is_active_in(range)) {
+            all[&Scope::Session(session.key)].uses_loopx = true;
             let own = Scope::Agent { goal: session.goal_id.clone(), agent: session.agent_id.clone() };
             let mut served: IndexMap<Scope, Vec<_>> = IndexMap::new();
             for response in range.responses(&session.responses) {
@@ -187,7 +218,18 @@ impl Activities {
             }
         }
         for response in range.responses(&model.unattributed).iter().filter(|it| model.likely_session(it).is_none()) {
-            add(&mut all, Scope::agent_of(response, model), |activity| activity.responses.push(response.clone()));
+            let mut newcomer = None;
+            if let Some(own) = session_of(response, model).and_then(|it| all.get_mut(&Scope::Session(it.key))) {
+                own.responses.push(response.clone());
+                if !std::mem::replace(&mut own.uses_loopx, true) {
+                    (own.goal, own.agent) = (response.goal_id.clone(), response.agent_id.clone());
+                    newcomer = own.sessions.first().cloned();
+                }
+            }
+            add(&mut all, Scope::agent_of(response, model), |activity| {
+                activity.responses.push(response.clone());
+                activity.sessions.extend(newcomer.clone());
+            });
         }
         for finding in findings.iter().filter(|finding| finding.is_standing()) {
             if finding.session.is_none() && finding.goal_id.is_none() {
@@ -222,10 +264,10 @@ impl Activities {
     /// Every session that used LoopX, and each agent that has something outside any session.
     pub fn sorted(&self, order: Order, model: &Model) -> Vec<&Arc<Activity>> {
         let has_strays = |agent: &&Arc<Activity>| {
-            agent.responses.iter().any(|response| model.session_of(response).is_none())
+            agent.responses.iter().any(|response| session_of(response, model).is_none())
                 || agent.findings.iter().any(|finding| finding.session.is_none())
         };
-        let sessions = model.sessions.iter().filter_map(|session| self.get(&Scope::Session(session.key)));
+        let sessions = self.iter().filter(|activity| activity.session().is_some() && activity.uses_loopx);
         let mut all: Vec<_> = sessions.chain(self.agents().filter(has_strays)).collect();
         all.sort_by_key(|activity| activity.rank(order));
         all
@@ -260,6 +302,15 @@ impl Activities {
         troubled.sort_by_key(|activity| activity.rank(Order::Attention));
         troubled
     }
+}
+
+/// The session that asked for `response`, or that `loopx turn run-once` gave it to.
+pub fn session_of<'a>(response: &Response, model: &'a Model) -> Option<&'a Arc<Session>> {
+    if let Some(session) = model.session_of(response) {
+        return Some(session);
+    }
+    response.run()?;
+    model.session(model.turn_of(response)?.work.as_ref()?.session)
 }
 
 /// Applies `change` to an agent, its goal and everything.

@@ -4,27 +4,22 @@ use super::{Cell, Tone, plain};
 use crate::diagnose::{self, Confidence, Why};
 use crate::model::{Mode, Model, Response};
 
-/// Each mode's mark, for a legend.
-pub const MARKS: [(&str, &str, Tone); 4] =
-    [("F", "full", Tone::Full), ("Δ", "delta", Tone::Delta), ("i", "inline", Tone::Full), ("x", "error", Tone::Bad)];
-
-fn spelling(mode: Mode) -> (&'static str, &'static str, Tone) {
+fn spelling(mode: Mode) -> (&'static str, Tone) {
     match mode {
-        Mode::Full => MARKS[0],
-        Mode::Delta => MARKS[1],
-        Mode::Inline => MARKS[2],
-        Mode::Error => MARKS[3],
+        Mode::Full => ("F", Tone::Full),
+        Mode::Delta => ("Δ", Tone::Delta),
+        Mode::Inline => ("i", Tone::Full),
+        Mode::Error => ("x", Tone::Bad),
     }
 }
 
-pub fn mark(response: &Response) -> Cell {
-    let (mark, _, tone) = spelling(response.mode);
+pub fn mark(mode: Mode) -> Cell {
+    let (mark, tone) = spelling(mode);
     tone.of(mark)
 }
 
-pub fn mode(response: &Response) -> Cell {
-    let (_, word, tone) = spelling(response.mode);
-    tone.of(word)
+pub fn mode(mode: Mode) -> Cell {
+    spelling(mode).1.of(mode)
 }
 
 /// A cause, hedged if it is only inferred.
@@ -46,9 +41,6 @@ pub fn remarks(response: &Response, usual: Option<&Why>, model: &Model) -> Vec<C
 /// Damaged files, a cut, a pruned capture.
 pub fn notes(response: &Response) -> Vec<Cell> {
     let mut notes: Vec<_> = response.problems.iter().map(|problem| Tone::Bad.of(problem)).collect();
-    if let Some(status) = response.turn_journal().and_then(|journal| journal.status.as_ref()) {
-        notes.push(Tone::Dim.of(format_args!("Turn {status}")));
-    }
     if let Some(call) = response.call.as_ref().filter(|call| call.cut.is_some()) {
         notes.push(Tone::Warning.of(format_args!("cut by {}", call.host)));
     }

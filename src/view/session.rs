@@ -6,13 +6,14 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::activity::{Activity, Order, Scope};
-use super::{Cell, Column, Row, Tone, dotted, plain, response};
+use super::{Cell, Column, Row, Tone, dotted, plain, response, turn};
 use crate::diagnose::{self, Cause, Finding, Severity};
-use crate::model::{Mode, Model, Session};
+use crate::model::{Mode, Model, Outcome, Session};
 use crate::text::{self, Size, counted, grouped};
 
 /// How many of the latest responses a row shows as marks.
 const MARKS: usize = 10;
+const GOAL_CELLS: usize = 28;
 
 /// What a list is sorted by is never given up.
 pub fn columns(order: Order) -> [Column; 7] {
@@ -34,16 +35,16 @@ pub fn row(activity: &Activity, name: Cell, model: &Model, now: Timestamp) -> Ro
     vec![
         vec![name],
         Vec::from_iter(session.map(|id| Tone::Dim.of(id))),
-        if is_wide { Vec::new() } else { marks(activity) },
-        state(activity, model),
+        if is_wide { Vec::new() } else { marks(activity, now).into_iter().map(|(mark, _)| mark).collect() },
+        state(activity, model, now),
         Vec::from_iter(activity.offered_bytes.map(|bytes| plain(Size(bytes)))),
         Vec::from_iter(activity.input_tokens.map(|tokens| plain(grouped(tokens)))),
         vec![Tone::Dim.of(text::age(activity.last_active, now))],
     ]
 }
 
-pub fn goal_name(goal: Option<&str>, _model: &Model) -> String {
-    goal.unwrap_or("unknown goal").to_owned()
+pub fn goal_name(goal: Option<&str>, model: &Model) -> String {
+    goal.map_or("unknown goal", |goal| model.goal_name(goal)).to_owned()
 }
 
 pub fn agent_name(agent: Option<&str>) -> &str {
@@ -52,15 +53,16 @@ pub fn agent_name(agent: Option<&str>) -> &str {
 
 pub fn name(activity: &Activity, model: &Model) -> String {
     match (&activity.scope, activity.session()) {
-        (_, Some(session)) => session_name(session, model),
+        (_, Some(session)) if activity.goal.is_none() => session_name(session, model),
         (Scope::Everything, _) => "All goals".to_owned(),
         (Scope::Goal(goal), _) => goal_name(goal.as_deref(), model),
         _ => goal_and_agent(activity.goal.as_deref(), activity.agent.as_deref(), model),
     }
 }
 
+/// The agent comes first, since a goal's name may be a whole sentence.
 pub fn goal_and_agent(goal: Option<&str>, agent: Option<&str>, model: &Model) -> String {
-    format!("{} · {}", goal_name(goal, model), agent_name(agent))
+    format!("{} · {}", agent_name(agent), text::clip(&goal_name(goal, model), GOAL_CELLS))
 }
 
 /// Its goal and agent; without those, the directory that it worked in.
@@ -77,8 +79,14 @@ pub fn title(activity: &Activity, model: &Model) -> String {
     [name(activity, model)].into_iter().chain(activity.session().map(|session| session.short_id())).join(" · ")
 }
 
-fn marks(activity: &Activity) -> Vec<Cell> {
-    activity.responses[activity.responses.len().saturating_sub(MARKS)..].iter().map(|it| response::mark(it)).collect()
+/// The marks of its latest responses or, where none can be a delta, of its latest turns; each with its word.
+pub fn marks(activity: &Activity, now: Timestamp) -> Vec<(Cell, Cell)> {
+    let outcomes = activity.turns[activity.turns.len().saturating_sub(MARKS)..].iter().map(|turn| turn.outcome(now));
+    if activity.always_whole.is_some() && outcomes.clone().any(|outcome| outcome != Outcome::Unknown) {
+        return outcomes.map(|it| (turn::mark(it), plain(it))).collect();
+    }
+    let latest = &activity.responses[activity.responses.len().saturating_sub(MARKS)..];
+    latest.iter().map(|it| (response::mark(it.mode), response::mode(it.mode))).collect()
 }
 
 pub fn flag(finding: &Finding) -> Cell {
@@ -89,7 +97,7 @@ pub fn flag(finding: &Finding) -> Cell {
 }
 
 /// Its worst problem, or else how it has been doing. There is no tick, since no file is checked for this.
-fn state(activity: &Activity, model: &Model) -> Vec<Cell> {
+fn state(activity: &Activity, model: &Model, now: Timestamp) -> Vec<Cell> {
     let mut parts = Vec::new();
     if matches!(activity.scope, Scope::Goal(_) | Scope::Everything) {
         return Vec::new();
@@ -101,6 +109,9 @@ fn state(activity: &Activity, model: &Model) -> Vec<Cell> {
         }
     } else if let Some(problem) = activity.session().and_then(|session| session.problems().next()) {
         parts.push(Tone::Warning.of(problem));
+    } else if let Some(turn) = activity.turns.last().filter(|turn| is_news(turn.outcome(now), activity)) {
+        parts.push(turn::outcome(turn.outcome(now)));
+        parts.extend(turn.reason(now).or(turn.todo()).map(|words| Tone::Dim.of(words)));
     } else if let Some(latest) = activity.responses.last() {
         let count = activity.responses.len();
         parts.push(match diagnose::why(&model.step(latest)) {
@@ -117,6 +128,11 @@ fn state(activity: &Activity, model: &Model) -> Vec<Cell> {
     dotted(parts)
 }
 
+/// Where there can be deltas they say more than a turn that ended as turns do.
+fn is_news(outcome: Outcome, activity: &Activity) -> bool {
+    turn::is_problem(outcome) || (outcome != Outcome::Unknown && activity.always_whole.is_some())
+}
+
 /// What holds for all of its responses, and so is left out of their rows.
 pub fn always_whole(activity: &Activity, model: &Model) -> Option<String> {
     let why = activity.always_whole.as_ref()?;
@@ -130,7 +146,10 @@ pub fn always_whole(activity: &Activity, model: &Model) -> Option<String> {
 
 /// Its sums, in a few words.
 pub fn totals(activity: &Activity) -> String {
-    let mut parts = vec![counted(activity.responses.len(), "response")];
+    let mut parts = Vec::from_iter((!activity.turns.is_empty()).then(|| counted(activity.turns.len(), "turn")));
+    if activity.responses.len() != activity.turns.len() || activity.turns.is_empty() {
+        parts.push(counted(activity.responses.len(), "response"));
+    }
     if activity.always_whole.is_none() {
         parts.push(counted(activity.deltas, "delta"));
     }

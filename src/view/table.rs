@@ -1,6 +1,6 @@
 //! Tables that a command prints whole, and that a screen fits to its width.
 
-use super::Cell;
+use super::{Cell, Tone, plain};
 use crate::text;
 
 /// The cells of one row, column by column. A column may hold several, side by side.
@@ -94,7 +94,7 @@ impl Widths {
                 gap += std::mem::take(&mut room);
             }
             if !cells.is_empty() {
-                line.push(super::plain(" ".repeat(std::mem::take(&mut gap))));
+                line.push(plain(" ".repeat(std::mem::take(&mut gap))));
                 line.append(&mut cells);
             }
             gap += room + Column::GAP;
@@ -103,7 +103,7 @@ impl Widths {
     }
 
     pub fn heading(&self, columns: &[Column]) -> Vec<Cell> {
-        self.line(columns, columns.iter().map(|column| vec![super::Tone::Dim.of(column.title)]).collect(), 0)
+        self.line(columns, columns.iter().map(|column| vec![Tone::Dim.of(column.title)]).collect(), 0)
     }
 }
 
@@ -124,14 +124,35 @@ fn clipped(mut cells: Vec<Cell>, room: &mut usize) -> Vec<Cell> {
     cells
 }
 
+/// Rows of one cell to a column, as lines. Nothing is cut, and a cell says itself whether it is a number.
+pub fn aligned(rows: Vec<Vec<Cell>>) -> Vec<Vec<Cell>> {
+    let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
+    for row in &rows {
+        row.iter().zip(&mut widths).for_each(|(cell, width)| *width = text::width(&cell.text).max(*width));
+    }
+    let line = |row: Vec<Cell>| {
+        let (mut line, mut gap) = (Vec::new(), 0);
+        for (cell, width) in row.into_iter().zip(&widths) {
+            let spare = width - text::width(&cell.text);
+            let (before, after) = if cell.is_number { (spare, 0) } else { (0, spare) };
+            gap += before;
+            if !cell.text.is_empty() {
+                line.extend([plain(" ".repeat(std::mem::take(&mut gap))), cell]);
+            }
+            gap += after + Column::GAP;
+        }
+        line
+    };
+    rows.into_iter().map(line).collect()
+}
+
 /// `cells` with a dot between each two.
 pub fn dotted(cells: impl IntoIterator<Item = Cell>) -> Vec<Cell> {
-    itertools::Itertools::intersperse(cells.into_iter(), super::Tone::Dim.of(" · ")).collect()
+    itertools::intersperse(cells, Tone::Dim.of(" · ")).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::plain;
     use super::*;
 
     const COLUMNS: [Column; 4] =

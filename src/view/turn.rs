@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Cell, Field, Link, Tone, plain};
+use super::{Cell, Field, Link, Tone, aligned, plain};
 use crate::hosts::{Host, Tokens};
 use crate::loopx::preference::Revision;
 use crate::model::{Group, GroupKey, KeyValue, Measure, Mode, Model, Outcome, Spread, Turn};
 use crate::text::{self, Name, Size, counted, grouped};
 
 pub const LIST_HEADING: [&str; 7] = ["when", "outcome", "model", "input tokens", "received", "took", "Todo"];
-pub const CAUTION: &str = "The groups did different work, so a difference between them shows no cause.";
+const CAUTION: &str = "The groups did different work, so a difference between them shows no cause.";
 
 /// The measures that a group's table shows, with their labels.
 const MEASURES: [(Measure, &str); 7] = [
@@ -25,9 +25,10 @@ const MEASURES: [(Measure, &str); 7] = [
     (Measure::Seconds, "time"),
 ];
 
+/// A settled turn gets no tick: that is LoopX's record, and nothing that we checked.
 fn spelling(outcome: Outcome) -> (&'static str, Tone) {
     match outcome {
-        Outcome::Settled => ("✓", Tone::Good),
+        Outcome::Settled => ("●", Tone::Good),
         Outcome::Running => ("…", Tone::Accent),
         Outcome::Stopped => ("·", Tone::Dim),
         Outcome::Skipped => ("-", Tone::Dim),
@@ -45,10 +46,14 @@ pub fn mark(outcome: Outcome) -> Cell {
     tone.of(mark)
 }
 
-/// `✓ settled`.
+/// `● settled`.
 pub fn outcome(outcome: Outcome) -> Cell {
     let (mark, tone) = spelling(outcome);
     tone.of(format_args!("{mark} {outcome}"))
+}
+
+pub fn is_problem(outcome: Outcome) -> bool {
+    matches!(outcome, Outcome::Refused | Outcome::Recovery | Outcome::Unsettled | Outcome::Failed)
 }
 
 /// `12 settled, 1 failed`.
@@ -101,7 +106,13 @@ pub fn fields(turn: &Turn, now: Timestamp) -> Vec<Field> {
     costs.extend(turn.tokens().map(|it| format!("{} tokens in, {} out", grouped(it.input), grouped(it.output))));
     costs.extend(Measure::Seconds.of(turn).map(|seconds| amount(Measure::Seconds, seconds)));
     if !costs.is_empty() {
-        fields.push(Field::new("this turn", [plain(costs.join(" · "))]));
+        fields.push(Field::new("cost", [plain(costs.join(" · "))]));
+    }
+    let offered = turn.offered_bytes().map(|bytes| format!("{} offered", Size(bytes)));
+    let received = turn.received_bytes().map(|bytes| format!("{} reached the model", Size(bytes)));
+    let bytes: Vec<_> = offered.into_iter().chain(received).collect();
+    if !bytes.is_empty() {
+        fields.push(Field::new("bytes", [plain(bytes.join(" · "))]));
     }
     fields
 }
@@ -125,20 +136,34 @@ fn preference_name(revision: Revision, model: &Model) -> String {
 }
 
 /// `delivery on: 12 turns, 11 settled, 1 failed`.
-pub fn group_title(group: &Group, model: &Model) -> Vec<Cell> {
+fn group_title(group: &Group, model: &Model) -> Vec<Cell> {
     let start =
         [Tone::Heading.of(group_name(group, model)), plain(format_args!("  {}: ", counted(group.turns, "turn")))];
     start.into_iter().chain(outcomes(&group.outcomes)).collect()
 }
 
-pub fn group_heading() -> Vec<Cell> {
+/// Each group's outcomes, and then their costs side by side, line by line.
+pub fn group_lines(groups: &[Group], model: &Model) -> Vec<Vec<Cell>> {
+    let mut lines: Vec<_> = groups.iter().map(|group| group_title(group, model)).collect();
+    lines.push(Vec::new());
+    match group_rows(groups, model) {
+        rows if rows.is_empty() => lines.push(vec![plain("No file shows what these turns cost.")]),
+        rows => lines.extend(aligned([group_heading()].into_iter().chain(rows).collect())),
+    }
+    if groups.len() > 1 {
+        lines.extend([Vec::new(), vec![Tone::Dim.of(CAUTION)]]);
+    }
+    lines
+}
+
+fn group_heading() -> Vec<Cell> {
     let figures = ["median turn", "range", "known for", "sum"].map(|title| Tone::Dim.of(title).right());
     [Cell::default()].into_iter().chain(figures).collect()
 }
 
 /// The groups side by side: for each measure that any has, a row with its label alone, and then one for each group.
 /// They stand under [`group_heading`].
-pub fn group_rows(groups: &[Group], model: &Model) -> Vec<Vec<Cell>> {
+fn group_rows(groups: &[Group], model: &Model) -> Vec<Vec<Cell>> {
     let mut rows = Vec::new();
     for (measure, label) in MEASURES {
         if groups.iter().all(|group| group.measures[&measure].max.is_none_or(|most| most == 0.0)) {

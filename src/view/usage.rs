@@ -4,7 +4,7 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use super::{Cell, Column, Field, Link, Row, Tone, Widths, plain};
+use super::{Cell, Column, Field, Link, Row, Tone, aligned, plain};
 use crate::hosts::{CopyFile, CutForm, CutKind, Occupancy, Tokens, record_pointer};
 use crate::model::{Coverage, CutOutput, GuardCalls, Location, SavedOutput, Usage, short_id};
 use crate::text::{Size, counted, date_time, grouped};
@@ -29,19 +29,15 @@ pub const COLUMNS: [Column; 10] = [
 
 /// The figures of a few sessions side by side, line by line.
 pub fn figures(usages: &[&Usage]) -> Vec<Vec<Cell>> {
-    let mut columns = vec![Column::text("", 0)];
-    columns.resize(usages.len() + 1, Column::number("", 0));
     let values = usages.iter().map(|usage| usage.rows()).collect_vec();
-    let mut rows: Vec<Row> = Vec::new();
+    let mut rows = Vec::new();
     if usages.len() > 1 {
-        rows.push([Vec::new()].into_iter().chain(usages.iter().map(|it| vec![Tone::Heading.of(it.name())])).collect());
+        rows.push([plain("")].into_iter().chain(usages.iter().map(|it| Tone::Heading.of(it.name()).right())).collect());
     }
     for (at, (label, _)) in values.first().into_iter().flatten().enumerate() {
-        let cells = [Tone::Dim.of(label)].into_iter().chain(values.iter().map(|values| plain(&values[at].1)));
-        rows.push(cells.map(|cell| vec![cell]).collect());
+        rows.push([Tone::Dim.of(label)].into_iter().chain(values.iter().map(|it| plain(&it[at].1).right())).collect());
     }
-    let widths = Widths::of(&columns, &rows);
-    rows.into_iter().map(|row| widths.line(&columns, row, 0)).collect()
+    aligned(rows)
 }
 
 /// What those figures rest on, and the latest `most` cuts of each session.

@@ -113,7 +113,7 @@ fn an_old_capture_on_screen_is_watched_and_no_row_has_a_tick() {
     let oldest = thread.full();
     (0..520).for_each(|_| drop(thread.full()));
     let mut terminal = open(&script, 170, 45);
-    terminal.wait_for("watching").wait_for("521 responses").send("\rg").wait_for("cold start").wait_for("verified");
+    terminal.wait_for("watching").wait_for("521 turns").send("\rg").wait_for("cold start").wait_for("verified");
     script.append(oldest.join("projection.json"), "");
     terminal.wait_for("✗ differs").wait_for("failed a check").send("3]").wait_for("→ t");
     terminal.send("1").wait_for("failed a check");
@@ -146,5 +146,67 @@ fn text_lists_lead_with_trouble_and_name_the_goal_and_agent() {
     let script = fleet(1);
     let listed = script.run(&["sessions"]).stdout;
     assert!(listed.starts_with("Needs attention\n") && listed.lines().nth(2).unwrap().contains("hooks"), "{listed}");
-    assert!(script.run(&["usage"]).stdout.contains("g · worker-00"));
+    assert!(script.run(&["usage"]).stdout.contains("worker-00 · g"));
+}
+
+/// Two agents of a LoopX without deltas. One settles its turns; the other left one unsettled and is held up by it.
+fn stuck() -> Script {
+    let script = Script::new();
+    let goal = json!({"id": "g", "display_name": "Ship the label printer to every depot", "repo": "/srv/app"});
+    script
+        .write(".loopx/registry.global.json", &json!({"common_runtime_root": script.path(".loopx"), "goals": [goal]}));
+    let row = |minute: u32, agent: &str, kind: &str, status: &str, details: Value| {
+        let at = format!("2026-05-28T21:{minute:02}:00Z");
+        let row = json!({
+            "schema_version": "loopx_rollout_event_v0", "event_kind": kind, "goal_id": "g", "agent_id": agent,
+            "run_id": format!("turn-{minute}"), "recorded_at": at, "status": status, "details": details,
+        });
+        script.append(".loopx/goals/g/rollout-event-log.jsonl", row);
+    };
+    for (minute, agent) in [(1, "day"), (2, "night"), (3, "day"), (4, "night")] {
+        let bound = json!({"should_run": true, "closeout_required": true, "todo_id": format!("todo-{minute}")});
+        row(minute, agent, "quota_should_run", "normal_run", bound);
+        if minute < 4 {
+            row(minute, agent, "quota_spend", "spent", json!({}));
+        }
+    }
+    row(5, "night", "quota_should_run", "unsettled_host_turn_recovery", json!({"should_run": false}));
+    script
+}
+
+#[test]
+fn without_deltas_the_rows_show_outcomes_and_the_filter_finds_them() {
+    let script = stuck();
+    let mut terminal = open(&script, 80, 24);
+    terminal
+        .wait_for("Ship the label")
+        .send("/night\r\r")
+        .wait_for("enter open")
+        .wait_for("no deltas")
+        .wait_for("no digest to check");
+    let text = terminal.text();
+    assert!(["●!r", "todo-4", "neither written"].iter().all(|it| text.contains(it)), "{text}");
+    assert!(!text.contains("not activated"), "{text}");
+    terminal.send("/\x15recovery\r\r").wait_for("with “recovery”").wait_for("held up").wait_for_no("todo-2");
+}
+
+#[test]
+fn one_key_shows_the_charts_and_the_groups() {
+    let script = stuck();
+    let mut terminal = open(&script, 80, 24);
+    terminal.wait_for("Ship the label").send("/day\rkt").wait_for("Turns by delivery").send("ca");
+    terminal.wait_for("Turns by agent").wait_for("day  2 turns: 2 settled");
+    insta::assert_snapshot!(stable(&mut terminal));
+}
+
+#[test]
+fn after_an_apply_the_preference_screen_sets_before_against_after() {
+    let sandbox = crate::support::Sandbox::new();
+    let mut terminal = sandbox.terminal(80, 24, ["demo"]);
+    terminal.wait_for("Needs attention").send("6").wait_for("revision");
+    terminal.send("\r").wait_for("nothing is written").send("a").wait_for("Applied").send("\r");
+    terminal.wait_for("Around the last change");
+    let counts = Regex::new(r"turns +[1-9]\d* +\d+ │").unwrap();
+    terminal.wait_until("both counts", |terminal| counts.is_match(&terminal.text()));
+    assert_eq!(terminal.send("q").finish(), 0);
 }

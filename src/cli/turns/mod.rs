@@ -140,18 +140,5 @@ fn print_groups(groups: &[Group], model: &Model, out: &mut Output) -> io::Result
     if out.wants_json() {
         return out.json(&Listed::Groups(groups.iter().map(GroupJson::of).collect()));
     }
-    for group in groups {
-        out.line(turn::group_title(group, model))?;
-    }
-    out.line([])?;
-    let rows = turn::group_rows(groups, model);
-    if rows.is_empty() {
-        return out.line([plain("No file shows what these turns cost.")]);
-    }
-    out.table(&[], [turn::group_heading()].into_iter().chain(rows))?;
-    if groups.len() > 1 {
-        out.line([])?;
-        out.line([Tone::Dim.of(turn::CAUTION)])?;
-    }
-    Ok(())
+    turn::group_lines(groups, model).into_iter().try_for_each(|line| out.line(line))
 }

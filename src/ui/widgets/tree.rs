@@ -47,6 +47,12 @@ impl<K: Clone + Eq + Hash> Tree<K> {
         self.lay_out(selected.as_ref());
     }
 
+    /// Like [`set`](Self::set), but a leaf is always indented beyond its parent.
+    pub fn set_indented(&mut self, branches: Vec<Branch<K>>) {
+        self.set(branches);
+        self.is_flush = false;
+    }
+
     fn lay_out(&mut self, selected: Option<&K>) {
         let mut folded_at = usize::MAX;
         let is_shown = |&index: &usize| {

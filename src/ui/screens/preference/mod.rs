@@ -18,6 +18,7 @@ use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
 use crate::ui::screens::capture::Opening;
 use crate::ui::shell::Shell;
 use crate::ui::widgets::{List, Page};
+use crate::view::before_after::BeforeAndAfter;
 use flow::Flow;
 use switches::SwitchRow;
 
@@ -78,6 +79,7 @@ pub struct Preference {
     /// The change under way, which takes the whole screen.
     flow: Option<Flow>,
     page: Page,
+    effect: Option<BeforeAndAfter>,
 }
 
 impl Loaded {
@@ -266,6 +268,10 @@ impl Screen for Preference {
     }
 
     fn refresh(&mut self, shell: &mut Shell) {
+        if let Some(model) = shell.shared.model.clone() {
+            let compare = move |_: &_| BeforeAndAfter::of(&model, jiff::Timestamp::now());
+            shell.spawn(Slot::quiet("compare"), compare, |screen: &mut Self, effect, _| screen.effect = effect);
+        }
         if self.read != Read::Idle {
             self.read = Read::Outdated;
             return;

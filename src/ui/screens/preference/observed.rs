@@ -1,23 +1,47 @@
-//! What the latest responses really were. Flags, hooks and resets all come between them and the preference.
+//! What agents really got: the latest responses, and turns before against after the last change.
+//! Flags, hooks and resets all come between them and the preference.
 
 use std::cmp::Reverse;
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use ratatui::layout::{Margin, Rect};
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::Line;
 
 use crate::diagnose::Why;
-use crate::model::{Mode, Model, Response};
+use crate::model::{Model, Response};
 use crate::text;
 use crate::ui::canvas::Canvas;
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::pad;
+use crate::view::before_after::BeforeAndAfter;
+use crate::view::response;
 
 /// From this width on a row names its goal.
 const WIDE: u16 = 48;
 
-pub fn draw(canvas: &mut Canvas, area: Rect, changed_at: Option<Timestamp>) {
+/// From this width on, both panes are shown.
+const BOTH: u16 = 70;
+const COMPARISON_CELLS: u16 = 36;
+
+pub fn draw(canvas: &mut Canvas, area: Rect, changed_at: Option<Timestamp>, effect: Option<&BeforeAndAfter>) {
+    let Some(effect) = effect else { return draw_latest(canvas, area, changed_at) };
+    let cells = if area.width >= BOTH { COMPARISON_CELLS } else { area.width };
+    let [comparison, latest] = Layout::horizontal([Constraint::Length(cells), Constraint::Fill(1)]).areas(area);
+    draw_effect(canvas, comparison, effect);
+    draw_latest(canvas, latest, changed_at);
+}
+
+fn draw_effect(canvas: &mut Canvas, area: Rect, effect: &BeforeAndAfter) {
+    let theme = canvas.theme;
+    let inner = canvas.panel(area, "Around the last change", false).inner(Margin::new(1, 0));
+    canvas.caption(area, theme.span(Role::Dim, "medians, not a saving"), false);
+    for (cells, row) in effect.lines(inner.width.into()).into_iter().zip(inner.rows()) {
+        canvas.line(row, theme.line(cells));
+    }
+}
+
+fn draw_latest(canvas: &mut Canvas, area: Rect, changed_at: Option<Timestamp>) {
     let (theme, shared) = (canvas.theme, canvas.shared);
     let inner = canvas.panel(area, "Latest responses", false).inner(Margin::new(1, 0));
     let Some(model) = &shared.model else { return canvas.line(inner, theme.span(Role::Dim, "reading…")) };
@@ -42,15 +66,10 @@ fn latest(model: &Model, count: usize) -> Vec<&Response> {
 }
 
 fn line(theme: &Theme, response: &Response, why: Option<Why>, is_wide: bool) -> Line<'static> {
-    let role = match response.mode {
-        Mode::Delta => Role::Delta,
-        Mode::Full | Mode::Inline => Role::Full,
-        Mode::Error => Role::Bad,
-    };
     let goal = is_wide.then(|| pad(response.goal_id.as_deref().unwrap_or(""), 16) + " ");
     Line::from(vec![
         theme.span(Role::Dim, format!("{:>3} ", text::age(response.at, Timestamp::now()))),
-        theme.span(role, format!("{:7}", response.mode)),
+        theme.cell(response::mode(response.mode).tone.of(format_args!("{:7}", response.mode))),
         theme.span(Role::Text, goal.unwrap_or_default()),
         theme.span(Role::Dim, why.and_then(|why| why.cause).map_or("", |cause| cause.about().label)),
     ])

@@ -42,7 +42,7 @@ impl Preference {
         let split = [Constraint::Length(if is_wide { 64 } else { 51 }), Constraint::Fill(1)];
         let [callers, responses] = Layout::horizontal(split).areas(middle);
         draw_callers(canvas, callers, loaded, is_wide);
-        observed::draw(canvas, responses, loaded.history.first().map(|entry| entry.at));
+        observed::draw(canvas, responses, loaded.history.first().map(|entry| entry.at), self.effect.as_ref());
 
         let inner = canvas.panel(history, "History", pane == Pane::History && !loaded.history.is_empty());
         let row = |row: usize, cells| history_line(theme, &loaded.history[row], cells, is_wide);

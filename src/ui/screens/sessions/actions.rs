@@ -3,7 +3,7 @@
 use strum::VariantArray;
 
 use super::find::Finds;
-use super::{Pane, Sessions, Topic};
+use super::{Pane, Sessions, Topic, comparison};
 use crate::diagnose::Scope;
 use crate::json::search::Query;
 use crate::model::{BadTime, FileRef, Mode, Moment, Response, TimeRange};
@@ -30,6 +30,8 @@ pub enum Action {
     Copy,
     Usage,
     Pin,
+    Trends,
+    GroupBy,
     Filter,
     Sort,
     Period,
@@ -47,6 +49,8 @@ pub(super) const BINDINGS: &[Binding<Action>] = &[
     bind(Action::NextProblem, "next-problem", "n", "next problem", "Next problem"),
     bind(Action::PreviousProblem, "previous-problem", "N", "", "Previous problem"),
     bind(Action::Pin, "compare", "c", "compare", "Keep this usage beside other sessions"),
+    bind(Action::GroupBy, "compare-by", "c", "compare by", "In trends: choose what to compare turns by"),
+    bind(Action::Trends, "trends", "t", "trends", "Charts, and groups of turns side by side"),
     bind(Action::Changes, "changes", "d", "changes", "What changed since the turn before"),
     bind(Action::Filter, "filter", "/", "filter", "Filter by any word that a row shows"),
     bind(Action::Sort, "sort", "O", "order", "Order by attention, age, bytes or tokens"),
@@ -71,6 +75,8 @@ impl Sessions {
             Action::Open(pane) => self.pane == pane && self.tree.selected().is_some(),
             Action::Why => !self.findings().is_empty() || response.is_some_and(|it| it.mode != Mode::Delta),
             Action::Usage => has_usage || self.topic == Topic::Usage,
+            Action::Trends => self.activity().is_some_and(|it| !it.turns.is_empty()) || self.topic == Topic::Trends,
+            Action::GroupBy => self.topic == Topic::Trends,
             Action::Pin => self.topic == Topic::Usage && has_usage,
             Action::NextTurningPoint => self.finds.is_some(),
             Action::NextProblem | Action::PreviousProblem => self.finds.is_none() && !self.has_no_loopx(),
@@ -91,6 +97,11 @@ impl Sessions {
             Action::Demo => shell.start_demo(),
             Action::Changes => shell.go(Tab::Changes),
             Action::Usage => self.toggle_topic(Topic::Usage),
+            Action::Trends => {
+                self.toggle_topic(Topic::Trends);
+                self.compare(shell);
+            }
+            Action::GroupBy => comparison::ask_for_key(shell),
             Action::Pin => {
                 (self.pinned, self.pane) = (self.activity().cloned(), Pane::List);
                 shell.say(Role::Accent, "Now choose another session to set beside this one.");
@@ -149,7 +160,9 @@ impl Sessions {
         if let Some(hit) = self.finds.as_ref().and_then(|finds| finds.first(response)) {
             return shell.open(hit);
         }
-        let Some(location) = response.location() else {
+        let turn = self.timeline.selected().and_then(|entry| entry.turn());
+        let failure = turn.filter(|turn| turn.run().is_some() && turn.reason(jiff::Timestamp::now()).is_some());
+        let Some(location) = failure.and_then(|turn| turn.location()).or_else(|| response.location()) else {
             return shell.say(Role::Warning, "! Nothing of this response is left on disk.");
         };
         let files = [&response.recovery, &response.original, &response.sent, &response.decision].into_iter().flatten();

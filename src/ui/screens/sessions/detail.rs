@@ -8,7 +8,7 @@ use crate::diagnose::{Finding, Scope, Why, cut_in_words};
 use crate::json::Document;
 use crate::loopx::delta::Basis;
 use crate::loopx::reference;
-use crate::model::{Comparison, FileRef, Mode, Model, Response};
+use crate::model::{Comparison, Direction, FileRef, Mode, Model, Response};
 use crate::scan;
 use crate::scan::verify::{self, Check, Checked, Status};
 use crate::text::{self, Size};
@@ -28,16 +28,15 @@ pub(super) struct Inspection {
 }
 
 impl Inspection {
-    pub fn of(response: Arc<Response>, previous: Option<Arc<Response>>) -> Self {
+    pub fn of(response: Arc<Response>, model: &Model) -> Self {
+        let previous = if response.mode == Mode::Full { model.neighbour(&response, Direction::Earlier) } else { None };
         let read = |file: &Option<FileRef>| Document::read(&file.as_ref().filter(|file| !file.is_outside)?.path).ok();
         let deferred = read(&response.original).and_then(|original| Some((read(&response.recovery)?, original)));
         Self {
             checks: verify::response(&response),
             deferred: deferred
                 .map(|(view, original)| reference::deferred(view.root(), original.root(), &Default::default()).len()),
-            forgone: previous
-                .filter(|_| response.mode == Mode::Full)
-                .and_then(|previous| scan::compare(&previous, &response)),
+            forgone: previous.and_then(|previous| scan::compare(previous, &response)),
             response,
         }
     }
@@ -205,16 +204,10 @@ impl Detail<'_> {
             Some(cut) => link("received", Role::Warning, format!("! {cut}"), location),
             None => link("received", Role::Text, "the guard's output, in the transcript".to_owned(), location),
         });
-        let trace = response.trace.as_ref().map(|trace| match response.turn_journal() {
-            Some(turn) => {
-                let outcome: Vec<_> =
-                    turn.status.iter().chain(&turn.result_kind).map(|word| word.replace('_', " ")).collect();
-                link("Turn", Role::Text, outcome.join(" · "), trace.location.clone())
-            }
-            None if response.run().is_some() => {
-                link("Turn", Role::Text, "its journal".to_owned(), trace.location.clone())
-            }
-            None => link("receipt", Role::Text, "in the goal's event log".to_owned(), trace.location.clone()),
+        let trace = response.trace.as_ref().map(|trace| {
+            let record =
+                if trace.run.is_some() { "LoopX's journal of this turn" } else { "a row in the goal's event log" };
+            link("record", Role::Text, record.to_owned(), trace.location.clone())
         });
         output.into_iter().chain(trace).collect()
     }

@@ -1,5 +1,6 @@
 //! The Sessions screen's layout: the list, the timeline and a detail, each at full width.
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::Line;
@@ -7,19 +8,22 @@ use ratatui::text::Line;
 use super::detail::{self, Detail};
 use super::listing::Place;
 use super::{Pane, Sessions, Topic};
+use crate::diagnose::Cause;
+use crate::model::Mode;
 use crate::text;
 use crate::ui::canvas::Canvas;
 use crate::ui::screens::explain::{self, Link};
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::Entry;
 use crate::view::activity::{Activity, Order, Scope};
-use crate::view::{self, Tone, response, session};
+use crate::view::{self, Tone, session};
 
 /// From this height on, the list keeps its room when the keys leave it.
 const TALL: u16 = 32;
-/// From this width on, there is a pane beside the detail.
+/// From this width on, there are panes beside the list and the detail.
 const WIDE: u16 = 136;
 const SIDE_CELLS: u16 = 46;
+const CHART_ROWS: u16 = 8;
 const CUTS_SHOWN: usize = 40;
 
 impl Sessions {
@@ -29,15 +33,22 @@ impl Sessions {
         }
         let [list, rest] =
             Layout::vertical([Constraint::Length(self.list_rows(area)), Constraint::Fill(1)]).areas(area);
+        let has_charts = area.width >= WIDE && self.topic != Topic::Trends && !self.listing.model.agents.is_empty();
+        let side = Constraint::Length(if has_charts && list.height > 3 { SIDE_CELLS } else { 0 });
+        let [list, charts] = Layout::horizontal([Constraint::Fill(1), side]).areas(list);
         self.draw_list(canvas, list);
+        self.draw_charts(canvas, charts, "Turn by turn");
         let Some(activity) = self.activity().cloned() else { return self.draw_section(canvas, rest) };
+        if self.topic == Topic::Trends {
+            return self.draw_trends(canvas, rest, &activity);
+        }
 
         let wanted = self.timeline.entries().len().min(999) as u16 + 3;
         let rows = match self.pane {
             _ if self.topic != Topic::Timeline || self.timeline.entries().is_empty() => 0,
             _ if self.shows_summary() && rest.height < 20 => 0,
             Pane::Detail | Pane::Summary => wanted.min(rest.height / 4).max(4),
-            Pane::List | Pane::Timeline => wanted.min((rest.height / 2).max(rest.height.saturating_sub(14))).max(4),
+            Pane::List | Pane::Timeline => wanted.min((rest.height * 3 / 5).max(rest.height.saturating_sub(14))).max(4),
         };
         let [timeline, rest] = Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(rest);
         self.draw_timeline(canvas, timeline, &activity);
@@ -69,12 +80,12 @@ impl Sessions {
 
     /// In a short terminal the list takes room while it has the keys, and gives it back afterwards.
     fn list_rows(&self, area: Rect) -> u16 {
-        let wanted = self.tree.height().min(999) as u16 + 3;
+        let wanted = (self.tree.height().min(999) as u16 + 3).max(if area.width >= WIDE { CHART_ROWS } else { 0 });
         let for_problems = (self.listing.problems.len().min(999) as u16 + 4).min(area.height.saturating_sub(8));
         match self.topic {
             _ if area.height < TALL && self.pane != Pane::List => 3,
             Topic::Timeline => wanted.min((area.height * 9 / 20).max(for_problems)),
-            _ if area.height < TALL => wanted.min(5),
+            _ if area.height < TALL => wanted.min(3),
             _ => wanted.min(area.height / 3),
         }
     }
@@ -141,13 +152,43 @@ impl Sessions {
         });
     }
 
+    /// Explains the marks of the selected row.
     fn legend(&self, theme: &Theme) -> Line<'static> {
         let mut line = Line::default();
-        for (mark, word, tone) in response::MARKS {
-            line.extend([theme.cell(tone.of(mark)), theme.span(Role::Dim, format!(" {word}")), "  ".into()]);
+        let marks = self.activity().map(|activity| session::marks(activity, Timestamp::now())).unwrap_or_default();
+        for (mark, word) in marks.into_iter().unique_by(|(mark, _)| mark.text.clone()) {
+            line.extend([theme.cell(mark), theme.span(Role::Dim, format!(" {}", word.text)), "  ".into()]);
         }
         line.spans.pop();
         line
+    }
+
+    fn draw_charts(&self, canvas: &mut Canvas, area: Rect, title: &str) {
+        let (theme, inner) = (canvas.theme, canvas.panel(area, title, false).inner(Margin::new(1, 0)));
+        let lines = self
+            .subject()
+            .map(|subject| subject.trends.lines(inner.width.into(), inner.height.into()))
+            .unwrap_or_default();
+        for (cells, row) in lines.into_iter().zip(inner.rows()) {
+            canvas.line(row, theme.line(cells));
+        }
+    }
+
+    fn draw_trends(&mut self, canvas: &mut Canvas, area: Rect, activity: &Activity) {
+        let (theme, has_keys) = (canvas.theme, self.pane == Pane::Summary);
+        let rows = self
+            .subject()
+            .map_or(0, |subject| subject.trends.lines(area.width.into(), usize::from(area.height / 3)).len())
+            as u16
+            + 2;
+        // In a short terminal the charts give way to the table once that has the keys.
+        let rows = if has_keys && area.height < TALL { 0 } else { rows };
+        let [charts, table] = Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(area);
+        self.draw_charts(canvas, charts, &format!("Turn by turn · {}", session::title(activity, &self.listing.model)));
+        canvas.panel(table, format!("Turns by {}", self.comparison.key), has_keys);
+        let groups = self.comparison.groups.as_ref().filter(|(scope, _)| *scope == activity.scope);
+        let lines = groups.map(|(_, groups)| view::turn::group_lines(groups, &self.listing.model)).unwrap_or_default();
+        self.detail.draw(canvas, table, has_keys, lines.into_iter().map(|cells| (theme.line(cells), None)).collect());
     }
 
     /// Below a heading of the list.
@@ -198,7 +239,7 @@ impl Sessions {
     fn problems(&self, theme: &Theme, activity: &Activity) -> Vec<Entry<Link>> {
         const SHOWN: usize = 5;
         let mut entries = Vec::new();
-        let kinds = itertools::Itertools::unique_by(activity.findings.iter(), |it| (&it.title, &it.agent_id));
+        let kinds = activity.findings.iter().unique_by(|it| (&it.title, &it.agent_id));
         for finding in kinds.take(SHOWN) {
             let is_wide = matches!(activity.scope, Scope::Goal(_) | Scope::Everything);
             if !entries.is_empty() {
@@ -237,7 +278,22 @@ impl Sessions {
         let mut entries =
             self.finds.as_ref().map(|finds| finds.entries(theme, response, area.width.into())).unwrap_or_default();
         let why = crate::diagnose::why(&model.step(response));
-        entries.extend(Detail { theme, response, why, inspection, model, is_wide: area.width >= 100 }.entries());
+        // The timeline's frame has said it.
+        let usual = self.activity().and_then(|activity| activity.always_whole.as_ref()?.cause);
+        let why = why
+            .filter(|why| why.cause != Some(Cause::NotActivated) || why.cause != usual || model.machine.has_feature());
+        let of_response = Detail { theme, response, why, inspection, model, is_wide: area.width >= 100 }.entries();
+        let now = Timestamp::now();
+        let turn = self.timeline.selected().and_then(|entry| entry.turn());
+        let of_turn = turn.map(|turn| view::turn::fields(turn, now)).unwrap_or_default();
+        let of_turn = explain::entries(theme, explain::LABELS, of_turn);
+        // A short pane shows only its top, so that has whichever says more.
+        let has_files = matches!(response.mode, Mode::Full | Mode::Delta);
+        if has_files && turn.is_none_or(|turn| !view::turn::is_problem(turn.outcome(now))) {
+            entries.extend(of_response.into_iter().chain(of_turn));
+        } else {
+            entries.extend(of_turn.into_iter().chain(of_response));
+        }
         self.detail.draw(canvas, area, has_keys, entries);
     }
 }

@@ -29,10 +29,20 @@ impl<'a> Filter<'a> {
     pub fn narrow(&self, activity: &Activity, entries: &mut Vec<Entry>) -> bool {
         let name = session::title(activity, self.model);
         let id = activity.session().and_then(|session| session.id.as_ref());
-        if self.query.is_match(&name) || activity.goal.iter().chain(id).any(|id| self.query.is_match(id)) {
+        let goal = activity.goal.as_deref().map(|goal| self.model.goal_name(goal));
+        if self.query.is_match(&name)
+            || goal.is_some_and(|goal| self.query.is_match(goal))
+            || activity.goal.iter().chain(id).any(|id| self.query.is_match(id))
+        {
             return true;
         }
-        let fitting: Vec<_> = entries.iter().filter(|entry| self.fits(entry, activity)).cloned().collect();
+        // A turn and its calls stay together.
+        let mut fitting = Vec::new();
+        for turn in entries.chunk_by(|_, next| matches!(next, Entry::Call(..))) {
+            if turn.iter().any(|entry| self.fits(entry, activity)) {
+                fitting.extend_from_slice(turn);
+            }
+        }
         if fitting.iter().any(Entry::is_selectable) {
             *entries = fitting;
             return true;
@@ -50,8 +60,8 @@ impl<'a> Filter<'a> {
         if let Entry::Reset(epoch) = entry {
             return self.query.is_match(&timeline::reset_in_words(epoch));
         }
-        entry.row(activity, self.model, text::date_time).is_some_and(|row| self.is_in(&row))
-            || entry.response().is_some_and(|response| self.is_behind(response))
+        entry.row(activity, self.model, self.now, text::date_time).is_some_and(|row| self.is_in(&row))
+            || entry.own_response().is_some_and(|response| self.is_behind(response))
     }
 
     /// Whether the turn's id, the mode, the cause's code, the capture or a digest has the text.

@@ -15,6 +15,7 @@ use crate::text::{counted, grouped};
 use crate::ui::widgets::Branch;
 use crate::view::activity::{Activities, Activity, Order, Scope, under_their_parents};
 use crate::view::timeline::{self, Entry};
+use crate::view::trends::Trends;
 use crate::view::{Cell, Row, Tone, Widths, plain, session};
 
 /// Forks of forks are indented no further than this.
@@ -51,6 +52,7 @@ pub(super) struct Place {
 pub(super) struct Subject {
     pub activity: Arc<Activity>,
     pub entries: Vec<Entry>,
+    pub trends: Trends,
 }
 
 pub(super) struct Item {
@@ -153,7 +155,8 @@ impl<'a> Builder<'a> {
             if filter.as_ref().is_some_and(|filter| !filter.narrow(activity, &mut entries)) {
                 return None;
             }
-            Some((activity.scope.clone(), Arc::new(Subject { activity: activity.clone(), entries })))
+            let trends = Trends::of(&activity.turns, &model.machine.preference, Timestamp::now());
+            Some((activity.scope.clone(), Arc::new(Subject { activity: activity.clone(), entries, trends })))
         };
         let subjects: Vec<_> = activities.iter().collect_vec().into_par_iter().filter_map(subject).collect();
         let mut children: HashMap<_, Vec<_>> = HashMap::default();
@@ -275,7 +278,7 @@ impl<'a> Builder<'a> {
         let listed: HashSet<_> = self.items.keys().filter_map(|place| place.scope.clone()).collect();
         let others = self.model.other_sessions.iter().filter_map(|session| {
             let scope = Scope::Session(session.key);
-            let subject = self.subjects.get(&scope).filter(|_| !listed.contains(&scope))?;
+            let subject = self.subjects.get(&scope).filter(|it| !it.activity.uses_loopx && !listed.contains(&scope))?;
             Some((subject.activity.rank(self.order), session))
         });
         let others = others.sorted_by(|a, b| a.0.cmp(&b.0)).map(|(_, session)| session).collect_vec();

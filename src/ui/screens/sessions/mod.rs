@@ -1,6 +1,7 @@
 //! The Sessions screen: who needs attention, what each session got turn by turn, and whether its references hold.
 
 mod actions;
+mod comparison;
 mod detail;
 mod draw;
 mod filter;
@@ -14,6 +15,7 @@ use foldhash::HashSet;
 use ratatui::layout::Rect;
 
 use actions::Action;
+use comparison::Comparison;
 use detail::Inspection;
 use find::Finds;
 use listing::{Choices, Listing, Place, Subject};
@@ -21,14 +23,14 @@ use timeline::Timeline;
 
 use super::explain::Link;
 use crate::diagnose::Finding;
-use crate::model::{Direction, Response, ResponseId, SessionKey};
+use crate::model::{Response, ResponseId, SessionKey};
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::Slot;
 use crate::ui::keys::{Binding, Motion};
 use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
 use crate::ui::shell::Shell;
 use crate::ui::widgets::{DetailPane, Tree};
-use crate::view::activity::{Activity, Scope};
+use crate::view::activity::{self, Activity, Scope};
 
 const LIST: Slot = Slot::quiet("list");
 const INSPECT: Slot = Slot::quiet("inspect");
@@ -41,7 +43,7 @@ pub enum Pane {
     Timeline,
     /// The detail of the timeline's row.
     Detail,
-    /// The detail of the list's row: its problems, or its usage.
+    /// The detail of the list's row: its problems, its usage or its groups of turns.
     Summary,
 }
 
@@ -51,6 +53,7 @@ enum Topic {
     #[default]
     Timeline,
     Usage,
+    Trends,
 }
 
 /// The listing that is being built.
@@ -80,6 +83,7 @@ pub struct Sessions {
     /// The session whose usage others are set beside.
     pinned: Option<Arc<Activity>>,
     finds: Option<Finds>,
+    comparison: Comparison,
     /// Until the user moves, the cursor goes with the worst trouble or the latest activity.
     has_moved: bool,
     is_loaded: bool,
@@ -124,7 +128,7 @@ impl Sessions {
     fn show_listing(&mut self, listing: Listing, shell: &mut Shell) {
         let left = self.tree.selected().cloned();
         (self.listing, self.is_loaded) = (listing, true);
-        self.tree.set(self.listing.branches());
+        self.tree.set_indented(self.listing.branches());
         if self.has_moved && self.tree.selected() != left.as_ref() {
             let moved = left.and_then(|left| self.listing.place_of(&left.scope?));
             if let Some(place) = moved.or(self.listing.first_place()) {
@@ -169,6 +173,7 @@ impl Sessions {
         if !self.has_pane(self.pane) {
             self.pane = Pane::List;
         }
+        self.compare(shell);
         self.follow_timeline(shell);
     }
 
@@ -176,18 +181,18 @@ impl Sessions {
     fn follow_timeline(&mut self, shell: &mut Shell) {
         let (model, response) = (&self.listing.model, self.timeline.response().cloned());
         let session = self.activity().and_then(|activity| activity.session());
-        let session = session.or_else(|| model.session_of(response.as_ref()?)).map(|session| session.key);
+        let session = session.or_else(|| activity::session_of(response.as_ref()?, model)).map(|session| session.key);
         let known = &shell.shared.selection;
         if (known.session, known.response.as_ref().map(Arc::as_ptr)) != (session, response.as_ref().map(Arc::as_ptr)) {
             shell.shared.selection.set(session, response.clone());
         }
         let Some(response) = response else { return };
         shell.shared.attend_to([&response]);
-        let previous = model.neighbour(&response, Direction::Earlier).cloned();
+        let model = model.clone();
         // Its baseline lies in another capture, so it may have changed even if the row has not.
         shell.spawn(
             INSPECT,
-            |_| Inspection::of(response, previous),
+            move |_| Inspection::of(response, &model),
             |sessions: &mut Self, inspection, _| {
                 if inspection.has_failed() {
                     sessions.failed.insert(inspection.response.id.clone());
@@ -225,7 +230,7 @@ impl Sessions {
             return self.focus(Pane::Summary);
         }
         if let Some(latest) = self.findings().first().and_then(|worst| worst.latest.clone()) {
-            self.timeline.select(&latest);
+            self.timeline.select_turn_of(&latest);
             self.follow_timeline(shell);
         }
         self.focus(Pane::Timeline);

@@ -16,7 +16,7 @@ use crate::ui::keys::Motion;
 use crate::ui::screen::Mouse;
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::List;
-use crate::view::timeline::{COLUMNS, Entry, reset_in_words};
+use crate::view::timeline::{self, Entry, reset_in_words};
 use crate::view::{Tone, Widths};
 
 #[derive(Default)]
@@ -41,8 +41,8 @@ impl Timeline {
             Some(row) => self.list.renumber(row, length),
             None => {
                 self.list.set_len(length);
-                self.list.select(usize::MAX);
-                self.step_off_rule(true);
+                let is_whole = |entry: &Entry| matches!(entry, Entry::Turn { .. } | Entry::Alone(_));
+                self.list.select(self.entries().iter().rposition(is_whole).unwrap_or(0));
             }
         }
     }
@@ -65,11 +65,20 @@ impl Timeline {
         }
     }
 
+    /// Goes to the turn that `id` is a call of, or else to that response.
+    pub fn select_turn_of(&mut self, id: &ResponseId) {
+        self.select(id);
+        if let (Some(Entry::Call(..)), Some(row)) = (self.selected(), self.list.selected()) {
+            self.list.select(self.entries()[..row].iter().rposition(|entry| entry.turn().is_some()).unwrap_or(row));
+        }
+    }
+
     /// Goes to the next entry in which something went wrong, round the end. Returns whether there is one.
     pub fn select_problem(&mut self, is_forward: bool) -> bool {
         let (length, from) = (self.entries().len(), self.list.selected().unwrap_or(0));
+        let now = Timestamp::now();
         let mut rows = (1..=length).map(|step| (from + if is_forward { step } else { length - step }) % length);
-        let Some(row) = rows.find(|&row| self.entries()[row].is_problem()) else { return false };
+        let Some(row) = rows.find(|&row| self.entries()[row].is_problem(now)) else { return false };
         self.list.select(row);
         true
     }
@@ -104,9 +113,10 @@ impl Timeline {
         let Some(subject) = &self.subject else { return };
         let [heading, body] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);
         let (theme, activity) = (canvas.theme, &subject.activity);
+        let now = Timestamp::now();
         let oldest = activity.responses.first().map_or(activity.last_active, |oldest| oldest.at);
-        let when = if text::is_same_day(oldest, Timestamp::now()) { text::clock } else { text::day_and_minute };
-        let mut columns = COLUMNS;
+        let when = if text::is_same_day(oldest, now) { text::clock } else { text::day_and_minute };
+        let mut columns = timeline::columns(activity);
         if let (Some(last), Some(_)) = (columns.last_mut(), finds) {
             last.title = "found";
         }
@@ -114,8 +124,8 @@ impl Timeline {
         let in_view = self.list.rows_in_view(body);
         let mut rows = Vec::new();
         for entry in &subject.entries[in_view.clone()] {
-            let mut row = entry.row(activity, model, when);
-            if let (Some(last), Some(response)) = (row.as_mut().and_then(|row| row.last_mut()), entry.response()) {
+            let mut row = entry.row(activity, model, now, when);
+            if let (Some(last), Some(response)) = (row.as_mut().and_then(|row| row.last_mut()), entry.own_response()) {
                 if let Some(finds) = finds {
                     *last = finds.remark(response);
                 } else if failed.contains(&response.id) {
