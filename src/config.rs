@@ -1,6 +1,7 @@
 //! Where ctxscope keeps its own files, and what the user has set there.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -150,6 +151,19 @@ impl Acceptance {
         let root = self.root.to_str().context("the root's path is not UTF-8")?;
         let values = [Some(self.code.as_str()), Some(root), self.goal.as_deref(), self.agent.as_deref()];
         Ok(ACCEPTANCE_KEYS.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?))).collect())
+    }
+}
+
+impl fmt::Display for Acceptance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.code)?;
+        if let Some(goal) = &self.goal {
+            write!(f, ", goal {goal}")?;
+        }
+        if let Some(agent) = &self.agent {
+            write!(f, ", agent {agent}")?;
+        }
+        write!(f, " in {}", self.root.display())
     }
 }
 

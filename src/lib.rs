@@ -5,7 +5,7 @@
 
 pub mod cli;
 
-mod config;
+pub mod config;
 pub mod context_mode;
 pub mod demo;
 pub mod diagnose;

@@ -1,16 +1,21 @@
 use std::io;
 
-use itertools::Itertools;
+use anyhow::{Context, bail};
+use rayon::prelude::*;
 
-use super::output::{Cell, Tone, plain};
+use super::output::{Cell, Tone, plain, tell};
 use super::period::Period;
 use super::{Answer, Options, Output};
-use crate::diagnose::{self, Code, Examination, Finding, Item, Subject, Verdict};
-use crate::diagnose::{Cause, Evidence};
+use crate::config::{Acceptance, Settings};
+use crate::diagnose::{self, Cause, Code, Examination, Finding, Item, Subject};
 use crate::home::Home;
 use crate::loopx::preference::Referee;
+use crate::loopx::root::Places;
 use crate::model::{Model, TimeRange};
+use crate::scan;
 use crate::text::counted;
+use crate::view::doctor::{self, mark};
+use crate::view::{Field, Link};
 
 /// The checklist names only this many sessions; the findings speak for the rest.
 const SESSIONS_SHOWN: usize = 12;
@@ -22,6 +27,18 @@ pub struct Doctor {
     /// Show the evidence for healed causes too, and list every session
     #[arg(long, short)]
     all: bool,
+    /// Record that this finding is intended here, so that it no longer alarms. With ID, for that goal and agent only
+    #[arg(long, value_name = "CODE", group = "decision")]
+    accept: Option<Code>,
+    /// Take back what --accept recorded
+    #[arg(long, value_name = "CODE", group = "decision")]
+    revoke: Option<Code>,
+    /// Accept or revoke for this goal only
+    #[arg(long, requires = "decision", conflicts_with = "id")]
+    goal: Option<String>,
+    /// Accept or revoke for this agent only
+    #[arg(long, requires = "decision", conflicts_with = "id")]
+    agent: Option<String>,
     #[command(flatten)]
     period: Period,
 }
@@ -29,6 +46,9 @@ pub struct Doctor {
 impl Doctor {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         let (places, range) = (options.places()?, self.period.range()?);
+        if let Some(code) = self.accept.or(self.revoke) {
+            return self.decide(code, places, options, out);
+        }
         let referee = options.referee(&places);
         let model = std::thread::scope(|scope| {
             scope.spawn(|| referee.as_ref().map(Referee::probe));
@@ -46,6 +66,11 @@ impl Doctor {
             });
             checklist.retain(|item| item.session.is_none() || item.session == chosen);
         }
+        findings.par_iter_mut().filter(|it| it.is_standing() || self.all || chosen.is_some()).for_each(|finding| {
+            if let Some(location) = finding.failure_location() {
+                finding.quote(&scan::failure_at(location, &model));
+            }
+        });
         let is_fine = !findings.iter().any(Finding::is_standing);
         if out.wants_json() {
             out.json(&Examination { findings, checklist })?;
@@ -56,99 +81,107 @@ impl Doctor {
         Ok(is_fine.into())
     }
 
+    /// Accepts findings with `code`, or takes that back.
+    fn decide(&self, code: Code, places: Places, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
+        let root = places.root().context("no LoopX runtime root was found; name one with --runtime-root")?.path.clone();
+        let mut wanted =
+            Acceptance { code: code.to_string(), root, goal: self.goal.clone(), agent: self.agent.clone() };
+        let model = options.model_of(places);
+        if let Some(id) = &self.id {
+            let session = model.find_session(id)?;
+            wanted.goal = Some(session.goal_id.as_deref().context("that session has no goal")?.to_owned());
+            wanted.agent = session.agent_id.as_deref().map(str::to_owned);
+        }
+        if self.accept.is_some() {
+            wanted.save()?;
+            let findings = diagnose::findings(&model, jiff::Timestamp::now());
+            if !findings
+                .iter()
+                .any(|it| wanted.covers(&it.code.to_string(), it.goal_id.as_deref(), it.agent_id.as_deref()))
+            {
+                tell("no finding fits that now; it will count for any that comes");
+            }
+        } else {
+            let is_within = |it: &&Acceptance| wanted.covers(&it.code, it.goal.as_deref(), it.agent.as_deref());
+            let saved: Vec<_> = model.machine.accepted.iter().filter(is_within).collect();
+            if saved.is_empty() {
+                bail!(
+                    "{wanted} was not accepted; without ID, --goal and --agent this takes back every {code} of the root"
+                );
+            }
+            for acceptance in saved {
+                acceptance.revoke()?;
+            }
+        }
+        let path = Settings::path().unwrap_or_default();
+        if out.wants_json() {
+            let Acceptance { code, root, goal, agent } = wanted;
+            out.json(&serde_json::json!({
+                "accepted": self.accept.is_some(), "code": code, "root": root.to_string_lossy(),
+                "goal_id": goal, "agent_id": agent, "settings": path.to_string_lossy(),
+            }))?;
+        } else {
+            let verb = if self.accept.is_some() { "Accepted" } else { "No longer accepted" };
+            out.line([plain(format_args!("{verb}: {wanted}. Saved in {}.", path.display()))])?;
+        }
+        Ok(Answer::Yes)
+    }
+
     fn print_checklist(&self, checklist: &[Item], out: &mut Output) -> io::Result<()> {
         let machine = checklist.iter().take_while(|item| item.subject != Subject::Session).count();
         let shown = if self.all { checklist.len() } else { checklist.len().min(machine + SESSIONS_SHOWN) };
-        let row = |item: &Item| vec![mark(item.verdict, ""), Tone::Dim.of(item.subject), plain(&item.text)];
+        let row = |item: &Item| vec![mark(item.verdict), Tone::Dim.of(item.subject), plain(&item.text)];
         out.table(&[], checklist[..shown].iter().map(row))?;
         if shown < checklist.len() {
-            out.line([Tone::Dim
-                .of(format_args!("   and {} (--all lists them)", counted(checklist.len() - shown, "older session")))])?;
+            let rest = counted(checklist.len() - shown, "more session");
+            out.line([Tone::Dim.of(format_args!("   and {rest} (--all lists them)"))])?;
         }
         Ok(())
     }
 
     fn print_findings(&self, findings: &[Finding], model: &Model, out: &mut Output) -> io::Result<()> {
-        let (standing, notes): (Vec<_>, Vec<_>) =
+        // The one thing to know about a LoopX without deltas is said in full.
+        let lacks_feature = |it: &Finding| it.code == Code::Cause(Cause::NotActivated) && !model.machine.has_feature();
+        let (standing, mut notes): (Vec<_>, Vec<_>) =
             diagnose::merged(findings).into_iter().partition(|(it, _)| it.is_standing() || self.all);
-        for (finding, sessions) in &standing {
+        notes.sort_by_key(|(note, _)| !note.is_accepted);
+        for (finding, sessions) in standing.iter().chain(notes.iter().find(|(note, _)| lacks_feature(note))) {
             out.line([])?;
-            let place = place(finding, *sessions, model);
-            out.line([
-                mark(finding.severity.into(), &format!(" {}", finding.title)),
-                plain("  "),
-                Tone::Heading.of(place),
-            ])?;
-            print_details(finding, &model.machine.places.home, out)?;
+            out.line(doctor::heading(finding, *sessions))?;
+            out.fields(&with_paths(doctor::fields(finding), &model.machine.places.home))?;
         }
         out.line([])?;
         if !notes.is_empty() {
             out.line([Tone::Dim.of("Also seen, needing nothing now (--all shows the evidence):")])?;
             let row = |(note, sessions): &(Finding, usize)| {
-                vec![
-                    Cell::default(),
-                    plain(&note.title),
-                    plain(place(note, *sessions, model)),
-                    Tone::Dim.of(note.toll()),
-                ]
+                let owner = plain(doctor::owner(note, *sessions));
+                vec![Cell::default(), plain(doctor::title(note)), owner, Tone::Dim.of(note.toll())]
             };
             out.table(&[], notes.iter().take(SESSIONS_SHOWN).map(row))?;
             out.line([])?;
         }
-        let lacks_feature =
-            |note: &&Finding| note.code == Code::Cause(Cause::NotActivated) && !model.machine.has_feature();
-        if let Some(note) = notes.iter().map(|(note, _)| note).find(lacks_feature) {
-            out.line([plain(note.meaning)])?;
-            out.line([plain(&note.fix.advice)])?;
-        }
-        match findings.iter().any(Finding::is_standing) {
-            _ if model.is_empty() => super::sessions::print_nothing_found(&model.machine.places, out),
-            false => out.line([Tone::Good.of("✓ "), plain("No standing problem.")]),
-            true => Ok(()),
+        if findings.iter().any(Finding::is_standing) {
+            out.line([Tone::Dim.of("If one of these is intended, add --accept and its code.")])
+        } else if model.is_empty() {
+            super::sessions::print_nothing_found(&model.machine.places, out)
+        } else {
+            out.line([Tone::Good.of("✓ "), plain("No standing problem.")])
         }
     }
 }
 
-fn mark(verdict: Verdict, text: &str) -> Cell {
-    let (tone, sign) = match verdict {
-        Verdict::Good => (Tone::Good, '✓'),
-        Verdict::Note => (Tone::Dim, '·'),
-        Verdict::Warning => (Tone::Warning, '!'),
-        Verdict::Bad => (Tone::Bad, '✗'),
-    };
-    tone.of(format_args!("{sign}{text}"))
-}
-
-/// Whose problem it is.
-fn place(finding: &Finding, sessions: usize, model: &Model) -> String {
-    let session = match finding.session {
-        Some(_) if sessions > 1 => Some(counted(sessions, "session")),
-        Some(key) => model.session(key).map(|session| session.short_id()),
-        None => None,
-    };
-    let names = [&finding.goal_id, &finding.agent_id].into_iter().flatten().map(ToString::to_string);
-    Some(names.chain(session).join(" · ")).filter(|place| !place.is_empty()).unwrap_or_else(|| "this machine".into())
-}
-
-fn print_details(finding: &Finding, home: &Home, out: &mut Output) -> io::Result<()> {
-    let row = |label: &str, cell| vec![Cell::default(), Tone::Dim.of(label), cell];
-    let mut rows =
-        vec![row("cause", plain(format_args!("{} ({}, {})", finding.meaning, finding.code, finding.confidence)))];
-    if !finding.candidates.is_empty() {
-        rows.push(row("could be", plain(finding.candidates.iter().join(", "))));
+/// Spells out where the evidence is, and drops what only a screen can follow.
+fn with_paths(fields: Vec<Field>, home: &Home) -> Vec<Field> {
+    let mut printed = Vec::new();
+    for field in fields {
+        match field.link.clone() {
+            Some(Link::Preference(_)) => {}
+            Some(Link::Evidence(location)) => {
+                let place = Tone::Dim.of(format_args!("{} {}", home.abbreviate(&location.path), location.pointer));
+                printed.extend([field, Field::new("", [place])]);
+            }
+            _ => printed.push(field),
+        }
     }
-    if finding.responses > 0 {
-        rows.push(row("so far", plain(finding.toll())));
-    }
-    for (at, Evidence { text, location }) in finding.evidence.iter().enumerate() {
-        rows.push(row(if at == 0 { "evidence" } else { "" }, plain(text)));
-        rows.extend(
-            location
-                .iter()
-                .map(|it| row("", Tone::Dim.of(format!("  {} {}", home.abbreviate(&it.path), it.pointer).trim_end()))),
-        );
-    }
-    rows.push(row("fix", plain(&finding.fix.advice)));
-    rows.extend(finding.fix.commands.iter().map(|command| row("", Tone::Accent.of(format_args!("  {command}")))));
-    out.table(&[], rows)
+    printed
 }

@@ -128,8 +128,10 @@ impl Output {
             while start < whole.len() {
                 let rest = &whole[start..];
                 let mut length = text::row_length(rest, LINE_WIDTH.saturating_sub(labels + 4), text::width);
-                // A path or a digest stays in one piece, so that it can be copied.
-                if !rest[..length].contains(' ') {
+                // A command, a path or a digest stays in one piece, so that it can be copied.
+                if matches!(field.link, Some(crate::view::Link::Command(_))) {
+                    length = rest.len();
+                } else if !rest[..length].contains(' ') {
                     length = rest.find(' ').map_or(rest.len(), |at| at + 1);
                 }
                 let shown = start..start + rest[..length].trim_end().len();

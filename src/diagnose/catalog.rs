@@ -62,7 +62,7 @@ impl Cause {
                 "Deltas are switched off.",
                 "Turn deltas on in the preference. A thread that began while they were off must then be resumed."),
             Self::HooksMissing => (Lasting, "hooks missing",
-                "LoopX's SessionStart hook never ran, so LoopX keeps no journal of what this session was sent.",
+                "LoopX's SessionStart hook never ran, so nothing records what this session was sent.",
                 "Apply the setup that LoopX prints, trust its hooks in Codex, then resume the thread."),
             Self::JournalDiscarded => (Lasting, "journal discarded",
                 "LoopX could not use the journal of what this session was sent, and deleted it.",

@@ -90,14 +90,15 @@ impl From<Severity> for Verdict {
     }
 }
 
-/// From the installed LoopX through the root, preference and hooks to each session. Does no I/O.
+/// From the installed LoopX through the root, preference and hooks to each session, those in trouble first. Does no I/O.
 pub fn checklist(model: &Model, findings: &[Finding]) -> Vec<Item> {
     let machine = &*model.machine;
     let mut worst = HashMap::default();
     for finding in findings.iter().filter(|finding| finding.is_standing()) {
         worst.entry(finding.session).or_insert(finding);
     }
-    let sessions = model.sessions.iter().map(|it| session(it, worst.get(&Some(it.key)).copied()));
+    let mut sessions: Vec<_> = model.sessions.iter().map(|it| session(it, worst.get(&Some(it.key)).copied())).collect();
+    sessions.sort_by_key(|item| item.verdict < Verdict::Warning);
     roots(machine).into_iter().chain(preference(machine, findings)).chain(hooks::items(model)).chain(sessions).collect()
 }
 
@@ -149,7 +150,7 @@ fn session(session: &Session, worst: Option<&Finding>) -> Item {
         None => (Verdict::Note, "gets full responses"),
     };
     let is_reset = worst.is_none() && session.journal().is_some_and(|journal| journal.is_reset());
-    let next = if is_reset { "; reset since, so the next will be full" } else { "" };
+    let next = if is_reset { "; reset since then, so the next will be full" } else { "" };
     let responses = counted(session.responses.len(), "response");
     let counts = match (deltas, session.responses.len()) {
         (_, 0) => String::new(),

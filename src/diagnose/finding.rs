@@ -2,16 +2,19 @@
 
 use std::cmp::Reverse;
 use std::fmt;
+use std::str::FromStr;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
+use strum::VariantArray;
 
 use super::{Fix, Scope};
 use crate::diagnose::{Cause, Confidence, Evidence, Trigger, Why};
 use crate::fs;
+use crate::loopx::calls::Failure;
 use crate::loopx::capture::ProblemKind;
-use crate::model::{Machine, Mode, Model, Name, Problem, Response, ResponseId, SessionKey, TimeRange};
+use crate::model::{Location, Machine, Mode, Model, Name, Problem, Response, ResponseId, SessionKey, TimeRange};
 use crate::text::{Size, counted};
 
 #[derive(
@@ -117,6 +120,17 @@ impl fmt::Display for Code {
     }
 }
 
+impl FromStr for Code {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let causes = Cause::VARIANTS.iter().copied().map(Self::Cause);
+        let mut all = causes.chain(Issue::VARIANTS.iter().copied().map(Self::Issue));
+        all.find(|code| code.to_string() == text)
+            .ok_or_else(|| "no finding has that code; `ctxscope doctor` prints the code of each".to_owned())
+    }
+}
+
 impl Issue {
     pub fn meaning(self) -> &'static str {
         match self {
@@ -158,6 +172,32 @@ impl Finding {
             (count, 0) => counted(count, "response"),
             (count, bytes) => format!("{}, {} in full", counted(count, "response"), Size(bytes)),
         }
+    }
+
+    /// Where LoopX says in its own words what failed, if this is about a call that did.
+    pub fn failure_location(&self) -> Option<&Location> {
+        let has_failed =
+            matches!(self.code, Code::Cause(Cause::Rejected | Cause::GuardRefused | Cause::TransportFailed));
+        if self.latest.is_none() || !(has_failed || self.trigger == Some(Trigger::FailedRead)) {
+            return None;
+        }
+        self.evidence.first()?.location.as_ref()
+    }
+
+    /// Adds what was read at its [`failure_location`](Self::failure_location) to the evidence.
+    pub fn quote(&mut self, failure: &Result<Failure, fs::Problem>) {
+        let mut quotes = Vec::new();
+        match failure {
+            Ok(Failure { read, reason }) => {
+                if self.trigger == Some(Trigger::FailedRead) {
+                    quotes.extend(read.iter().map(|read| format!("the agent ran: {read}")));
+                }
+                quotes.extend(reason.iter().map(|reason| format!("LoopX said: {reason}")));
+            }
+            Err(problem) => quotes.push(format!("LoopX's own words could not be read: {problem}")),
+        }
+        let after_first = self.evidence.len().min(1);
+        self.evidence.splice(after_first..after_first, quotes.into_iter().map(Evidence::note));
     }
 
     /// Call once its goal and agent are set.

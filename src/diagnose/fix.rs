@@ -136,8 +136,7 @@ impl<'a> Scope<'a> {
 
     /// Without a host, a goal and an agent, LoopX prints no hooks.
     pub(super) fn install_hooks(&self) -> Fix {
-        let apply = "It installs nothing: add its hooks, config_overrides and developer_instructions to Codex's \
-                     settings, trust the hooks in Codex, then resume the thread.";
+        let apply = "Give Codex its hooks, config_overrides and developer_instructions, trust the hooks, and resume.";
         let Some((goal, agent)) = self.ids() else {
             return Fix::new(format!(
                 "Run `loopx --format json quota context-config {}` with the guard's --goal-id and --agent-id. {apply}",
@@ -146,7 +145,7 @@ impl<'a> Scope<'a> {
         };
         let words = ["--format", "json", "quota", "context-config"].into_iter().chain(self.host_flag().split(' '));
         let command = self.loopx(words.chain(["--goal-id", goal, "--agent-id", agent]));
-        Fix::new(format!("Have LoopX print its setup. {apply}")).then(command)
+        Fix::new(format!("This only prints the setup. {apply}")).then(command)
     }
 
     /// How to keep the decisions of a LoopX that has no deltas. The flag stops a guard if its directory is missing.

@@ -15,6 +15,8 @@ mod machine;
 mod reset;
 mod rules;
 mod standing;
+#[cfg(test)]
+mod tests;
 mod why;
 
 pub use aside::Aside;

@@ -36,7 +36,10 @@ pub(super) struct Scope {
 impl Scope {
     pub fn new(machine: &Machine, trees: Vec<PathBuf>) -> Self {
         let roots = machine.places.roots.iter().map(|root| &root.path).chain(&machine.places.looked);
-        Self { trees, roots: roots.cloned().collect(), files: machine.hooks.looked.clone() }
+        // Our own settings say which findings are accepted.
+        let settings = crate::config::Settings::path().map(|path| crate::home::real(&path));
+        let files = machine.hooks.looked.iter().cloned().chain(settings).collect();
+        Self { trees, roots: roots.cloned().collect(), files }
     }
 
     fn directories(&self) -> impl Iterator<Item = &Path> {

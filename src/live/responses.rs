@@ -194,6 +194,7 @@ fn event(kind: EventKind, row: Arc<Response>, model: &Model) -> Event {
     let why = diagnose::why(&model.step(&row));
     let level = match row.mode {
         _ if !row.problems.is_empty() => Level::Fault,
+        _ if why.as_ref().is_some_and(|why| why.is_intended(&row, &model.machine)) => Level::Routine,
         Mode::Error => Level::Fault,
         Mode::Delta => Level::Saving,
         Mode::Full if row.bound => Level::Routine,

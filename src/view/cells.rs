@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
+use crate::loopx::preference::Change;
 use crate::model::Location;
 use crate::text;
 
@@ -42,6 +43,10 @@ pub struct Field {
 #[derive(Clone, Debug)]
 pub enum Link {
     Evidence(Location),
+    /// To copy. It is printed on one line, however long.
+    Command(String),
+    /// To preview.
+    Preference(Change),
 }
 
 impl Tone {

@@ -4,6 +4,7 @@ pub mod activity;
 pub mod before_after;
 mod cells;
 pub mod digest;
+pub mod doctor;
 pub mod json;
 pub mod response;
 pub mod session;

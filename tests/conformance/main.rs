@@ -17,6 +17,7 @@ mod preference;
 mod reader;
 mod rollout;
 mod runtime;
+mod runtime_later;
 mod sections;
 mod turns;
 

@@ -11,6 +11,7 @@ mod consistency;
 mod delta;
 mod demo;
 mod doctor;
+mod fixes;
 mod history;
 mod hooks;
 mod json_index;

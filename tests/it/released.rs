@@ -70,3 +70,22 @@ fn a_history_of_format_1_opens_whole() {
         assert_eq!(values(&events, &home), values(include_str!("released/history-1.events.jsonl"), &home));
     }
 }
+
+#[test]
+fn settings_of_0_1_0_open_whole_and_outlive_an_acceptance() {
+    let old = "theme = \"dark\"     # a built-in theme\nascii = false\nmouse = true\n\n\
+               [colors]\nkey = \"bold magenta\"\n\n[keys.capture]\ngo-to = [\"ctrl-g\", \"p\"]\n";
+    let sandbox = Sandbox::new();
+    sandbox.write(".loopx/machine/note", "");
+    let accept = || sandbox.run(["--json", "doctor", "--accept", "preference_off"]).json();
+    let path = sandbox.write(accept()["settings"].as_str().unwrap(), old);
+    for accepted in [0, 1] {
+        let text = std::fs::read_to_string(&path).unwrap();
+        let settings: ctxscope::config::Settings = toml::from_str(&text).unwrap();
+        assert!(text.starts_with(old) && settings.mouse && !settings.ascii);
+        assert_eq!((settings.theme.as_deref(), settings.colors["key"].as_str()), (Some("dark"), "bold magenta"));
+        assert_eq!(settings.keys["capture"]["go-to"], ["ctrl-g", "p"]);
+        assert_eq!(settings.accepted.len(), accepted);
+        accept();
+    }
+}

@@ -13,7 +13,7 @@ fn thread<'a>(script: &'a Script, id: &str, agent: &str) -> Thread<'a> {
 }
 
 /// One agent whose hooks are missing, then `healthy` sound ones, and a session without LoopX with a sub-agent.
-fn fleet(healthy: usize) -> Script {
+pub fn fleet(healthy: usize) -> Script {
     let script = Script::new();
     let unhooked = thread(&script, "s-unhooked", "writer");
     unhooked.unbound();
@@ -36,12 +36,12 @@ fn fleet(healthy: usize) -> Script {
     script
 }
 
-fn open(script: &Script, columns: u16, rows: u16) -> Terminal {
+pub fn open(script: &Script, columns: u16, rows: u16) -> Terminal {
     script.sandbox.terminal(columns, rows, ["--home", "home"])
 }
 
 /// The screen between the tabs and the footer. Ages, and what depends on the sandbox's path, are masked.
-fn stable(terminal: &mut Terminal) -> String {
+pub fn stable(terminal: &mut Terminal) -> String {
     terminal.wait_for_no("checking…").wait_for("? help");
     while terminal.read(std::time::Duration::from_millis(100)) {}
     let text = terminal.text();
@@ -52,13 +52,15 @@ fn stable(terminal: &mut Terminal) -> String {
         None if found[0].len() == 5 => "  AGE".to_owned(),
         None => "#".repeat(8),
     };
-    varying.replace_all(&body[..body.len() - 1].join("\n"), mask).into_owned()
+    let masked = varying.replace_all(&body[..body.len() - 1].join("\n"), mask).into_owned();
+    // A fix's command holds the sandbox's path, which decides where it wraps.
+    masked.split("│ run ").next().unwrap().to_owned()
 }
 
 #[test]
 fn the_first_screen_leads_with_the_trouble_among_sixty_sessions() {
     let script = fleet(59);
-    open(&script, 80, 24).wait_for("Needs attention (1)").wait_for("writer").wait_for("evidence");
+    insta::assert_snapshot!(stable(open(&script, 80, 24).wait_for("Needs attention (1)").wait_for("evidence")));
 }
 
 #[test]

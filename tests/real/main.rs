@@ -3,6 +3,7 @@
 //! `.ci/test-real` installs both programs and runs these tests.
 #![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
 
+mod fixes;
 mod harness;
 mod hooks;
 #[path = "../support/mod.rs"]

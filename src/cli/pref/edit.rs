@@ -6,8 +6,11 @@ use std::time::Duration;
 use super::print_record;
 use crate::cli::output::{Tone, plain, tell};
 use crate::cli::{Answer, Output};
+use crate::history::History;
 use crate::loopx::preference::{Action, Change, Editor, Error, Probe, Proposal, Receipt, Referee, Store};
 use crate::loopx::root::Places;
+use crate::scan::Scanner;
+use crate::view::doctor::threads_to_resume;
 
 /// A change that needs no referee asks one only to word its effects, and a broken LoopX must not hold up the cure.
 const GLANCE: Duration = Duration::from_secs(4);
@@ -39,23 +42,37 @@ impl Session<'_> {
             Ok(editor) => editor.unchecked(self.unchecked),
             Err(error) => return fail(error, None, out),
         };
-        let done = change(&editor.store).map_err(Into::into).and_then(|change| edit(&editor, &change, consent, out));
+        let done = change(&editor.store)
+            .map_err(Into::into)
+            .and_then(|change| edit(&editor, self.places, &change, consent, out));
         done.or_else(|error| fail(error.downcast()?, None, out))
     }
 }
 
-fn edit(editor: &Editor, change: &Change, consent: &Consent, out: &mut Output) -> anyhow::Result<Answer> {
+fn edit(
+    editor: &Editor,
+    places: &Places,
+    change: &Change,
+    consent: &Consent,
+    out: &mut Output,
+) -> anyhow::Result<Answer> {
     let proposal = editor.preview(change)?;
     if consent.apply.as_ref().is_some_and(|expected| *expected != proposal.plan.revision.to_string()) {
         return stale(editor, &proposal, out);
     }
+    let mut threads = None;
+    if proposal.turns_deltas_on() {
+        threads = threads_to_resume(&Scanner::new(places.clone(), History::off()).load(), &proposal);
+    }
+    let threads = threads.as_deref();
     if consent.yes || consent.apply.is_some() {
         return match editor.apply(&proposal, &mut |_| {}) {
             Err(Error::Stale) => stale(editor, &editor.preview(change)?, out),
-            applied => report(editor, &proposal, &applied?, out),
+            applied => report(editor, &proposal, &applied?, threads, out),
         };
     }
     print_preview(editor, &proposal, out)?;
+    print_caution(threads, out)?;
     if out.wants_json() || !proposal.plan.action.writes() || editor.read_only.is_some() {
         return Ok(Answer::Yes);
     }
@@ -72,9 +89,9 @@ fn edit(editor: &Editor, change: &Change, consent: &Consent, out: &mut Output) -
     match editor.apply(&proposal, &mut |_| {}) {
         Err(Error::Stale) => {
             tell("the store changed meanwhile, so nothing was written. This is the new plan:");
-            edit(editor, change, consent, out)
+            edit(editor, places, change, consent, out)
         }
-        applied => report(editor, &proposal, &applied?, out),
+        applied => report(editor, &proposal, &applied?, threads, out),
     }
 }
 
@@ -129,8 +146,17 @@ fn print_preview(editor: &Editor, proposal: &Proposal, out: &mut Output) -> io::
         vec![plain(shift.before.caller.label()), plain(&shift.before), after]
     });
     out.line([])?;
-    out.table(&["caller", "now", "after"], rows)?;
+    out.table(&["caller", "gets now", "after"], rows)?;
     proposal.cautions(support).iter().try_for_each(|caution| out.line([Tone::Warning.of(format_args!("! {caution}"))]))
+}
+
+fn print_caution(caution: Option<&str>, out: &mut Output) -> io::Result<()> {
+    match caution {
+        Some(caution) if out.wants_json() => tell(caution),
+        Some(caution) => out.line([Tone::Warning.of(format_args!("! {caution}"))])?,
+        None => {}
+    }
+    Ok(())
 }
 
 fn warn_if_doubtful(proposal: &Proposal) {
@@ -139,10 +165,17 @@ fn warn_if_doubtful(proposal: &Proposal) {
     }
 }
 
-fn report(editor: &Editor, proposal: &Proposal, receipt: &Receipt, out: &mut Output) -> anyhow::Result<Answer> {
+fn report(
+    editor: &Editor,
+    proposal: &Proposal,
+    receipt: &Receipt,
+    threads: Option<&str>,
+    out: &mut Output,
+) -> anyhow::Result<Answer> {
     warn_if_doubtful(proposal);
     if out.wants_json() {
         print_record(&receipt.record, out)?;
+        print_caution(threads, out)?;
         return Ok(Answer::Yes);
     }
     let (before, stored) = (proposal.plan.current.saved(), &receipt.stored);
@@ -159,5 +192,6 @@ fn report(editor: &Editor, proposal: &Proposal, receipt: &Receipt, out: &mut Out
     let undo = |id| Tone::Accent.of(editor.command(&Change::Rollback(id)));
     rows.extend(receipt.transaction.clone().map(|id| ("to undo", undo(id))));
     out.table(&[], rows.into_iter().map(|(label, value)| vec![Tone::Dim.of(label), value]))?;
+    print_caution(threads, out)?;
     Ok(Answer::Yes)
 }

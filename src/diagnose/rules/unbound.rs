@@ -147,10 +147,7 @@ fn journal_trigger(reason: UnsafeReason) -> Trigger {
 }
 
 pub fn hooks_missing(step: &Step<'_>) -> Why {
-    let unbound = shown_by(
-        step.response,
-        "the whole packet was sent without a journal, as every response of this session has been",
-    );
+    let unbound = shown_by(step.response, "every response has been the whole packet, with no journal");
     let why = Why::new(Cause::HooksMissing, Recorded, unbound);
     let mut elsewhere = step.session.iter().flat_map(|session| &session.other_directories);
     if let Some(other) = elsewhere.find(|directory| directory.usable_journal().is_some()) {

@@ -1,6 +1,7 @@
 //! What passed between an agent and LoopX, as the tool outputs of a transcript show it.
 
 mod command;
+mod failure;
 mod gap;
 mod printed;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use command::Commands;
 pub use command::{Invocation, Switch, declares_supported_host};
+pub use failure::Failure;
 pub use gap::LostFields;
 use jiff::Timestamp;
 pub use printed::Printed;

@@ -51,8 +51,14 @@ impl Reply {
 
 /// LoopX's replies in a command's output, which may be cut or have other lines around them.
 pub fn replies<'a>(output: &'a str, home: &'a Home) -> impl Iterator<Item = Reply> + 'a {
+    objects(output)
+        .flat_map(|text| replies_in(Document::salvage(text, Layout::Single).root(), text.len() as u64 + 1, home))
+}
+
+/// The JSON objects that begin a line of `output`.
+pub fn objects(output: &str) -> impl Iterator<Item = &str> {
     let mut rest = output;
-    let values = std::iter::from_fn(move || {
+    std::iter::from_fn(move || {
         let start = if rest.starts_with('{') { 0 } else { rest.find("\n{")? + 1 };
         let text = &rest[start..];
         let is_indented = text[1..].starts_with(['\n', '\r']);
@@ -60,8 +66,7 @@ pub fn replies<'a>(output: &'a str, home: &'a Home) -> impl Iterator<Item = Repl
         let (value, after) = text.split_at(end.unwrap_or(text.len()));
         rest = after;
         Some(value)
-    });
-    values.flat_map(|text| replies_in(Document::salvage(text, Layout::Single).root(), text.len() as u64 + 1, home))
+    })
 }
 
 fn replies_in(root: Node<'_>, bytes: u64, home: &Home) -> Vec<Reply> {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Error, PASTE_LIMIT, command};
-use crate::digest::FileDigest;
+use crate::digest::{FileDigest, ValueDigest};
 use crate::json::{Document, Kind, Layout, Node};
 use crate::loopx::reader::{InvalidSidecar, Selection, Session, Sidecar};
 
@@ -30,7 +30,15 @@ const LEADS: [&str; 11] = [
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
-    File { path: PathBuf, sha256: Option<FileDigest> },
+    File {
+        path: PathBuf,
+        sha256: Option<FileDigest>,
+    },
+    /// The saved decision of a turn envelope, with the digest of its canonical JSON.
+    Decision {
+        path: PathBuf,
+        digest: Option<ValueDigest>,
+    },
     Reference(PathBuf),
     Session(Session),
 }
@@ -118,6 +126,7 @@ fn from_value(value: Node<'_>, layers: usize) -> Option<Result<Address, Error>> 
                 details.chain(members).find_map(|member| from_value(member, layers))
             };
             from_sidecar(value)
+                .or_else(|| from_envelope(value))
                 .or_else(|| from_response(value, layers))
                 .or_else(|| from_members(value, layers))
                 .or_else(inner)
@@ -132,6 +141,14 @@ fn from_sidecar(object: Node<'_>) -> Option<Result<Address, Error>> {
         Err(InvalidSidecar::Foreign) => None,
         Err(cause) => Some(Err(Error::PastedSidecar(cause))),
     }
+}
+
+/// An envelope names other files too, but stands for its decision.
+fn from_envelope(object: Node<'_>) -> Option<Result<Address, Error>> {
+    let path = object.dig(&["detail_ref", "captured_decision", "path"])?.string()?;
+    let hash = object.dig(&["action_signature", "source_decision_hash"]).and_then(Node::string);
+    let digest = hash.map(|hash| hash.parse().map_err(|_| Error::BadDigest(hash.trim_start_matches("sha256:").len())));
+    Some(digest.transpose().map(|digest| Source::Decision { path: PathBuf::from(&*path), digest }.into()))
 }
 
 /// A response, a delta and a journal all keep the current view under `recovery`.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::{Address, Error, Origin, Source};
-use crate::digest::{DigestStatus, FileDigest};
+use crate::digest::{DigestStatus, FileDigest, ValueDigest};
 use crate::fs::{self, Links};
 use crate::home::Home;
 use crate::json::canonical::{self, Dialect};
@@ -34,6 +34,8 @@ pub struct Target {
     pub missing: Vec<String>,
     pub sha256: FileDigest,
     pub expected: Option<FileDigest>,
+    /// For a decision, whose envelope records a digest of its value and none of its bytes.
+    value_status: Option<DigestStatus>,
     /// The neighbouring file that has the expected digest, when this one does not.
     pub digest_owner: Option<PathBuf>,
     /// Short sentences for the person, the most pressing first. They quote other people's text.
@@ -44,6 +46,9 @@ impl Target {
     pub fn open(address: Address, origin: Origin<'_>, home: &Home) -> Result<Self, Error> {
         let (path, expected) = match &address.source {
             Source::File { path, sha256 } => (origin.locate(path, home)?, *sha256),
+            Source::Decision { path, digest } => {
+                return Ok(Self::read(origin.locate(path, home)?, None)?.checked(*digest));
+            }
             Source::Reference(path) => (origin.locate(path, home)?, None),
             Source::Session(session) => {
                 let (path, sha256) = session.current_view(home)?;
@@ -64,7 +69,25 @@ impl Target {
     }
 
     pub fn digest_status(&self) -> DigestStatus {
-        DigestStatus::of(self.sha256, self.expected)
+        self.value_status.unwrap_or_else(|| DigestStatus::of(self.sha256, self.expected))
+    }
+
+    /// The digest that its bytes should have, for a viewer that watches them.
+    pub fn recorded(&self) -> Option<FileDigest> {
+        if self.value_status == Some(DigestStatus::Matches) { Some(self.sha256) } else { self.expected }
+    }
+
+    fn checked(mut self, recorded: Option<ValueDigest>) -> Self {
+        let Some(recorded) = recorded else { return self };
+        let found = canonical::digest(self.document.root(), Dialect::JavaScript);
+        let (status, note) = if self.document.error().is_none() && found.is_ok_and(|found| found == recorded) {
+            (DigestStatus::Matches, "This is the envelope's decision; its value matches source_decision_hash.")
+        } else {
+            (DigestStatus::Differs, "The decision differs from the envelope's source_decision_hash.")
+        };
+        self.value_status = Some(status);
+        self.notes.insert(0, note.to_owned());
+        self
     }
 
     fn read(path: PathBuf, expected: Option<FileDigest>) -> Result<Self, Error> {
@@ -79,7 +102,7 @@ impl Target {
         notes.extend(differing.map(|expected| explain_difference(expected, digest_owner.as_deref(), &document)));
         notes.extend(document.error().map(|error| format!("Only part of the file is JSON: {error}.")));
         let (pointers, focus, missing) = Default::default();
-        Ok(Self { path, document, pointers, focus, missing, sha256, expected, digest_owner, notes })
+        Ok(Self { path, document, pointers, focus, missing, sha256, expected, value_status: None, digest_owner, notes })
     }
 
     /// Goes on from this reference file to its capture. Flags choose the view unless the reference pins one.

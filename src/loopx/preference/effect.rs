@@ -140,11 +140,11 @@ impl Effect {
 
     pub fn label(self) -> &'static str {
         match self {
-            Self::On => "on",
-            Self::ProgressiveOnly => "on, no deltas",
+            Self::On => "deltas",
+            Self::ProgressiveOnly => "full, as a file",
             Self::DeltasOnly => "deltas only",
-            Self::Off => "off",
-            Self::Error => "fails",
+            Self::Off => "full, printed",
+            Self::Error => "an error",
             Self::Unknown => "unknown",
         }
     }
@@ -156,12 +156,12 @@ impl fmt::Display for Source {
     }
 }
 
-/// `on`, or `off / on` where it depends on the version of LoopX.
+/// Several, joined by "or", where it depends on the version of LoopX.
 impl fmt::Display for Effective {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.possible.as_slice() {
             [] => f.pad(self.effect.label()),
-            effects => f.pad(&effects.iter().map(|effect| effect.label()).join(" / ")),
+            effects => f.pad(&effects.iter().map(|effect| effect.label()).join(" or ")),
         }
     }
 }

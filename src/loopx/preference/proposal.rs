@@ -45,12 +45,15 @@ impl Shift {
 
 impl Proposal {
     /// LoopX ties each baseline to the store's inode and time, so any write has this price.
-    pub const COST: &str = "every live session gets one full response";
+    pub const COST: &str = "one full response for each session that is getting deltas";
 
     /// The plan as labelled lines.
     pub fn facts(&self) -> Vec<(&'static str, String)> {
         let Plan { current, desired, action, revision, undoes, .. } = &self.plan;
-        let side = |side: &Configuration| format!("{} · revision {}", side.saved(), side.revision().short());
+        let side = |side: &Configuration| match side.root() {
+            Some(_) => format!("{} · revision {}", side.saved(), side.revision().short()),
+            None => side.saved().to_string(),
+        };
         let effect = match action {
             Action::Unchanged => "none: the store is already so, and nothing is written",
             Action::Blocked => "none: a later change would be lost",
@@ -71,6 +74,13 @@ impl Proposal {
         }
         facts.push(("plan", revision.to_string()));
         facts
+    }
+
+    /// Whether deltas may have been off, and will not be afterwards.
+    pub fn turns_deltas_on(&self) -> bool {
+        let allows = |side: &Configuration| side.saved().value().map(Preference::allows_deltas);
+        let sides = (allows(&self.plan.current), allows(&self.plan.desired));
+        self.plan.action.writes() && matches!(sides, (Some(false), None) | (Some(false) | None, Some(true)))
     }
 
     pub fn shifts(&self, support: Support) -> impl Iterator<Item = Shift> + use<> {

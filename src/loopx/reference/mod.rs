@@ -67,7 +67,7 @@ impl Link {
             Self::Original(_) => "the original capture".to_owned(),
             Self::CurrentView(_) => "the current view".to_owned(),
             Self::File(address) => match &address.source {
-                Source::File { path, .. } | Source::Reference(path) => {
+                Source::File { path, .. } | Source::Decision { path, .. } | Source::Reference(path) => {
                     path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
                 }
                 Source::Session(_) => "a session's current view".to_owned(),

@@ -1,13 +1,13 @@
 //! Evidence and fixes as lines to act on, for the Sessions and Doctor screens alike.
 
-use itertools::Itertools;
 use ratatui::text::Span;
 
 use super::capture::Opening;
+use super::preference::Preference;
+use crate::diagnose::Fix;
 use crate::diagnose::{Cause, Confidence, Evidence};
-use crate::diagnose::{Fix, Verdict};
+use crate::loopx::preference::Change;
 use crate::model::Location;
-use crate::ui::screen::Tab;
 use crate::ui::shell::Shell;
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Entry, field};
@@ -22,7 +22,8 @@ pub enum Link {
     File(Box<Opening>),
     Evidence(Location),
     Command(String),
-    Preference,
+    /// With a change to preview there.
+    Preference(Option<Change>),
 }
 
 impl Link {
@@ -31,7 +32,7 @@ impl Link {
             Self::File(opening) => shell.open(*opening),
             Self::Evidence(location) => shell.open(opening_at(&location)),
             Self::Command(command) => shell.copy("the command", command),
-            Self::Preference => shell.go(Tab::Preference),
+            Self::Preference(change) => shell.go_with(|screen: &mut Preference, shell| screen.propose(change, shell)),
         }
     }
 }
@@ -40,22 +41,20 @@ pub fn opening_at(location: &Location) -> Opening {
     Opening::file(&*location.path).at(location.pointer.clone())
 }
 
-/// The mark and the colour of a verdict.
-pub fn mark(verdict: Verdict) -> (&'static str, Role) {
-    match verdict {
-        Verdict::Good => ("✓", Role::Good),
-        Verdict::Note => ("·", Role::Dim),
-        Verdict::Warning => ("!", Role::Warning),
-        Verdict::Bad => ("✗", Role::Bad),
-    }
-}
-
 /// The lines of a detail pane, with labels in a column `labels` wide. An arrow marks those that lead somewhere.
 pub fn entries(theme: &Theme, labels: usize, fields: impl IntoIterator<Item = Field>) -> Vec<Entry<Link>> {
     let entry = |Field { label, cells, link }: Field| {
-        let arrow = link.as_ref().map(|_| theme.span(Role::Accent, " →"));
-        let line = field(theme, &label, labels, cells.into_iter().map(|cell| theme.cell(cell)).chain(arrow));
-        (line, link.map(|view::Link::Evidence(location)| Link::Evidence(location)))
+        let link = match link {
+            // A directory has nothing to open.
+            Some(view::Link::Evidence(location)) if location.path.extension().is_none() => None,
+            Some(view::Link::Evidence(location)) => Some(Link::Evidence(location)),
+            Some(view::Link::Command(command)) => Some(Link::Command(command)),
+            Some(view::Link::Preference(change)) => Some(Link::Preference(Some(change))),
+            None => None,
+        };
+        let leads_on = !matches!(link, None | Some(Link::Command(_)));
+        let arrow = leads_on.then(|| theme.span(Role::Accent, " →"));
+        (field(theme, &label, labels, cells.into_iter().map(|cell| theme.cell(cell)).chain(arrow)), link)
     };
     fields.into_iter().map(entry).collect()
 }
@@ -71,25 +70,9 @@ pub fn confidence(theme: &Theme, confidence: Confidence) -> Span<'static> {
 
 /// What else it could be, the evidence, and the fix.
 pub fn grounds(theme: &Theme, candidates: &[Cause], evidence: &[Evidence], fix: &Fix) -> Vec<Entry<Link>> {
-    let others = candidates.iter().map(|cause| cause.about().label).join(", ");
-    let mut entries = Vec::from_iter((!others.is_empty()).then(|| plain(theme, "may be", others)));
-    entries.extend(self::evidence(theme, evidence));
-    entries.push(plain(theme, "fix", &fix.advice));
-    let action = |text: &str, link| (field(theme, "", LABELS, [theme.span(Role::Accent, text)]), Some(link));
-    entries.extend(fix.preference.is_some().then(|| action("→ change it on the Preference screen", Link::Preference)));
-    entries.extend(fix.commands.iter().map(|command| action(&format!("$ {command}"), Link::Command(command.clone()))));
-    entries
+    entries(theme, LABELS, view::doctor::grounds(candidates, evidence, fix))
 }
 
 pub fn evidence(theme: &Theme, evidence: &[Evidence]) -> Vec<Entry<Link>> {
-    let mut entries = Vec::new();
-    for (number, Evidence { text, location }) in evidence.iter().enumerate() {
-        let file = location.as_ref().filter(|location| location.path.extension().is_some());
-        let spans = [theme.span(Role::Text, text), theme.span(Role::Accent, if file.is_some() { " →" } else { "" })];
-        entries.push((
-            field(theme, if number == 0 { "evidence" } else { "" }, LABELS, spans),
-            file.cloned().map(Link::Evidence),
-        ));
-    }
-    entries
+    entries(theme, LABELS, view::doctor::evidence(evidence))
 }

@@ -131,7 +131,7 @@ fn tell(notes: &[String], shell: &mut Shell) {
 }
 
 fn opening_for(target: &Target) -> Opening {
-    Opening::file(&target.path).at(target.focus.clone()).recorded(target.expected)
+    Opening::file(&target.path).at(target.focus.clone()).recorded(target.recorded())
 }
 
 /// What pasted text stands for, and what to say about it. Text that names no capture may still be

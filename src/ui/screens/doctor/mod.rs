@@ -4,28 +4,35 @@ mod rows;
 
 use std::sync::Arc;
 
+use anyhow::Context;
 use jiff::Timestamp;
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use rows::{Row, Section, owner};
+use rows::{Row, Section};
 
 use super::explain::Link;
 use super::reader::Reading;
 use super::sessions::Sessions;
+use crate::config::Acceptance;
 use crate::diagnose::{self, Finding, Item, Subject};
+use crate::fs;
 use crate::history::History;
+use crate::loopx::calls::Failure;
 use crate::loopx::preference::Referee;
-use crate::model::SessionKey;
+use crate::model::{Location, Model, SessionKey};
 use crate::report::Report;
-use crate::scan::Scanner;
+use crate::scan::{self, Scanner};
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::{Job, Slot};
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
 use crate::ui::shell::Shell;
+use crate::ui::theme::Role;
 use crate::ui::widgets::{Branch, DetailPane, Tree};
 
 const PROBE: Slot = Slot::quiet("probe");
+const QUOTE: Slot = Slot::quiet("quote");
+const ACCEPT: Slot = Slot::write("Saving the settings");
 const REPORT: Slot = Slot::shown("Verifying and writing the report");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,6 +40,8 @@ pub enum Action {
     Details,
     Follow,
     Fix,
+    Accept,
+    Revoke,
     Session,
     Copy,
     Report,
@@ -56,6 +65,8 @@ pub struct Doctor {
     detail: DetailPane<Link>,
     is_in_detail: bool,
     has_moved: bool,
+    /// The failure that the selected finding quotes. It is `None` while it is being read.
+    quoted: Option<(Location, Option<Result<Failure, fs::Problem>>)>,
 }
 
 impl Doctor {
@@ -84,31 +95,72 @@ impl Doctor {
         };
         let (sessions, machine) =
             items.into_iter().enumerate().map(check).partition(|(key, _)| matches!(key, Key::Session(_)));
-        let merged = |section, is_standing| {
+        let merged = |section| {
             let row = |(finding, sessions): (Finding, usize)| {
-                let name = format!("{} {} {:?}", finding.title, owner(&finding, 1), finding.fix.commands);
+                let Finding { title, goal_id, agent_id, fix, .. } = &finding;
+                let name = format!("{title} {goal_id:?} {agent_id:?} {:?}", fix.commands);
                 (Key::Finding(section, name), Row::Finding(Box::new(finding), sessions))
             };
-            diagnose::merged(findings.iter().filter(|finding| finding.is_standing() == is_standing))
-                .into_iter()
-                .map(row)
-                .collect()
+            let own = findings.iter().filter(|finding| Section::of(finding) == section);
+            diagnose::merged(own).into_iter().map(row).collect()
         };
         self.rows.clear();
+        self.add_section(Section::Standing, merged(Section::Standing));
         self.add_section(Section::Machine, machine);
-        self.add_section(Section::Standing, merged(Section::Standing, true));
+        self.add_section(Section::Accepted, merged(Section::Accepted));
+        self.add_section(Section::Notes, merged(Section::Notes));
         self.add_section(Section::Sessions, sessions);
-        self.add_section(Section::Notes, merged(Section::Notes, false));
         let branch = |key: &Key| Branch {
             key: key.clone(),
             depth: usize::from(!matches!(key, Key::Section(_))),
-            starts_open: true,
+            starts_open: *key != Key::Section(Section::Sessions),
         };
         self.tree.set(self.rows.keys().map(branch).collect());
         if !self.has_moved {
             let worst = self.rows.keys().find(|key| matches!(key, Key::Finding(..)));
             self.tree.select(worst.unwrap_or(&Key::Section(Section::Standing)));
         }
+    }
+
+    /// Has LoopX's own words read for the selected finding, unless they have been.
+    fn fetch_quote(&mut self, shell: &mut Shell) {
+        let Some(location) = self.finding().and_then(Finding::failure_location).cloned() else { return };
+        let Some(model) = shell.shared.model.clone() else { return };
+        if self.quoted.as_ref().is_some_and(|(known, _)| *known == location) {
+            return;
+        }
+        self.quoted = Some((location.clone(), None));
+        let read = move |_: &Job| (scan::failure_at(&location, &model), location);
+        shell.spawn(QUOTE, read, |doctor: &mut Self, (failure, location), _| {
+            doctor.quoted = Some((location, Some(failure)));
+        });
+    }
+
+    /// The selected row, with its quote if that has been read.
+    fn quoting_row(&self) -> Option<Row> {
+        let mut row = self.selected()?.clone();
+        if let (Row::Finding(finding, _), Some((location, Some(failure)))) = (&mut row, &self.quoted)
+            && finding.failure_location() == Some(location)
+        {
+            finding.quote(failure);
+        }
+        Some(row)
+    }
+
+    /// Accepts the selected finding for its goal and agent, or takes back whatever accepts it.
+    fn toggle_acceptance(&self, shell: &mut Shell) {
+        let (Some(finding), Some(model)) = (self.finding().cloned(), shell.shared.model.clone()) else { return };
+        if shell.shared.is_demo() {
+            return shell.say(Role::Warning, "The demo saves no settings, so nothing can be accepted here.");
+        }
+        shell.spawn(
+            ACCEPT,
+            move |_| save_acceptance(&finding, &model),
+            |_: &mut Self, saved, shell| match saved {
+                Ok(message) => shell.say(Role::Good, message),
+                Err(error) => shell.fail(error),
+            },
+        );
     }
 }
 
@@ -119,7 +171,9 @@ impl Screen for Doctor {
     const BINDINGS: &[Binding<Action>] = &[
         bind(Action::Details, "details", "enter", "evidence", "Go to the evidence and the fix"),
         bind(Action::Follow, "open", "enter", "open", "Open evidence, or copy a command"),
-        bind(Action::Fix, "fix", "f", "fix", "Go to the screen that fixes it"),
+        bind(Action::Fix, "fix", "f", "fix", "Preview the change that fixes it"),
+        bind(Action::Accept, "accept", "A", "accept", "Accept it as intended, so that it no longer alarms"),
+        bind(Action::Revoke, "revoke", "A", "take back", "Take the acceptance back"),
         bind(Action::Copy, "copy", "y", "copy fix", "Copy the command that fixes it"),
         bind(Action::Session, "session", "s", "session", "Show it on the Sessions screen"),
         bind(Action::Report, "report", "R", "report", "Preview a report that is safe to share"),
@@ -132,6 +186,8 @@ impl Screen for Doctor {
             Action::Details => !self.is_in_detail && self.selected().is_some(),
             Action::Follow => self.is_in_detail && self.detail.selected().is_some(),
             Action::Fix => self.finding().is_some_and(|finding| finding.fix.preference.is_some()),
+            Action::Accept => self.finding().is_some_and(Finding::is_standing),
+            Action::Revoke => self.finding().is_some_and(|finding| finding.is_accepted),
             Action::Copy => self.finding().is_some_and(|finding| !finding.fix.commands.is_empty()),
             Action::Session => {
                 self.session().is_some() || self.finding().is_some_and(|finding| finding.latest.is_some())
@@ -150,13 +206,18 @@ impl Screen for Doctor {
                 self.is_in_detail = !self.is_in_detail;
                 self.detail.select_first();
             }
-            Action::Follow => self.detail.selected().cloned().into_iter().for_each(|link| link.follow(shell)),
-            Action::Fix => shell.go(Tab::Preference),
-            Action::Copy => self
-                .finding()
-                .and_then(|finding| finding.fix.command())
-                .into_iter()
-                .for_each(|fix| shell.copy("the fix", fix)),
+            Action::Follow => {
+                if let Some(link) = self.detail.selected().cloned() {
+                    link.follow(shell);
+                }
+            }
+            Action::Fix => Link::Preference(self.finding().and_then(|it| it.fix.preference.clone())).follow(shell),
+            Action::Accept | Action::Revoke => self.toggle_acceptance(shell),
+            Action::Copy => {
+                if let Some(command) = self.finding().and_then(|finding| finding.fix.command()) {
+                    shell.copy("the fix", command);
+                }
+            }
             Action::Session => {
                 let (latest, session) = (self.finding().and_then(|finding| finding.latest.clone()), self.session());
                 shell.go_with(move |sessions: &mut Sessions, shell| sessions.reveal(latest.as_ref(), session, shell));
@@ -166,18 +227,20 @@ impl Screen for Doctor {
         }
     }
 
-    fn motion(&mut self, motion: Motion, _: &mut Shell) {
+    fn motion(&mut self, motion: Motion, shell: &mut Shell) {
         self.has_moved = true;
         match motion {
             Motion::Left if self.is_in_detail => self.is_in_detail = false,
             _ if self.is_in_detail => self.detail.motion(motion),
             _ => self.is_in_detail = !self.tree.motion(motion) && motion == Motion::Right,
         }
+        self.fetch_quote(shell);
     }
 
     fn mouse(&mut self, mouse: Mouse, shell: &mut Shell) {
         self.has_moved = true;
         self.is_in_detail = !self.tree.mouse(mouse) && self.detail.mouse(mouse);
+        self.fetch_quote(shell);
         if mouse.gesture == Gesture::DoubleClick {
             self.act(if self.is_in_detail { Action::Follow } else { Action::Details }, shell);
         }
@@ -191,6 +254,8 @@ impl Screen for Doctor {
         let shared = &shell.shared;
         let Some(model) = shared.model.clone().filter(|model| model.progress.is_none()) else { return };
         self.diagnose(shared.checklist.clone(), &shared.findings);
+        self.fetch_quote(shell);
+        let shared = &shell.shared;
         let has_asked = shared.checklist.iter().any(|item| item.subject == Subject::LoopX);
         if let Some(referee) = shared.referee.clone().filter(|_| !has_asked) {
             let examine = move |_: &_| (diagnose::examine(&model, Some(referee.probe()), Timestamp::now()), model);
@@ -205,15 +270,13 @@ impl Screen for Doctor {
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         let theme = canvas.theme;
-        let Some(row) = self.tree.selected().and_then(|key| self.rows.get(key)) else {
+        let Some(row) = self.quoting_row() else {
             let inner = canvas.panel(area, "Doctor", true);
             return canvas.empty(inner, "Reading the evidence…", [""; 0]);
         };
-        let rows = (self.tree.height().min(99) as u16 + 2).min(if self.is_in_detail {
-            area.height / 4
-        } else {
-            (area.height * 11 / 20).max(area.height.saturating_sub(12))
-        });
+        let most =
+            if self.is_in_detail { area.height / 4 } else { (area.height * 2 / 5).max(area.height.saturating_sub(16)) };
+        let rows = (self.tree.height().min(99) as u16 + 2).min(most);
         let [list, detail] = Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(area);
         let (title, entries) = row.detail(theme);
         canvas.panel(detail, title, self.is_in_detail);
@@ -223,6 +286,19 @@ impl Screen for Doctor {
             self.rows.get(key).map(|row| row.line(theme, cells)).unwrap_or_default()
         });
     }
+}
+
+fn save_acceptance(finding: &Finding, model: &Model) -> anyhow::Result<String> {
+    let (code, goal, agent) = (finding.code.to_string(), finding.goal_id.as_deref(), finding.agent_id.as_deref());
+    if finding.is_accepted {
+        for acceptance in model.machine.accepted.iter().filter(|it| it.covers(&code, goal, agent)) {
+            acceptance.revoke()?;
+        }
+        return Ok(format!("✓ No longer accepted: {}", finding.title));
+    }
+    let root = model.machine.places.root().context("there is no runtime root to accept it for")?.path.clone();
+    Acceptance { code, root, goal: goal.map(str::to_owned), agent: agent.map(str::to_owned) }.save()?;
+    Ok(format!("✓ Accepted, and saved in the settings: {}", finding.title))
 }
 
 fn preview_report(shell: &mut Shell) {

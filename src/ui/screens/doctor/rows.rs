@@ -4,18 +4,21 @@ use ratatui::text::Line;
 
 use crate::diagnose::{Finding, Item, Subject};
 use crate::text;
-use crate::ui::screens::explain::{self, LABELS, Link, mark, plain};
+use crate::ui::screens::explain::{self, LABELS, Link};
 use crate::ui::theme::{Role, Theme};
-use crate::ui::widgets::{Entry, field, pad, spread};
+use crate::ui::widgets::{Entry, pad, spread};
+use crate::view::doctor::{self, owner};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Section {
     Machine,
     Standing,
+    Accepted,
     Sessions,
     Notes,
 }
 
+#[derive(Clone)]
 pub(super) enum Row {
     Section(Section, usize),
     Check(Item),
@@ -23,22 +26,25 @@ pub(super) enum Row {
     Finding(Box<Finding>, usize),
 }
 
-/// Whose finding it is: `goal · agent`, with the number of sessions if there are several.
-pub(super) fn owner(finding: &Finding, sessions: usize) -> String {
-    let names = finding.goal_id.iter().chain(&finding.agent_id).map(ToString::to_string);
-    let names: Vec<_> = names.chain((sessions > 1).then(|| text::counted(sessions, "session"))).collect();
-    if names.is_empty() { "this machine".to_owned() } else { names.join(" · ") }
-}
-
 impl Section {
+    pub fn of(finding: &Finding) -> Self {
+        if finding.is_standing() {
+            Self::Standing
+        } else if finding.is_accepted {
+            Self::Accepted
+        } else {
+            Self::Notes
+        }
+    }
+
     fn about(self) -> (&'static str, &'static str) {
         match self {
             Self::Machine => ("This machine", "What every session needs before it can get deltas, in order."),
-            Self::Standing => (
-                "Standing problems",
-                "Causes that will keep a session from getting deltas, ranked by the bytes sent in full.",
-            ),
-            Self::Sessions => ("Sessions", "How each session is doing, the most recently active first."),
+            Self::Standing => {
+                ("Problems", "These will keep an agent from getting deltas, or from working. The worst is first.")
+            }
+            Self::Accepted => ("Accepted", "You have said that these are intended, so they raise no alarm."),
+            Self::Sessions => ("Sessions", "How each session is doing, those in trouble first. Enter unfolds them."),
             Self::Notes => ("Notes", "Causes that have healed, or that need nothing. A full response is often right."),
         }
     }
@@ -46,7 +52,6 @@ impl Section {
 
 impl Row {
     pub fn line(&self, theme: &Theme, cells: usize) -> Line<'static> {
-        let marked = |verdict| theme.span(mark(verdict).1, format!("{} ", mark(verdict).0));
         match self {
             Self::Section(Section::Standing, 0) => theme.span(Role::Good, "✓ No standing problems").into(),
             Self::Section(section, count) => {
@@ -58,18 +63,16 @@ impl Row {
             }
             Self::Check(item) => {
                 let subject = if item.session.is_some() { String::new() } else { pad(item.subject.into(), 12) };
-                vec![marked(item.verdict), theme.span(Role::Dim, subject), theme.span(Role::Text, &item.text)].into()
+                vec![
+                    theme.cell(doctor::mark(item.verdict)),
+                    theme.span(Role::Dim, format!(" {subject}")),
+                    theme.span(Role::Text, &item.text),
+                ]
+                .into()
             }
             Self::Finding(finding, sessions) => {
-                let title = theme.span(
-                    if finding.is_standing() { mark(finding.severity.into()).1 } else { Role::Text },
-                    &finding.title,
-                );
-                let left = vec![
-                    marked(finding.severity.into()),
-                    title,
-                    theme.span(Role::Dim, format!("  {}", owner(finding, *sessions))),
-                ];
+                let left: Vec<_> =
+                    doctor::heading(finding, *sessions).into_iter().map(|cell| theme.cell(cell)).collect();
                 let toll = if cells >= 100 || finding.bytes_wasted == 0 {
                     finding.toll()
                 } else {
@@ -94,19 +97,12 @@ impl Row {
                     .clone()
                     .map(|location| link(location.path.display().to_string(), Link::Evidence(location)));
                 let preference = (item.subject == Subject::Preference)
-                    .then(|| link("the Preference screen".to_owned(), Link::Preference));
+                    .then(|| link("the Preference screen".to_owned(), Link::Preference(None)));
                 (item.subject.to_string(), [text(&item.text)].into_iter().chain(preference).chain(file).collect())
             }
             Self::Finding(finding, sessions) => {
-                let how = [
-                    explain::confidence(theme, finding.confidence),
-                    theme.span(Role::Dim, format!(" · {} · {}", finding.severity, finding.code)),
-                ];
-                let mut entries =
-                    vec![plain(theme, "cause", finding.meaning), (field(theme, "known", LABELS, how), None)];
-                entries.extend((finding.responses > 0).then(|| plain(theme, "so far", finding.toll())));
-                entries.extend(explain::grounds(theme, &finding.candidates, &finding.evidence, &finding.fix));
-                (format!("{} · {}", finding.title, owner(finding, *sessions)), entries)
+                let entries = explain::entries(theme, LABELS, doctor::fields(finding));
+                (format!("{} · {}", doctor::title(finding), owner(finding, *sessions)), entries)
             }
         }
     }

@@ -126,7 +126,7 @@ impl Flow {
     pub fn draw(&self, canvas: &mut Canvas, area: Rect, page: &mut Page, loaded: &Loaded) {
         let theme = canvas.theme;
         let support = loaded.probe().map_or(Support::Unknown, Probe::support);
-        let (title, lines) = match &self.stage {
+        let (title, mut lines) = match &self.stage {
             Stage::Asking => ("Preview", vec![theme.span(Role::Dim, "Asking LoopX… Esc goes back.").into()]),
             Stage::Refused(error) => ("Refused", vec![failure(theme, error)]),
             Stage::Preview(proposal) => ("Preview", self.preview_lines(theme, proposal, support, area.width)),
@@ -135,6 +135,12 @@ impl Flow {
                 (title, writing_lines(theme, proposal, steps, outcome.as_ref()))
             }
         };
+        if let Stage::Preview(proposal) | Stage::Writing { proposal, outcome: Some(Ok(_)), .. } = &self.stage
+            && let Some(model) = &canvas.shared.model
+            && let Some(threads) = crate::view::doctor::threads_to_resume(model, proposal)
+        {
+            lines.push(theme.span(Role::Warning, format!("! {threads}")).into());
+        }
         let area = area.centered_horizontally(Constraint::Max(WIDEST));
         let inner = canvas.panel(area, format!("{title}: {}", self.change.arguments()), true);
         if self.awaits_consent() {
@@ -166,6 +172,9 @@ impl Flow {
             return lines;
         }
         lines.extend(shift_lines(theme, &proposal.shifts(support).collect::<Vec<_>>()));
+        if proposal.shifts(support).any(|shift| shift.before.possible.len() > 1 || shift.after.possible.len() > 1) {
+            lines.push(theme.span(Role::Dim, "Where there is an \"or\", it depends on the version of LoopX.").into());
+        }
         lines.push(Line::default());
         lines.extend(proposal.cautions(support).into_iter().map(caution));
         lines
@@ -173,8 +182,8 @@ impl Flow {
 }
 
 fn shift_lines(theme: &Theme, shifts: &[Shift]) -> Vec<Line<'static>> {
-    let cells = shifts.iter().map(|shift| shift.before.to_string().len()).max().unwrap_or(0) + 2;
-    let heading = theme.span(Role::Dim, format!("{}{}  after", pad("caller", CALLER_CELLS), pad("now", cells)));
+    let cells = shifts.iter().map(|shift| shift.before.to_string().len()).max().unwrap_or(0).max(8) + 2;
+    let heading = theme.span(Role::Dim, format!("{}{}  after", pad("caller", CALLER_CELLS), pad("gets now", cells)));
     let rows = shifts.iter().map(|shift| {
         let before = format!("{}{:cells$}", pad(shift.before.caller.label(), CALLER_CELLS), shift.before);
         let after = match shift.is_change() {

@@ -78,6 +78,8 @@ pub struct Preference {
     pane: Pane,
     /// The change under way, which takes the whole screen.
     flow: Option<Flow>,
+    /// A change to preview as soon as the store has been read.
+    proposed: Option<Change>,
     page: Page,
     effect: Option<BeforeAndAfter>,
 }
@@ -110,6 +112,17 @@ impl Preference {
         self.loaded.as_ref()?.as_ref().ok()
     }
 
+    /// Previews a change that another screen suggests, unless one is being written.
+    pub fn propose(&mut self, change: Option<Change>, shell: &mut Shell) {
+        let Some(change) = change else { return };
+        self.abandon(shell);
+        if self.loaded.is_none() {
+            self.proposed = Some(change);
+        } else if self.flow.is_none() {
+            self.preview(change, false, shell);
+        }
+    }
+
     fn show(&mut self, loaded: Result<Loaded, Error>, shell: &mut Shell) {
         if let (Ok(loaded), None) = (&loaded, &self.referee) {
             let referee = self.referee.insert(loaded.editor.referee.clone()).clone();
@@ -117,6 +130,8 @@ impl Preference {
         }
         self.loaded = Some(loaded);
         self.lay_out();
+        let proposed = self.proposed.take();
+        self.propose(proposed, shell);
         if std::mem::take(&mut self.read) == Read::Outdated {
             self.refresh(shell);
         }

@@ -74,7 +74,8 @@ fn facts(theme: &Theme, loaded: &Loaded, is_wide: bool) -> Vec<Line<'static>> {
     if overview.saved == Saved::Nothing {
         value.push_span(theme.span(Role::Text, ": the default applies"));
     }
-    if let Some(revision) = overview.revision() {
+    let is_stored = overview.configuration.as_ref().is_some_and(|stored| stored.root().is_some());
+    if is_stored && let Some(revision) = overview.revision() {
         let revision = if is_wide { revision.to_string() } else { revision.short() };
         value.push_span(theme.span(Role::Dim, format!(" · revision {revision}")));
     }

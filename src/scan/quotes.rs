@@ -1,0 +1,39 @@
+//! Fetches the words of a failure, for a person who asks about it. They never enter the facts, so nothing stores them.
+
+use std::ops::ControlFlow;
+
+use super::growing::Bookmark;
+use crate::fs;
+use crate::hosts::{Host, Interest, Parser, ToolOutput, Transcript};
+use crate::json::{Document, Layout};
+use crate::loopx::calls::{Failure, NEEDLES};
+use crate::loopx::capture::PRIVATE_FILE_LIMIT;
+use crate::model::{Location, Model};
+
+/// What LoopX said at `location`: a saved decision, or a tool's output in one of the model's transcripts.
+pub fn failure_at(location: &Location, model: &Model) -> Result<Failure, fs::Problem> {
+    let mut transcripts = model.all_sessions().flat_map(|session| &session.transcripts);
+    let Some(transcript) = transcripts.find(|transcript| transcript.path == location.path) else {
+        let bytes = fs::read(&location.path, fs::Links::Refuse, PRIVATE_FILE_LIMIT)?;
+        return Ok(Failure::of_reply(Document::salvage(bytes, Layout::Single).root()));
+    };
+    let record = location.pointer.tokens().next().and_then(|token| token.parse().ok());
+    let outputs = outputs_in(location, transcript.content.host, record.ok_or(fs::Problem::Missing)?)?;
+    Ok(outputs.iter().map(Failure::of_output).find(|failure| failure.reason.is_some()).unwrap_or_default())
+}
+
+/// It reads from the start, since an output's command line is in an earlier record.
+fn outputs_in(location: &Location, host: Host, record: u64) -> Result<Vec<ToolOutput>, fs::Problem> {
+    let (mut parser, mut content) = (Parser::new(host), Transcript::new(host));
+    let interest = Interest::in_outputs_with(&NEEDLES);
+    let mut found = None;
+    let read = Bookmark::default().read_on(&location.path, |line| {
+        let outputs = parser.read(line, &interest, &mut content);
+        if line.position.record < record {
+            return ControlFlow::Continue(());
+        }
+        found = Some(outputs);
+        ControlFlow::Break(fs::Problem::Missing)
+    });
+    found.ok_or_else(|| read.err().unwrap_or(fs::Problem::Missing))
+}
