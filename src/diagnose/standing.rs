@@ -173,7 +173,7 @@ impl<'a> Run<'a> {
     }
 
     fn has_succeeded(&self) -> bool {
-        self.rows.last().is_some_and(|row| row.response.mode != Mode::Error)
+        self.rows.iter().any(|row| row.response.mode != Mode::Error)
     }
 
     fn responses(&self) -> impl DoubleEndedIterator<Item = &Response> {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::findings;
 use crate::config::Acceptance;
 use crate::home::Home;
-use crate::hosts::{Host, Interest, Parser, Transcript};
+use crate::hosts::{Host, Interest, Parser, Thread, Transcript};
 use crate::lines::{Lines, Position};
 use crate::loopx::calls::{Calls, NEEDLES};
 use crate::model::{Facts, Join, Machine, Model, SessionTranscript};
@@ -88,6 +88,7 @@ fn transcript(id: &str, calls: &[Call]) -> Arc<SessionTranscript> {
         calls,
         problem: None,
         is_unfinished: false,
+        thread: Thread::Main,
     })
 }
 
@@ -130,7 +131,7 @@ fn a_refusal_stands_once_it_repeats() {
 #[test]
 fn a_healthy_session_clears_only_those_that_ended_before_it() {
     let sick = [unbound(1, "-A"), unbound(3, "-A")];
-    assert!(standing(&[("sick", &sick), ("sound", &[bound(4, "sound")])]).is_empty());
+    assert!(standing(&[("sick", &sick), ("sound", &[bound(4, "sound"), refusal(5)])]).is_empty());
     assert_eq!(standing(&[("sick", &sick), ("sound", &[bound(2, "sound")])]), ["hooks missing"]);
     assert_eq!(standing(&[("sick", &sick), ("asking", &[query(4)])]), ["hooks missing"]);
 }
