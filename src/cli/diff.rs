@@ -85,7 +85,7 @@ impl Diff {
     fn print(&self, news: &News, out: &mut Output) -> io::Result<()> {
         for group in &news.groups {
             match group.topic {
-                Topic::Requirement => self.requirement(news, group, out)?,
+                Topic::Requirement | Topic::Repeat => self.one_change(news, group, out)?,
                 Topic::Content => self.container(news, group, out)?,
                 Topic::Volatile if self.all => {
                     out.line([Tone::Heading.of("ids, times and counters")])?;
@@ -100,7 +100,7 @@ impl Diff {
                 Topic::Volatile => {}
             }
         }
-        if news.groups.iter().any(|group| self.all || group.topic != Topic::Volatile) {
+        if news.has_real_change() || (self.all && !news.groups.is_empty()) {
             out.line([])?;
         }
         let is_folded = !self.all && news.count(Topic::Volatile) > 0;
@@ -111,9 +111,9 @@ impl Diff {
         Ok(())
     }
 
-    fn requirement(&self, news: &News, group: &Group, out: &mut Output) -> io::Result<()> {
+    fn one_change(&self, news: &News, group: &Group, out: &mut Output) -> io::Result<()> {
         let (shown, rest) = group.entries.split_at(if self.all { group.entries.len() } else { 1 });
-        let label = [sign("", &shown[0]), plain("requirement "), Tone::Heading.of(&group.title), plain("  ")];
+        let label = [sign("", &shown[0]), plain(group.noun()), Tone::Heading.of(&group.title), plain("  ")];
         out.line(self.change(news, &shown[0], label))?;
         for entry in shown {
             out.line([Tone::Dim.of(format!("    {}", entry.place.pointer))])?;

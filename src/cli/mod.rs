@@ -26,6 +26,7 @@ mod turns;
 mod usage;
 mod verify;
 mod watch;
+mod window;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -67,6 +68,8 @@ enum Command {
     Verify(verify::Verify),
     /// Show what sessions were offered, what their host cut, and the provider's token counts
     Usage(usage::Usage),
+    /// Show what the model held in a request, and whether its requirements were among it
+    Window(window::Window),
     /// Print changes as they happen, and record them in the history
     Watch(watch::Watch),
     /// Show or change LoopX's saved context_delivery preference
@@ -156,6 +159,7 @@ fn run(command: Command, options: &Options, out: &mut Output) -> anyhow::Result<
         Command::Doctor(command) => command.run(options, out),
         Command::Verify(command) => command.run(options, out),
         Command::Usage(command) => command.run(options, out),
+        Command::Window(command) => command.run(options, out),
         Command::Watch(command) => command.run(options, out.ending_with_its_reader()),
         Command::Pref(command) => command.run(options, out),
         Command::Get(command) => command.run(options, out),

@@ -165,7 +165,7 @@ impl Usage {
     }
 }
 
-fn names_a_file(wanted: &Path) -> bool {
+pub(super) fn names_a_file(wanted: &Path) -> bool {
     wanted.exists() || fs::is_pipe(wanted) || wanted.components().count() > 1 || wanted.extension().is_some()
 }
 

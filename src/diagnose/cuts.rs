@@ -95,7 +95,9 @@ fn sizes_in_words(cut: &Cut, host: Host, what: &str) -> String {
 pub fn cut_in_words(response: &Response) -> Option<String> {
     let mut text = sizes_in_words(response.cut()?, response.call.as_ref()?.host, "the output");
     if let Some(lost) = response.lost_fields().filter(|lost| !lost.names.is_empty()) {
-        let next = if lost.has_next_commands { ", dropping the next commands" } else { "" };
+        let commands = lost.has_next_commands.then(|| "the next commands".to_owned());
+        let dropped: Vec<_> = lost.requirements_in_words().into_iter().chain(commands).collect();
+        let next = if dropped.is_empty() { String::new() } else { format!(", dropping {}", dropped.join(" and ")) };
         text += &format!(
             "{next}; in the gap: {}{}",
             lost.names.join(", "),

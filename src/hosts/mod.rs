@@ -8,6 +8,7 @@ pub mod codex;
 mod glance;
 mod output;
 mod saved_copy;
+mod text;
 mod transcript;
 
 use std::hash::BuildHasher;
@@ -17,6 +18,7 @@ pub use output::{Execution, FullerCopy, Part, ToolCall, ToolOutput};
 use regex::bytes::Regex;
 pub use saved_copy::{CopyFile, SavedCopy};
 use serde::{Deserialize, Serialize};
+pub use text::{Base, ItemText};
 pub use transcript::{
     Counted, Cut, CutForm, CutKind, Item, ItemKind, Mark, MarkKind, Occupancy, Parent, Relation, Request, Tokens,
     Transcript, Turn, TurnEnd,
@@ -138,6 +140,11 @@ impl Host {
         }
     }
 
+    /// The history that a transcript begins with, if its first line says that another file holds it.
+    pub fn base(self, first_line: &Line<'_>) -> Option<Base> {
+        if self == Self::Codex { codex::base(first_line) } else { None }
+    }
+
     /// Where the text of a tool's output stands in its transcript.
     pub fn output_pointer(self, record: u64, part: Option<usize>) -> Pointer {
         match self {
@@ -158,6 +165,11 @@ fn unpacked_name(name: &str) -> &str {
 
 fn hash_id(id: &str) -> u64 {
     foldhash::quality::FixedState::default().hash_one(id)
+}
+
+/// The record that a pointer into a transcript lies in.
+pub fn record_at(pointer: &Pointer) -> Option<u64> {
+    pointer.tokens().next()?.parse().ok()
 }
 
 impl Interest {
@@ -196,6 +208,26 @@ impl Parser {
             transcript.broken_lines.push(line.position);
             Vec::new()
         })
+    }
+
+    /// The text of an item that it has read, given the item's line. `None` if the line does not hold it.
+    pub fn item_text(&self, line: &Line<'_>, item: &Item, interest: &Interest) -> Option<ItemText> {
+        match self {
+            Self::Codex(parser) => parser.item_text(line, item, interest),
+            Self::ClaudeCode(_) => claude_code::item_text(line, item),
+        }
+    }
+
+    /// Makes what has been read the [base](Host::base) of a fork, whose own lines come next.
+    pub fn hand_down(&mut self, transcript: &mut Transcript) {
+        let mut items = std::mem::take(&mut transcript.items);
+        for item in &mut items {
+            item.is_inherited = true;
+        }
+        *transcript = Transcript { items, ..Transcript::new(transcript.host) };
+        if let Self::Codex(parser) = self {
+            *parser = parser.for_fork();
+        }
     }
 
     /// Whether it holds text for a later line. Text is never stored, so a stored copy could not go on.

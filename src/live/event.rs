@@ -24,6 +24,8 @@ pub enum EventKind {
     Delivery,
     /// A response that had been given up on was finished after all, in another mode.
     DeliveryRevised,
+    /// The host cut requirements out of a packet.
+    RequirementsCut,
     /// The agent read a response to its end.
     Read,
     Reset,

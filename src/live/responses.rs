@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use jiff::Timestamp;
 
@@ -12,7 +12,7 @@ use super::event::{Event, EventKind, Level};
 use crate::diagnose::{self, Why};
 use crate::loopx::journal::Journal;
 use crate::model::{Mode, Model, Response, ResponseId, TurnId, Witness};
-use crate::text::Size;
+use crate::text::{Name, Size};
 
 /// A response that nothing marks as finished is judged after this long without a change.
 pub(super) const QUIET: Duration = Duration::from_secs(2);
@@ -37,6 +37,8 @@ pub(super) struct Responses {
     /// Turns announced from their receipt alone, whose transcript may yet tell of the same response.
     receipts: HashMap<TurnId, Timestamp>,
     waiting: HashMap<ResponseId, Waiting>,
+    /// The guard calls whose cut has been told. A transcript may show it after the response was announced.
+    cuts: HashSet<(Timestamp, Option<Name>)>,
 }
 
 impl Responses {
@@ -44,6 +46,7 @@ impl Responses {
     pub fn of(model: &Model) -> Self {
         let (mut responses, now) = (Self { since: Timestamp::MIN, ..Self::default() }, Timestamp::now());
         for row in model.responses() {
+            responses.cuts.extend(costly_cut(row));
             let is_fresh = || now.duration_since(row.at).unsigned_abs() < QUIET;
             // A row that is bound, but to no session, had its journal move on before we came.
             if !row.is_complete && (row.mode == Mode::Error || row.session.is_some()) && is_fresh() {
@@ -71,6 +74,7 @@ impl Responses {
         self.told.retain(|_, at| *at >= since);
         self.guessed.retain(|id, _| self.told.contains_key(id));
         self.receipts.retain(|_, at| *at >= since);
+        self.cuts.retain(|(at, _)| *at >= since);
     }
 
     /// How many responses it knows of.
@@ -102,8 +106,14 @@ impl Responses {
 
     /// The responses that `changed` finishes, and those that had been quiet for long enough at `now`.
     pub fn finished(&mut self, changed: &[Arc<Response>], model: &Model, now: Instant) -> Vec<Event> {
-        let mut finished = Vec::new();
+        let (mut finished, mut cut_rows) = (Vec::new(), Vec::new());
         for row in changed {
+            if let Some(cut) = costly_cut(row)
+                && cut.0 >= self.since
+                && self.cuts.insert(cut)
+            {
+                cut_rows.push((EventKind::RequirementsCut, row.clone()));
+            }
             if !self.is_news(row) {
                 let guess = row.is_complete.then(|| self.guessed.remove(&row.id)).flatten();
                 finished
@@ -128,6 +138,7 @@ impl Responses {
         if !finished.is_empty() {
             self.waiting.retain(|_, waiting| is_still_shown(&waiting.row, model));
         }
+        finished.append(&mut cut_rows);
         finished.sort_by_key(|(_, row)| row.at);
         finished.into_iter().map(|(kind, row)| event(kind, row, model)).collect()
     }
@@ -163,6 +174,12 @@ fn is_hearsay(row: &Response) -> bool {
     row.is_pruned && row.claims.iter().all(|claim| claim.witness != Witness::Journal)
 }
 
+/// The time and id of its guard call, if the host cut requirements out of that.
+fn costly_cut(row: &Response) -> Option<(Timestamp, Option<Name>)> {
+    let guard = &row.call.as_ref()?.guard;
+    (!guard.lost_fields.as_ref()?.requirements.is_empty()).then(|| (guard.at, guard.call_id.clone()))
+}
+
 fn is_receipt(row: &Response) -> bool {
     matches!(row.id, ResponseId::Receipt(_))
 }
@@ -193,6 +210,7 @@ fn is_still_shown(row: &Response, model: &Model) -> bool {
 fn event(kind: EventKind, row: Arc<Response>, model: &Model) -> Event {
     let why = diagnose::why(&model.step(&row));
     let level = match row.mode {
+        _ if kind == EventKind::RequirementsCut => Level::Fault,
         _ if !row.problems.is_empty() => Level::Fault,
         _ if why.as_ref().is_some_and(|why| why.is_intended(&row, &model.machine)) => Level::Routine,
         Mode::Error => Level::Fault,
@@ -200,7 +218,14 @@ fn event(kind: EventKind, row: Arc<Response>, model: &Model) -> Event {
         Mode::Full if row.bound => Level::Routine,
         Mode::Full | Mode::Inline => Level::Warning,
     };
-    let prefix = if kind == EventKind::DeliveryRevised { "after all: " } else { "" };
+    let text = match (kind, &row.call) {
+        (EventKind::RequirementsCut, Some(call)) => {
+            let lost = call.guard.lost_fields.as_ref().and_then(|lost| lost.requirements_in_words());
+            format!("{} cut {} out of a packet", call.host, lost.unwrap_or_default())
+        }
+        (EventKind::DeliveryRevised, _) => format!("after all: {}", sentence(&row, why.as_ref())),
+        _ => sentence(&row, why.as_ref()),
+    };
     let names: Vec<&str> = [&row.goal_id, &row.agent_id].into_iter().flatten().map(|name| &**name).collect();
     Event {
         session_id: row.session_id.clone(),
@@ -211,7 +236,7 @@ fn event(kind: EventKind, row: Arc<Response>, model: &Model) -> Event {
         response: Some(row.clone()),
         why: why.clone(),
         likely_session: model.likely_session(&row),
-        ..Event::new(kind, level, format!("{prefix}{}", sentence(&row, why.as_ref())))
+        ..Event::new(kind, level, text)
     }
 }
 

@@ -8,5 +8,6 @@ pub mod paste;
 pub mod preference;
 pub mod reader;
 pub mod reference;
+pub mod requirements;
 pub mod root;
 pub mod turns;

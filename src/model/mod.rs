@@ -19,6 +19,7 @@ mod step;
 mod time_range;
 mod turns;
 mod usage;
+pub mod window;
 
 use std::sync::{Arc, OnceLock};
 
@@ -115,6 +116,11 @@ impl Model {
 
     pub fn session(&self, key: SessionKey) -> Option<&Arc<Session>> {
         self.by_key.get(&key)
+    }
+
+    /// The session that has the transcript at `path`.
+    pub fn session_at(&self, path: &std::path::Path) -> Option<&Arc<Session>> {
+        self.all_sessions().find(|session| session.transcripts.iter().any(|transcript| *transcript.path == *path))
     }
 
     /// For an unattributed response: a guess from goal, agent and time.

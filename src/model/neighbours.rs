@@ -1,8 +1,10 @@
 //! The saved response of the same agent that comes before or after another.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Model, Response};
+use crate::loopx::capture::Role;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -19,9 +21,25 @@ impl Response {
         };
         is_saved && !self.is_refusal
     }
+
+    /// Its file that has the part which `other` has in another response; failing that, the one that it opens with.
+    pub fn file_like(&self, other: &Path) -> Option<PathBuf> {
+        let Some(listing) = self.listing() else { return Some(self.decision.as_ref()?.path.to_path_buf()) };
+        let role = other.file_name().and_then(|name| Role::named(name.to_str()?));
+        let role = role.into_iter().chain(Role::TO_SHOW).find(|role| listing.has(*role))?;
+        Some(listing.path(role))
+    }
 }
 
 impl Model {
+    /// The response whose capture, or whose saved decision, is the file at `path`.
+    pub fn response_with_file(&self, path: &Path) -> Option<&Arc<Response>> {
+        self.responses().find(|response| {
+            response.capture().is_some_and(|capture| path.parent() == Some(capture))
+                || response.decision.as_ref().is_some_and(|file| *file.path == *path)
+        })
+    }
+
     /// This model's version of a response of an earlier one, if its files have changed since.
     pub fn rewritten(&self, earlier: &Response) -> Option<&Arc<Response>> {
         let responses = self.session_of(earlier).map_or(&*self.unattributed, |session| &session.responses);

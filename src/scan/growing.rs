@@ -16,6 +16,9 @@ const SEAM: u64 = 1024;
 /// The most that a file saved as UTF-16 may weigh, since it is decoded in one piece.
 const RECODED_LIMIT: u64 = 256 << 20;
 
+/// A line this near is quicker to read up to than to seek.
+const NEAR: u64 = 128 << 10;
+
 type Stream = Box<dyn Read + Send>;
 
 /// How far a file has been read.
@@ -54,7 +57,7 @@ impl Bookmark {
         self.version = None;
         let (mut file, metadata) = fs::open(path, Links::Refuse)?;
         let (stamp, start) = (Stamp::of(&metadata), first_bytes(&mut file)?);
-        let is_plain = !unpack::is_packed(&start) && !is_utf16(&start);
+        let is_plain = is_plain(&start);
         self.seam = if is_plain { Some(seam(&file, stamp.size)?) } else { None };
         file.seek(SeekFrom::Start(self.position.offset))?;
         let stream = if is_plain { Box::new(file) } else { as_utf8(Box::new(file))? };
@@ -89,6 +92,35 @@ impl Bookmark {
         (self.position, self.is_unfinished) = (lines.position(), lines.is_unfinished());
         Ok(())
     }
+}
+
+/// Reads lines whose positions are known, in the file's order.
+pub struct LinesAt {
+    /// `None` if it is packed or recoded, so that the lines between have to be read too.
+    plain: Option<std::fs::File>,
+    lines: Lines<Stream>,
+}
+
+impl LinesAt {
+    pub fn open(path: &Path) -> Result<Self, Problem> {
+        let (mut file, _) = fs::open(path, Links::Refuse)?;
+        let plain = if is_plain(&first_bytes(&mut file)?) { Some(file.try_clone()?) } else { None };
+        file.rewind()?;
+        Ok(Self { plain, lines: Lines::new(as_utf8(Box::new(file))?, Position::default()) })
+    }
+
+    pub fn line(&mut self, position: Position) -> Result<Line<'_>, Problem> {
+        if let Some(file) = self.plain.as_mut().filter(|_| position.offset > self.lines.position().offset + NEAR) {
+            file.seek(SeekFrom::Start(position.offset))?;
+            self.lines = Lines::new(Box::new(file.try_clone()?), position);
+        }
+        while self.lines.position().record < position.record && self.lines.next_line()?.is_some() {}
+        Ok(self.lines.next_line()?.filter(|line| line.position == position).ok_or_else(fs::changed)?)
+    }
+}
+
+fn is_plain(start: &[u8]) -> bool {
+    !unpack::is_packed(start) && !is_utf16(start)
 }
 
 fn seam(mut file: &std::fs::File, end: u64) -> io::Result<FileDigest> {

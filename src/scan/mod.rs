@@ -13,6 +13,7 @@ mod saved_copies;
 mod stores;
 mod transcripts;
 pub mod verify;
+pub mod window;
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;

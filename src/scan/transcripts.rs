@@ -31,7 +31,7 @@ const EARLIER_CALLS: usize = 8;
 /// How many folders deep a session's own directory holds transcripts.
 const SIDE_LEVELS: usize = 2;
 
-static INTEREST: LazyLock<Interest> = LazyLock::new(|| {
+pub(super) static INTEREST: LazyLock<Interest> = LazyLock::new(|| {
     let mut interest = Interest::in_outputs_with(&calls::NEEDLES);
     interest.key_in_prompt = crate::loopx::turns::key_in_prompt;
     interest
@@ -74,7 +74,7 @@ struct Known {
 
 /// Today's output limits, looked up once for each directory.
 #[derive(Debug, Default)]
-struct Limits(Mutex<HashMap<(Host, Workspace), Option<usize>>>);
+pub(super) struct Limits(Mutex<HashMap<(Host, Workspace), Option<usize>>>);
 
 /// What reading needs from the scanner.
 #[derive(Clone, Copy)]
@@ -335,13 +335,7 @@ impl Reading {
                 saved_copies::complete(&mut output, content);
                 calls.add(&output, content, &places.home);
             }
-            if content.broken_lines.len() < BROKEN_LINE_LIMIT {
-                return ControlFlow::Continue(());
-            }
-            ControlFlow::Break(fs::Problem::Io(format!(
-                "has {} or more broken lines",
-                grouped(BROKEN_LINE_LIMIT as u64)
-            )))
+            check_broken_lines(content)
         }
     }
 
@@ -373,12 +367,28 @@ impl Reading {
     }
 }
 
-fn not_a_transcript(host: impl std::fmt::Display) -> fs::Problem {
+pub(super) fn check_broken_lines(transcript: &Transcript) -> ControlFlow<fs::Problem> {
+    if transcript.broken_lines.len() < BROKEN_LINE_LIMIT {
+        return ControlFlow::Continue(());
+    }
+    ControlFlow::Break(fs::Problem::Io(format!("has {} or more broken lines", grouped(BROKEN_LINE_LIMIT as u64))))
+}
+
+/// The transcripts in those of `directories` that can be listed.
+pub(super) fn files_in(host: Host, directories: &[(PathBuf, usize)], home: &Home) -> Vec<(TranscriptFile, PathBuf)> {
+    let mut found = Vec::new();
+    for (directory, levels) in directories {
+        Transcripts::default().list(host, directory, *levels, home, &mut found);
+    }
+    found
+}
+
+pub(super) fn not_a_transcript(host: impl std::fmt::Display) -> fs::Problem {
     fs::Problem::Io(format!("holds no record of a {host} transcript, which has one JSON object to a line"))
 }
 
 impl Limits {
-    fn of(&self, host: Host, workspace: &Workspace, places: &Places) -> Option<usize> {
+    pub(super) fn of(&self, host: Host, workspace: &Workspace, places: &Places) -> Option<usize> {
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         *known.entry((host, workspace.clone())).or_insert_with(|| {
             host.output_limit(places.home_of(host)?, &places.home, workspace.as_deref().map(Path::new))

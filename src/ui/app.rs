@@ -70,7 +70,10 @@ impl App {
         };
         app.patch_keys()?;
         match start {
-            Start::File(opening) => app.shell.open(*opening),
+            Start::File(opening) => {
+                app.shell.shared.named_file = opening.regular_file().map(Into::into);
+                app.shell.open(*opening);
+            }
             Start::Demo(demo) => app.enter_demo(*demo),
             Start::Sessions => app.show(Tab::Sessions),
         }

@@ -14,6 +14,9 @@ use super::theme::{Role, Theme};
 use super::widgets::{pad, spread, wrap_line};
 use crate::text;
 
+/// Less of the root than this says nothing.
+const ROOT_CELLS: usize = 12;
+
 /// Something to click, and the key that a click presses.
 type Button = (Vec<Span<'static>>, Option<Key>);
 
@@ -22,7 +25,10 @@ type Button = (Vec<Span<'static>>, Option<Key>);
 enum TabStyle {
     Branded,
     Titled,
+    /// One space between tabs, and short titles.
     Tight,
+    /// As tight, with no title for Sources.
+    Tighter,
     Numbered,
 }
 
@@ -69,7 +75,7 @@ impl App {
         self.shared_keys.rows[row].keys.first().copied()
     }
 
-    /// The tabs and the status: as much of both as fits, and always the root in use.
+    /// The tabs and the status: as much of both as fits. Every title comes before the root, but not before a warning.
     fn header(&self, cells: usize) -> (Vec<Button>, Line<'static>) {
         let status = self.shell.shared.status();
         let status_line = |parts: usize| {
@@ -88,11 +94,14 @@ impl App {
                 return (tabs, status);
             }
         }
-        let tight = self.tabs(TabStyle::Tight);
-        let tabs = if width(&tight) + 12 <= cells { tight } else { self.tabs(TabStyle::Numbered) };
+        let is_warning = status.first().is_some_and(|(role, _)| *role == Role::Warning);
+        let kept = if is_warning { status_line(1).width() + 1 } else { 0 };
+        let mut styles = [TabStyle::Tight, TabStyle::Tighter].into_iter().map(|style| self.tabs(style));
+        let tabs = styles.find(|tabs| width(tabs) + kept <= cells).unwrap_or_else(|| self.tabs(TabStyle::Numbered));
         let room = cells.saturating_sub(width(&tabs) + 2);
         let root = status
             .first()
+            .filter(|_| is_warning || room >= ROOT_CELLS)
             .map(|(role, root)| self.shell.theme.span(*role, format!("{} ", text::clip_start(root, room))));
         (tabs, root.unwrap_or_default().into())
     }
@@ -104,16 +113,19 @@ impl App {
         let tabs = Tab::NUMBERED.into_iter().map(|tab| {
             let key = self.key_for(Command::Show(tab));
             let number = key.map(|key| format!(" {key}")).unwrap_or_default();
+            let is_tight = matches!(style, TabStyle::Tight | TabStyle::Tighter);
+            let title = if is_tight { tab.short_title() } else { tab.title() };
             let mut spans = match style {
-                _ if Some(tab) == current => vec![theme.span(Role::Tab, format!("{number} {} ", tab.title()))],
+                _ if Some(tab) == current => vec![theme.span(Role::Tab, format!("{number} {title} "))],
                 TabStyle::Numbered => vec![theme.span(Role::Accent, number + " ")],
-                TabStyle::Tight => vec![theme.span(Role::Accent, number), theme.span(Role::Dim, tab.title())],
-                _ => vec![theme.span(Role::Accent, number), theme.span(Role::Dim, format!(" {} ", tab.title()))],
+                TabStyle::Tighter if tab == Tab::Sources => vec![theme.span(Role::Accent, number)],
+                _ if is_tight => vec![theme.span(Role::Accent, number), theme.span(Role::Dim, format!(" {title}"))],
+                _ => vec![theme.span(Role::Accent, number), theme.span(Role::Dim, format!(" {title} "))],
             };
             if let Some(count) = self.shell.shared.badge(tab) {
-                spans.push(
-                    theme.span(Role::Warning, format!("●{count}{}", if style == TabStyle::Tight { "" } else { " " })),
-                );
+                let badge =
+                    if is_tight && Some(tab) != current { format!(" ●{count}") } else { format!("●{count}") };
+                spans.push(theme.span(Role::Warning, badge + if is_tight { "" } else { " " }));
             }
             (spans, key)
         });

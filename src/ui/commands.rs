@@ -44,6 +44,7 @@ pub(super) const COMMANDS: &[Binding<Command>] = &[
     bind(Show(Tab::Live), "live", "5", "", "Live: what is happening now"),
     bind(Show(Tab::Preference), "preference", "6", "", "Preference: delivery on or off"),
     bind(Show(Tab::Sources), "sources", "7", "", "Sources: stores and manifests"),
+    bind(Show(Tab::Window), "window", "8", "", "Window: what the model holds"),
     bind(Command::Back, "back", "esc", "", "Go back, or cancel"),
     bind(Command::Palette, "palette", ":", "commands", "Find a command by name"),
     bind(Command::Help, "help", "? f1", "help", "Help: the keys that work here"),

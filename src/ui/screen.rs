@@ -17,16 +17,30 @@ pub enum Tab {
     Live,
     Preference,
     Sources,
+    Window,
     /// Opened over another screen, so it has no number.
     Reader,
 }
 
 impl Tab {
-    pub const NUMBERED: [Self; 7] =
-        [Self::Sessions, Self::Capture, Self::Changes, Self::Doctor, Self::Live, Self::Preference, Self::Sources];
+    pub const NUMBERED: [Self; 8] = [
+        Self::Sessions,
+        Self::Capture,
+        Self::Changes,
+        Self::Doctor,
+        Self::Live,
+        Self::Preference,
+        Self::Sources,
+        Self::Window,
+    ];
 
     pub fn title(self) -> &'static str {
         self.names().0
+    }
+
+    /// For a tab bar with no room for every title.
+    pub fn short_title(self) -> &'static str {
+        if self == Self::Preference { "Prefs" } else { self.title() }
     }
 
     /// The name of the screen's key table in the settings file.
@@ -43,6 +57,7 @@ impl Tab {
             Self::Live => ("Live", "live"),
             Self::Preference => ("Preference", "preference"),
             Self::Sources => ("Sources", "sources"),
+            Self::Window => ("Window", "window"),
             Self::Reader => ("Reader", "reader"),
         }
     }

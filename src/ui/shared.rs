@@ -1,6 +1,6 @@
 //! What every screen can see: where we look, and the latest of what was found there.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
@@ -75,6 +75,8 @@ pub struct SharedState {
     pub findings: Vec<Finding>,
     pub checklist: Vec<Item>,
     pub selection: Selection,
+    /// The file named on the command line, until Window has looked whether it is a transcript.
+    pub named_file: Option<Arc<Path>>,
     /// `None` until the watches are set.
     pub live: Option<Status>,
     standing_problems: usize,
@@ -99,6 +101,7 @@ impl SharedState {
             findings,
             checklist,
             selection,
+            named_file: None,
             live,
             standing_problems: 0,
             must_poll,
@@ -115,7 +118,7 @@ impl SharedState {
     }
 
     /// Starts scanning and watching, unless that has begun. Browsing one file never needs it.
-    pub(super) fn watch(&mut self) {
+    pub fn watch(&mut self) {
         if self.watcher.is_some() {
             return;
         }

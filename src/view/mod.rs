@@ -13,6 +13,7 @@ pub mod timeline;
 pub mod trends;
 pub mod turn;
 pub mod usage;
+pub mod window;
 
 pub use cells::{Cell, Field, Link, Tone, plain};
 pub use table::{Column, Row, Widths, aligned, dotted};

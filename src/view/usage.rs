@@ -273,11 +273,12 @@ impl fmt::Display for SavedOutput {
 }
 
 impl CutOutput {
-    /// The packet's fields that the model lost, wholly or in part.
+    /// The packet's requirements and fields that the model lost, wholly or in part.
     fn loss(&self) -> Option<String> {
         let lost = self.lost_fields.as_ref().filter(|lost| !lost.names.is_empty())?;
         let more = if lost.is_complete { "" } else { ", and any that no copy shows" };
         let basis = if lost.is_inferred { ", going by its capture" } else { "" };
-        Some(format!("in the gap{basis}: {}{more}", lost.names.join(", ")))
+        let requirements = lost.requirements_in_words().map(|words| format!("lost {words}; ")).unwrap_or_default();
+        Some(format!("{requirements}in the gap{basis}: {}{more}", lost.names.join(", ")))
     }
 }

@@ -20,6 +20,7 @@ mod runtime;
 mod runtime_later;
 mod sections;
 mod turns;
+mod window;
 
 use std::path::PathBuf;
 

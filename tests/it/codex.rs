@@ -48,7 +48,7 @@ fn event(kind: &str) -> Value {
     record("event_msg", json!({"type": kind}))
 }
 
-fn spent(response: &str, input: u64) -> Value {
+pub fn spent(response: &str, input: u64) -> Value {
     let usage =
         json!({"input_tokens": input, "cached_input_tokens": 1, "output_tokens": 7, "reasoning_output_tokens": 2});
     record(
@@ -58,7 +58,7 @@ fn spent(response: &str, input: u64) -> Value {
 }
 
 /// `text` as Codex's tool cut leaves it, with `kept` bytes at each end.
-fn cut(text: &str, kept: usize) -> String {
+pub fn cut(text: &str, kept: usize) -> String {
     let (tokens, head, tail) = (text.len().div_ceil(4), &text[..kept], &text[text.len() - kept..]);
     let removed = tokens - kept / 2;
     format!(

@@ -29,3 +29,4 @@ mod sessions;
 mod sources;
 mod terminal;
 mod triage;
+mod window;

@@ -9,3 +9,4 @@ mod hooks;
 #[path = "../support/mod.rs"]
 mod support;
 mod usage;
+mod window;

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use crate::harness::{Machine, RAISED_LIMIT, Reply, Request, Until};
 
-const DIRECT: &str = "gpt-5.5";
-const CODE_MODE: &str = "gpt-6-sol";
+pub const DIRECT: &str = "gpt-5.5";
+pub const CODE_MODE: &str = "gpt-6-sol";
 const UNLISTED: &str = "a-model-outside-the-catalogue";
 
 /// The bytes that the model received of each output that lost its middle, Codex's envelope included, by call id.
@@ -46,7 +46,7 @@ fn assert_usage_equals_the_log(machine: &Machine) -> usize {
 }
 
 /// Two heartbeats in one thread, then a turn that prints 170 KB.
-fn work(model: &str, settings: &str) -> Machine {
+pub fn work(model: &str, settings: &str) -> Machine {
     let machine = Machine::new(model, settings);
     let goal = machine.goal("notes", 2);
     machine.heartbeat(&goal, Until::Spent);

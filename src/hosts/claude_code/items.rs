@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
+use super::output::{self, Found};
 use super::record::{Field, Record};
-use crate::hosts::ItemKind;
-use crate::json::Node;
+use crate::hosts::{Item, ItemKind, ItemText};
+use crate::json::{Document, Node};
+use crate::lines::Line;
 use crate::text::{Name, as_name};
 
 pub struct Piece<'a> {
@@ -45,6 +47,23 @@ pub fn pieces<'a>(record: &Record<'a>) -> Vec<Piece<'a>> {
         found.push(Piece { kind, index: Some(index), text, call_id: call_id.text().and_then(|id| as_name(&id)) });
     }
     found
+}
+
+pub fn item_text(line: &Line<'_>, item: &Item) -> Option<ItemText> {
+    let document = Document::parse(line.text.to_vec()).ok()?;
+    let record = Record::of(document.root());
+    let piece = pieces(&record).into_iter().find(|piece| piece.index == item.index)?;
+    let mut text = ItemText { sent: piece.text.into_owned(), ..ItemText::default() };
+    let block = item.index.and_then(|index| record.message.get("content").items().nth(index as usize));
+    let [name, input, is_error] = block.unwrap_or_default().pick(["name", "input", "is_error"]);
+    if piece.kind == ItemKind::ToolCall {
+        text.tool = name.text().map(Cow::into_owned);
+        text.scripts.extend(input.get("command").text().filter(|_| name.is("Bash")).map(Cow::into_owned));
+    } else if piece.kind == ItemKind::ToolOutput {
+        let found = Found::in_result(&text.sent, is_error.is_true(), &record);
+        text.parts = vec![output::part(&text.sent, is_error.is_true(), found.as_ref(), &record)];
+    }
+    Some(text)
 }
 
 /// Older versions do not record how they worded an attachment, so its content stands in.

@@ -9,6 +9,7 @@ mod record;
 mod window;
 
 pub(super) use files::{directories, recognise, saved_copy};
+pub(super) use items::item_text;
 pub(super) use output::{CUT_NEEDLES, output_pointer, unwrapped};
 pub use parser::Parser;
 pub(super) use record::is_record;

@@ -13,8 +13,7 @@ use crate::hosts::Item;
 #[derive(Clone, Debug, Default)]
 pub struct Window {
     start: usize,
-    /// Some request holds the items from `start` on, so they must stay where they are.
-    is_held: bool,
+
     /// The system text and tools, by their hash.
     shapes: HashMap<String, Vec<Item>>,
     /// The shape that the window begins with, and that of the next request.
@@ -50,7 +49,7 @@ impl Window {
         let kept: HashMap<_, _> = uuids.items().filter_map(|uuid| self.records.remove_entry(&*uuid.text()?)).collect();
         let is_kept = |item: &&Item| kept.values().any(|record| *record == item.position.record);
         self.preserved = items.iter().skip(self.start).filter(is_kept).cloned().collect();
-        (self.start, self.is_held, self.shape, self.records) = (items.len(), false, None, kept);
+        (self.start, self.shape, self.records) = (items.len(), None, kept);
     }
 
     /// What a request that is made now holds.
@@ -60,14 +59,12 @@ impl Window {
         if let Some(next) = items_of(&self.next_shape).filter(|_| self.shape != self.next_shape) {
             let messages: Vec<_> =
                 items[self.start..].iter().skip(items_of(&self.shape).map_or(0, Vec::len)).cloned().collect();
-            if !self.is_held {
-                items.truncate(self.start);
-            }
+
             self.start = items.len();
             items.extend(next.iter().cloned().chain(messages));
             self.shape.clone_from(&self.next_shape);
         }
-        self.is_held = true;
+
         self.start as u32..items.len() as u32
     }
 }

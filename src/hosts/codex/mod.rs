@@ -16,3 +16,4 @@ pub(super) use cut::CUT_NEEDLES;
 pub(super) use files::{directories, recognise};
 pub(super) use output::output_pointer;
 pub use parser::Parser;
+pub(super) use parser::base;

@@ -29,8 +29,8 @@ pub struct Limit {
 #[derive(Debug, Default)]
 pub struct Output {
     pub parts: Vec<Part>,
-    /// Of all its text, as sent.
-    pub bytes: u64,
+    /// All its text, as sent.
+    pub sent: String,
     pub is_direct: bool,
     pub has_failed: bool,
 }
@@ -48,12 +48,15 @@ impl Output {
         let fills_a_limit = limit.is_filled_by(texts.iter().map(String::len).sum());
         let sent = history_cut(&texts, if is_list || limit.cuts_direct_calls { limit.tokens } else { usize::MAX });
         let mut result = Self::default();
+        for (text, sent) in texts.iter().zip(&sent) {
+            result.sent.extend([&text[..sent.gap.start], &sent.notice, &text[sent.gap.end..]]);
+        }
         let mut texts = texts.into_iter().zip(sent).enumerate().peekable();
         while let Some((at, (text, sent))) = texts.next() {
             let (stored, mut received) = (text.len(), sent_bytes(&text, &sent));
             if is_list && at == 0 && (text.starts_with("Script ") || text.starts_with("Wall time: ")) {
                 result.has_failed = text.starts_with("Script failed");
-                result.bytes += received;
+
                 continue;
             }
             let clues = Clues { is_printed: is_list, fills_a_limit, original_tokens: None };
@@ -70,14 +73,14 @@ impl Output {
             if let Some(cut) = &mut part.cut {
                 cut.received_bytes = received;
             }
-            result.bytes += received;
+
             result.has_failed |= part.exit_code.is_some_and(|code| code != 0);
             result.parts.push(part);
         }
         if let [only] = result.parts.as_mut_slice() {
             result.is_direct = !is_list && only.exit_code.is_some();
             if let Some(cut) = &mut only.cut {
-                cut.received_bytes = result.bytes;
+                cut.received_bytes = result.sent.len() as u64;
             }
         }
         result
@@ -90,7 +93,7 @@ impl Output {
         Some(Cut {
             original_bytes: self.parts.iter().try_fold(0_u64, |sum, part| Some(sum.saturating_add(original(part)?))),
             is_lower_bound: cuts.clone().any(|cut| cut.is_lower_bound),
-            received_bytes: self.bytes,
+            received_bytes: self.sent.len() as u64,
             ..cuts.min_by_key(|cut| cut.kind)?
         })
     }

@@ -17,8 +17,8 @@ use super::output::{Limit, Output};
 use super::tokens::{TokenCount, Usage, UsageRecord};
 use super::{call, items};
 use crate::hosts::{
-    BrokenLine, Counted, Interest, Item, ItemKind, Mark, MarkKind, Parent, Relation, Request, Tokens, ToolCall,
-    ToolOutput, Transcript, Turn, TurnEnd, hash_id,
+    Base, BrokenLine, Counted, Interest, Item, ItemKind, ItemText, Mark, MarkKind, Parent, Relation, Request, Tokens,
+    ToolCall, ToolOutput, Transcript, Turn, TurnEnd, hash_id,
 };
 use crate::json::{Document, Node};
 use crate::lines::{LINE_LIMIT, Line};
@@ -148,6 +148,25 @@ impl Parser {
         Ok(None)
     }
 
+    pub(in crate::hosts) fn item_text(&self, line: &Line<'_>, item: &Item, interest: &Interest) -> Option<ItemText> {
+        let record = document(line).ok()?;
+        let node = match item.index {
+            Some(index) => payload(&record).get("replacement_history")?.child(index as usize)?.value,
+            None => payload(&record),
+        };
+        if item.index.is_some() || Head::of(line.text)?.kind != Kind::Output {
+            return Some(items::text(node));
+        }
+        let limit = self.limit_of(line.text, interest);
+        let output = node.get("output").map(|output| Output::of(output, limit)).unwrap_or_default();
+        Some(ItemText { sent: output.sent, parts: output.parts, ..ItemText::default() })
+    }
+
+    /// A fork goes on with its parent's window, and with nothing else of it.
+    pub(in crate::hosts) fn for_fork(&self) -> Self {
+        Self { window_start: self.window_start, ..Self::default() }
+    }
+
     fn is_own(&self) -> bool {
         self.ownership == Ownership::Own
     }
@@ -180,6 +199,8 @@ impl Parser {
 
     fn add_turn(&mut self, step: &mut Step<'_>) {
         self.is_between_turns = false;
+        // What an interrupted reply left is sent with the next request.
+        self.reply_start = None;
         self.open.clear();
         if self.is_own() {
             let turn = Turn {
@@ -321,7 +342,8 @@ impl Parser {
     /// A direct call's execution bears the call's id. A program's belongs to the latest call.
     fn keep_execution(&mut self, step: &Step<'_>) -> Result<(), BrokenLine> {
         let text = step.line.text;
-        if self.open.is_empty() || !self.has_room_for(step.line) || !step.interest.is_in(text) {
+        let is_wanted = || step.interest.has_all_items || step.interest.is_in(text);
+        if self.open.is_empty() || !self.has_room_for(step.line) || !is_wanted() {
             return skip(step.line);
         }
         let start = &text[..text.len().min(512)];
@@ -342,23 +364,22 @@ impl Parser {
         let open = self.open.iter().rposition(|call| call.id.as_bytes() == id).and_then(|at| self.open.remove(at));
         let limit = self.limit_of(text, interest);
         step.transcript.uses_configured_limit |= limit.is_assumed;
-        let is_wanted = self.is_own()
-            && (text.len() / TOKEN_BYTES >= limit.tokens
+        let is_of_interest = || {
+            text.len() / TOKEN_BYTES >= limit.tokens
                 || open.as_ref().is_some_and(|call| !call.executions.is_empty() || interest.is_in(&call.line))
-                || interest.is_in(text));
-        if !is_wanted && !interest.has_all_items {
+                || interest.is_in(text)
+        };
+        if !(interest.has_all_items || (self.is_own() && is_of_interest())) {
             return skip(step.line).map(|()| None);
         }
         let record = document(step.line)?;
         let output = payload(&record).get("output").map(|output| Output::of(output, limit)).unwrap_or_default();
         let (call_id, cut) = (as_name(&String::from_utf8_lossy(id)), output.cut().map(Box::new));
         if cut.is_some() || interest.has_all_items {
-            let item = Item { cut, ..self.item(ItemKind::ToolOutput, output.bytes, call_id.clone(), step) };
+            let item = Item { cut, ..self.item(ItemKind::ToolOutput, output.sent.len() as u64, call_id.clone(), step) };
             step.transcript.items.push(item);
         }
-        if !is_wanted {
-            return Ok(None);
-        }
+
         let (call, executions) = match open {
             Some(OpenCall { at, line, executions, .. }) => (parse_call(at, line), executions),
             None => (None, Vec::new()),
@@ -398,6 +419,20 @@ fn note_key(step: &mut Step<'_>) {
     {
         turn.key = Some(key);
     }
+}
+
+pub(in crate::hosts) fn base(first_line: &Line<'_>) -> Option<Base> {
+    #[derive(Deserialize)]
+    struct Meta {
+        history_base: HistoryBase,
+    }
+    #[derive(Deserialize)]
+    struct HistoryBase {
+        thread_id: String,
+        end_ordinal_exclusive: u64,
+    }
+    let base = parse::<Meta>(first_line).ok()?.history_base;
+    Some(Base { session_id: as_name(&base.thread_id)?, records: base.end_ordinal_exclusive })
 }
 
 /// It is in the record's `metadata`, which stands last or, once the keys are sorted, first.

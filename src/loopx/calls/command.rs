@@ -1,7 +1,9 @@
 //! What a LoopX command line says. Its flags leave no trace anywhere else.
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::sync::{Arc, LazyLock};
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::loopx::capture::Packet;
@@ -9,6 +11,16 @@ use crate::shell::{self, Command};
 use crate::text::as_name;
 
 const DELIVERY_VARIABLE: &str = "LOOPX_CONTEXT_DELIVERY";
+
+/// `script` with an ellipsis for the variables and global options that stand before LoopX's subcommands.
+pub fn without_preamble(script: &str) -> Cow<'_, str> {
+    static PREAMBLE: LazyLock<Regex> = LazyLock::new(|| {
+        let variables = r#"(?:(?:export )?\w+=(?:"[^"]*"|\$\([^)]*\)|\S*)\s+)*"#;
+        let pattern = format!(r"{variables}(?:\S*/)?\bloopx(?: --(?:registry|runtime-root|format) \S+)+");
+        Regex::new(&pattern).unwrap_or_else(|error| unreachable!("{error}"))
+    });
+    PREAMBLE.replace_all(script, "loopx …")
+}
 
 /// Where an explicit "off" came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

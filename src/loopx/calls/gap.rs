@@ -1,10 +1,12 @@
-//! Names the top-level fields of a packet that fell in the gap of a cut.
+//! Names the requirements and top-level fields of a packet that fell in the gap of a cut.
 
+use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
 use crate::hosts::{Part, ToolOutput};
 use crate::json::{Document, Kind, Layout};
-use crate::text::{Name, as_name};
+use crate::loopx::requirements::{Requirement, Stated, spellings};
+use crate::text::{Name, as_name, counted};
 
 const CONTRACT: &str = "interaction_contract";
 
@@ -15,6 +17,8 @@ const NEXT_COMMANDS: &str = "\"next_cli_actions\"";
 pub struct LostFields {
     /// The fields of which the model got nothing, or only a part, in the packet's order.
     pub names: Vec<Name>,
+    /// The ids of the requirements that the packet stated, and of which the model got no whole copy in it.
+    pub requirements: Vec<Name>,
     /// False when no copy shows all of the gap, so that more was lost than is named.
     pub is_complete: bool,
     /// Some names come from the saved decision, which can have a field that was never printed.
@@ -32,7 +36,14 @@ impl LostFields {
     pub(super) fn of(output: &ToolOutput, part: &Part) -> Option<Self> {
         part.cut?;
         let (head, tail) = part.received();
-        let mut lost = Self::between(output.fullest_copy(part), head.len(), tail.len())?;
+        let (start, end) = output.fullest_copy(part);
+        let mut lost = Self::between((start, end), head.len(), tail.len())?;
+        for Requirement { id, text } in Stated::of([start].into_iter().chain(end)).requirements {
+            let has = |kept: &str, spelling: &str| memmem::find(kept.as_bytes(), spelling.as_bytes()).is_some();
+            if !spellings(&text).iter().any(|spelling| has(head, spelling) || has(tail, spelling)) {
+                lost.requirements.push(id);
+            }
+        }
         let was_hit = lost.names.iter().any(|name| &**name == CONTRACT);
         lost.has_next_commands = was_hit && !head.contains(NEXT_COMMANDS) && !tail.contains(NEXT_COMMANDS);
         Some(lost)
@@ -65,12 +76,25 @@ impl LostFields {
         }
     }
 
+    /// Such as `2 requirements (retention, time-zones)`. `None` if none is known to be lost.
+    pub fn requirements_in_words(&self) -> Option<String> {
+        let count = counted(self.requirements.len(), "requirement");
+        (!self.requirements.is_empty()).then(|| format!("{count} ({})", self.requirements.join(", ")))
+    }
+
     /// With the rest named from the `fields` of the call's saved decision.
     pub fn completed_from(&self, fields: &[Name]) -> Self {
         let is_unseen = |field: &&Name| !self.names.contains(field) && !self.received.contains(field);
         let mut names = self.names.clone();
         names.splice(self.hole..self.hole, fields.iter().filter(is_unseen).cloned());
-        Self { is_complete: true, is_inferred: names.len() > self.names.len(), names, received: Vec::new(), ..*self }
+        Self {
+            is_complete: true,
+            is_inferred: names.len() > self.names.len(),
+            names,
+            requirements: self.requirements.clone(),
+            received: Vec::new(),
+            ..*self
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use command::Commands;
-pub use command::{Invocation, Switch, declares_supported_host};
+pub use command::{Invocation, Switch, declares_supported_host, without_preamble};
 pub use failure::Failure;
 pub use gap::LostFields;
 use jiff::Timestamp;

@@ -4,8 +4,10 @@ use ratatui::text::Span;
 
 use super::capture::Opening;
 use super::preference::Preference;
+use super::window::Window;
 use crate::diagnose::Fix;
 use crate::diagnose::{Cause, Confidence, Evidence};
+use crate::hosts;
 use crate::loopx::preference::Change;
 use crate::model::Location;
 use crate::ui::shell::Shell;
@@ -30,10 +32,19 @@ impl Link {
     pub fn follow(self, shell: &mut Shell) {
         match self {
             Self::File(opening) => shell.open(*opening),
-            Self::Evidence(location) => shell.open(opening_at(&location)),
+            Self::Evidence(location) => show_evidence(location, shell),
             Self::Command(command) => shell.copy("the command", command),
             Self::Preference(change) => shell.go_with(|screen: &mut Preference, shell| screen.propose(change, shell)),
         }
+    }
+}
+
+/// A record of a transcript is shown as the model held it. Anything else opens as a tree.
+fn show_evidence(location: Location, shell: &mut Shell) {
+    let is_transcript = shell.shared.model.as_ref().is_some_and(|model| model.session_at(&location.path).is_some());
+    match hosts::record_at(&location.pointer).filter(|_| is_transcript) {
+        Some(record) => shell.go_with(move |window: &mut Window, shell| window.reveal(location.path, record, shell)),
+        None => shell.open(opening_at(&location)),
     }
 }
 

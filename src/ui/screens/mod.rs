@@ -9,6 +9,7 @@ pub mod preference;
 pub mod reader;
 pub mod sessions;
 pub mod sources;
+pub mod window;
 
 use super::screen::{AnyScreen, Erased};
 
@@ -22,6 +23,7 @@ pub(super) fn all() -> Vec<Box<dyn AnyScreen>> {
         Box::<Erased<live::Live>>::default(),
         Box::<Erased<preference::Preference>>::default(),
         Box::<Erased<sources::Sources>>::default(),
+        Box::<Erased<window::Window>>::default(),
         Box::<Erased<reader::Reader>>::default(),
     ]
 }

@@ -122,6 +122,14 @@ impl TextView {
         }
     }
 
+    /// Tells it where it will be drawn, so that it can scroll before its first frame.
+    pub fn place(&mut self, area: Rect) {
+        if std::mem::replace(&mut self.area, area) != area {
+            self.top = self.rows_up_to(self.top).pop().unwrap_or(0);
+            self.scroll(0);
+        }
+    }
+
     /// Scrolls so that `offset` is near the top.
     pub fn reveal(&mut self, offset: usize) {
         self.top = self
@@ -143,10 +151,7 @@ impl TextView {
 
     /// Draws one cell in from each side, marking what `query` finds. Returns where the view ends.
     pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, query: Option<&Query>) -> usize {
-        if std::mem::replace(&mut self.area, area) != area {
-            self.top = self.rows_up_to(self.top).pop().unwrap_or(0);
-            self.scroll(0);
-        }
+        self.place(area);
         let text = &self.content.text;
         let (mut rows, mut end) = (Vec::new(), self.top);
         while rows.len() < area.height.into() && end < text.len() {

@@ -21,7 +21,7 @@ use serde_json::Value;
 use crate::support::{Ran, Sandbox, finish};
 #[allow(unused_imports, reason = "each test uses a part")]
 pub use loopx::{Goal, Until};
-pub use model::{Model, Reply, Request};
+pub use model::{Model, Reply, Request, texts};
 
 /// What LoopX asks operators to set, so that its packets arrive whole.
 pub const RAISED_LIMIT: &str = "tool_output_token_limit = 20000";

@@ -23,6 +23,9 @@ const ID_KEYS: [&str; 3] = ["id", "todo_id", "source_id"];
 /// The members that say what a row is about, the most telling first.
 const TEXT_KEYS: [&str; 3] = ["description", "text", "title"];
 
+/// How the keys end that say which version of something a packet was made from.
+const STAMPS: [&str; 4] = ["revision", "digest", "sha256", "hash"];
+
 /// Strings up to this length are shown whole, old and new. Longer ones show the words that changed.
 const SHORT_STRING: usize = 40;
 /// Bytes of unchanged text shown on each side of changed words.
@@ -38,6 +41,8 @@ pub enum Topic {
     Requirement,
     /// The changes to the children of one container.
     Content,
+    /// One change of a revision or a digest, in every place where the packet repeats it.
+    Repeat,
     /// Ids, times and counters.
     Volatile,
 }
@@ -45,13 +50,23 @@ pub enum Topic {
 #[derive(Debug)]
 pub struct Group {
     pub topic: Topic,
-    /// The requirement's id. Empty on other topics.
+    /// The requirement's id, or the key of what is repeated. Empty on other topics.
     pub title: String,
-    /// Never empty. Of a requirement's, the first stands for all.
+    /// Never empty. Where they are [one change](Self::is_one_change), the first stands for all.
     pub entries: Vec<Entry>,
 }
 
 impl Group {
+    /// Whether its entries are the places of a single change.
+    pub fn is_one_change(&self) -> bool {
+        matches!(self.topic, Topic::Requirement | Topic::Repeat)
+    }
+
+    /// What stands before the title of such a group.
+    pub fn noun(&self) -> &'static str {
+        if self.topic == Topic::Requirement { "requirement " } else { "" }
+    }
+
     /// A container's pointer, with the id of the row that it lies in.
     pub fn heading(&self) -> String {
         let container = self.entries[0].place.pointer.parent().map(ToString::to_string).unwrap_or_default();
@@ -138,15 +153,20 @@ impl News {
         let mut changes = diff(roots[0], roots[1], &ID_KEYS)?;
         let mut volatile = Volatile::learn(roots, &changes);
         let noise: Vec<_> = changes.extract_if(.., |change| volatile.covers(change)).collect();
-        let (requirements, content) = Requirements::new(roots).sort_out(changes);
+        let (requirements, mut content) = Requirements::new(roots).sort_out(changes);
 
         let entries = |changes: Vec<Change<'_>>| changes.into_iter().filter_map(Entry::of).collect();
         let mut groups = Vec::new();
         for (title, changes) in requirements {
             groups.push(Group { topic: Topic::Requirement, title, entries: entries(changes) });
         }
+        let repeats = take_repeats(&mut content);
         for entries in by_container(content) {
             groups.push(Group { topic: Topic::Content, title: String::new(), entries });
+        }
+        for changes in repeats {
+            let entries: Vec<Entry> = entries(changes);
+            groups.push(Group { topic: Topic::Repeat, title: entries[0].label(), entries });
         }
         if !noise.is_empty() {
             groups.push(Group { topic: Topic::Volatile, title: String::new(), entries: entries(noise) });
@@ -154,15 +174,15 @@ impl News {
         Ok(Self { old, new, groups })
     }
 
-    /// How many changes there are on `topic`. A requirement's repeats count once.
+    /// How many changes there are on `topic`. The places of one change count once.
     pub fn count(&self, topic: Topic) -> usize {
         let groups = self.groups.iter().filter(|group| group.topic == topic);
-        if topic == Topic::Requirement { groups.count() } else { groups.map(|group| group.entries.len()).sum() }
+        groups.map(|group| if group.is_one_change() { 1 } else { group.entries.len() }).sum()
     }
 
     /// Such as `1 requirement change, 12 other changes; 46 in ids, times and counters`.
     pub fn summary(&self) -> String {
-        let real = match [Topic::Requirement, Topic::Content].map(|topic| self.count(topic)) {
+        let real = match [self.count(Topic::Requirement), self.count(Topic::Content) + self.count(Topic::Repeat)] {
             _ if self.groups.is_empty() => return "No differences".to_owned(),
             [0, 0] => "No real change".to_owned(),
             [0, others] => counted(others, "change"),
@@ -175,6 +195,11 @@ impl News {
             0 => real,
             volatile => format!("{real}; {} in ids, times and counters", text::grouped(volatile as u64)),
         }
+    }
+
+    /// Whether anything differs besides ids, times and counters.
+    pub fn has_real_change(&self) -> bool {
+        self.groups.iter().any(|group| group.topic != Topic::Volatile)
     }
 
     /// Whether the sides are required views, whose deferred material may differ unseen.
@@ -246,6 +271,24 @@ fn is_at(pointer: &SharedPointer, keys: &[&str]) -> bool {
 /// The key of the container that holds `pointer`.
 fn container_key(pointer: &SharedPointer) -> Option<&str> {
     pointer.parent()?.key()
+}
+
+/// Takes out the revisions and digests that change in the same way in several places.
+///
+/// No other value is treated so: two Todos that both became `done` are two pieces of news.
+fn take_repeats<'a>(changes: &mut Vec<Change<'a>>) -> Vec<Vec<Change<'a>>> {
+    let subject = |change: &Change<'a>| {
+        let (old, new) = (change.old.as_ref()?, change.new.as_ref()?);
+        let key = new.pointer.key()?;
+        let stamp = STAMPS.iter().position(|stamp| key.ends_with(stamp))?;
+        (change.kind == ChangeKind::Changed).then(|| (stamp, old.node.raw(), new.node.raw()))
+    };
+    let counts = changes.iter().filter_map(subject).counts();
+    let mut repeats = IndexMap::<_, Vec<_>, RandomState>::default();
+    for change in changes.extract_if(.., |change| subject(change).is_some_and(|subject| counts[&subject] > 1)) {
+        repeats.entry(subject(&change)).or_default().push(change);
+    }
+    repeats.into_values().collect()
 }
 
 fn by_container(changes: Vec<Change<'_>>) -> impl Iterator<Item = Vec<Entry>> + use<> {

@@ -10,9 +10,7 @@ use itertools::Itertools;
 use super::{container_key, latest, spelled};
 use crate::json::diff::{Change, ChangeKind};
 use crate::json::{Node, SharedPointer, Trail, recurse};
-
-/// The lists whose rows are requirements.
-const LISTS: [&str; 2] = ["criteria", "requirements"];
+use crate::loopx::requirements::LISTS;
 
 /// A change further below a requirement's row than this is listed with the other changes.
 const FIELD_LEVELS: usize = 16;

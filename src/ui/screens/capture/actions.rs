@@ -6,6 +6,7 @@ use crate::fs::Problem;
 use crate::json::outline::{ALL_LEVELS, Outline};
 use crate::json::search::Syntax;
 use crate::json::{Kind, Node, Pointer, pretty};
+use crate::model::Direction;
 use crate::text;
 use crate::ui::export::Export;
 use crate::ui::jobs::Slot;
@@ -29,6 +30,7 @@ pub enum Action {
     Sizes,
     GoTo,
     NextFile(bool),
+    Turn(Direction),
     Copy,
     Read,
     Sibling(bool),
@@ -68,6 +70,8 @@ pub(super) const BINDINGS: &[Binding<Action>] = &[
     bind(Action::GoTo, "go-to", "p .", "pointer", "Go to a pointer"),
     bind(Action::NextFile(true), "next-file", "tab", "file", "The capture's next file, same pointer"),
     bind(Action::NextFile(false), "previous-file", "shift-tab", "", "The capture's previous file"),
+    bind(Action::Turn(Direction::Earlier), "earlier-turn", "{", "", "The same pointer in the turn before"),
+    bind(Action::Turn(Direction::Later), "later-turn", "}", "", "The same pointer in the turn after"),
     bind(Action::Copy, "copy", "y", "copy", "Copy pointer, value, key or path"),
     bind(Action::Sizes, "sizes", "s", "sizes", "Sort by size, with repeats marked"),
     bind(Action::Read, "read", "r", "", "Read any value full-screen"),
@@ -144,6 +148,7 @@ impl Capture {
             Action::Matches => self.toggle_matches(),
             Action::GoTo => self.ask_for_pointer(shell),
             Action::NextFile(is_forward) => self.switch_file(is_forward, shell),
+            Action::Turn(direction) => self.switch_turn(direction, shell),
             Action::Copy => offer_copies(view, shell),
             Action::Sibling(is_forward) => view.outline.jump(is_forward),
             Action::Parent => view.outline.climb(),

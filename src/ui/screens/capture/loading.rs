@@ -10,6 +10,8 @@ use super::{Capture, Listing, View};
 use crate::fs::{self, Links, Problem};
 use crate::json::LARGE_FILE;
 use crate::json::outline::{ALL_LEVELS, Outline};
+use crate::model::Direction;
+use crate::text;
 use crate::ui::jobs::{Job, Slot};
 use crate::ui::shell::Shell;
 use crate::ui::theme::Role;
@@ -52,17 +54,40 @@ impl Capture {
 
     /// Shows the capture's next or previous file, at the same pointer.
     pub(super) fn switch_file(&mut self, is_forward: bool, shell: &mut Shell) {
-        let Some(View { file: Some((path, _)), siblings, label, outline, .. }) = &self.view else { return };
+        let Some(View { file: Some((path, _)), siblings, label, .. }) = &self.view else { return };
         let current = siblings.iter().position(|sibling| sibling == path).unwrap_or(0);
         let next = &siblings[(current + if is_forward { 1 } else { siblings.len() - 1 }) % siblings.len()];
+        self.load_at_same_pointer(Opening { label: label.clone(), ..Opening::file(next) }, shell);
+    }
+
+    /// Shows the same file of the agent's previous or next saved response, at the same pointer.
+    pub(super) fn switch_turn(&mut self, direction: Direction, shell: &mut Shell) {
+        let path = self.view.as_ref().and_then(|view| view.file.as_ref()).map(|(path, _)| path.clone());
+        shell.shared.watch();
+        let Some(model) = shell.shared.model.clone().filter(|model| model.progress.is_none()) else {
+            return shell.say(Role::Dim, "Still reading the sessions. Try again in a moment.");
+        };
+        let Some((path, from)) = path.as_deref().and_then(|path| Some((path, model.response_with_file(path)?))) else {
+            return shell.say(Role::Dim, "This is not a saved response of any agent here, so it has no other turn.");
+        };
+        let Some(next) = model.neighbour(from, direction) else {
+            let end = if direction == Direction::Earlier { "first" } else { "latest" };
+            return shell.say(Role::Dim, format_args!("This is the agent's {end} saved response."));
+        };
+        let Some(file) = next.file_like(path) else {
+            return shell.say(Role::Warning, "! That turn's capture has no file to show.");
+        };
+        let label = next.turn_instance_id.as_deref().map_or_else(|| text::clock(next.at), str::to_owned);
+        self.load_at_same_pointer(Opening::file(file).labelled(label), shell);
+    }
+
+    fn load_at_same_pointer(&mut self, opening: Opening, shell: &mut Shell) {
+        let Some(outline) = self.view.as_ref().map(|view| view.outline.clone()) else { return };
         // A file that lacks the pointer must not lose it for the file after.
-        let pointer = self
-            .wanted
-            .take()
-            .filter(|wanted| wanted.is_within(&outline.pointer()))
-            .unwrap_or_else(|| outline.pointer());
+        let wanted = self.wanted.take().filter(|wanted| wanted.is_within(&outline.pointer()));
+        let pointer = wanted.unwrap_or_else(|| outline.pointer());
         self.wanted = Some(pointer.clone());
-        self.load(Opening { label: label.clone(), ..Opening::file(next).at(pointer) }, Some(outline.clone()), shell);
+        self.load(opening.at(pointer), Some(outline), shell);
     }
 
     fn load(&mut self, opening: Opening, carried: Option<Outline>, shell: &mut Shell) {

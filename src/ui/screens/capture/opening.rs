@@ -50,6 +50,14 @@ impl Opening {
         Self::new(Source::Pasted(text))
     }
 
+    /// The real path of the file that it names, unless that is a directory or a pipe.
+    pub fn regular_file(&self) -> Option<PathBuf> {
+        match &self.source {
+            Source::File(path, _) if path.is_file() && !crate::fs::is_pipe(path) => Some(crate::home::real(path)),
+            _ => None,
+        }
+    }
+
     pub fn at(self, pointer: Pointer) -> Self {
         Self { pointer: Some(pointer), ..self }
     }

@@ -12,7 +12,7 @@ use ratatui::layout::Rect;
 use crate::json::search::Query;
 use crate::model::Response;
 use crate::ui::canvas::Canvas;
-use crate::ui::jobs::Slot;
+use crate::ui::jobs::{Job, Slot};
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::overlay::Typed;
 use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
@@ -24,6 +24,7 @@ use subject::{Direction, Subject};
 
 const COMPARE: Slot = Slot::shown("Comparing");
 const WEIGH: Slot = Slot::shown("Rebuilding");
+const SKIP: Slot = Slot::shown("Looking for a change");
 const FILTER: Slot = Slot::shown("Filtering");
 
 #[derive(Clone, Copy)]
@@ -35,6 +36,7 @@ pub enum Action {
     Changes,
     Pane,
     Step(Direction),
+    Skip(Direction),
     Choose,
     Swap,
     Filter,
@@ -71,6 +73,7 @@ pub struct Changes {
 
 impl Changes {
     fn load(&mut self, subject: Subject, shell: &mut Shell) {
+        shell.cancel::<Self>(SKIP);
         shell.cancel::<Self>(FILTER);
         shell.cancel::<Self>(WEIGH);
         (self.list, self.bytes) = (Loaded::Waiting, Loaded::Nothing);
@@ -109,6 +112,28 @@ impl Changes {
             }
             None => shell.say(Role::Dim, "This is the agent's latest response."),
         }
+    }
+
+    /// Passes over the turns that changed only ids, times and counters. It stops at one that cannot be compared.
+    fn skip(&mut self, direction: Direction, shell: &mut Shell) {
+        let from = self.subject.as_ref().and_then(|subject| subject.new.response()).cloned();
+        let (Some(mut at), Some(model)) = (from, shell.shared.model.clone()) else { return };
+        let search = move |job: &Job| {
+            while !job.is_cancelled() {
+                at = model.neighbour(&at, direction)?.clone();
+                let turn = Subject::turn(at.clone(), &model);
+                turn.old.as_ref()?;
+                if !turn.pair().and_then(|pair| pair.compare()).is_ok_and(|news| !news.has_real_change()) {
+                    return Some(turn);
+                }
+            }
+            None
+        };
+        shell.spawn(SKIP, search, move |changes: &mut Self, found, shell| match found {
+            Some(turn) => changes.load(turn, shell),
+            None if direction == Direction::Earlier => shell.say(Role::Dim, "No earlier turn has a real change."),
+            None => shell.say(Role::Dim, "No later turn has a real change."),
+        });
     }
 
     fn list(&self) -> Option<&ChangeList> {
@@ -159,6 +184,14 @@ impl Screen for Changes {
         bind(Action::Changes, "changes", "b", "changes", "Back to the changes"),
         bind(Action::Step(Direction::Earlier), "earlier", "[", "earlier", "The turn before"),
         bind(Action::Step(Direction::Later), "later", "]", "later", "The turn after"),
+        bind(
+            Action::Skip(Direction::Earlier),
+            "earlier-change",
+            "{",
+            "last change",
+            "The last turn with a real change",
+        ),
+        bind(Action::Skip(Direction::Later), "later-change", "}", "", "The next turn with a real change"),
         bind(Action::Choose, "compare", "c", "compare", "Compare any two captures or files"),
         bind(Action::Pane, "pane", "tab", "pane", "Move to the other pane"),
         bind(Action::Filter, "filter", "/", "filter", "Filter the changes"),
@@ -178,7 +211,7 @@ impl Screen for Changes {
                 !self.shows_bytes && (subject.is_delta() || self.list().is_some_and(ChangeList::is_of_delta))
             }
             Action::Changes => self.shows_bytes,
-            Action::Step(_) => subject.new.response().is_some(),
+            Action::Step(_) | Action::Skip(_) => subject.new.response().is_some(),
             Action::Swap => subject.old.is_some(),
             Action::Choose => true,
         }
@@ -192,6 +225,7 @@ impl Screen for Changes {
                 self.weigh(shell);
             }
             Action::Step(direction) => self.step(direction, shell),
+            Action::Skip(direction) => self.skip(direction, shell),
             Action::Choose => choose::ask_for_pair(shell),
             Action::Swap => {
                 if let Some(Subject { old: Some(old), new }) = self.subject.clone() {

@@ -98,7 +98,7 @@ impl ChangeList {
     fn selected(&self) -> Option<(&Group, Option<&Entry>)> {
         let Key { group, entry } = *self.tree.selected()?;
         let group = &self.compared.news.groups[group];
-        Some((group, entry.or((group.topic == Topic::Requirement).then_some(0)).map(|at| &group.entries[at])))
+        Some((group, entry.or(group.is_one_change().then_some(0)).map(|at| &group.entries[at])))
     }
 
     fn open(&mut self, wants_old: bool, shell: &mut Shell) {
@@ -210,9 +210,9 @@ fn matches(news: &News, group: &Group, entry: &Entry, query: &Query) -> bool {
 fn group_row(theme: &Theme, news: &News, group: &Group, cells: usize) -> Line<'static> {
     let count = group.entries.len();
     let (spans, count) = match group.topic {
-        Topic::Requirement => {
+        Topic::Requirement | Topic::Repeat => {
             let title = theme.span(Role::Heading, format!("{}  ", text::clip(&group.title, cells / 2)));
-            let mut spans = vec![sign(theme, group.entries[0].kind), theme.span(Role::Text, "requirement "), title];
+            let mut spans = vec![sign(theme, group.entries[0].kind), theme.span(Role::Text, group.noun()), title];
             spans.extend(excerpt(theme, news, &group.entries[0], cells));
             (spans, counted(count, "place"))
         }
@@ -228,7 +228,7 @@ fn group_row(theme: &Theme, news: &News, group: &Group, cells: usize) -> Line<'s
 fn entry_row(theme: &Theme, news: &News, group: &Group, entry: &Entry, cells: usize) -> Line<'static> {
     let pointer = |cells| text::clip_start(&entry.place.pointer.to_string(), cells).into_owned();
     let name = match group.topic {
-        Topic::Requirement => {
+        Topic::Requirement | Topic::Repeat => {
             return vec![sign(theme, entry.kind), theme.span(Role::Dim, pointer(cells.saturating_sub(2)))].into();
         }
         Topic::Content => pad(&entry.label(), group.name_width().min(cells / 2)),

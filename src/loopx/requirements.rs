@@ -1,0 +1,203 @@
+//! A goal's requirements, as packets and reader pages state them.
+//!
+//! A cut packet is not JSON, and a page holds a slice of one inside a string, so this searches text.
+
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+use serde::Deserialize;
+
+use crate::json::write_string;
+use crate::text::{Name, as_name};
+
+/// The lists whose rows are requirements.
+pub const LISTS: [&str; 2] = ["criteria", "requirements"];
+/// A text is escaped once in a packet, again in a page, and again if a program prints that as a value.
+const ESCAPE_LEVELS: usize = 3;
+
+static LIST: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r#""(?:{})(\\*)": ?\["#, LISTS.join("|"))));
+static GOAL: LazyLock<Regex> = LazyLock::new(|| pattern(r#""goal_id\\*": ?\\*"([^"\\]+)"#));
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).unwrap_or_else(|error| unreachable!("{error}"))
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Requirement {
+    pub id: Name,
+    pub text: Arc<str>,
+}
+
+/// The requirements that some text lists.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Stated {
+    /// Each once, in the first wording found.
+    pub requirements: Vec<Requirement>,
+    /// A list of them was read to its end.
+    pub has_whole_list: bool,
+}
+
+/// A page of `context-read`.
+#[derive(Debug, Deserialize)]
+pub struct Page {
+    pub offset: u64,
+    pub total_bytes: u64,
+    pub content: String,
+    #[serde(default)]
+    pub sha256: Option<String>,
+    #[serde(default)]
+    pub selection_sha256: Option<String>,
+}
+
+impl Stated {
+    pub fn of<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut stated = Self::default();
+        for text in texts {
+            stated.add(text, ESCAPE_LEVELS);
+        }
+        stated
+    }
+
+    fn add(&mut self, mut text: &str, levels: usize) {
+        while let Some(found) = LIST.captures(text) {
+            let place = found.get_match().range();
+            if found[1].is_empty() {
+                text = self.add_rows(&text[place.end..]);
+            } else {
+                let (inner, rest) = unescape(&text[place.start + 1..]);
+                if levels > 0 {
+                    self.add(&format!("\"{inner}"), levels - 1);
+                }
+                text = rest;
+            }
+        }
+    }
+
+    /// Reads rows from just inside a list, and returns the text after them.
+    fn add_rows<'a>(&mut self, mut text: &'a str) -> &'a str {
+        #[derive(Deserialize)]
+        struct Row {
+            id: String,
+            description: String,
+        }
+        loop {
+            let mut rows = serde_json::Deserializer::from_str(text).into_iter::<Row>();
+            let Some(Ok(row)) = rows.next() else { return text };
+            let is_new = !self.requirements.iter().any(|known| *known.id == row.id);
+            if let Some(id) = as_name(&row.id).filter(|_| is_new && !row.description.is_empty()) {
+                self.requirements.push(Requirement { id, text: row.description.into() });
+            }
+            text = text[rows.byte_offset()..].trim_start();
+            match text.strip_prefix(',') {
+                Some(rest) => text = rest,
+                None => {
+                    self.has_whole_list |= text.starts_with(']');
+                    return text;
+                }
+            }
+        }
+    }
+}
+
+/// Decodes the rest of a JSON string, which may be cut short. Returns it, and what follows it.
+fn unescape(text: &str) -> (String, &str) {
+    let mut end = 0;
+    while let Some(at) = text.as_bytes().get(end..).and_then(|rest| memchr::memchr3(b'"', b'\\', b'\n', rest)) {
+        end += at;
+        if text.as_bytes()[end] != b'\\' {
+            return (decode(&text[..end]), &text[end..]);
+        }
+        end += 2;
+    }
+    (decode(text), "")
+}
+
+/// A cut may fall inside an escape, of which a surrogate pair is the longest.
+fn decode(inside: &str) -> String {
+    let decoded = |dropped| {
+        let kept = &inside[..inside.floor_char_boundary(inside.len().saturating_sub(dropped))];
+        serde_json::from_str(&format!("\"{kept}\"")).ok()
+    };
+    (0..12).find_map(decoded).unwrap_or_default()
+}
+
+/// The goal that a packet in `text` names first.
+pub fn goal_in(text: &str) -> Option<Name> {
+    as_name(&GOAL.captures(text)?[1])
+}
+
+/// Every way in which `text` may stand in what a model is sent: as it is, or escaped for JSON up to three times.
+pub fn spellings(text: &str) -> Vec<String> {
+    let mut all = vec![text.to_owned()];
+    let mut level = 0..1;
+    for _ in 0..ESCAPE_LEVELS {
+        for at in level.clone() {
+            let mut quoted = Vec::new();
+            write_string(all[at].as_bytes(), &mut quoted);
+            let escaped = String::from_utf8_lossy(&quoted[1..quoted.len() - 1]).into_owned();
+            for spelling in [in_ascii(&escaped), escaped] {
+                if !all.contains(&spelling) {
+                    all.push(spelling);
+                }
+            }
+        }
+        level = level.end..all.len();
+    }
+    all
+}
+
+/// As Python's `json.dumps` writes it by default.
+fn in_ascii(text: &str) -> String {
+    let mut ascii = String::new();
+    for unit in text.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => ascii.push(byte.into()),
+            _ => ascii += &format!("\\u{unit:04x}"),
+        }
+    }
+    ascii
+}
+
+impl Page {
+    /// The whole pages in a command's output.
+    pub fn all_in(output: &str) -> impl Iterator<Item = Self> {
+        output.lines().filter(|line| line.starts_with('{')).filter_map(|line| serde_json::from_str(line).ok())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const TEXT: &str = "Say \"宽\"\nand \\ stop.";
+
+    fn packet() -> String {
+        json!({"goal_id": "g", "criteria": [{"id": "a", "description": TEXT}, {"id": "b", "description": "B"}]})
+            .to_string()
+    }
+
+    #[test]
+    fn requirements_are_found_at_every_level_of_escaping() {
+        let mut text = packet();
+        for _ in 0..ESCAPE_LEVELS {
+            let stated = Stated::of([text.as_str()]);
+            assert_eq!((&*stated.requirements[0].text, stated.requirements.len()), (TEXT, 2));
+            assert!(stated.has_whole_list && goal_in(&text).as_deref() == Some("g"));
+            assert!(spellings(TEXT).iter().any(|spelling| text.contains(spelling)));
+            text = json!({"content": text}).to_string();
+        }
+        assert!(spellings("宽").contains(&r"\\u5bbd".to_owned()));
+    }
+
+    #[test]
+    fn a_cut_list_gives_only_its_whole_rows() {
+        let page = json!({"content": packet()}).to_string();
+        for end in (0..page.len()).filter(|end| page.is_char_boundary(*end)) {
+            let stated = Stated::of([&page[..end]]);
+            assert_eq!(stated.requirements.len(), page[..end].matches('}').count().min(2), "{}", &page[..end]);
+            assert_eq!(stated.has_whole_list, page[..end].contains(']'));
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The window's size request by request, with turns and compactions marked below.
+
+use ratatui::layout::{Position, Rect};
+
+use super::loading::Shown;
+use crate::ui::canvas::Canvas;
+use crate::ui::theme::Role;
+
+const EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
+/// The most cells that a request takes, with the space after its bar.
+const WIDEST: usize = 4;
+
+/// Where the bars were last drawn.
+#[derive(Default)]
+pub(super) struct Chart {
+    area: Rect,
+    first: usize,
+    count: usize,
+    step: usize,
+}
+
+impl Chart {
+    pub fn request_at(&self, at: Position) -> Option<usize> {
+        let request = self.area.contains(at).then(|| self.first + usize::from(at.x - self.area.x) / self.step.max(1));
+        request.filter(|request| *request < self.first + self.count)
+    }
+
+    /// The last row of `area` is for the marks. With more requests than cells, it scrolls with the chosen one.
+    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, shown: &Shown) {
+        let Some((chosen, _)) = shown.holding.request.as_ref().filter(|_| area.height > 1 && area.width > 0) else {
+            self.area = Rect::default();
+            return;
+        };
+        let (cells, all) = (usize::from(area.width), shown.sizes.len());
+        let step = (cells / all).clamp(1, WIDEST);
+        let count = all.min(cells / step);
+        let first = self.first.clamp((chosen + 1).saturating_sub(count), *chosen).min(all - count);
+        *self = Self { area, first, count, step };
+
+        let (theme, rows, axis) = (canvas.theme, usize::from(area.height - 1), area.bottom() - 1);
+        let bar_width = step.saturating_sub(1).max(1);
+        let mut free = 0;
+        for (place, size) in shown.sizes[first..first + count].iter().enumerate() {
+            let (offset, is_chosen) = (place * step, first + place == *chosen);
+            let x = area.x + offset as u16;
+            let role = match (is_chosen, size.is_compaction) {
+                (true, _) => Role::Accent,
+                (false, true) => Role::Warning,
+                (false, false) => Role::Dim,
+            };
+            let height =
+                (size.input_tokens as f64 / shown.most_tokens.max(1) as f64 * 8.0 * rows as f64).ceil() as usize;
+            for row in 0..rows {
+                let piece = EIGHTHS[height.saturating_sub(8 * row).min(8)];
+                canvas.buffer.set_string(x, axis - 1 - row as u16, piece.repeat(bar_width), theme.style(role));
+            }
+            let (mark, role) = match size.turn {
+                _ if size.follows_compaction => ("C".to_owned(), Role::Warning),
+                Some(number) if offset >= free => (format!("T{number}"), Role::Text),
+                _ => continue,
+            };
+            if offset + mark.len() <= cells {
+                canvas.buffer.set_string(x, axis, &mark, theme.style(role));
+                free = offset + mark.len() + 1;
+            }
+        }
+        // Beside a mark if the bar is wide enough, else over it.
+        let start = area.x + ((chosen - first) * step) as u16;
+        let is_blank = |x: &u16| canvas.buffer.cell((*x, axis)).is_some_and(|cell| cell.symbol() == " ");
+        let middle = start + (bar_width / 2) as u16;
+        let x = (middle..(start + step as u16).min(area.right())).find(is_blank).unwrap_or(start);
+        canvas.buffer.set_string(x, axis, "▲", theme.style(Role::Accent));
+    }
+}

@@ -1,0 +1,95 @@
+//! Opening an item or a requirement somewhere else.
+
+use super::loading::styled;
+use super::{Action, Window};
+use crate::fs::Problem;
+use crate::hosts::ItemText;
+use crate::json::Document;
+use crate::json::search::{Case, Query, Syntax};
+use crate::loopx::requirements::{Page, spellings};
+use crate::model::window::{Category, Standing, Status};
+use crate::text;
+use crate::ui::jobs::{Job, Slot};
+use crate::ui::screens::capture::Opening;
+use crate::ui::screens::explain::opening_at;
+use crate::ui::screens::reader::Reading;
+use crate::ui::shell::Shell;
+use crate::view::window as view;
+
+const OPEN: Slot = Slot::shown("Opening");
+
+enum Opened {
+    Tree(Box<Opening>),
+    Text(Box<Reading>),
+    Copy(String),
+}
+
+impl Window {
+    pub(super) fn open(&mut self, action: Action, shell: &mut Shell) {
+        if let Some(standing) = self.standing().filter(|_| self.is_in_requirements) {
+            let (id, text) = (&standing.requirement.id, standing.requirement.text.to_string());
+            if action == Action::Copy {
+                return shell.copy("the requirement", text);
+            }
+            let file_name = "requirement.txt".to_owned();
+            return shell.read(Reading { title: id.to_string(), text, file_name, ..Reading::default() });
+        }
+        let (Some(source), Some(row)) = (&self.source, self.row().copied()) else { return };
+        let (file, theme, query) = (source.file.clone(), shell.theme.clone(), self.query());
+        let title = format!("{} of {}", view::speaker(&row).text, text::clock(row.at));
+        let work = move |_: &Job| {
+            let read = file.lock();
+            if let Some(location) = read.location(row.item).filter(|_| action == Action::Record) {
+                return Ok(Opened::Tree(opening_at(&location).into()));
+            }
+            let text = read.text(row.item)?;
+            if action == Action::Copy {
+                return Ok(Opened::Copy(text.sent));
+            }
+            if let Some(json) = whole_json(&text, row.category).filter(|_| action == Action::Open) {
+                return Ok(Opened::Tree(Opening::text(title, json).into()));
+            }
+            let text = styled(&read, &row, &theme)?.text;
+            let query = query.filter(|query| query.is_match(&text));
+            let query = query.or_else(|| Query::filter(view::GAP_MARK).filter(|_| row.cut.is_some()));
+            Ok(Opened::Text(
+                Reading { title, text, file_name: "item.txt".to_owned(), is_markdown: false, query }.into(),
+            ))
+        };
+        self.is_waiting = true;
+        shell.spawn(OPEN, work, |window: &mut Self, opened: Result<Opened, Problem>, shell| {
+            window.is_waiting = false;
+            match opened {
+                Ok(Opened::Tree(opening)) => shell.open(*opening),
+                Ok(Opened::Text(reading)) => shell.read(*reading),
+                Ok(Opened::Copy(text)) => shell.copy("the text", text),
+                Err(problem) => shell.fail(anyhow::anyhow!("The transcript {problem}")),
+            }
+        });
+    }
+}
+
+/// The JSON of an output that arrived whole. Of a page that holds a whole file, that file.
+fn whole_json(text: &ItemText, category: Category) -> Option<String> {
+    let [part] = text.parts.as_slice() else { return None };
+    if part.cut.is_some() {
+        return None;
+    }
+    let page = Page::all_in(&part.text).next().filter(|_| category == Category::ReaderPage);
+    // Warnings on standard error may come ahead of a packet.
+    let packet = part.text.find("\n{").filter(|_| category == Category::Packet).map(|at| &part.text[at + 1..]);
+    let candidates = [page.as_ref().map(|page| page.content.as_str()), Some(&part.text), packet];
+    let is_json = |text: &&str| text.starts_with(['{', '[']) && Document::parse((*text).to_owned()).is_ok();
+    candidates.into_iter().flatten().find(is_json).map(str::to_owned)
+}
+
+/// Finds what shows a requirement's status in its evidence: the wording that is there, or the gap.
+pub(super) fn query_for(standing: &Standing) -> Option<Query> {
+    if standing.status == Status::Cut {
+        return Query::filter(view::GAP_MARK);
+    }
+    let wording = standing.held_text.as_ref().unwrap_or(&standing.requirement.text);
+    let patterns: Vec<_> = spellings(wording).iter().map(|spelling| regex::escape(spelling)).collect();
+    // One too long for a pattern is not marked.
+    Query::new(&patterns.join("|"), Syntax::Regex, Case::Exact).ok()
+}
