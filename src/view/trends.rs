@@ -107,6 +107,8 @@ impl Trends {
         let columns = merged(&self.columns, room);
         let width = (room / columns.len()).clamp(1, WIDEST_COLUMN);
         let label = |label: &str| Tone::Dim.of(format_args!("{label:LABEL_CELLS$}"));
+        // Where there is room, a gap keeps equal bars from merging.
+        let thickness = (width - 1).max(1);
         let height = (rows.saturating_sub(3) / 3).clamp(1, TALLEST_CHART);
         let chart = |name, tone: Tone, part: fn(&Tally) -> Mean, spell: fn(u64) -> String| {
             let values: Vec<_> = columns.iter().map(|column| part(column).value()).collect();
@@ -115,7 +117,9 @@ impl Trends {
             for level in (0..if top > 0.0 { height } else { 0 }).rev() {
                 let mut line = vec![label(if level == 0 { name } else { "" })];
                 line.extend(values.iter().map(|value| match value {
-                    Some(value) => tone.of(bar(value / top, level, height).repeat(width)),
+                    Some(value) => {
+                        tone.of(format_args!("{:width$}", bar(value / top, level, height).repeat(thickness)))
+                    }
                     None => Tone::Dim.of(format_args!("{:width$}", if level == 0 { "?" } else { "" })),
                 }));
                 if level + 1 == height {
