@@ -60,7 +60,9 @@ pub fn stable(terminal: &mut Terminal) -> String {
 #[test]
 fn the_first_screen_leads_with_the_trouble_among_sixty_sessions() {
     let script = fleet(59);
-    insta::assert_snapshot!(stable(open(&script, 80, 24).wait_for("Needs attention (1)").wait_for("evidence")));
+    let screen = stable(open(&script, 80, 24).wait_for("Needs attention (1)").wait_for("evidence"));
+    // The words of the evidence and the fix, below these rows, have their own tests.
+    insta::assert_snapshot!(screen.lines().take(10).collect::<Vec<_>>().join("\n"));
 }
 
 #[test]
