@@ -1,4 +1,4 @@
-# An example rule for the output of `ctxscope metrics`. See sharing.md.
+# Example rules for the output of `ctxscope metrics`. See sharing.md.
 groups:
   - name: ctxscope
     rules:
@@ -13,3 +13,21 @@ groups:
         annotations:
           summary: "{{ $labels.agent }} on {{ $labels.goal }} has had no delta for an hour"
           description: "Run `ctxscope doctor` on {{ $labels.instance }} for the cause and the fix."
+      - alert: AgentStuck
+        expr: ctxscope_agent_stuck == 1
+        # The agent's next heartbeat may settle the turn by itself.
+        for: 30m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.agent }} on {{ $labels.goal }} needs a hand: {{ $labels.cause }}"
+          description: "Run `ctxscope doctor` on {{ $labels.instance }} for the turn and the way out."
+      - alert: CannotReadAgentState
+        # What cannot be read raises no other alert.
+        expr: ctxscope_unreadable_places > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "ctxscope cannot read everything on {{ $labels.instance }}"
+          description: "Run `ctxscope doctor` on {{ $labels.instance }} for the paths."

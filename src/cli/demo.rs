@@ -21,13 +21,21 @@ pub struct Demo {
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     write: Option<PathBuf>,
 
-    /// Write N healthy sessions instead of the four samples [default with --turns: 4]
+    /// Write N sessions instead of the five samples [default with the flags below: 4]
     #[arg(long, value_name = "N", requires = "write", value_parser = value_parser!(u32).range(1..))]
     sessions: Option<u32>,
 
-    /// Give each of those sessions M turns, at about 0.2 MB a turn [default with --sessions: 10]
+    /// Give each of those sessions M turns, at about 0.2 MB a turn [default: 10]
     #[arg(long, value_name = "M", requires = "write", value_parser = value_parser!(u32).range(1..))]
     turns: Option<u32>,
+
+    /// Spread those turns over N days, with the preference off for the first half
+    #[arg(long, value_name = "N", requires = "write", value_parser = value_parser!(u32).range(1..=3650))]
+    days: Option<u32>,
+
+    /// Put four of every 20 sessions in trouble: stuck, failing, unspent and tampered with
+    #[arg(long, requires = "write")]
+    faults: bool,
 }
 
 impl Demo {
@@ -39,11 +47,11 @@ impl Demo {
             );
             return super::browse::show(crate::ui::Start::Demo(Box::new(demo::Running::start()?)), options);
         };
-        if self.sessions.or(self.turns).is_some() {
+        if self.sessions.or(self.turns).or(self.days).is_some() || self.faults {
             let (sessions, turns) = (self.sessions.unwrap_or(DEFAULT_SESSIONS), self.turns.unwrap_or(DEFAULT_TURNS));
             let is_within = u64::from(sessions) * u64::from(turns) <= CAPTURE_LIMIT;
             anyhow::ensure!(is_within, "that is past the limit of a million captures; lower --sessions or --turns");
-            demo::write_fleet(directory, sessions, turns)?;
+            demo::Fleet { sessions, turns, days: self.days, has_faults: self.faults }.write(directory)?;
         } else {
             demo::write(directory)?;
         }

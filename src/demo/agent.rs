@@ -4,16 +4,20 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Context;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::clock::{Clock, line};
+use super::clock::Clock;
 use super::guard::{Guard, Response};
 use super::packet::Occasion;
-use super::rollout::Rollout;
+use super::records::{Heartbeat, Records, RunOnce};
+use super::rollout::{OUTPUT_LIMIT, Rollout};
 use super::{DemoHome, Goal};
 use crate::home::Home;
 use crate::loopx::reader::{self, Flags};
 use crate::text::shell_command;
+
+/// How long the work between a guard and its settlement takes, at least, in simulated time.
+const WORK: Duration = Duration::from_secs(20);
 
 #[derive(Debug)]
 pub struct Agent {
@@ -49,33 +53,78 @@ impl Agent {
         self.clock.advance(duration);
     }
 
+    /// How far in the past it is.
+    pub(super) fn time_ago(&self) -> Duration {
+        self.clock.now().duration_until(jiff::Timestamp::now()).unsigned_abs()
+    }
+
     /// From here on, the session acts in real time.
     pub fn catch_up(&mut self) {
         self.clock = Clock::Present;
     }
 
-    /// Takes a turn: asks the guard, and reads the selected todo from the answer.
+    /// Takes a turn: asks the guard, reads the selected todo from the answer, and settles.
     pub fn respond(&mut self) -> anyhow::Result<Response> {
         self.respond_with(|_| {})
     }
 
     /// Like [`respond`](Self::respond), with the packet as `edit` leaves it.
     pub fn respond_with(&mut self, edit: impl FnOnce(&mut Value)) -> anyhow::Result<Response> {
-        self.turns += 1;
+        self.take_turn(Heartbeat::Settled, edit)
+    }
+
+    /// Like [`respond`](Self::respond), but it may not settle.
+    pub fn heartbeat(&mut self, heartbeat: Heartbeat) -> anyhow::Result<Response> {
+        self.take_turn(heartbeat, |_| {})
+    }
+
+    fn take_turn(&mut self, heartbeat: Heartbeat, edit: impl FnOnce(&mut Value)) -> anyhow::Result<Response> {
         let turn_id = self.stage.next_turn_id(self.goal);
         self.rollout.start_turn(self.clock);
-        let call = self.rollout.call(self.clock, &self.guard_command(&turn_id));
+        let limit = if heartbeat == Heartbeat::Cut { OUTPUT_LIMIT / 2 } else { OUTPUT_LIMIT };
+        let call = self.rollout.call_limited_to(limit, self.clock, &self.guard_command(&turn_id));
         self.rollout.flush(self.clock)?;
         self.wait(Duration::from_millis(700));
-        let mut packet = self.decide(&turn_id)?;
+        let (mut packet, records) = self.decide(turn_id);
+        records.guard_row(
+            self.clock,
+            packet["heartbeat_receipt"]["event_id"].as_str().unwrap_or_default(),
+            heartbeat,
+        )?;
+        if heartbeat == Heartbeat::HeldUp {
+            packet["effective_action"] = "unsettled_host_turn_recovery".into();
+            packet["heartbeat_receipt"]["closeout_required"] = false.into();
+        }
         edit(&mut packet);
-        let response = self.guard.answer(self.clock, packet)?;
+        let response = match self.goal.has_delivery() {
+            true => self.guard.answer(self.clock, packet)?,
+            false => Response::inline(&packet),
+        };
         self.rollout.output(&mut self.clock, &call, 0, &response.printed);
         if response.capture.is_some() {
             self.read("/selected_todo")?;
         }
+        self.work();
+        records.settlement(self.clock, heartbeat)?;
         self.rollout.end_turn(self.clock)?;
         Ok(response)
+    }
+
+    /// Takes a turn that `loopx turn run-once` starts.
+    pub fn run_once(&mut self, end: RunOnce) -> anyhow::Result<()> {
+        let (packet, records) = self.decide(self.stage.next_turn_id(self.goal));
+        self.rollout.start_turn_with(self.clock, &records.prompt(&packet));
+        if let RunOnce::HeldBy(_) = end {
+            self.rollout.flush(self.clock)?;
+        } else {
+            self.work();
+            self.rollout.end_turn(self.clock)?;
+        }
+        Ok(records.journal(self.clock, &packet, end)?)
+    }
+
+    fn work(&mut self) {
+        self.wait(WORK + WORK.mul_f64(fastrand::f64() / 4.0));
     }
 
     /// Codex replaces the model's history with a summary.
@@ -111,30 +160,21 @@ impl Agent {
         shell_command(call.into_iter().chain(ids))
     }
 
-    /// Makes the turn's packet, and leaves its receipt in the goal's event log.
-    fn decide(&self, turn_id: &str) -> std::io::Result<Value> {
+    /// Makes the next turn's packet.
+    fn decide(&mut self, turn_id: String) -> (Value, Records) {
+        self.turns += 1;
         let occasion = Occasion {
             brief: self.goal.brief(),
             agent_id: &self.guard.agent_id,
             root: &self.stage.root(),
             registry: &self.stage.registry(self.goal),
             turn: self.turns,
-            turn_id,
+            turn_id: &turn_id,
             recorded_at: &self.clock.micros(),
         };
-        let receipt = json!({
-            "agent_id": occasion.agent_id,
-            "details": {"ok": true, "quota_command": "should-run", "should_run": true, "turn_instance_id": turn_id},
-            "event_id": occasion.event_id(),
-            "event_kind": "quota_should_run",
-            "goal_id": self.goal.id(),
-            "recorded_at": occasion.recorded_at,
-            "run_id": turn_id,
-            "schema_version": "loopx_rollout_event_v0",
-            "status": "normal_run",
-        });
-        self.clock.append(&self.stage.event_log(self.goal), &line(&receipt))?;
-        Ok(occasion.packet())
+        let (packet, todo_id) = (occasion.packet(), occasion.todo_id());
+        let (stage, agent_id) = (self.stage.clone(), self.guard.agent_id.clone());
+        (packet, Records { stage, goal: self.goal, agent_id, turn_id, todo_id })
     }
 
     /// Selects from the latest view with the real reader. A refusal resets the epoch, as LoopX's hook does.

@@ -6,6 +6,8 @@ pub enum Goal {
     SearchIndex,
     PhotoSync,
     DocsSite,
+    /// Its agents run LoopX 2.1.1, which prints whole packets.
+    InvoiceMailer,
 }
 
 /// What a goal's packets are written from.
@@ -20,7 +22,12 @@ pub(super) struct Brief {
 }
 
 impl Goal {
+    /// Those whose LoopX has context delivery.
     pub const ALL: [Self; 4] = [Self::LedgerExport, Self::SearchIndex, Self::PhotoSync, Self::DocsSite];
+
+    pub(super) fn has_delivery(self) -> bool {
+        self != Self::InvoiceMailer
+    }
 
     pub fn id(self) -> &'static str {
         self.brief().id
@@ -76,6 +83,21 @@ impl Goal {
                     "battery saver",
                 ],
                 afterthought: "Location tags are removed before a photo leaves the device. 上传前去除位置信息。",
+            },
+            Self::InvoiceMailer => &Brief {
+                id: "invoice-mailer",
+                title: "Invoices by mail, on time (demo)",
+                purpose: "Send each invoice once, on its due date, and notice when it bounces. 每张发票只发送一次。",
+                parts: [
+                    "template",
+                    "send queue",
+                    "bounce reader",
+                    "reminder",
+                    "attachment",
+                    "address check",
+                    "opt-out",
+                ],
+                afterthought: "No reminder is sent on a public holiday. 节假日不发送催款提醒。",
             },
             Self::DocsSite => &Brief {
                 id: "docs-site",

@@ -49,6 +49,12 @@ struct Capture {
     decision: FileDigest,
 }
 
+impl Response {
+    pub(super) fn inline(packet: &Value) -> Self {
+        Self { mode: Mode::Inline, capture: None, printed: format!("{packet}\n") }
+    }
+}
+
 impl Capture {
     fn begin(stage: &DemoHome, clock: Clock, packet: &mut Value) -> std::io::Result<Self> {
         let directory = stage.private_directory(&format!("decision-{}", random_hex(8)))?;
@@ -110,7 +116,7 @@ impl Guard {
             _ => (true, true),
         };
         if !wants_view && !wants_delta {
-            return Ok(Response { mode: Mode::Inline, capture: None, printed: format!("{packet}\n") });
+            return Ok(Response::inline(&packet));
         }
         let capture = Capture::begin(&self.stage, clock, &mut packet)?;
         self.contact(clock)?;

@@ -11,6 +11,8 @@ use serde_json::{Map, Value, json};
 use super::clock::Clock;
 use super::{Agent, Goal};
 use crate::digest::ValueDigest;
+use crate::json::Document;
+use crate::json::canonical::{self, Dialect};
 use crate::loopx::preference::{Change, Editor, Generation, Referee, RequestedValue, Store, Switch};
 use crate::loopx::root::Places;
 use crate::{fs, home, text};
@@ -24,6 +26,8 @@ const HOOK_EVENTS: [(&str, &str, Option<&str>, u32); 5] = [
     ("Interrupt", "interrupt", None, 3),
 ];
 
+const GOALS: [Goal; 5] = [Goal::LedgerExport, Goal::SearchIndex, Goal::PhotoSync, Goal::DocsSite, Goal::InvoiceMailer];
+
 const NOTICE: &str = "\
 This home was made by `ctxscope demo`. Its projects, agents and packets are invented.
 Look at it with `ctxscope --home` and this directory. It is safe to delete.
@@ -36,7 +40,7 @@ pub struct DemoHome {
     home: Arc<str>,
     pub(super) clock: Clock,
     /// Turns taken on each goal.
-    turns: Arc<[AtomicU32; Goal::ALL.len()]>,
+    turns: Arc<[AtomicU32; GOALS.len()]>,
 }
 
 impl DemoHome {
@@ -55,13 +59,14 @@ impl DemoHome {
 
     fn furnish(&self) -> std::io::Result<()> {
         std::fs::write(self.home().join("DEMO.txt"), NOTICE)?;
-        let goals = Goal::ALL.map(|goal| {
+        let goals = GOALS.map(|goal| {
             json!({"id": goal.id(), "display_name": goal.brief().title, "status": "active", "repo": self.workspace(goal)})
         });
         let registry =
             |goals: &[Value]| json!({"schema_version": "0.1", "common_runtime_root": self.root(), "goals": goals});
-        for (goal, entry) in Goal::ALL.into_iter().zip(&goals) {
+        for (goal, entry) in GOALS.into_iter().zip(&goals) {
             std::fs::create_dir_all(self.event_log(goal).with_file_name(""))?;
+            super::records::write_store(&self.root(), goal)?;
             write_pretty(self.registry(goal).as_ref(), &registry(std::slice::from_ref(entry)))?;
         }
         write_pretty(&Path::new(&self.root()).join("registry.global.json"), &registry(&goals))?;
@@ -113,7 +118,21 @@ impl DemoHome {
     pub fn save_preference(&self, mode: Switch) -> anyhow::Result<()> {
         let editor = Editor::new(&self.places(), Self::referee())?;
         editor.apply(&editor.preview(&Change::Set(RequestedValue::of(mode)))?, &mut |_| {})?;
+        if self.clock != Clock::Present {
+            self.backdate_latest_receipt()?;
+        }
         Ok(self.clock.date(&self.store().path())?)
+    }
+
+    /// A receipt's digest covers its time, so it is made again.
+    fn backdate_latest_receipt(&self) -> anyhow::Result<()> {
+        let path = self.store().history()?.pop().context("the preference left no receipt")?.path;
+        let mut receipt: Map<String, Value> = crate::json::from_bytes(&std::fs::read(&path)?)?;
+        receipt.shift_remove("receipt_revision");
+        receipt.insert("applied_at".into(), self.clock.micros().into());
+        let digest = canonical::digest(Document::parse(serde_json::to_vec(&receipt)?)?.root(), Dialect::Python)?;
+        receipt.insert("receipt_revision".into(), json!(digest));
+        Ok(self.clock.publish(&path, format!("{:#}\n", Value::from(receipt)).as_bytes())?)
     }
 
     /// Opens a Codex session in the goal's project. It gets a journal if that project has hooks.

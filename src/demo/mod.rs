@@ -24,6 +24,7 @@ mod guard;
 mod home;
 mod journal;
 mod packet;
+mod records;
 mod rollout;
 mod running;
 pub mod sources;
@@ -34,8 +35,9 @@ pub use agent::Agent;
 pub use goal::Goal;
 pub use guard::Response;
 pub use home::DemoHome;
+pub use records::{Heartbeat, RunOnce};
 pub use running::Running;
-pub use story::{write, write_fleet};
+pub use story::{Fleet, write};
 
 /// Writes a file, with its directories.
 fn write_file(path: &std::path::Path, text: &str) -> std::io::Result<()> {

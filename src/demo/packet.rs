@@ -8,7 +8,7 @@ use super::goal::Brief;
 use crate::digest::FileDigest;
 
 /// From this turn of a session on, the goal has one more requirement.
-const AFTERTHOUGHT_TURN: usize = 4;
+pub(super) const AFTERTHOUGHT_TURN: usize = 4;
 
 const RECENT_RUNS: usize = 12;
 
@@ -108,6 +108,23 @@ impl Occasion<'_> {
             "requires_user_action": false,
             "scheduler_hint": {"interval_minutes": 5, "computed_at": self.recorded_at},
         })
+    }
+
+    /// The goal's Todos and requirements, as its store holds them. No Todo is ever closed there.
+    pub fn stored_state(&self) -> Value {
+        let todos = (0..self.brief.parts.len() * TODOS.len()).map(|index| self.todo(index));
+        let todos = todos.map(|todo| json!({"todo_id": todo["todo_id"], "title": todo["title"], "status": "open"}));
+        let mut criteria = Vec::new();
+        for outcome in (0..self.brief.parts.len()).map(|part| self.outcome(part)) {
+            let requirements = outcome["requirements"].as_array().into_iter().flatten();
+            criteria.extend(requirements.map(|it| json!({"id": it["id"], "description": it["description"]})));
+        }
+        json!({"todos": Vec::from_iter(todos), "goal_acceptance": {"revision": 1, "document": {"criteria": criteria}}})
+    }
+
+    /// Of the todo that the packet selects.
+    pub fn todo_id(&self) -> Value {
+        self.todo(self.progress())["todo_id"].take()
     }
 
     fn work_context(&self) -> Value {

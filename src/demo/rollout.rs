@@ -16,6 +16,9 @@ const OUTPUT_TOKENS: u64 = 240;
 const REASONING_TOKENS: u64 = 128;
 const BYTES_PER_TOKEN: usize = 4;
 
+/// In tokens: what LoopX asks operators to allow.
+pub(super) const OUTPUT_LIMIT: usize = 20_000;
+
 /// How long a command runs, in simulated time.
 const COMMAND_TIME: Duration = Duration::from_millis(900);
 
@@ -26,6 +29,8 @@ pub(super) struct Rollout {
     workspace: String,
     turn_id: String,
     ordinal: u64,
+    /// In tokens, for the latest call.
+    output_limit: usize,
     /// Records that are not yet in the file.
     unwritten: Vec<u8>,
     /// Tokens in the model's context, and how many of those it has seen before.
@@ -44,6 +49,7 @@ impl Rollout {
             workspace: workspace.to_owned(),
             turn_id: String::new(),
             ordinal: 0,
+            output_limit: OUTPUT_LIMIT,
             unwritten: Vec::new(),
             held: PROMPT_TOKENS,
             cached: 0,
@@ -72,11 +78,16 @@ impl Rollout {
     }
 
     pub fn start_turn(&mut self, clock: Clock) {
+        self.start_turn_with(clock, "Heartbeat: ask LoopX what to do, and do one step of it.");
+    }
+
+    pub fn start_turn_with(&mut self, clock: Clock, prompt: &str) {
         self.turn_id = clock.uuid();
         let started = json!({"type": "task_started", "turn_id": self.turn_id, "model_context_window": CONTEXT_WINDOW});
         self.record(clock, "event_msg", started);
         self.record(clock, "turn_context", json!({"turn_id": self.turn_id, "cwd": self.workspace, "model": "demo"}));
-        let prompt = [json!({"type": "input_text", "text": "Heartbeat: ask LoopX what to do, and do one step of it."})];
+        self.held += (prompt.len() / BYTES_PER_TOKEN) as u64;
+        let prompt = [json!({"type": "input_text", "text": prompt})];
         self.record(clock, "response_item", json!({"type": "message", "role": "user", "content": prompt}));
     }
 
@@ -88,8 +99,14 @@ impl Rollout {
 
     /// Returns the call's id.
     pub fn call(&mut self, clock: Clock, command: &str) -> String {
+        self.call_limited_to(OUTPUT_LIMIT, clock, command)
+    }
+
+    /// Like [`call`](Self::call), asking for at most `tokens` of its output.
+    pub fn call_limited_to(&mut self, tokens: usize, clock: Clock, command: &str) -> String {
+        self.output_limit = tokens;
         let id = format!("call_{:04}", self.ordinal);
-        let arguments = json!({"cmd": command, "workdir": self.workspace, "max_output_tokens": 20_000}).to_string();
+        let arguments = json!({"cmd": command, "workdir": self.workspace, "max_output_tokens": tokens}).to_string();
         let call = json!({"type": "function_call", "name": "exec_command", "arguments": arguments, "call_id": id});
         self.record(clock, "response_item", call);
         self.count_tokens(clock);
@@ -100,11 +117,12 @@ impl Rollout {
         clock.advance(COMMAND_TIME);
         let (chunk, seconds) = (random_hex(6), COMMAND_TIME.as_secs_f32());
         let tokens = text.len().div_ceil(BYTES_PER_TOKEN);
+        let text = cut_to(self.output_limit, text);
         let output = format!(
             "Chunk ID: {chunk}\nWall time: {seconds:.4} seconds\nProcess exited with code {exit_code}\n\
              Original token count: {tokens}\nOutput:\n{text}"
         );
-        self.held += tokens as u64;
+        self.held += tokens.min(self.output_limit) as u64;
         self.record(
             *clock,
             "response_item",
@@ -149,4 +167,19 @@ impl Rollout {
         );
         self.flush(clock)
     }
+}
+
+/// Drops the middle of an output that is over `limit` tokens.
+fn cut_to(limit: usize, text: &str) -> String {
+    let (tokens, half) = (text.len().div_ceil(BYTES_PER_TOKEN), limit * BYTES_PER_TOKEN / 2);
+    if tokens <= limit {
+        return text.to_owned();
+    }
+    let (head, tail) = (&text[..text.floor_char_boundary(half)], &text[text.ceil_char_boundary(text.len() - half)..]);
+    format!(
+        "Warning: truncated output (original token count: {tokens})\nTotal output lines: {}\n\n\
+         {head}…{} tokens truncated…{tail}",
+        text.lines().count(),
+        tokens - limit
+    )
 }

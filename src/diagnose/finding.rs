@@ -37,7 +37,7 @@ pub enum Severity {
     /// Healed, harmless, or a LoopX without the feature.
     Info,
     Warning,
-    /// Guard calls fail.
+    /// Guard calls or turns fail, or an agent is stuck.
     Error,
 }
 
@@ -70,6 +70,8 @@ pub enum Issue {
     HooksIncomplete,
     /// Whole packets are all that the session's host can get.
     HostWithoutDeltas,
+    TurnUnsettled,
+    TurnsFailing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -137,6 +139,10 @@ impl Issue {
             Self::Unexplained => "Responses were not deltas, and the evidence that would say why is gone.",
             Self::OutputCut => "The host cut the guard's output before the model saw it, and LoopX cannot tell.",
             Self::HostWithoutDeltas => "LoopX sends this host the whole packet every turn. That is not a fault.",
+            Self::TurnUnsettled => {
+                "A turn took a Todo and ended without settling. After a heartbeat, LoopX gives that agent no other work."
+            }
+            Self::TurnsFailing => "An agent's latest three turns failed, and LoopX starts the next as usual.",
             Self::DamagedFile => "A file cannot be read as what it should be.",
             Self::UnsupportedFormat => {
                 "LoopX wrote a format that this ctxscope does not know, so it cannot be checked."

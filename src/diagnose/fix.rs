@@ -129,7 +129,7 @@ impl<'a> Scope<'a> {
     }
 
     /// How the guard declares its host.
-    fn host_flag(&self) -> &'static str {
+    pub(super) fn host_flag(&self) -> &'static str {
         let is_ssh = self.response.and_then(Response::invocation).is_some_and(|flags| flags.declares_ssh_goal);
         if is_ssh { "--runtime-profile codex_app_ssh_goal" } else { "--codex-app" }
     }

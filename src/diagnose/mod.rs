@@ -17,6 +17,7 @@ mod rules;
 mod standing;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod why;
 
 pub use aside::Aside;
@@ -27,7 +28,8 @@ pub use finding::{Code, Finding, Issue, Severity, merged};
 pub use fix::{Fix, Scope};
 pub use reset::{NewEpoch, Reset};
 pub use rules::why;
-pub use standing::{findings, threads_without_journal};
+pub use standing::{finding_at, findings, threads_without_journal};
+pub use turns::of_agent as turn_findings;
 pub use why::{Cause, Confidence, Evidence, Trigger, Why};
 
 use jiff::Timestamp;

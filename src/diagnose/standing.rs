@@ -22,6 +22,8 @@ use crate::text::counted;
 const SETTLING_SECONDS: i64 = 3;
 /// So many full responses in a row stand, even if each has another cause.
 const MIXED_RUN: usize = 3;
+/// How many responses before one are enough to tell whether its cause repeats.
+const RECENT: usize = 8;
 
 /// Everything worth saying: what stands first, ranked by bytes wasted.
 pub fn findings(model: &Model, now: Timestamp) -> Vec<Finding> {
@@ -77,8 +79,38 @@ pub fn findings(model: &Model, now: Timestamp) -> Vec<Finding> {
     for finding in &mut all {
         finding.apply_acceptance(&model.machine);
     }
+    all.extend(model.agents.iter().flat_map(|agent| super::turn_findings(agent, model, now)));
     all.sort_by_key(|finding| Reverse((finding.is_standing(), finding.severity, finding.bytes_wasted)));
     all
+}
+
+/// The worst that stood against `response` when it came, going by the few before it.
+pub fn finding_at(response: &Response, model: &Model) -> Option<Finding> {
+    let step = model.step(response);
+    let steps: Vec<_> = match step.session {
+        Some(session) => {
+            let end = session.index_of(response)? + 1;
+            (end.saturating_sub(RECENT)..end).map(|at| model.step_at(session, at)).collect()
+        }
+        None => {
+            let earlier = &model.unattributed[..model.unattributed.partition_point(|it| it.order() < response.order())];
+            let is_own = |it: &&Arc<Response>| (&it.goal_id, &it.agent_id) == (&response.goal_id, &response.agent_id);
+            let nearest = earlier[earlier.len().saturating_sub(RECENT * RECENT)..].iter().filter(is_own);
+            nearest.map(|it| model.step(it)).chain([model.step(response)]).collect()
+        }
+    };
+    let run = Run::new(steps.into_iter(), step.session, model, Timestamp::MAX);
+    let mut churning = HashMap::default();
+    if run.rows.last().is_some_and(|row| row.cause() == Some(Cause::NewSession)) {
+        churning = churning_sessions(model);
+    }
+    let mut found = run.findings(step.session.and_then(|session| churning.get(&session.key)));
+    for finding in &mut found {
+        (finding.goal_id, finding.agent_id) = (response.goal_id.clone(), response.agent_id.clone());
+        finding.apply_acceptance(&model.machine);
+    }
+    found.retain(|finding| finding.is_standing() && finding.latest.as_ref() == Some(&response.id));
+    found.into_iter().max_by_key(|finding| finding.severity)
 }
 
 /// Makes notes of a session's findings, since it will have no more responses.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Aside;
 use crate::json::Pointer;
 use crate::loopx::journal::UnsafeFile;
-use crate::model::{Location, Machine, Preference, Response};
+use crate::model::{Location, Preference};
 
 /// Every route to a response that is not a delta. `docs/causes.md` describes each.
 #[derive(
@@ -201,12 +201,6 @@ impl Why {
             refusal: None,
             aside: None,
         }
-    }
-
-    /// Whether `response` was never meant to be a delta, or the operator has accepted its cause.
-    pub fn is_intended(&self, response: &Response, machine: &Machine) -> bool {
-        let (goal, agent) = (response.goal_id.as_deref(), response.agent_id.as_deref());
-        self.aside.is_some() || self.cause.is_some_and(|cause| machine.accepts(cause.into(), goal, agent))
     }
 
     pub fn by(self, trigger: impl Into<Option<Trigger>>) -> Self {

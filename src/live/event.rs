@@ -5,7 +5,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::diagnose::Why;
+use super::EndedTurn;
+use crate::diagnose::{Finding, Severity, Why};
 use crate::digest::FileDigest;
 use crate::history::{EventRow, History};
 use crate::loopx::delta::Binding;
@@ -28,7 +29,10 @@ pub enum EventKind {
     RequirementsCut,
     /// The agent read a response to its end.
     Read,
+    TurnEnded,
     Reset,
+    /// The file that the next delta would build on was deleted or changed.
+    BaselineLost,
     JournalDamaged,
     JournalDiscarded,
     PreferenceChanged,
@@ -36,7 +40,7 @@ pub enum EventKind {
     RootChanged,
 }
 
-/// What an event means for the size of responses.
+/// How much an event matters. It is a warning or a fault only where the doctor would say so.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -48,6 +52,14 @@ pub enum Level {
 }
 
 impl Level {
+    pub(super) fn of(finding: Option<&Finding>) -> Self {
+        match finding.map(|finding| finding.severity) {
+            Some(Severity::Error) => Self::Fault,
+            Some(Severity::Warning) => Self::Warning,
+            Some(Severity::Info) | None => Self::Routine,
+        }
+    }
+
     /// Says in a character what colour would.
     pub fn mark(self) -> &'static str {
         match self {
@@ -78,6 +90,11 @@ pub struct Event {
     pub response_id: Option<Name>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub journal: Option<Box<Versions>>,
+    #[serde(flatten)]
+    pub turn: Option<Box<EndedTurn>>,
+    /// What the history keeps in place of a `text` that quotes a Todo or a model.
+    #[serde(skip)]
+    pub(super) recorded_text: Option<String>,
     /// The response's row as it stood. The history keeps rows apart from events.
     #[serde(skip)]
     pub response: Option<Arc<Response>>,
@@ -152,6 +169,8 @@ impl Event {
             level,
             response_id: None,
             journal: None,
+            turn: None,
+            recorded_text: None,
             response: None,
             why: None,
             likely_session: None,
@@ -168,7 +187,7 @@ impl Event {
             session_id: self.session_id.clone(),
             session_key: self.session.map(|key| key.0),
             subject: self.subject.clone(),
-            text: self.text.clone(),
+            text: self.recorded_text.as_ref().unwrap_or(&self.text).clone(),
             response_id: self.response_id.clone(),
             journal: self.journal.as_ref().and_then(|journal| serde_json::to_string(journal).ok()),
         }

@@ -5,9 +5,11 @@ use std::time::Instant;
 
 use foldhash::HashSet;
 
+use super::baselines::Baselines;
 use super::event::{Event, EventKind, Level};
 use super::journals::Journals;
 use super::responses::Responses;
+use super::turns::Turns;
 use crate::history::RootId;
 use crate::loopx::root::Places;
 use crate::model::{Machine, Model, Preference};
@@ -16,6 +18,8 @@ use crate::scan::history_roots;
 
 pub(super) struct EventBuilder {
     pub responses: Responses,
+    pub turns: Turns,
+    baselines: Baselines,
     journals: Journals,
     roots: Vec<(PathBuf, RootId)>,
     preference: Preference,
@@ -27,6 +31,8 @@ impl EventBuilder {
         let Machine { places, preference, .. } = &*model.machine;
         Self {
             responses: Responses::of(model),
+            turns: Turns::of(model, jiff::Timestamp::now()),
+            baselines: Baselines::of(model),
             journals: Journals::of(model),
             roots: history_roots(places),
             preference: preference.clone(),
@@ -48,6 +54,8 @@ impl EventBuilder {
             binding.is_some_and(|binding| ended.contains(binding.context_epoch.as_str()))
         });
         events.extend(earlier.into_iter().chain(journals).chain(later));
+        events.extend(self.baselines.events(model));
+        events.extend(self.turns.events(model, jiff::Timestamp::now()));
         for event in &mut events {
             event.at = jiff::Timestamp::now();
             self.introduce(event, model);

@@ -99,7 +99,7 @@ fn moved_on(before: Option<&Version>, after: &Version) -> Option<Event> {
     };
     if before.context_epoch != after.context_epoch {
         let what = if before.cwd == after.cwd { "epoch reset" } else { "resumed in another directory" };
-        return Some(Event::new(EventKind::Reset, Level::Warning, format!("{what}: next response will be full")));
+        return Some(Event::new(EventKind::Reset, Level::Routine, format!("{what}: next response will be full")));
     }
     (after.candidate.is_some() && after.candidate != before.candidate)
         .then(|| Event::new(EventKind::Read, Level::Routine, "response read to its end"))

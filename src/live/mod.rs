@@ -3,11 +3,13 @@
 //! One thread owns the scanner and reports through one callback. It sleeps until the kernel has a
 //! hint, a response has been quiet for long enough, or it is time to distrust the hints.
 
+mod baselines;
 mod event;
 mod event_builder;
 mod hints;
 mod journals;
 mod responses;
+mod turns;
 mod watches;
 mod worker;
 
@@ -17,6 +19,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
 
 pub use event::{Event, EventKind, Level, Slot, Version, Versions, recorded};
+pub use turns::EndedTurn;
 pub use watches::Polling;
 use worker::{Message, Worker};
 

@@ -209,14 +209,12 @@ fn is_still_shown(row: &Response, model: &Model) -> bool {
 
 fn event(kind: EventKind, row: Arc<Response>, model: &Model) -> Event {
     let why = diagnose::why(&model.step(&row));
-    let level = match row.mode {
+    let is_plain_delta = row.mode == Mode::Delta && row.problems.is_empty() && row.cut().is_none();
+    let finding = if is_plain_delta { None } else { diagnose::finding_at(&row, model) };
+    let level = match Level::of(finding.as_ref()) {
         _ if kind == EventKind::RequirementsCut => Level::Fault,
-        _ if !row.problems.is_empty() => Level::Fault,
-        _ if why.as_ref().is_some_and(|why| why.is_intended(&row, &model.machine)) => Level::Routine,
-        Mode::Error => Level::Fault,
-        Mode::Delta => Level::Saving,
-        Mode::Full if row.bound => Level::Routine,
-        Mode::Full | Mode::Inline => Level::Warning,
+        Level::Routine if row.mode == Mode::Delta => Level::Saving,
+        level => level,
     };
     let text = match (kind, &row.call) {
         (EventKind::RequirementsCut, Some(call)) => {
@@ -247,6 +245,7 @@ fn sentence(row: &Response, why: Option<&Why>) -> String {
         row.offered_bytes().map(|bytes| format!(", {}", Size(bytes))),
         row.full_bytes().filter(|_| row.mode == Mode::Delta).map(|bytes| format!(" of {}", Size(bytes))),
         why.map(|why| format!(": {}", why.label())),
+        row.call.as_ref().filter(|call| call.cut.is_some()).map(|call| format!(", cut by {}", call.host)),
         row.turn_instance_id.as_ref().map(|turn| format!(" · {turn}")),
     ];
     parts.into_iter().flatten().collect()

@@ -15,7 +15,8 @@ use super::event_builder::EventBuilder;
 use super::hints::{Dirty, Hint, Hints, Scope};
 use super::responses::QUIET;
 use super::{Notice, Polling, Purpose, Status};
-use crate::model::{Model, Response, Witness};
+use crate::loopx::turns::EVENT_LOG;
+use crate::model::{Model, Outcome, Response, Witness};
 use crate::scan::{Scanner, Update, history_roots};
 use crate::text::counted;
 
@@ -25,6 +26,8 @@ struct Pace(Duration, u32);
 const POLLING: Pace = Pace(Duration::from_millis(250), 20);
 /// Hints can fail silently, as on a network mount.
 const WATCHING: Pace = Pace(Duration::from_secs(30), 4000);
+/// A process that is killed changes no file, so a running Turn's is looked for this often.
+const PROCESS_CHECK: Duration = Duration::from_secs(1);
 const LONGEST_REST: Duration = Duration::from_secs(1800);
 
 /// How many of the latest responses a recorder keeps in memory, besides those of the last few seconds.
@@ -127,6 +130,7 @@ impl Worker {
         self.events.responses.forget_before(since);
         self.forgets_at = Some(self.events.responses.count() + RECORDER_RESPONSES);
         let (now, update) = (Instant::now(), self.scanner.forget_before(since));
+        self.events.turns.forget_before(since, &update.model);
         let events = self.events.build(&update, now);
         self.announce(events);
         self.show(update.model, true);
@@ -146,11 +150,17 @@ impl Worker {
         Event::new(EventKind::Ready, Level::Routine, text)
     }
 
-    /// When something falls due without a hint: a quiet response, a held model, a locked history.
+    /// When something falls due without a hint: a quiet response, a held model, a locked history, a turn's end.
     fn deadline(&self) -> Option<Instant> {
         let history = self.scanner.history();
         let retry = (history.is_on() && history.trouble().is_some()).then(|| Instant::now() + QUIET);
-        [self.events.responses.deadline(), self.held_since.map(|since| since + QUIET), retry]
+        let process = self.scanner.has_live_process().then(|| Instant::now() + PROCESS_CHECK);
+        let silence = self.events.turns.deadline().map(|due| {
+            // One that is past is due at once.
+            let wait = Duration::try_from(Timestamp::now().duration_until(due)).unwrap_or_default();
+            Instant::now() + wait.min(LONGEST_REST)
+        });
+        [self.events.responses.deadline(), self.held_since.map(|since| since + QUIET), retry, process, silence]
             .into_iter()
             .flatten()
             .min()
@@ -209,10 +219,16 @@ impl Worker {
     }
 
     /// A scan is no snapshot: it can list a capture just before its last file and read the journal just
-    /// after, or read the journal just before its last write and the transcript just after.
+    /// after, or read the journal just before its last write and the transcript just after. Likewise it can
+    /// read an event log just before a turn's spend, and the transcript just after its end.
     fn confirmed(&mut self, mut update: Update) -> Update {
         let news = update.changed.iter().filter(|row| row.is_complete && self.events.responses.is_news(row));
-        let doubtful: Vec<_> = news.flat_map(|row| doubtful_paths(row, &update.model)).unique().collect();
+        let mut doubtful: Vec<_> = news.flat_map(|row| doubtful_paths(row, &update.model)).unique().collect();
+        let (now, goals) = (Timestamp::now(), &update.model.machine.goal_directories);
+        for (agent, turn) in self.events.turns.ended(&update.model, now) {
+            let log = goals.iter().find(|goal| goal.ends_with(&*agent.goal_id)).map(|goal| goal.join(EVENT_LOG));
+            doubtful.extend(log.filter(|log| turn.outcome(now) != Outcome::Settled && !doubtful.contains(log)));
+        }
         if !doubtful.is_empty() {
             let again = self.scanner.refresh(doubtful);
             let replaced: foldhash::HashSet<_> = again.changed.iter().map(|row| row.id.clone()).collect();
@@ -238,7 +254,8 @@ impl Worker {
     }
 
     fn show(&mut self, model: Arc<Model>, is_eventful: bool) {
-        if self.shown.is_same_as(&model) {
+        // Time alone can end a turn, and the same model then has other findings.
+        if self.shown.is_same_as(&model) && !is_eventful {
             self.held_since = None;
             return;
         }

@@ -47,12 +47,14 @@ impl Report {
         let loopx = versions.loopx.iter().map(ToString::to_string).chain([versions.loopx_state.into()]).join(", ");
         let preference = self.preference.value.map_or(self.preference.state.replace('_', " "), |it| it.to_string());
         let digests = self.digests.iter().map(|(status, count)| format!("{status} {count}")).join(", ");
+        let turns = self.turns.iter().map(|(outcome, count)| format!("{outcome} {count}")).join(", ");
         let rows = [
             ("ctxscope", format!("{} on {}", versions.ctxscope, versions.system)),
             ("LoopX", loopx),
             ("Codex", or(versions.codex.iter().join(", "), "unknown")),
             ("Preference", preference),
             ("Digests", or(digests, "none to check")),
+            ("Turns", or(turns, "none")),
         ];
         let hooks = self.hooks.iter().map(|hook| [format!("{} hook", hook.event), hook.verdict.to_string()]);
         table(f, ["Setup", ""], rows.into_iter().map(|(label, value)| [label.into(), value]).chain(hooks))

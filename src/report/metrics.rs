@@ -10,9 +10,9 @@ use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use strum::VariantArray;
 
-use crate::diagnose::{self, Finding};
+use crate::diagnose::{self, Code, Finding, Issue};
 use crate::hosts::codex::hooks::Verdict;
-use crate::model::{Mode, Model, Name, Response};
+use crate::model::{Mode, Model, Name, Outcome, Response};
 use crate::scan::verify::{Check, Status};
 use crate::text;
 
@@ -31,8 +31,11 @@ type Scopes<'a> = BTreeMap<String, Vec<&'a Response>>;
 
 pub fn metrics(model: &Model, checks: &[Check], now: Timestamp) -> String {
     let mut page = Page::default();
-    page.responses(&scopes(model), now);
-    page.findings(&diagnose::findings(model, now));
+    let scopes = scopes(model);
+    page.responses(&scopes, now);
+    let findings = diagnose::findings(model, now);
+    page.turns(model, &scopes, &findings, now);
+    page.findings(&findings);
     let checked = checks.iter().filter(|check| !check.excused).counts_by(|check| check.status);
     let by_status = Status::VARIANTS.iter().map(|it| (label("status", it), checked.get(it).copied().unwrap_or(0)));
     page.gauge("digest_checks", "Checks of files against recorded digests, by outcome.", by_status);
@@ -53,8 +56,11 @@ pub fn metrics(model: &Model, checks: &[Check], now: Timestamp) -> String {
     page.0
 }
 
+fn labels(goal: &str, agent: &str) -> String {
+    format!("{},{}", label("goal", goal), label("agent", agent))
+}
+
 fn scopes(model: &Model) -> Scopes<'_> {
-    let labels = |goal: &str, agent: &str| format!("{},{}", label("goal", goal), label("agent", agent));
     let text = |name: &Option<Name>| name.clone().unwrap_or_default();
     let groups = model.responses().into_group_map_by(|row| (text(&row.goal_id), text(&row.agent_id)));
     let ranked = groups.iter().sorted_by_cached_key(|(key, rows)| (Reverse(rows.iter().map(|row| row.at).max()), *key));
@@ -100,6 +106,31 @@ impl Page {
         self.gauge("last_response_age_seconds", "Time since the latest response.", ages);
         let streaks = scopes.iter().map(|(labels, rows)| (labels.clone(), full_streak(rows)));
         self.gauge("full_streak_seconds", "Time spanned by the latest run of responses with no delta.", streaks);
+    }
+
+    fn turns(&mut self, model: &Model, scopes: &Scopes<'_>, findings: &[Finding], now: Timestamp) {
+        let mut counts = BTreeMap::<_, BTreeMap<_, usize>>::new();
+        for agent in &model.agents {
+            let own = labels(&agent.goal_id, agent.agent_id.as_deref().unwrap_or_default());
+            let labels = if scopes.contains_key(&own) { own } else { labels(OTHER, OTHER) };
+            let counts = counts.entry(labels).or_insert_with(|| Outcome::VARIANTS.iter().map(|it| (*it, 0)).collect());
+            for turn in &agent.turns {
+                *counts.entry(turn.outcome(now)).or_default() += 1;
+            }
+        }
+        let series = counts.iter().flat_map(|(labels, counts)| {
+            counts.iter().map(move |(outcome, count)| (format!("{labels},{}", label("outcome", outcome)), count))
+        });
+        self.gauge("turns", "Turns on record, by outcome.", series);
+
+        // A stuck agent may have been silent for long, and must be named all the same.
+        let is_stuck = |it: &&Finding| matches!(it.code, Code::Issue(Issue::TurnUnsettled | Issue::TurnsFailing));
+        let stuck = findings.iter().filter(|it| it.is_standing()).filter(is_stuck).map(|it| {
+            let [goal, agent] = [&it.goal_id, &it.agent_id].map(|name| name.as_deref().unwrap_or_default());
+            format!("{},{}", labels(goal, agent), label("cause", it.code))
+        });
+        let help = "1 for an agent that has an unsettled turn, or whose turns keep failing.";
+        self.gauge("agent_stuck", help, stuck.sorted().dedup().map(|labels| (labels, 1)));
     }
 
     fn findings(&mut self, findings: &[Finding]) {

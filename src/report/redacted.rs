@@ -15,7 +15,7 @@ use crate::diagnose::{self, Code, Severity};
 use crate::diagnose::{Cause, Confidence, Trigger};
 use crate::hosts::codex::hooks::{HookEvent, Verdict};
 use crate::loopx::preference::{Preference, Probe, Saved, Support};
-use crate::model::{self, Mode, Model, Name, SessionKey};
+use crate::model::{self, Mode, Model, Name, Outcome, SessionKey};
 use crate::scan::verify::{Check, Status};
 
 /// The latest so many are listed, so that a report fits in an issue. The rest are counted.
@@ -29,6 +29,8 @@ pub struct Report {
     pub(super) hooks: Vec<Hook>,
     /// How many digest checks ended each way.
     pub(super) digests: BTreeMap<Status, usize>,
+    /// How many turns ended each way.
+    pub(super) turns: BTreeMap<Outcome, usize>,
     pub(super) findings: Vec<Finding>,
     /// Oldest first.
     pub(super) sessions: Vec<Session>,
@@ -92,6 +94,8 @@ pub(super) struct Response {
     pub goal: Option<StandIn>,
     pub agent: Option<StandIn>,
     pub turn: Option<StandIn>,
+    /// Of its turn.
+    pub outcome: Option<Outcome>,
     pub epoch: Option<StandIn>,
     pub mode: Mode,
     pub bound: bool,
@@ -107,7 +111,7 @@ pub(super) struct Response {
 impl Report {
     /// `probe` is `None` when no LoopX was asked.
     pub fn of(model: &Model, probe: Option<&Probe>, checks: &[Check], now: Timestamp) -> Self {
-        let mut names = Names::of(model);
+        let mut names = Names::of(model, now);
         let latest = &model.sessions[..model.sessions.len().min(SESSION_LIMIT)];
         let mut findings = diagnose::examine(model, probe, now).findings;
         let is_listed = |key| latest.iter().any(|session| session.key == key);
@@ -121,6 +125,7 @@ impl Report {
             },
             hooks: super::hook_verdicts(model).map(|(event, verdict)| Hook { event, verdict }).into(),
             digests: checks.iter().filter(|it| !it.excused).counts_by(|check| check.status).into_iter().collect(),
+            turns: model.turns().counts_by(|turn| turn.outcome(now)).into_iter().collect(),
             findings: findings.into_iter().map(|finding| names.finding(finding)).collect(),
             sessions: oldest_first(latest).map(|session| names.session(session)).collect(),
             sessions_omitted: model.sessions.len() - latest.len(),
@@ -158,6 +163,7 @@ fn oldest_first(sessions: &[Arc<model::Session>]) -> impl Iterator<Item = &Arc<m
 /// Everyone's stand-in. They are given out oldest first, so a later report keeps them.
 struct Names<'a> {
     model: &'a Model,
+    now: Timestamp,
     start: Timestamp,
     sessions: StandIns<SessionKey>,
     goals: StandIns<&'a Name>,
@@ -167,10 +173,11 @@ struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    fn of(model: &'a Model) -> Self {
+    fn of(model: &'a Model, now: Timestamp) -> Self {
         let rows = model.responses().sorted_by_key(|row| (row.at, &row.id)).collect_vec();
         let mut names = Self {
             model,
+            now,
             start: rows.first().map(|row| row.at).unwrap_or_default(),
             sessions: StandIns::new("session"),
             goals: StandIns::new("goal"),
@@ -230,6 +237,7 @@ impl<'a> Names<'a> {
             agent: row.agent_id.as_ref().map(|id| self.agents.of(id)),
             turn: row.turn_instance_id.as_ref().map(|id| self.turns.of(id)),
             epoch: row.binding.as_ref().map(|binding| self.epochs.of(&binding.context_epoch)),
+            outcome: self.model.turn_of(row).map(|turn| turn.outcome(self.now)),
             mode: row.mode,
             bound: row.bound,
             offered_bytes: row.offered_bytes(),

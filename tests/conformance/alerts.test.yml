@@ -36,3 +36,34 @@ tests:
               description: Run `ctxscope doctor` on new for the cause and the fix.
       - eval_time: 80m
         alertname: AllFullForAnHour
+
+  - interval: 10m
+    input_series:
+      - series: ctxscope_agent_stuck{instance="i",goal="g",agent="stuck",cause="turn_unsettled"}
+        values: 1+0x5 stale
+      # Settled by its own next heartbeat.
+      - series: ctxscope_agent_stuck{instance="i",goal="g",agent="brief",cause="turn_unsettled"}
+        values: 1 1 stale
+      - series: ctxscope_unreadable_places{instance="i"}
+        values: 0 2 2 0
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: AgentStuck
+      - eval_time: 30m
+        alertname: AgentStuck
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: i, goal: g, agent: stuck, cause: turn_unsettled }
+            exp_annotations:
+              summary: "stuck on g needs a hand: turn_unsettled"
+              description: Run `ctxscope doctor` on i for the turn and the way out.
+      - eval_time: 60m
+        alertname: AgentStuck
+      - eval_time: 20m
+        alertname: CannotReadAgentState
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: i }
+            exp_annotations:
+              summary: ctxscope cannot read everything on i
+              description: Run `ctxscope doctor` on i for the paths.
+      - eval_time: 30m
+        alertname: CannotReadAgentState

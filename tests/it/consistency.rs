@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ctxscope::demo::{Agent, DemoHome, Goal};
+use ctxscope::demo::{Agent, DemoHome, Goal, Heartbeat, RunOnce};
 use ctxscope::diagnose;
 use ctxscope::history::History;
 use ctxscope::loopx::preference::Switch;
 use ctxscope::model::{Model, Usage};
 use ctxscope::scan::Scanner;
 use ctxscope::view::json::ResponseJson;
+use ctxscope::view::turn::TurnJson;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -23,7 +24,8 @@ fn picture(model: &Model) -> Value {
     let responses = |all: &[std::sync::Arc<_>]| json!(Vec::from_iter(all.iter().map(|it| ResponseJson::of(it, model))));
     let sessions = model.all_sessions().map(|it| json!([it.key, responses(&it.responses), Usage::of(it, model)]));
     let findings = diagnose::findings(model, jiff::Timestamp::MAX);
-    json!({"sessions": Vec::from_iter(sessions), "unattributed": responses(&model.unattributed), "findings": findings})
+    let turns = model.turns().map(|turn| json!([TurnJson::of(turn, model, jiff::Timestamp::MAX), turn.open_until()]));
+    json!({"turns": Vec::from_iter(turns), "sessions": Vec::from_iter(sessions), "unattributed": responses(&model.unattributed), "findings": findings})
 }
 
 fn pick(rng: &mut Rng, home: &Path, test: impl Fn(&str) -> bool) -> Option<PathBuf> {
@@ -38,7 +40,7 @@ fn change(rng: &mut Rng, home: &DemoHome, agents: &mut Vec<Agent>) -> &'static s
     let rollout = pick(rng, top, |path| path.contains("/rollout-2") && path.ends_with(".jsonl"));
     let capture = pick(rng, top, |path| path.contains("/decision-"));
     // An agent may fail once its files have been taken from it, which leaves more odd states to read.
-    match (rng.u8(..20), rollout, capture) {
+    match (rng.u8(..26), rollout, capture) {
         (0, ..) => {
             agents.push(home.start(rng.choice(Goal::ALL).unwrap(), "codex-main").unwrap());
             "a new session"
@@ -103,6 +105,28 @@ fn change(rng: &mut Rng, home: &DemoHome, agents: &mut Vec<Agent>) -> &'static s
             let Some(journal) = pick(rng, top, |path| path.ends_with("session.json")) else { return "nothing" };
             fs::remove_file(journal).unwrap();
             "a deleted journal"
+        }
+        (20 | 21, ..) => {
+            let _ = agents[agent]
+                .heartbeat(rng.choice([Heartbeat::Cut, Heartbeat::WrittenBack, Heartbeat::HeldUp]).unwrap());
+            "a turn that does not settle"
+        }
+        (22 | 23, ..) => {
+            let ends = [RunOnce::Committed, RunOnce::Failed, RunOnce::HeldBy(std::process::id())];
+            let _ = agents[agent].run_once(rng.choice(ends).unwrap());
+            "a run-once Turn"
+        }
+        (24, ..) => {
+            let Some(file) = pick(rng, top, |path| path.contains("/turns/") && path.ends_with(".json")) else {
+                return "nothing";
+            };
+            fs::remove_file(file).unwrap();
+            "a deleted Turn journal"
+        }
+        (25, ..) => {
+            let store = pick(rng, top, |path| path.contains("/authority-store-")).unwrap();
+            fs::write(&store, fs::read_to_string(&store).unwrap().replace("\"open\"", "\"blocked\"")).unwrap();
+            "blocked Todos"
         }
         _ => {
             let _ = agents[agent].respond();

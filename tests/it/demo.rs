@@ -37,7 +37,7 @@ fn stories(sandbox: &Sandbox, home: &str) -> Value {
 }
 
 #[test]
-fn the_demo_home_tells_its_four_stories_wherever_it_is_moved() {
+fn the_demo_home_tells_its_five_stories_wherever_it_is_moved() {
     let sandbox = Sandbox::new();
     assert_eq!(sandbox.run(["demo", "--write", "it's a démo"]).code, 0);
     let expected = json!({
@@ -45,6 +45,7 @@ fn the_demo_home_tells_its_four_stories_wherever_it_is_moved() {
         "search-index": "cold_start delta delta delta epoch_changed delta delta",
         "photo-sync": "cold_start delta baseline_tampered delta",
         "docs-site": "hooks_missing hooks_missing hooks_missing hooks_missing",
+        "invoice-mailer": (["not_activated"; 6].join(" ")),
     });
     assert_eq!(stories(&sandbox, "it's a démo"), expected);
 

@@ -29,4 +29,5 @@ mod sessions;
 mod sources;
 mod terminal;
 mod triage;
+mod turns;
 mod window;

@@ -8,5 +8,6 @@ mod harness;
 mod hooks;
 #[path = "../support/mod.rs"]
 mod support;
+mod turns;
 mod usage;
 mod window;

@@ -119,12 +119,16 @@ fn print_turns(
     now: Timestamp,
     out: &mut Output,
 ) -> io::Result<()> {
+    let mut last_goal = None;
     let by_agent = turns.into_iter().into_group_map_by(|turn| (&turn.id.goal_id, &turn.id.agent_id));
     for (index, ((goal_id, agent_id), turns)) in by_agent.into_iter().sorted_by_key(|(agent, _)| *agent).enumerate() {
         if index > 0 {
             out.line([])?;
         }
-        let names = [model.goal_name(goal_id)].into_iter().chain(agent_id.as_deref()).join(" · ");
+        let names = [&**goal_id].into_iter().chain(agent_id.as_deref()).join(" · ");
+        if last_goal.replace(goal_id) != Some(goal_id) && model.goal_name(goal_id) != &**goal_id {
+            out.line([Tone::Accent.of(model.goal_name(goal_id))])?;
+        }
         let counts = turns.iter().counts_by(|turn| turn.outcome(now)).into_iter().collect();
         out.line([Tone::Heading.of(names), plain("  ")].into_iter().chain(turn::outcomes(&counts)))?;
         let (earlier, shown) = turns.split_at(turns.len().saturating_sub(limit));

@@ -27,8 +27,6 @@ pub struct TurnJournal {
     /// Why it failed or stopped. That may be a model's text, so a journal that has one is never cached.
     pub reason: Option<Name>,
     pub todo_id: Option<Name>,
-    /// Such as `codex-cli` or `generic-cli`.
-    pub host_kind: Option<Name>,
     pub is_written_back: bool,
     pub is_spent: bool,
     /// Of the envelope that the host was given, as the journal spells it.
@@ -105,7 +103,6 @@ impl TurnJournal {
             decision_hash: envelope.and_then(decision_hash),
             reason: None,
             todo_id: envelope.and_then(|it| name(it.dig(&["action", "selected_todo"])?, "todo_id")),
-            host_kind: root.dig(&["plan", "host"]).and_then(|host| name(host, "kind")),
             is_written_back: has_done("durable_writeback"),
             is_spent: has_done("quota_spend"),
         };

@@ -39,7 +39,9 @@ fn a_kill_loses_no_event_that_was_printed() {
     });
     let recorded = recorded(&machine);
     for printed in &watch.events {
-        assert!(recorded.iter().any(|it| it["at"] == printed["at"] && it["text"] == printed["text"]), "{printed}");
+        // The history keeps no Todo's title.
+        let text = printed["text"].as_str().unwrap().replace(&format!(" on {}", printed["todo_title"]), "");
+        assert!(recorded.iter().any(|it| it["at"] == printed["at"] && it["text"] == text), "{printed}");
     }
 }
 

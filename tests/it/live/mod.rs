@@ -3,6 +3,7 @@
 mod faults;
 mod recorder;
 mod screen;
+mod turns;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -109,8 +110,11 @@ fn tells_a_session(arguments: &[&str]) -> String {
     watch.next("preference_changed");
     agent.respond().unwrap();
     assert_eq!(watch.next("delivery")["mode"], "inline");
+    // A turn's end and its response come from different files, so either may be told first.
+    let (ends, others): (Vec<_>, Vec<_>) = watch.settle().kinds().into_iter().partition(|kind| *kind == "turn_ended");
+    assert_eq!(ends.len(), 4);
     assert_eq!(
-        watch.settle().kinds().join(" "),
+        others.join(" "),
         "ready session_started delivery delivery reset delivery journal_discarded preference_changed delivery"
     );
     watch.kill()

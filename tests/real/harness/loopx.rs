@@ -71,12 +71,18 @@ impl Machine {
     /// One `loopx turn run-once` with Codex as its host, in which the model reports progress.
     /// `validation` is the program that judges it, such as `true` or `false`. Returns what LoopX prints.
     pub fn run_once(&self, goal: &Goal, validation: &str) -> Value {
+        finish(&mut self.run_once_command(goal, validation, &["--turn-instance-id", &goal.next_turn_id()])).json()
+    }
+
+    /// The same, not yet started. `turn` are the flags that say which Turn it is.
+    pub fn run_once_command(&self, goal: &Goal, validation: &str, turn: &[&str]) -> std::process::Command {
         self.model.follow(|request| Reply::Say(progress_report(&request.prompt()).to_string()));
         let mut command = self.command("loopx", &goal.id);
         command.args(["--format", "json", "turn", "run-once", "--goal-id", &goal.id, "--agent-id", &goal.agent]);
-        command.args(["--turn-instance-id", &goal.next_turn_id(), "--project", ".", "--host", "codex-cli"]);
+        command.args(turn).args(["--project", ".", "--host", "codex-cli"]);
         command.args(["--codex-sandbox", "danger-full-access", "--execute"]);
-        finish(command.args(["--validation-command-json", &json!([validation]).to_string()])).json()
+        command.args(["--validation-command-json", &json!([validation]).to_string()]);
+        command
     }
 
     /// Ends the Node process that LoopX left behind for this home, which would idle for five minutes.
