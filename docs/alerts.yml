@@ -1,4 +1,4 @@
-# Example rules for the output of `ctxscope metrics`. See sharing.md.
+# Example rules for the output of `ctxscope metrics`. See setup.md.
 groups:
   - name: ctxscope
     rules:
