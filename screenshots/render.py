@@ -78,6 +78,11 @@ def render(tmux: list[str], palette: Palette, target: Path) -> None:
             left, top = PADDING + column * CELL_WIDTH, PADDING + row * CELL_HEIGHT
             right = left + CELL_WIDTH * (1 + is_wide) - 1
             draw.rectangle((left, top, right, top + CELL_HEIGHT - 1), fill=paper)
+            if "▁" <= cell.data <= "█":
+                # Terminals draw these to the cell's edges, and a font leaves seams between them.
+                eighths = ord(cell.data[0]) - ord("▁") + 1
+                draw.rectangle((left, top + CELL_HEIGHT * (8 - eighths) // 8, right, top + CELL_HEIGHT - 1), fill=ink)
+                continue
             face = "Noto Sans CJK SC" if is_wide else "DejaVu Sans Mono" + (":bold" if cell.bold else "")
             draw.text((left, top + 14), cell.data, fill=ink, font=font(face), anchor="ls")
             if cell.underscore:
