@@ -1,5 +1,7 @@
 //! Agents that are stuck or keep failing, with LoopX's own way out. It is shown, and never run.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::{Confidence, Evidence, Finding, Fix, Issue, Scope, Severity};
@@ -12,7 +14,20 @@ const FAILURES: usize = 3;
 
 /// What stands against `agent` at `now`.
 pub fn of_agent(agent: &Agent, model: &Model, now: Timestamp) -> Vec<Finding> {
-    let mut found: Vec<_> = agent.unsettled(now).map(|turn| unsettled(turn, agent, model, now)).collect();
+    let (heartbeats, runs): (Vec<_>, Vec<_>) = agent.unsettled(now).partition(|turn| turn.run().is_none());
+    let finding = |turn: &Arc<Turn>| unsettled(turn, agent, model, now);
+    let mut found: Vec<_> = runs.into_iter().map(finding).collect();
+    match heartbeats[..] {
+        // LoopX gave it a second Todo with the first turn unsettled, so this LoopX does not hold it up.
+        [first, .., latest] if held_up_by(first, agent, now) == 0 => {
+            let fix = Fix::new("Nothing, for as long as LoopX goes on giving it work.");
+            let mut note = Finding { severity: Severity::Info, fix, ..finding(latest) };
+            let text = format!("{} turns are unsettled, but LoopX has gone on giving it work", heartbeats.len());
+            note.evidence.push(Evidence::note(text));
+            found.push(note);
+        }
+        _ => found.extend(heartbeats.into_iter().map(finding)),
+    }
     let failures: Vec<&Turn> = agent.latest_failures(now).map(|turn| &**turn).collect();
     if failures.len() >= FAILURES {
         found.push(failing(&failures, model, now));
@@ -39,12 +54,17 @@ fn unsettled(turn: &Turn, agent: &Agent, model: &Model, now: Timestamp) -> Findi
         let text = format!("no file shows its end, and none shows any work since {}", date_time(turn.last_at));
         finding.evidence.push(Evidence::note(text));
     }
-    let later = agent.turns.iter().rev().take_while(|later| later.at > turn.at);
-    let held_up = later.filter(|later| later.outcome(now) == Outcome::Recovery).count();
+    let held_up = held_up_by(turn, agent, now);
     if held_up > 0 && turn.run().is_none() {
         finding.evidence.push(Evidence::note(format!("it has held up {}", counted(held_up, "later turn"))));
     }
     finding
+}
+
+/// How many of the turns after `turn` were told to settle an earlier one.
+fn held_up_by(turn: &Turn, agent: &Agent, now: Timestamp) -> usize {
+    let later = agent.turns.iter().rev().take_while(|later| later.at > turn.at);
+    later.filter(|later| later.outcome(now) == Outcome::Recovery).count()
 }
 
 /// `failures` are newest first.

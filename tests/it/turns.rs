@@ -97,6 +97,18 @@ fn a_blocker_in_the_index_of_runs_closes_a_turn_without_a_spend() {
 }
 
 #[test]
+fn unsettled_turns_that_hold_up_nothing_are_a_note_until_one_does() {
+    let sandbox = Sandbox::new();
+    let mut agent = DemoHome::new(&sandbox.path("home")).unwrap().start(Goal::InvoiceMailer, "a").unwrap();
+    let steps = [(Heartbeat::WrittenBack, "error"), (Heartbeat::WrittenBack, "info"), (Heartbeat::HeldUp, "error")];
+    for (heartbeat, severity) in steps {
+        agent.heartbeat(heartbeat).unwrap();
+        let findings = listed(&sandbox, &["doctor"], "findings");
+        assert_eq!(findings.iter().find(|it| it["code"] == "turn_unsettled").unwrap()["severity"], severity);
+    }
+}
+
+#[test]
 fn forgetting_old_turns_keeps_the_one_that_holds_up_its_agent() {
     let sandbox = Sandbox::new();
     let home = DemoHome::new(&sandbox.path("home")).unwrap();

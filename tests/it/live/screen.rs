@@ -15,13 +15,13 @@ fn it_follows_pauses_and_filters() {
     let mut terminal = live(&machine);
     let mut agent = machine.agent();
     agent.respond().unwrap();
-    terminal.wait_for("cold start · hb-0001").send("p").wait_for("paused");
+    terminal.wait_for("cold start · hb-0001").wait_for("turn settled").send("p").wait_for("paused");
     agent.respond().unwrap();
-    assert!(!terminal.wait_for("1 waiting").text().contains("hb-0002"));
+    assert!(!terminal.wait_for("2 waiting").text().contains("hb-0002"));
     terminal.send("p").wait_for("hb-0002").send("k").wait_for("1 newer");
     agent.compact().unwrap();
     terminal.wait_for("2 newer").send("f").wait_for("following").wait_for("next response will be full");
-    terminal.send("/delta\r").wait_for("1 of 5").wait_for_no("cold start");
+    terminal.send("/delta\r").wait_for("1 of 7").wait_for_no("cold start");
     terminal.send("\x1b").wait_for("cold start");
     assert_eq!(terminal.send("q").finish(), 0);
 }
@@ -41,10 +41,9 @@ fn an_earlier_runs_events_lead_to_the_journal_and_the_capture() {
     let machine = Machine::new();
     let mut watch = Recorder::start(&mut machine.command());
     machine.agent().respond().unwrap();
-    watch.next("delivery");
-    watch.kill();
+    watch.settle().kill();
     let mut terminal = live(&machine);
-    terminal.wait_for("cold start · hb-0001").send("kb").wait_for("context_epoch").wait_for("before");
-    terminal.send("5").wait_for("1 newer").send("\r").wait_for("goal_id");
+    terminal.wait_for("cold start · hb-0001").send("/cold\rb").wait_for("context_epoch").wait_for("before");
+    terminal.send("5").wait_for("cold start").send("\r").wait_for("goal_id");
     assert_eq!(terminal.send("q").finish(), 0);
 }
