@@ -40,7 +40,7 @@ SHOTS = (
     Shot("changes", (("/ledger\r\rgjjjd", "equirement"),)),
     Shot("doctor", (("4", "evidence"),)),
     Shot("live", (("5", "will be full"), ("", "baseline reset"))),
-    Shot("preference", (("6", "revision"), ("f", "plan"))),
+    Shot("preference", (("6", "revision"), ("-", "plan"))),
     Shot("sources", (("7", "Release"), ("jjjjj", "runbook")), theme="light"),
 )
 

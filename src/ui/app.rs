@@ -12,6 +12,7 @@ use ratatui::layout::{Position, Rect};
 
 use super::commands::{COMMANDS, Command};
 use super::event_loop::Message;
+use super::help::Help;
 use super::jobs::Callback;
 use super::keys::{Key, Keymap};
 use super::overlay::Typed;
@@ -20,7 +21,7 @@ use super::screens;
 use super::shared::{Launch, SharedState, Start};
 use super::shell::Shell;
 use super::theme::{Role, Theme};
-use super::widgets::Page;
+
 use crate::config::Settings;
 
 const DOUBLE_CLICK: Duration = Duration::from_millis(400);
@@ -38,7 +39,7 @@ pub struct App {
     pub(super) tab: Tab,
     /// The screens that Esc goes back to, latest last.
     pub(super) trail: Vec<Tab>,
-    pub(super) help: Option<Page>,
+    pub(super) help: Option<Help>,
     /// Where the last frame drew tabs and footer hints, and the key that each stands for.
     pub(super) buttons: Vec<(Rect, Key)>,
     held: VecDeque<Event>,
@@ -249,12 +250,23 @@ impl App {
         let shared = self.shared_keys.rows_for(key).next().map(|row| COMMANDS[row].action);
         let own = self.keymap().rows_for(key).find(|&row| self.screens[self.tab as usize].offers(row));
         match (&mut self.help, own, shared) {
-            (Some(page), _, Some(Command::Move(motion))) => page.motion(motion),
+            (Some(help), _, Some(Command::Move(motion))) => help.page.motion(motion),
+            (Some(help), _, Some(Command::Help)) => help.turn_page(),
             (Some(_), ..) => self.help = None,
             (_, Some(row), _) => self.act(row),
             (_, _, Some(command)) => self.command(command),
-            _ => {}
+            _ => self.say_why_not(key),
         }
+    }
+
+    fn say_why_not(&mut self, key: Key) {
+        let row = self.keymap().rows_for(key).next();
+        let reason = match (row, self.key_for(Command::Help)) {
+            (Some(row), _) => format!("{key} does nothing now: {}.", self.screens[self.tab as usize].why_not(row)),
+            (None, Some(help)) => format!("{key} does nothing on this screen. {help} lists the keys."),
+            (None, None) => format!("{key} does nothing on this screen."),
+        };
+        self.shell.say(Role::Dim, reason);
     }
 
     /// Tells whoever asked the open question what was typed.
@@ -287,7 +299,7 @@ impl App {
                 let typed = overlay.mouse(mouse);
                 self.answer(typed);
             }
-            (_, Some(page), _) if is_wheel => drop(page.mouse(mouse)),
+            (_, Some(help), _) if is_wheel => drop(help.page.mouse(mouse)),
             (_, Some(_), _) => self.help = None,
             (.., Some(key)) => self.press(key),
             _ => self.screens[self.tab as usize].mouse(mouse, &mut self.shell),

@@ -1,4 +1,4 @@
-//! What surrounds every screen: the tabs, the footer and the help.
+//! What surrounds every screen: the tabs and the footer.
 
 use itertools::Itertools;
 use ratatui::Frame;
@@ -8,10 +8,11 @@ use ratatui::text::{Line, Span};
 use super::app::App;
 use super::canvas::{self, Canvas};
 use super::commands::{COMMANDS, Command};
+use super::help;
 use super::keys::{Bound, Key};
 use super::screen::Tab;
-use super::theme::{Role, Theme};
-use super::widgets::{pad, spread, wrap_line};
+use super::theme::Role;
+use super::widgets::{spread, wrap_line};
 use crate::text;
 
 /// Less of the root than this says nothing.
@@ -44,7 +45,7 @@ impl App {
         let (tabs, status) = self.header(header.width.into());
         let hints = self.hints(footer.width.into());
         let message = self.message();
-        let help = self.help.is_some().then(|| self.help_lines(body.width.min(132).saturating_sub(4).into()));
+        let help_key = self.key_for(Command::Help);
 
         let mut canvas = Canvas { buffer: frame.buffer_mut(), theme: &self.shell.theme, shared: &self.shell.shared };
         canvas.buffer.set_style(area, self.shell.theme.style(Role::Base));
@@ -57,11 +58,9 @@ impl App {
             Some(message) => draw_message(&mut canvas, area, message),
             None => self.buttons.extend(draw_buttons(&mut canvas, footer, hints)),
         }
-        if let (Some(page), Some(lines)) = (&mut self.help, help) {
-            let place = body.centered(Constraint::Max(132), Constraint::Max(lines.len() as u16 + 2));
-            let inner = canvas.popup(place, "Keys");
-            page.draw(&mut canvas, inner, lines);
-            canvas.caption(place, self.shell.theme.span(Role::Dim, "j k scroll · any other key closes"), true);
+        if let Some(help) = &mut self.help {
+            let keys = help::Keys { own: &self.keymaps[self.tab as usize], shared: &self.shared_keys, help: help_key };
+            help.draw(&mut canvas, body, self.tab, keys);
         }
         let cursor = self.shell.overlay.as_mut().and_then(|overlay| overlay.draw(&mut canvas, body, footer));
         canvas::finish(frame.buffer_mut(), self.settings.ascii);
@@ -70,7 +69,7 @@ impl App {
         }
     }
 
-    fn key_for(&self, command: Command) -> Option<Key> {
+    pub(super) fn key_for(&self, command: Command) -> Option<Key> {
         let row = COMMANDS.iter().position(|binding| binding.action == command)?;
         self.shared_keys.rows[row].keys.first().copied()
     }
@@ -169,26 +168,6 @@ impl App {
             .into(),
         )
     }
-
-    fn help_lines(&self, cells: usize) -> Vec<Line<'static>> {
-        let own = help_column(&self.shell.theme, self.tab.title(), &self.keymap().rows);
-        let shared = help_column(&self.shell.theme, "Everywhere", &self.shared_keys.rows);
-        let left = own.iter().map(Line::width).max().unwrap_or(0) + 3;
-        if left + shared.iter().map(Line::width).max().unwrap_or(0) > cells {
-            return own.into_iter().chain([Line::default()]).chain(shared).collect();
-        }
-        let pairs = own.into_iter().zip_longest(shared).map(|pair| pair.or_default());
-        pairs.map(|(own, shared)| spread(own, "", left).spans.into_iter().chain(shared.spans).collect()).collect()
-    }
-}
-
-fn help_column(theme: &Theme, title: &str, rows: &[Bound]) -> Vec<Line<'static>> {
-    let keys = |row: &Bound| if row.keys.is_empty() { "(palette)".to_owned() } else { row.keys.iter().join(" ") };
-    let cells = rows.iter().map(|row| text::width(&keys(row))).max().unwrap_or(0) + 2;
-    let lines = rows
-        .iter()
-        .map(|row| vec![theme.span(Role::Accent, pad(&keys(row), cells)), theme.span(Role::Text, row.help)].into());
-    std::iter::once(theme.span(Role::Heading, title).into()).chain(lines).collect()
 }
 
 fn draw_buttons(canvas: &mut Canvas, mut area: Rect, buttons: Vec<Button>) -> Vec<(Rect, Key)> {

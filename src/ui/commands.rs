@@ -1,6 +1,7 @@
 //! The actions that work on every screen, with the palette and the theme picker.
 
 use super::app::App;
+use super::help::Help;
 use super::jobs::Slot;
 use super::keys::{Binding, Motion, bind};
 use super::overlay::{Choice, Overlay, Typed};
@@ -8,7 +9,7 @@ use super::screen::Tab;
 use super::screens::reader::Reader;
 use super::shell::Request;
 use super::theme::{BUILT_IN, Role, Theme};
-use super::widgets::Page;
+
 use crate::config::Settings;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +48,7 @@ pub(super) const COMMANDS: &[Binding<Command>] = &[
     bind(Show(Tab::Window), "window", "8", "", "Window: what the model holds"),
     bind(Command::Back, "back", "esc", "", "Go back, or cancel"),
     bind(Command::Palette, "palette", ":", "commands", "Find a command by name"),
-    bind(Command::Help, "help", "? f1", "help", "Help: the keys that work here"),
+    bind(Command::Help, "help", "? f1", "help", "Help: the keys, words and marks of this screen"),
     bind(Command::Theme, "theme", "T", "", "Choose a theme"),
     bind(Command::Repaint, "repaint", "ctrl-l", "", "Repaint the screen"),
     bind(Command::Suspend, "suspend", "ctrl-z", "", "Suspend to the shell"),
@@ -60,7 +61,7 @@ impl App {
             Move(motion) => self.screens[self.tab as usize].motion(motion, &mut self.shell),
             Show(tab) => self.enter(tab),
             Command::Back => self.back(),
-            Command::Help => self.help = Some(Page::default()),
+            Command::Help => self.help = Some(Help::default()),
             Command::Palette => self.open_palette(),
             Command::Theme => self.open_theme_picker(),
             Command::Repaint => self.shell.requests.push(Request::Repaint),

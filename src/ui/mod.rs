@@ -9,6 +9,7 @@ mod chrome;
 mod commands;
 mod event_loop;
 mod export;
+mod help;
 mod input;
 mod jobs;
 mod keys;
@@ -18,6 +19,7 @@ mod screens;
 mod shared;
 mod shell;
 mod terminal;
+mod terms;
 mod theme;
 mod widgets;
 

@@ -85,9 +85,10 @@ pub trait Screen: Default + 'static {
     const BINDINGS: &[Binding<Self::Action>];
 
     /// Whether `action` applies now. Others get no key, and stay out of footer and palette.
-    fn offers(&self, _action: Self::Action) -> bool {
-        true
-    }
+    fn offers(&self, action: Self::Action) -> bool;
+
+    /// Why an action is not offered, as the end of a sentence.
+    fn why_not(&self, action: Self::Action) -> &'static str;
 
     fn act(&mut self, action: Self::Action, shell: &mut Shell);
 
@@ -116,6 +117,7 @@ pub trait Screen: Default + 'static {
 pub(super) trait AnyScreen: Any {
     fn keymap(&self) -> Keymap;
     fn offers(&self, row: usize) -> bool;
+    fn why_not(&self, row: usize) -> &'static str;
     fn act(&mut self, row: usize, shell: &mut Shell);
     fn motion(&mut self, motion: Motion, shell: &mut Shell);
     fn mouse(&mut self, mouse: Mouse, shell: &mut Shell);
@@ -136,6 +138,10 @@ impl<S: Screen> AnyScreen for Erased<S> {
 
     fn offers(&self, row: usize) -> bool {
         self.0.offers(S::BINDINGS[row].action)
+    }
+
+    fn why_not(&self, row: usize) -> &'static str {
+        self.0.why_not(S::BINDINGS[row].action)
     }
 
     fn act(&mut self, row: usize, shell: &mut Shell) {

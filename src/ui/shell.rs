@@ -104,6 +104,11 @@ impl Shell {
         );
     }
 
+    /// Has the screen in view catch up, as when the shared state has changed.
+    pub fn refresh(&mut self) {
+        self.later.push_back(Box::new(App::refresh));
+    }
+
     /// Goes back to the screen before this one.
     pub fn leave(&mut self) {
         self.later.push_back(Box::new(App::leave));

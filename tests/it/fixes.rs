@@ -176,7 +176,7 @@ fn one_key_accepts_and_another_previews_the_fix() {
     stage.run(&["doctor", "--revoke", "preference_off"]);
     terminal.wait_for("●1");
     let mut terminal = open(&stage, 100, 30);
-    terminal.wait_for("●1").send("4").wait_for("how sure").send("f");
+    terminal.wait_for("●1").send("4").wait_for("how sure").send("W");
     terminal.wait_for("Preview: set on").wait_for("until you resume");
 }
 

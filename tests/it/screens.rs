@@ -38,7 +38,7 @@ fn doctor_leads_from_a_problem_to_its_session() {
         .wait_for("baseline tampered")
         .wait_for("fix ");
     terminal.send("R").wait_for("# ctxscope report").send("q").wait_for("Standing problems");
-    terminal.send("s").wait_for("offered").wait_for("meaning");
+    terminal.send("i").wait_for("offered").wait_for("meaning");
 }
 
 #[test]
@@ -92,7 +92,27 @@ fn browsing_leaves_a_home_unchanged() {
 fn an_empty_machine_says_where_it_looked_and_offers_the_demo() {
     let sandbox = Sandbox::new();
     let mut terminal = sandbox.terminal(80, 24, [""; 0]);
-    terminal.wait_for("~/.codex/loopx").send("d").wait_for("DEMO").wait_for("turn unsettled");
+    terminal.wait_for("~/.codex/loopx").send("D").wait_for("DEMO").wait_for("turn unsettled");
     assert_eq!(terminal.send("q").finish(), 0);
     assert!(!sandbox.path(".loopx").exists());
+}
+
+#[test]
+fn capture_opens_on_the_selected_response_and_keeps_its_place_while_that_stays_selected() {
+    let sandbox = home();
+    let mut terminal = open(&sandbox, 140, 40);
+    terminal.send("/ledger\r\rg").wait_for("hb-0001").send("2").wait_for("hb-0001 ").wait_for("sha256");
+    wait_at(terminal.send("p/goal_id\r"), "/goal_id");
+    wait_at(terminal.send("1").wait_for("offered").send("2"), "/goal_id");
+    terminal.send("1j2").wait_for("sha256").wait_for_no("hb-0001").wait_for("hb-0002");
+}
+
+#[test]
+fn a_key_that_cannot_act_says_why_and_help_explains_the_words_on_screen() {
+    let sandbox = home();
+    let mut terminal = open(&sandbox, 80, 24);
+    terminal.send("=").wait_for("= does nothing now: show usage or trends first");
+    terminal.send("Z").wait_for("Z does nothing on this screen");
+    terminal.send("?").wait_for("Press ? again").send("?").wait_for("full, delta, inline, error");
+    assert!(!terminal.text().contains("context-mode"));
 }

@@ -358,11 +358,11 @@ fn the_screen_searches_pages_and_previews_loads() {
     let sandbox = demo();
     let mut terminal = sandbox.terminal(140, 40, ["--no-history"]);
     terminal.send("7").wait_for("! changed").wait_for("✗ digest mismatch");
-    terminal.send("srounding\r").wait_for("● agent's 1").wait_for("would be given this as hit 1");
+    terminal.send("frounding\r").wait_for("● agent's 1").wait_for("would be given this as hit 1");
     terminal.send("\x1b").wait_for("Indexed");
     terminal.send("/audit\r").wait_for("Page 1 of 3").send("n").wait_for("Page 2 of 3");
     terminal.send("\r").wait_for("operationId").send("7").wait_for("Page 2 of 3");
-    terminal.send("/ship\r").wait_for("→ included in checks").send("x/hotfix\r").wait_for("ship + hotfix");
+    terminal.send("/ship\r").wait_for("→ included in checks").send("L/hotfix\r").wait_for("ship + hotfix");
     terminal.send("\r").wait_for("Source: References/Guide.md").resize(1, 1).send("7jq");
     assert_eq!(terminal.finish(), 0);
 }
@@ -387,4 +387,13 @@ fn a_folder_that_cannot_be_listed_is_not_an_empty_one() {
     let ran = run(&sandbox, "stores");
     assert_eq!(ran.code, 1);
     assert!(ran.stderr.contains("content folder that cannot be listed") && !ran.stderr.contains("no context-mode"));
+}
+
+#[test]
+fn the_screen_refreshes_by_itself() {
+    let sandbox = demo();
+    let mut terminal = sandbox.terminal(120, 40, ["--no-history"]);
+    terminal.send("7").wait_for("Release").wait_for("! changed");
+    std::fs::remove_dir_all(sandbox.path(SKILL)).unwrap();
+    terminal.wait_for_no("Release");
 }

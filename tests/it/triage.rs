@@ -90,7 +90,7 @@ fn the_filter_finds_what_rows_show_and_one_key_returns_to_the_problem() {
     assert!(!terminal.text().contains("cold start"));
     terminal.send("\x1b").wait_for("writer").send("n").wait_for("s-unhooked ─");
     terminal.send("/2 deltas in\r").wait_for_no("writer").wait_for("worker-01");
-    terminal.send("\x1b").wait_for("writer").send("Ob").wait_for("by bytes");
+    terminal.send("\x1b").wait_for("writer").send("sb").wait_for("by bytes");
     let text = terminal.text();
     assert!(text.find("worker-0") < text.find("writer"), "{text}");
     terminal.send("@1h\r").wait_for("Nothing happened in that time").send("@\x15soon\r").wait_for("give an age");
@@ -198,7 +198,7 @@ fn without_deltas_the_rows_show_outcomes_and_the_filter_finds_them() {
 fn one_key_shows_the_charts_and_the_groups() {
     let script = stuck();
     let mut terminal = open(&script, 80, 24);
-    terminal.wait_for("Ship the label").send("/day\rkt").wait_for("Turns by delivery").send("ca");
+    terminal.wait_for("Ship the label").send("/day\rkt").wait_for("Turns by delivery").send("=a");
     terminal.wait_for("Turns by agent").wait_for("day  2 turns: 2 settled");
     insta::assert_snapshot!(stable(&mut terminal));
 }

@@ -9,7 +9,7 @@ use crate::diagnose::Fix;
 use crate::diagnose::{Cause, Confidence, Evidence};
 use crate::hosts;
 use crate::loopx::preference::Change;
-use crate::model::Location;
+use crate::model::{Location, Response};
 use crate::ui::shell::Shell;
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Entry, field};
@@ -45,6 +45,17 @@ fn show_evidence(location: Location, shell: &mut Shell) {
     match hosts::record_at(&location.pointer).filter(|_| is_transcript) {
         Some(record) => shell.go_with(move |window: &mut Window, shell| window.reveal(location.path, record, shell)),
         None => shell.open(opening_at(&location)),
+    }
+}
+
+/// A file of `response`, named for its turn and checked against the digest recorded for it.
+pub fn opening_of(response: &Response, location: &Location) -> Opening {
+    let files = [&response.recovery, &response.original, &response.sent, &response.decision].into_iter().flatten();
+    let recorded = files.filter(|file| file.path == location.path).find_map(|file| file.sha256);
+    let opening = opening_at(location).recorded(recorded);
+    match &response.turn_instance_id {
+        Some(turn) => opening.labelled(&**turn),
+        None => opening,
     }
 }
 

@@ -61,6 +61,30 @@ mod tests {
     }
 
     #[test]
+    fn a_letter_has_one_meaning() {
+        let same_meaning: [&[&str]; 7] = [
+            &["next", "next-match", "next-page", "next-problem", "next-turn"],
+            &["previous", "previous-match", "previous-page", "previous-problem"],
+            &["sort", "sizes"],
+            &["open", "record", "view"],
+            &["find", "search"],
+            &["changes", "journal"],
+            &["accept", "revoke"],
+        ];
+        let rows = all().into_iter().flat_map(|screen| screen.keymap().rows);
+        let uses = rows.flat_map(|row| row.keys.into_iter().map(move |key| (key.to_string(), row.name)));
+        for (key, names) in uses.into_group_map() {
+            let is_letter = key.len() == 1 && key.chars().all(char::is_alphabetic);
+            let agree = same_meaning.iter().any(|group| names.iter().all(|name| group.contains(name)));
+            // The one key that goes to a delta's bytes also comes back from them.
+            assert!(
+                !is_letter || agree || names.iter().all_equal() || names == ["bytes", "changes"],
+                "{key}: {names:?}"
+            );
+        }
+    }
+
+    #[test]
     fn no_screen_repeats_a_name_or_hides_a_shared_key() {
         let shared = Keymap::new("everywhere", COMMANDS);
         for keymap in all().iter().map(|screen| screen.keymap()) {

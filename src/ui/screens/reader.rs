@@ -122,7 +122,7 @@ impl Screen for Reader {
         bind(Action::Search, "search", "/", "search", "Search the text"),
         bind(Action::Next, "next", "n", "next", "Next match"),
         bind(Action::Previous, "previous", "N", "", "Previous match"),
-        bind(Action::Markdown, "markdown", "m", "markdown", "Markdown rendered, or plain"),
+        bind(Action::Markdown, "markdown", "M", "markdown", "Markdown rendered, or plain"),
         bind(Action::Page, "page", "space", "", "A page down"),
         bind(Action::Copy, "copy", "y", "copy", "Copy the text"),
         bind(Action::Save, "save", "S", "save", "Save the text to a file"),
@@ -134,6 +134,13 @@ impl Screen for Reader {
             Action::Next | Action::Previous => !self.matches.is_empty(),
             Action::Markdown => self.plain.text.len() <= MARKDOWN_LIMIT,
             _ => true,
+        }
+    }
+
+    fn why_not(&self, action: Action) -> &'static str {
+        match action {
+            Action::Markdown => "the text is too long to render",
+            _ => "there are no matches. Search first",
         }
     }
 

@@ -15,12 +15,12 @@ fn it_follows_pauses_and_filters() {
     let mut terminal = live(&machine);
     let mut agent = machine.agent();
     agent.respond().unwrap();
-    terminal.wait_for("cold start · hb-0001").wait_for("turn settled").send("p").wait_for("paused");
+    terminal.wait_for("cold start · hb-0001").wait_for("turn settled").send(" ").wait_for("paused");
     agent.respond().unwrap();
     assert!(!terminal.wait_for("2 waiting").text().contains("hb-0002"));
-    terminal.send("p").wait_for("hb-0002").send("k").wait_for("1 newer");
+    terminal.send(" ").wait_for("hb-0002").send("k").wait_for("1 newer");
     agent.compact().unwrap();
-    terminal.wait_for("2 newer").send("f").wait_for("following").wait_for("next response will be full");
+    terminal.wait_for("2 newer").send("F").wait_for("following").wait_for("next response will be full");
     terminal.send("/delta\r").wait_for("1 of 7").wait_for_no("cold start");
     terminal.send("\x1b").wait_for("cold start");
     assert_eq!(terminal.send("q").finish(), 0);
@@ -43,7 +43,7 @@ fn an_earlier_runs_events_lead_to_the_journal_and_the_capture() {
     machine.agent().respond().unwrap();
     watch.settle().kill();
     let mut terminal = live(&machine);
-    terminal.wait_for("cold start · hb-0001").send("/cold\rb").wait_for("context_epoch").wait_for("before");
+    terminal.wait_for("cold start · hb-0001").send("/cold\rd").wait_for("context_epoch").wait_for("before");
     terminal.send("5").wait_for("cold start").send("\r").wait_for("goal_id");
     assert_eq!(terminal.send("q").finish(), 0);
 }

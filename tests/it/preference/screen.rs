@@ -35,16 +35,16 @@ fn preview_apply_readback_and_rollback() {
 fn escape_writes_nothing_and_a_stale_plan_is_previewed_again() {
     let machine = Machine::saved("on");
     let mut terminal = open(&machine);
-    terminal.send("f").wait_for("check   not confirmed").send(ESC).wait_for("What each caller gets");
-    terminal.send("f").wait_for("check   not confirmed");
+    terminal.send("-").wait_for("check   not confirmed").send(ESC).wait_for("What each caller gets");
+    terminal.send("-").wait_for("check   not confirmed");
     machine.store("on", r#"{"colour": "blue"}"#);
     terminal.send("a").wait_for("This is the new plan");
     assert_eq!(machine.entry()["mode"], "on");
     terminal.send("a").wait_for("Applied: set off");
     assert_eq!((&machine.entry()["mode"], &machine.namespace("notes")["colour"]), (&json!("off"), &json!("blue")));
-    terminal.send("u").wait_for("restores the whole store").send("a").wait_for("Applied: rollback");
+    terminal.send("U").wait_for("restores the whole store").send("a").wait_for("Applied: rollback");
     assert_eq!(machine.entry()["mode"], "on");
-    terminal.wait_for("f off").send("f").wait_for("Preview: set off");
+    terminal.wait_for("f off").send("-").wait_for("Preview: set off");
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn a_loopx_that_hangs_holds_up_neither_the_screen_nor_removal() {
     let machine = Machine::saved("on");
     machine.install(&catalog_with_two_switches(), "exec sleep 30");
     let mut terminal = open(&machine);
-    terminal.send("f").wait_for("Asking LoopX").send(ESC).wait_for("What each caller gets");
+    terminal.send("-").wait_for("Asking LoopX").send(ESC).wait_for("What each caller gets");
     terminal.send("x").wait_for("a apply").send("a").wait_for("Applied: remove");
     terminal.send("\r").wait_for("asking LoopX");
     assert_eq!(terminal.send("q").finish(), 0);
@@ -87,7 +87,7 @@ fn the_demo_edits_its_own_store_and_never_runs_loopx() {
     let mut terminal = machine.terminal(80, 24, ["--loopx", "./loopx", "demo"]);
     terminal.wait_for("DEMO").send("6").wait_for("the simulated LoopX").wait_for_no("reading…");
     assert!(!terminal.text().contains("None yet"), "the simulated agent's responses are listed");
-    terminal.send("f").wait_for("a apply").send("a").wait_for("read back  off, delta off (v1)");
+    terminal.send("-").wait_for("a apply").send("a").wait_for("read back  off, delta off (v1)");
     assert_eq!(terminal.send("q").finish(), 0);
     assert_eq!((machine.text(), machine.path("called").exists()), (before, false));
 }

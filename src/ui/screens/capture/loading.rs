@@ -36,6 +36,7 @@ struct Arrival {
 impl Capture {
     /// Opens something that has nothing to do with what is on show.
     pub fn open(&mut self, opening: Opening, shell: &mut Shell) {
+        self.selected_when_opened = shell.shared.selection.response.as_ref().map(|response| response.id.clone());
         if let Source::Pasted(text) = &opening.source {
             return self.open_pasted(text, shell);
         }

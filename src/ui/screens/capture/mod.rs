@@ -29,10 +29,13 @@ use crate::fs::Links;
 use crate::json::outline::Outline;
 use crate::json::{BadLines, Document, Pointer};
 use crate::loopx::reference::Link;
+use crate::model::ResponseId;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::{Binding, Motion};
 use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
+use crate::ui::screens::explain::opening_of;
 use crate::ui::shell::Shell;
+use crate::ui::theme::Role;
 use crate::ui::widgets::{OutlinePane, TextView};
 
 /// A document, and the place in it.
@@ -66,6 +69,8 @@ pub struct Capture {
     /// Why the last thing asked for did not open, when there is nothing else to show.
     failure: Option<String>,
     is_loading: bool,
+    /// While it stays selected, coming back to this screen keeps the place.
+    selected_when_opened: Option<ResponseId>,
     history: History,
     listing: Listing,
     search: Search,
@@ -88,6 +93,16 @@ impl Screen for Capture {
 
     fn offers(&self, action: Action) -> bool {
         self.can(action)
+    }
+
+    fn why_not(&self, action: Action) -> &'static str {
+        match action {
+            Action::History(_) => "there is no other place to go to",
+            _ if self.view.is_none() => "nothing is open",
+            Action::NextMatch(_) | Action::Matches => "there are no matches. Search first",
+            Action::NextFile(_) => "this is the only file of its capture",
+            _ => "the selected value has no key",
+        }
     }
 
     fn act(&mut self, action: Action, shell: &mut Shell) {
@@ -141,6 +156,19 @@ impl Screen for Capture {
             return false;
         }
         true
+    }
+
+    /// Opens on the selected response, unless that would close a file that the user named.
+    fn refresh(&mut self, shell: &mut Shell) {
+        let Some(response) = shell.shared.selection.response.clone() else { return };
+        let is_named = self.view.as_ref().is_some_and(|view| matches!(view.file, Some((_, Links::Follow))));
+        if is_named || self.selected_when_opened.as_ref() == Some(&response.id) {
+            return;
+        }
+        match response.location() {
+            Some(location) => self.open(opening_of(&response, &location), shell),
+            None => shell.say(Role::Warning, "! Nothing of the selected response is left on disk."),
+        }
     }
 
     fn holds_keys(&self) -> bool {

@@ -150,7 +150,7 @@ impl Changes {
 
     fn draw_nothing(&self, canvas: &mut Canvas, area: Rect, title: &str) {
         let inner = canvas.panel(area, title, true);
-        let how = "Press c to compare any two captures or JSON files.";
+        let how = "Press = to compare any two captures or JSON files.";
         let is_scanning = canvas.shared.model.as_ref().is_none_or(|model| model.progress.is_some());
         match (self.shows_bytes, &self.list, &self.bytes) {
             (true, _, Loaded::Failed(why)) => {
@@ -192,13 +192,13 @@ impl Screen for Changes {
             "The last turn with a real change",
         ),
         bind(Action::Skip(Direction::Later), "later-change", "}", "", "The next turn with a real change"),
-        bind(Action::Choose, "compare", "c", "compare", "Compare any two captures or files"),
+        bind(Action::Choose, "compare", "=", "compare", "Compare any two captures or files"),
         bind(Action::Pane, "pane", "tab", "pane", "Move to the other pane"),
         bind(Action::Filter, "filter", "/", "filter", "Filter the changes"),
         bind(Action::Copy, "copy", "y", "copy", "Copy the pointer, a value or the command"),
-        bind(Action::OpenOld, "open-old", "o", "old", "Open the value as it was before"),
+        bind(Action::OpenOld, "open-old", "O", "old", "Open the value as it was before"),
         bind(Action::Fold, "fold", "space", "", "Fold or unfold"),
-        bind(Action::Swap, "swap", "s", "", "Swap the two sides"),
+        bind(Action::Swap, "swap", "X", "", "Swap the two sides"),
     ];
 
     fn offers(&self, action: Action) -> bool {
@@ -217,7 +217,17 @@ impl Screen for Changes {
         }
     }
 
-    fn act(&mut self, action: Action, shell: &mut Shell) {
+        fn why_not(&self, action: Action) -> &'static str {
+        match action {
+            _ if self.subject.is_none() => "nothing is being compared",
+            Action::Bytes | Action::Changes => "only a delta has bytes to account for",
+            Action::Step(_) => "these files belong to no session",
+            Action::Swap => "there is only one side",
+            _ => "no list of changes is on show",
+        }
+    }
+
+fn act(&mut self, action: Action, shell: &mut Shell) {
         self.is_following = false;
         match action {
             Action::Bytes | Action::Changes => {

@@ -171,11 +171,11 @@ impl Screen for Doctor {
     const BINDINGS: &[Binding<Action>] = &[
         bind(Action::Details, "details", "enter", "evidence", "Go to the evidence and the fix"),
         bind(Action::Follow, "open", "enter", "open", "Open evidence, or copy a command"),
-        bind(Action::Fix, "fix", "f", "fix", "Preview the change that fixes it"),
+        bind(Action::Fix, "fix", "W", "fix", "Preview the change that fixes it"),
         bind(Action::Accept, "accept", "A", "accept", "Accept it as intended, so that it no longer alarms"),
         bind(Action::Revoke, "revoke", "A", "take back", "Take the acceptance back"),
         bind(Action::Copy, "copy", "y", "copy fix", "Copy the command that fixes it"),
-        bind(Action::Session, "session", "s", "session", "Show it on the Sessions screen"),
+        bind(Action::Session, "session", "i", "session", "Show it on the Sessions screen"),
         bind(Action::Report, "report", "R", "report", "Preview a report that is safe to share"),
         bind(Action::Fold, "fold", "space", "", "Fold or unfold a section"),
         bind(Action::OtherPane, "next-pane", "tab", "", "The other pane"),
@@ -194,6 +194,17 @@ impl Screen for Doctor {
             }
             Action::Report => !self.rows.is_empty(),
             Action::Fold | Action::OtherPane => true,
+        }
+    }
+
+    fn why_not(&self, action: Action) -> &'static str {
+        match action {
+            Action::Fix => "only a fix that changes the preference can be previewed",
+            Action::Accept | Action::Revoke => "the selected row is no problem",
+            Action::Copy => "the selected row has no command to copy",
+            Action::Session => "the selected row is about no session",
+            Action::Report => "nothing has been examined yet",
+            _ => "this line leads nowhere",
         }
     }
 

@@ -91,12 +91,12 @@ impl Screen for Live {
     const TAB: Tab = Tab::Live;
     const BINDINGS: &[Binding<Action>] = &[
         bind(Action::Open, "open", "enter", "open", "Open the capture, or what changed"),
-        bind(Action::Journal, "journal", "b", "before/after", "Open the journal's before and after"),
-        bind(Action::Pause, "pause", "space p", "pause", "Hold new events back"),
-        bind(Action::Resume, "resume", "space p", "resume", "Show the events that were held back"),
-        bind(Action::Follow, "follow", "f", "follow", "Keep the cursor on the newest event"),
+        bind(Action::Journal, "journal", "d", "before/after", "Open the journal's before and after"),
+        bind(Action::Pause, "pause", "space", "pause", "Hold new events back"),
+        bind(Action::Resume, "resume", "space", "resume", "Show the events that were held back"),
+        bind(Action::Follow, "follow", "F", "follow", "Keep the cursor on the newest event"),
         bind(Action::Filter, "filter", "/", "filter", "Filter by session, goal or words"),
-        bind(Action::Session, "session", "s", "session", "Show it on the Sessions screen"),
+        bind(Action::Session, "session", "i", "session", "Show it on the Sessions screen"),
         bind(Action::Copy, "copy", "y", "", "Copy the event as JSON"),
         bind(Action::OtherPane, "next-pane", "tab", "", "The other pane"),
     ];
@@ -111,6 +111,15 @@ impl Screen for Live {
             Action::Resume => self.feed.waiting().is_some(),
             Action::Follow => !self.feed.is_following(),
             Action::Filter => true,
+        }
+    }
+
+    fn why_not(&self, action: Action) -> &'static str {
+        match action {
+            Action::Follow => "the cursor already follows the newest event",
+            _ if self.feed.selected().is_none() => "there is no event yet",
+            Action::Journal => "the selected event changed no session journal",
+            _ => "the selected event is about no session",
         }
     }
 

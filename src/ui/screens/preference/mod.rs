@@ -207,14 +207,14 @@ impl Screen for Preference {
         bind(Action::Close, "close", "enter", "close", "Back to the saved value"),
         bind(Action::Flip, "flip", "enter space", "flip", "Preview flipping the switch"),
         bind(Action::RollBack, "roll-back", "enter", "roll back", "Preview rolling the change back"),
-        bind(Action::Undo, "undo", "u", "undo", "Preview undoing what was just applied"),
-        bind(Action::On, "on", "o", "on", "Preview turning everything on"),
-        bind(Action::Off, "off", "f", "off", "Preview turning everything off"),
+        bind(Action::Undo, "undo", "U", "undo", "Preview undoing what was just applied"),
+        bind(Action::On, "on", "+", "on", "Preview turning everything on"),
+        bind(Action::Off, "off", "-", "off", "Preview turning everything off"),
         bind(Action::Remove, "remove", "x", "remove", "Preview removing the entry"),
         bind(Action::OtherPane, "other-pane", "tab", "pane", "Switches or history"),
-        bind(Action::View, "view", "v", "view", "Open the store, or the receipt"),
+        bind(Action::View, "view", "o", "view", "Open the store, or the receipt"),
         bind(Action::Copy, "copy", "y", "copy", "Copy the command, id or revision"),
-        bind(Action::Reload, "reload", "R", "", "Read the store and ask LoopX again"),
+        bind(Action::Reload, "reload", "ctrl-r", "", "Read the store and ask LoopX again"),
     ];
 
     fn offers(&self, action: Action) -> bool {
@@ -226,6 +226,20 @@ impl Screen for Preference {
             (Action::View, None) => self.file().is_some(),
             (Action::Reload, None) => true,
             _ => self.change(action).is_some(),
+        }
+    }
+
+    fn why_not(&self, action: Action) -> &'static str {
+        match action {
+            Action::Apply => "no change is being previewed",
+            Action::Undo => "nothing was just applied. Enter on a row of the history rolls it back",
+            _ if self.flow.is_some() => "finish the change first, or leave it with Esc",
+            Action::OtherPane => "there is only one list",
+            Action::View | Action::Copy => "nothing is saved",
+            _ if !self.loaded().is_some_and(Loaded::is_editable) => "the preference cannot be written here",
+            Action::Remove => "no entry is saved",
+            _ if self.pane() == Pane::History => "this change cannot be rolled back",
+            _ => "this LoopX would reject the entry, or could not be asked",
         }
     }
 

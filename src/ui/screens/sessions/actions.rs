@@ -11,7 +11,7 @@ use crate::ui::jobs::Slot;
 use crate::ui::keys::{Binding, bind};
 use crate::ui::overlay::{Choice, Typed};
 use crate::ui::screen::Tab;
-use crate::ui::screens::explain::{Link, opening_at};
+use crate::ui::screens::explain::{Link, opening_of};
 use crate::ui::shell::Shell;
 use crate::ui::theme::Role;
 use crate::view::activity::Order;
@@ -44,16 +44,16 @@ pub(super) const BINDINGS: &[Binding<Action>] = &[
     bind(Action::Open(Pane::List), "enter-session", "enter", "turns", "Go into the row's turns"),
     bind(Action::Open(Pane::Timeline), "open", "enter", "open", "Open what was sent, or why it failed"),
     bind(Action::Open(Pane::Detail), "open-line", "enter", "open", "Open a file or evidence; copy a command"),
-    bind(Action::Demo, "demo", "d", "demo", "With no LoopX state: start the demo"),
+    bind(Action::Demo, "demo", "D", "demo", "With no LoopX state: start the demo"),
     bind(Action::NextTurningPoint, "next-turn", "n", "next", "After f: where the text came or went"),
     bind(Action::NextProblem, "next-problem", "n", "next problem", "Next problem"),
     bind(Action::PreviousProblem, "previous-problem", "N", "", "Previous problem"),
-    bind(Action::Pin, "compare", "c", "compare", "Keep this usage beside other sessions"),
-    bind(Action::GroupBy, "compare-by", "c", "compare by", "In trends: choose what to compare turns by"),
+    bind(Action::Pin, "compare", "=", "compare", "Keep this usage beside other sessions"),
+    bind(Action::GroupBy, "compare-by", "=", "compare by", "In trends: choose what to compare turns by"),
     bind(Action::Trends, "trends", "t", "trends", "Charts, and groups of turns side by side"),
     bind(Action::Changes, "changes", "d", "changes", "What changed since the turn before"),
     bind(Action::Filter, "filter", "/", "filter", "Filter by any word that a row shows"),
-    bind(Action::Sort, "sort", "O", "order", "Order by attention, age, bytes or tokens"),
+    bind(Action::Sort, "sort", "s", "order", "Order by attention, age, bytes or tokens"),
     bind(Action::Period, "period", "@", "time", "Narrow by time"),
     bind(Action::Why, "why", "w", "why", "Go to the evidence and the fix"),
     bind(Action::Copy, "copy", "y", "copy", "Copy a path, digest or command"),
@@ -165,12 +165,7 @@ impl Sessions {
         let Some(location) = failure.and_then(|turn| turn.location()).or_else(|| response.location()) else {
             return shell.say(Role::Warning, "! Nothing of this response is left on disk.");
         };
-        let files = [&response.recovery, &response.original, &response.sent, &response.decision].into_iter().flatten();
-        let recorded = files.filter(|file| file.path == location.path).find_map(|file| file.sha256);
-        let opening = opening_at(&location).recorded(recorded);
-        shell.open(
-            response.turn_instance_id.as_deref().into_iter().fold(opening, |opening, turn| opening.labelled(turn)),
-        );
+        shell.open(opening_of(response, &location));
     }
 
     /// In the timeline, the next row where something went wrong. Otherwise the next session or agent in trouble.

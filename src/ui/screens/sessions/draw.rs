@@ -120,7 +120,7 @@ impl Sessions {
         advice.extend(
             places.looked.iter().chain(&places.captures).map(|path| format!("  {}", places.home.abbreviate(path))),
         );
-        advice.extend(["", "Press d for a demo with a simulated agent.", ""].map(String::from));
+        advice.extend(["", "Press D for a demo with a simulated agent.", ""].map(String::from));
         advice.push("Sessions appear here as soon as LoopX writes them. To look elsewhere, give --runtime-root, --home or --captures.".to_owned());
         canvas.empty(inner, "No LoopX sessions or captures yet", advice);
     }

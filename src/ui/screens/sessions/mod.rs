@@ -247,6 +247,21 @@ impl Screen for Sessions {
         self.can(action)
     }
 
+    fn why_not(&self, action: Action) -> &'static str {
+        match action {
+            Action::Demo => "the demo starts here only on a machine with no LoopX state. Run `ctxscope demo`",
+            Action::Pin | Action::GroupBy => "show usage or trends first, to have something to compare",
+            Action::PreviousProblem | Action::NextProblem if self.finds.is_some() => "a search is on show. Esc ends it",
+            _ if self.has_no_loopx() => "there is no LoopX state here",
+            Action::Why => "nothing is wrong with the selected row",
+            Action::Usage => "the selected row has no transcript to count from",
+            Action::Trends => "the selected row has no turns",
+            Action::Changes => "no response is selected",
+            Action::Open(_) if self.tree.selected().is_some() => "this line leads nowhere",
+            _ => "no session or agent is selected",
+        }
+    }
+
     fn act(&mut self, action: Action, shell: &mut Shell) {
         self.has_moved |= !self.listing.items.is_empty();
         self.perform(action, shell);

@@ -15,7 +15,7 @@ impl Sources {
     pub(super) fn draw_panes(&mut self, canvas: &mut Canvas, area: Rect) {
         if self.catalog.is_empty() {
             let inner = canvas.panel(area, "Sources", true);
-            if self.loaded_at.is_some() {
+            if self.has_loaded {
                 canvas.empty(
                     inner,
                     "Neither context-mode stores nor section manifests are installed.",

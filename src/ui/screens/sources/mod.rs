@@ -31,11 +31,14 @@ use outline::{Outline, Rows};
 
 const LOAD: Slot = Slot::quiet("sources");
 const DESCRIBE: Slot = Slot::quiet("detail");
+const REST: Slot = Slot::quiet("rest");
 const SEARCH: Slot = Slot::shown("Searching");
 const OPEN: Slot = Slot::shown("Reading");
 
-/// Nothing here is watched. What is older than this is read again when the screen is refreshed.
-const STALE_AFTER: Duration = Duration::from_secs(30);
+/// Stores can be anywhere, so they are read again on a timer while the screen is in view.
+const SHORTEST_REST: Duration = Duration::from_secs(2);
+/// A rest is this many times as long as the reading before it.
+const REST_FACTOR: u32 = 20;
 
 #[derive(Clone, Copy)]
 pub enum Action {
@@ -63,10 +66,11 @@ pub struct Sources {
     page: Page,
     report_page: usize,
     detail_has_keys: bool,
-    is_loading: bool,
+    /// From the start of a reading to the end of the rest after it.
+    is_fresh: bool,
     /// Keys wait for the first list, or for a search.
     is_awaited: bool,
-    loaded_at: Option<Instant>,
+    has_loaded: bool,
 }
 
 struct Found {
@@ -116,7 +120,8 @@ impl Sources {
 
     fn load(&mut self, shell: &mut Shell) {
         let (places, is_first) = (shell.shared.places.clone(), self.catalog.is_empty());
-        (self.is_loading, self.is_awaited) = (true, self.loaded_at.is_none());
+        (self.is_fresh, self.is_awaited) = (true, !self.has_loaded);
+        let began = Instant::now();
         let work = move |job: &Job| {
             let catalog = Catalog::find(places);
             for stage in [Stage::Found, Stage::Listed].into_iter().filter(|_| is_first) {
@@ -125,9 +130,18 @@ impl Sources {
             }
             catalog.rows(Stage::Checked)
         };
-        shell.spawn(LOAD, work, |screen: &mut Self, rows, shell| {
-            (screen.is_loading, screen.loaded_at) = (false, Some(Instant::now()));
+        shell.spawn(LOAD, work, move |screen: &mut Self, rows, shell| {
+            screen.has_loaded = true;
             screen.show(rows, Stage::Checked, shell);
+            let rest = SHORTEST_REST.max(began.elapsed() * REST_FACTOR);
+            shell.spawn(
+                REST,
+                move |_| std::thread::sleep(rest),
+                |screen: &mut Self, (), shell| {
+                    screen.is_fresh = false;
+                    shell.refresh();
+                },
+            );
         });
     }
 
@@ -239,14 +253,14 @@ impl Screen for Sources {
         bind(Action::Open, "open", "enter", "open", "Open as a tree or in the reader"),
         bind(Action::NextPage, "next-page", "n", "next page", "Next page of the report"),
         bind(Action::PreviousPage, "previous-page", "N", "previous", "Previous page of the report"),
-        bind(Action::Mark, "mark", "x", "add to load", "Add to the load, or take out again"),
-        bind(Action::Search, "search", "s", "search", "Search here as the agent would"),
+        bind(Action::Mark, "mark", "L", "add to load", "Add to the load, or take out again"),
+        bind(Action::Search, "search", "f", "search", "Search here as the agent would"),
         bind(Action::Filter, "filter", "/", "filter", "Show only the rows with some text"),
         bind(Action::Fold, "fold", "space", "fold", "Fold or unfold"),
         bind(Action::Pane, "pane", "tab", "other pane", "Move the keys to the other pane"),
         bind(Action::Copy, "copy", "y", "copy", "Copy its path, id or command"),
         bind(Action::Read, "read", "r", "", "Read the whole text"),
-        bind(Action::Reload, "reload", "R", "reload", "Read everything again"),
+        bind(Action::Reload, "reload", "ctrl-r", "", "Read everything again"),
     ];
 
     fn offers(&self, action: Action) -> bool {
@@ -260,6 +274,17 @@ impl Screen for Sources {
             Action::PreviousPage => self.report_page > 0,
             Action::Copy => !self.detail.copies.is_empty(),
             Action::Reload => true,
+        }
+    }
+
+    fn why_not(&self, action: Action) -> &'static str {
+        match action {
+            _ if self.item().is_none() => "nothing is listed",
+            Action::Read => "the selected row has no text",
+            Action::Search => "select a store or a skill to search in",
+            Action::Mark => "only a section or a bundle can be loaded",
+            Action::NextPage | Action::PreviousPage => "there is no further page",
+            _ => "the selected row has nothing to copy",
         }
     }
 
@@ -317,7 +342,7 @@ impl Screen for Sources {
     }
 
     fn refresh(&mut self, shell: &mut Shell) {
-        if !self.is_loading && self.loaded_at.is_none_or(|at| at.elapsed() > STALE_AFTER) {
+        if !self.is_fresh {
             self.load(shell);
         }
     }

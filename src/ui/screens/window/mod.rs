@@ -157,6 +157,15 @@ impl Screen for Window {
         }
     }
 
+    fn why_not(&self, action: Action) -> &'static str {
+        match action {
+            _ if self.shown.is_none() => "no transcript is on show",
+            Action::Follow => "the last request is already followed",
+            Action::Sizes | Action::Record if self.is_in_requirements => "it acts on the items. Tab goes back to them",
+            _ => "no row is selected",
+        }
+    }
+
     fn act(&mut self, action: Action, shell: &mut Shell) {
         match action {
             Action::Open | Action::Read | Action::Record | Action::Copy => self.open(action, shell),
