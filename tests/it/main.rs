@@ -15,6 +15,7 @@ mod fixes;
 mod history;
 mod hooks;
 mod json_index;
+mod layouts;
 mod live;
 mod monkey;
 mod paging;

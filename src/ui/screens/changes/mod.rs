@@ -217,7 +217,7 @@ impl Screen for Changes {
         }
     }
 
-        fn why_not(&self, action: Action) -> &'static str {
+    fn why_not(&self, action: Action) -> &'static str {
         match action {
             _ if self.subject.is_none() => "nothing is being compared",
             Action::Bytes | Action::Changes => "only a delta has bytes to account for",
@@ -227,7 +227,7 @@ impl Screen for Changes {
         }
     }
 
-fn act(&mut self, action: Action, shell: &mut Shell) {
+    fn act(&mut self, action: Action, shell: &mut Shell) {
         self.is_following = false;
         match action {
             Action::Bytes | Action::Changes => {

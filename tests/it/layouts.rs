@@ -1,0 +1,65 @@
+//! How the screens look that have no snapshot among their own tests.
+
+use regex::Regex;
+use serde_json::json;
+
+use crate::browsing::wait_at;
+use crate::sessions::script::Script;
+use crate::support::Sandbox;
+use crate::support::terminal::Terminal;
+use crate::triage::{open, stable};
+
+/// Three responses. The second changes nothing but its turn, and the third a value.
+fn three_turns() -> Script {
+    let script = Script::new();
+    let mut thread = script.thread("s1");
+    thread.extra = json!({"limit": 1});
+    thread.full();
+    thread.delta();
+    thread.extra = json!({"limit": 2});
+    thread.delta();
+    script
+}
+
+fn without_times(terminal: &mut Terminal) -> String {
+    Regex::new(r"\d\d:\d\d:\d\d").unwrap().replace_all(&stable(terminal), "hh:mm:ss").into_owned()
+}
+
+#[test]
+fn changes() {
+    let script = three_turns();
+    insta::assert_snapshot!(without_times(open(&script, 80, 24).wait_for("s1").send("3").wait_for("limit")));
+}
+
+#[test]
+fn live() {
+    let script = three_turns();
+    insta::assert_snapshot!(without_times(open(&script, 80, 24).wait_for("s1").send("5").wait_for("3 responses")));
+}
+
+#[test]
+fn preference() {
+    let script = three_turns();
+    let mut terminal = open(&script, 80, 24);
+    terminal.wait_for("s1").send("6").wait_for("loopx").wait_for_no("asking");
+    insta::assert_snapshot!(without_times(&mut terminal));
+}
+
+#[test]
+fn sources() {
+    let sandbox = Sandbox::new();
+    ctxscope::demo::sources::write(&sandbox.path("")).unwrap();
+    let mut terminal = sandbox.terminal(80, 24, ["--no-history"]);
+    terminal.send("7").wait_for("! changed").send("/ship\r").wait_for("included in checks");
+    insta::assert_snapshot!(without_times(&mut terminal));
+}
+
+#[test]
+fn braces_keep_the_pointer_across_turns_and_skip_turns_without_news() {
+    let script = three_turns();
+    let mut terminal = open(&script, 120, 30);
+    terminal.wait_for("s1").send("2").wait_for("limit: 2");
+    wait_at(terminal.send("p/limit\r"), "/limit");
+    wait_at(terminal.send("{").wait_for("limit: 1"), "/limit");
+    terminal.send("3").wait_for("limit").send("[").wait_for_no("limit").send("}").wait_for("limit");
+}
