@@ -22,7 +22,7 @@ fn three_turns() -> Script {
 }
 
 fn without_times(terminal: &mut Terminal) -> String {
-    Regex::new(r"\d\d:\d\d:\d\d").unwrap().replace_all(&stable(terminal), "hh:mm:ss").into_owned()
+    Regex::new(r"(\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d").unwrap().replace_all(&stable(terminal), "hh:mm:ss").into_owned()
 }
 
 #[test]

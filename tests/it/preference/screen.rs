@@ -44,7 +44,7 @@ fn escape_writes_nothing_and_a_stale_plan_is_previewed_again() {
     assert_eq!((&machine.entry()["mode"], &machine.namespace("notes")["colour"]), (&json!("off"), &json!("blue")));
     terminal.send("U").wait_for("restores the whole store").send("a").wait_for("Applied: rollback");
     assert_eq!(machine.entry()["mode"], "on");
-    terminal.wait_for("f off").send("-").wait_for("Preview: set off");
+    terminal.wait_for("- off").send("-").wait_for("Preview: set off");
 }
 
 #[test]
