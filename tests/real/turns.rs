@@ -1,6 +1,5 @@
 //! Outcomes against what LoopX did, and each printed way out against LoopX itself.
 
-#[allow(dead_code, reason = "the other tests use the rest")]
 #[path = "../it/live/recorder.rs"]
 mod recorder;
 
