@@ -18,6 +18,8 @@ use crate::terminal::Terminal;
 pub const FEW: u64 = 10;
 pub const FLEET: u64 = 10_000;
 
+const MEMORY: Size = Size(150_000_000);
+
 /// Long enough for a scan to be taken as over.
 const AT_REST: Duration = Duration::from_millis(400);
 
@@ -58,18 +60,37 @@ pub fn first_frame(bench: &Bench) -> Result<()> {
     let work = |what| format!("Sessions screen, {what}, {}", fleet.name);
     table::compare(&work("first frame"), medians(&samples, |it| it.0), &few.name, Target::Within(2.0));
     table::record(&work("first rows without history"), medians(&samples, |it| it.1)[0]);
-    table::limit(&work("peak memory"), loaded(bench, fleet)?.peak_memory()?, Size(150_000_000));
+    table::limit(&work("peak memory"), loaded(bench, fleet)?.peak_memory()?, MEMORY);
     Ok(())
 }
 
+fn find_in(bench: &Bench, home: &Input) -> Result<Program> {
+    Ok(bench.peer("find")?.arg(&home.path).args(["-type", "f", "-printf", "%s %T@\n"]))
+}
+
 pub fn listings(bench: &Bench) -> Result<()> {
-    let find = bench.peer("find")?;
     let home = inputs::home(bench, FLEET)?;
-    let find = find.arg(&home.path).args(["-type", "f", "-printf", "%s %T@\n"]);
     for command in ["sessions", "doctor"] {
-        let times = race([on(bench, &home, &[command]), find.clone()])?;
+        let times = race([on(bench, &home, &[command]), find_in(bench, &home)?])?;
         table::compare(&format!("`{command}`, warm, {}", home.name), times, "find", Target::Within(3.0));
     }
+    Ok(())
+}
+
+pub fn five_fleets(bench: &Bench) -> Result<()> {
+    let home = inputs::home(bench, 5 * FLEET)?;
+    let (doctor, find) = (on(bench, &home, &["doctor"]), find_in(bench, &home)?);
+    let work = |what| format!("{what}, warm, {}", home.name);
+    table::compare(&work("`doctor`"), race([doctor.clone(), find.clone()])?, "find", Target::Within(2.0));
+    table::limit(&work("`doctor`, peak memory"), doctor.peak_memory()?, MEMORY);
+    let read_everything = || {
+        let mut terminal = loaded(bench, &home)?;
+        terminal.time_to(FIRST_ROWS)
+    };
+    let contenders: [&dyn Fn() -> Result<Duration>; 2] = [&read_everything, &|| find.time()];
+    let times = medians(&take_turns(contenders, |run| run())?, |time| *time);
+    table::compare(&work("Sessions screen, last frame"), times, "find", Target::Within(2.0));
+    table::limit(&work("Sessions screen, peak memory"), loaded(bench, &home)?.peak_memory()?, MEMORY);
     Ok(())
 }
 
@@ -84,9 +105,11 @@ pub fn verify(bench: &Bench) -> Result<()> {
     std::fs::write(&list, paths.join("\0"))?;
     let cores = std::thread::available_parallelism()?.to_string();
     let xargs = xargs.args(["-0", "-n", "500", "-P", &cores, "-a"]).arg(list);
-    let times = race([on(bench, &home, &["verify"]), xargs.args(openssl.words).args(["dgst", "-sha256"])])?;
+    let contenders = [on(bench, &home, &["verify"]), xargs.args(openssl.words).args(["dgst", "-sha256"])];
     let peer = format!("openssl on {cores} cores");
-    table::compare(&format!("`verify`, {}", home.name), times, &peer, Target::Within(2.0));
+    let first = medians(&take_turns(contenders.clone(), Program::first_cost)?, |cost| cost.wall);
+    table::compare(&format!("First `verify`, {}", home.name), first, &peer, Target::Within(1.5));
+    table::compare(&format!("`verify`, {}", home.name), race(contenders)?, &peer, Target::Within(2.0));
     Ok(())
 }
 

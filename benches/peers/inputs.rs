@@ -73,10 +73,16 @@ impl Prose {
     }
 }
 
-type Out = BufWriter<File>;
+pub type Out = BufWriter<File>;
+
+/// A new file, in a directory that may be new too.
+pub fn create(path: &Path) -> Result<Out> {
+    std::fs::create_dir_all(path.with_file_name(""))?;
+    Ok(BufWriter::with_capacity(1 << 20, File::create(path)?))
+}
 
 fn write_file(path: &Path, write: impl FnOnce(&mut Out) -> Result<()>) -> Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 20, File::create(path)?);
+    let mut out = create(path)?;
     write(&mut out)?;
     Ok(out.flush()?)
 }

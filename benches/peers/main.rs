@@ -1,8 +1,9 @@
 //! Times ctxscope beside its peers, in one run on the same seeded inputs, and prints a Markdown table.
 //!
 //! ```sh
-//! cargo bench                # every case
+//! cargo bench                # every case but the last below
 //! cargo bench -- get live    # the cases whose names contain one of these words
+//! cargo bench -- 50000       # a home of 50,000 captures, which takes 10 GB
 //! ```
 //!
 //! `CTXSCOPE_BENCH_BINARY` names another build to time. `CTXSCOPE_BENCH_SHRINK=100` divides every size, to try
@@ -18,6 +19,8 @@ mod process;
 mod stores;
 mod table;
 mod terminal;
+mod threads;
+mod transcripts;
 
 use std::process::ExitCode;
 
@@ -25,7 +28,10 @@ use bench::{Bench, Unavailable};
 
 type Case = fn(&Bench) -> anyhow::Result<()>;
 
-const CASES: [(&str, Case); 18] = [
+/// Its home takes 10 GB of disk.
+const ONLY_BY_NAME: &str = "50000";
+
+const CASES: [(&str, Case); 23] = [
     ("viewer", documents::viewer),
     ("get", documents::get),
     ("read", documents::read),
@@ -33,6 +39,10 @@ const CASES: [(&str, Case); 18] = [
     ("shuffled", documents::shuffled),
     ("lines", documents::lines),
     ("usage", documents::usage),
+    ("usage-codex", threads::usage_of_codex),
+    ("usage-claude-code", threads::usage_of_claude_code),
+    ("long-thread", threads::long_thread),
+    ("since", threads::since),
     ("document-keys", documents::keys),
     ("document-scaling", documents::scaling),
     ("sessions-screen", homes::first_frame),
@@ -41,6 +51,7 @@ const CASES: [(&str, Case); 18] = [
     ("grep", homes::grep),
     ("home-keys", homes::keys),
     ("home-scaling", homes::scaling),
+    (ONLY_BY_NAME, homes::five_fleets),
     ("live", live::latency),
     ("idle", live::idle),
     ("store", stores::first_screen),
@@ -52,7 +63,10 @@ fn main() -> anyhow::Result<ExitCode> {
     if !flags.iter().any(|flag| flag == "--bench") {
         return Ok(ExitCode::SUCCESS);
     }
-    let is_wanted = |name: &str| filters.is_empty() || filters.iter().any(|filter| name.contains(filter));
+    let is_wanted = |name: &str| match name {
+        ONLY_BY_NAME => filters.iter().any(|filter| filter == name),
+        _ => filters.is_empty() || filters.iter().any(|filter| name.contains(filter)),
+    };
     let cases: Vec<_> = CASES.into_iter().filter(|(name, _)| is_wanted(name)).collect();
     anyhow::ensure!(!cases.is_empty(), "no such case; there are {}", CASES.map(|(name, _)| name).join(", "));
 

@@ -17,6 +17,12 @@ pub struct Program {
     may_answer_no: bool,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Cost {
+    pub wall: Duration,
+    pub cpu: Duration,
+}
+
 impl Program {
     pub fn new(path: &Path, home: &Path) -> Self {
         Self { words: vec![path.into()], home: home.to_owned(), may_answer_no: false }
@@ -67,6 +73,18 @@ impl Program {
         Ok(began.elapsed())
     }
 
+    /// The wall time of a run, and the CPU time of all its threads and children.
+    pub fn cost(&self) -> Result<Cost> {
+        let before = children_cpu_time()?;
+        Ok(Cost { wall: self.time()?, cpu: children_cpu_time()? - before })
+    }
+
+    /// The same, as if it had never run: with a home of its own that is then thrown away.
+    pub fn first_cost(&self) -> Result<Cost> {
+        let home = tempfile::tempdir_in(&self.home)?;
+        Self { home: home.path().to_owned(), ..self.clone() }.cost()
+    }
+
     /// Fails unless the output holds `text`, so that a fast wrong answer is never timed.
     pub fn printing(self, text: &str) -> Result<Self> {
         ensure!(String::from_utf8_lossy(&self.output()?).contains(text), "{:?} did not print {text}", self.words);
@@ -88,6 +106,14 @@ impl Program {
 fn proc_directory(process: u32) -> Result<PathBuf> {
     ensure!(cfg!(target_os = "linux"), Unavailable("this needs Linux's /proc".to_owned()));
     Ok(PathBuf::from(format!("/proc/{process}")))
+}
+
+/// The CPU time of the children that have been waited for, which Linux counts in hundredths of a second.
+fn children_cpu_time() -> Result<Duration> {
+    let status = std::fs::read_to_string(proc_directory(std::process::id())?.join("stat"))?;
+    let (_, after_name) = status.rsplit_once(") ").context("no name in /proc's stat")?;
+    let ticks: Result<u64, _> = after_name.split(' ').skip(13).take(2).map(str::parse::<u64>).sum();
+    Ok(Duration::from_millis(ticks? * 10))
 }
 
 /// The most memory that has been resident.

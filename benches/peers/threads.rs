@@ -1,0 +1,91 @@
+//! The cases on homes of transcripts.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::bench::{Bench, medians, race, take_turns};
+use crate::homes::on;
+use crate::inputs::Input;
+use crate::process::Program;
+use crate::table::{self, Target};
+use crate::transcripts::{self, DAY, END, Host, Totals};
+
+const LONG_THREAD: u64 = 1_000_000_000;
+
+pub fn usage_of_codex(bench: &Bench) -> Result<()> {
+    usage(bench, Host::Codex, "codex")
+}
+
+pub fn usage_of_claude_code(bench: &Bench) -> Result<()> {
+    usage(bench, Host::ClaudeCode, "claude")
+}
+
+fn usage(bench: &Bench, host: Host, subcommand: &str) -> Result<()> {
+    let mut ccusage = bench.peer("ccusage")?.args([subcommand, "session", "--offline", "--json"]);
+    let home = transcripts::thousand(bench, host)?;
+    ccusage.home.clone_from(&home.path);
+    let report: Value = serde_json::from_slice(&ccusage.output()?)?;
+    let (counted, written) = (&report["totals"]["totalTokens"], Totals::of(&home)?.tokens);
+    ensure!(*counted == written, "ccusage counts {counted} tokens, and {written} were written");
+
+    let cold = checked_usage(bench, &home, &["--no-history"])?;
+    let costs = take_turns([cold, ccusage.clone()], Program::cost)?;
+    let work = |how| format!("`usage`, {how}, {}", home.name);
+    table::compare(&work("no history"), medians(&costs, |cost| cost.wall), "ccusage", Target::Better(2.0));
+    table::compare(&work("no history, CPU"), medians(&costs, |cost| cost.cpu), "ccusage", Target::Within(1.0));
+    let costs = take_turns([checked_usage(bench, &home, &[])?, ccusage], Program::cost)?;
+    table::compare(&work("warm"), medians(&costs, |cost| cost.wall), "ccusage", Target::Better(5.0));
+    table::compare(&work("warm, CPU"), medians(&costs, |cost| cost.cpu), "ccusage", Target::Within(1.0));
+    Ok(())
+}
+
+/// `usage` on `home`, once it has found the tokens and cuts that were written there.
+fn checked_usage(bench: &Bench, home: &Input, flags: &[&str]) -> Result<Program> {
+    let program = on(bench, home, &["usage", "--json"]).args(flags);
+    let report: Value = serde_json::from_slice(&program.output()?)?;
+    let mut found = Totals::default();
+    for session in report["sessions"].as_array().context("usage lists no sessions")? {
+        for kind in ["input", "output"] {
+            found.tokens += session["tokens"][kind].as_u64().context("a session has no tokens")?;
+        }
+        for cut in session["cuts"].as_array().context("a session has no list of cuts")? {
+            ensure!(
+                cut["is_packet"] == false || cut["lost_fields"]["names"][0].is_string(),
+                "no field is named: {cut}"
+            );
+            found.cuts += 1;
+        }
+    }
+    let written = Totals::of(home)?;
+    ensure!(found == written, "usage finds {found:?}, and {written:?} were written");
+    Ok(program)
+}
+
+pub fn long_thread(bench: &Bench) -> Result<()> {
+    let home = transcripts::one_thread(bench, bench.sized(LONG_THREAD))?;
+    let usage = checked_usage(bench, &home, &["--no-history"])?;
+    let work = |what| format!("{what}, {}", home.name);
+    let mut ccusage = bench.peer("ccusage")?.args(["codex", "session", "--offline", "--json"]);
+    ccusage.home.clone_from(&home.path);
+    table::compare(&work("`usage`, no history"), race([usage, ccusage])?, "ccusage", table::LEVEL);
+    Ok(())
+}
+
+pub fn since(bench: &Bench) -> Result<()> {
+    let (year, day) = (transcripts::last_days(bench, bench.sized(365))?, transcripts::last_days(bench, 1)?);
+    let listing = bench.peer("find")?.arg(&year.path).args(["-printf", "%T@\n"]);
+    let yesterday = (END - DAY).to_string();
+    for command in ["usage"] {
+        let on_home = |home| on(bench, home, &[command, "--since", &yesterday]);
+        let [of_year, of_day] = race([on_home(&year), on_home(&day)])?;
+        let [of_listing, _] = race([listing.clone(), on_home(&day)])?;
+        let work = format!("`{command} --since 1d`, warm, {}", year.name);
+        table::compare(
+            &work,
+            [of_year, of_day * 2 + of_listing],
+            "twice that day alone, and find",
+            Target::Within(1.0),
+        );
+    }
+    Ok(())
+}
