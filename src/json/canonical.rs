@@ -44,7 +44,8 @@ pub fn write(node: Node<'_>, dialect: Dialect, out: &mut Vec<u8>) -> Result<(), 
 
 /// Like [`write`], for text that wraps values and so may nest deeper than they do.
 pub fn write_to_depth(node: Node<'_>, dialect: Dialect, levels: usize, out: &mut Vec<u8>) -> Result<(), Error> {
-    Writer { dialect, out, members: Vec::new() }.value(node, levels)
+    let has_optional_escapes = node.document().index.has_optional_escapes;
+    Writer { dialect, has_optional_escapes, out, members: Vec::new() }.value(node, levels)
 }
 
 /// The value of a key that JavaScript takes for an array index, and so lists first.
@@ -61,8 +62,8 @@ pub fn is_integer(spelling: &str) -> bool {
 }
 
 struct Member<'a> {
-    /// An index key's value, or the greatest rank.
-    rank: u32,
+    /// An index key's value, or the greatest, and then the name's first bytes. It settles most comparisons.
+    rank: u64,
     name: Cow<'a, [u8]>,
     key: Str<'a>,
     value: Node<'a>,
@@ -70,12 +71,14 @@ struct Member<'a> {
 
 struct Writer<'a, 'out> {
     dialect: Dialect,
+    has_optional_escapes: bool,
     out: &'out mut Vec<u8>,
     /// The unwritten members of every open object, to spare an allocation for each.
     members: Vec<Member<'a>>,
 }
 
 impl<'a> Writer<'a, '_> {
+    #[inline]
     fn value(&mut self, node: Node<'a>, levels: usize) -> Result<(), Error> {
         let below = || levels.checked_sub(1).ok_or(TooDeep);
         match node.kind() {
@@ -108,7 +111,9 @@ impl<'a> Writer<'a, '_> {
         for child in node.children() {
             let key = child.key.ok_or(Error::Broken)?;
             let name = key.code_points();
-            let rank = index_key(&name).filter(|_| self.dialect == Dialect::JavaScript).unwrap_or(u32::MAX);
+            let index = index_key(&name).filter(|_| self.dialect == Dialect::JavaScript).unwrap_or(u32::MAX);
+            let byte = |at: usize| name.get(at).copied().unwrap_or(0);
+            let rank = u64::from(index) << 32 | u64::from(u32::from_be_bytes([byte(0), byte(1), byte(2), byte(3)]));
             self.members.push(Member { rank, name, key, value: child.value });
         }
         // Descending, so that popping gives them in order, the last of duplicates last.
@@ -118,7 +123,7 @@ impl<'a> Writer<'a, '_> {
         while self.members.len() > base
             && let Some(member) = self.members.pop()
         {
-            if self.members[base..].last().is_some_and(|later| later.name == member.name) {
+            if self.members[base..].last().is_some_and(|later| later.rank == member.rank && later.name == member.name) {
                 continue;
             }
             self.out.push(std::mem::replace(&mut separator, b','));
@@ -126,14 +131,18 @@ impl<'a> Writer<'a, '_> {
             self.out.push(b':');
             self.value(member.value, levels)?;
         }
-        self.out.extend_from_slice(if separator == b'{' { b"{}" } else { b"}" });
+        if separator == b'{' {
+            self.out.push(separator);
+        }
+        self.out.push(b'}');
         Ok(())
     }
 
+    #[inline]
     fn string(&mut self, string: Str<'_>) -> Result<(), Error> {
         let raw = string.raw();
         // Only `\u` and `\/` can have a different canonical spelling.
-        let may_differ = string.has_escapes()
+        let may_differ = self.has_optional_escapes
             && memchr::memchr_iter(b'\\', raw).any(|at| matches!(raw.get(at + 1), Some(b'u' | b'/')));
         if !may_differ {
             self.out.push(b'"');

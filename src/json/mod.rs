@@ -4,6 +4,7 @@
 //! is a range of it; children are found on demand. `serde_json::Value` is for small control files.
 //! JSON Lines of any size is a [`PagedText`]: a table of documents that each hold some of its records.
 
+mod block;
 pub mod canonical;
 pub mod diff;
 mod document;

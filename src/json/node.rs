@@ -81,6 +81,7 @@ impl<'a> Child<'a> {
 }
 
 impl<'a> Node<'a> {
+    #[inline]
     pub(super) fn new(document: &'a Document, start: usize, end: usize) -> Self {
         Self { document, start: start as u32, end: end as u32 }
     }
@@ -99,6 +100,7 @@ impl<'a> Node<'a> {
         Self::new(document, start, end)
     }
 
+    #[inline]
     pub fn document(self) -> &'a Document {
         self.document
     }
@@ -108,11 +110,13 @@ impl<'a> Node<'a> {
     }
 
     /// Tells this node from every other of its document.
+    #[inline]
     pub fn id(self) -> u32 {
         self.start
     }
 
     /// Whether this is the root of JSON Lines.
+    #[inline]
     pub fn is_lines(self) -> bool {
         self.start as usize == LINES
     }
@@ -294,6 +298,18 @@ impl<'a> Node<'a> {
         self.member(key).map(|child| child.value)
     }
 
+    /// The values of the members called `keys`, in one pass over the object.
+    pub fn pick<const N: usize>(self, keys: [&str; N]) -> [Option<Node<'a>>; N] {
+        let mut values = [None; N];
+        for (key, value) in self.members() {
+            let name = key.code_points();
+            if let Some(at) = keys.iter().position(|key| key.as_bytes() == &*name) {
+                values[at] = Some(value);
+            }
+        }
+        values
+    }
+
     /// The value reached through one member after another.
     pub fn dig(self, keys: &[&str]) -> Option<Node<'a>> {
         keys.iter().try_fold(self, |node, key| node.get(key))
@@ -318,7 +334,7 @@ pub struct Children<'a> {
 impl<'a> Iterator for Children<'a> {
     type Item = Child<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Child<'a>> {
         let document = self.parent.document;
         let text = document.bytes();

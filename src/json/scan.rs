@@ -3,6 +3,7 @@
 
 use wide::u8x16;
 
+use super::block::Block;
 use super::error::{ErrorKind, Fault};
 use super::index::{CHECKPOINT_GAP, Checkpoint, Extent, Index};
 
@@ -155,57 +156,70 @@ fn check_key(text: &[u8], start: usize, index: &mut Index) -> Result<usize, Stop
 
 #[inline(always)]
 fn check_string(text: &[u8], start: usize, index: &mut Index) -> Result<usize, Fault> {
-    let mut at = start + 1;
+    let at = next_special(text, start + 1);
+    if text.get(at) == Some(&b'"') { Ok(at + 1) } else { check_rest_of_string(text, at, index) }
+}
+
+/// Checks a string from its first escape on.
+fn check_rest_of_string(text: &[u8], from: usize, index: &mut Index) -> Result<usize, Fault> {
+    let mut block = Block::first(text, from);
     loop {
-        at = next_special(text, at);
-        match text.get(at) {
-            Some(b'"') => return Ok(at + 1),
-            Some(b'\\') => match text.get(at + 1) {
-                Some(b'"' | b'\\' | b'b' | b'f' | b'n' | b'r' | b't') => at += 2,
+        let ends = block.mask(|lane| lane.simd_eq(u8x16::splat(b'"')) | is_control(lane)) & !block.letters;
+        let common = block.mask(|lane| is_quote_or_backslash(lane) | lane.simd_eq(u8x16::splat(b'n')));
+        for at in block.places(ends | (block.letters & !common)) {
+            let is_letter = block.letters >> (at - block.start) & 1 == 1;
+            match text.get(at) {
+                Some(b'"') => return Ok(at + 1),
+                _ if !is_letter => return Err(unexpected(text, at, "a raw control character inside a string")),
+                Some(b'b' | b'f' | b'r' | b't') => {}
                 letter => {
                     index.has_optional_escapes = true;
-                    at = if letter == Some(&b'/') { at + 2 } else { check_unicode_escape(text, at)? };
+                    if letter != Some(&b'/') {
+                        check_unicode_escape(text, at - 1)?;
+                    }
                 }
-            },
-            _ => return Err(unexpected(text, at, "a raw control character inside a string")),
+            }
         }
+        block = block.next(text);
     }
 }
 
-fn check_unicode_escape(text: &[u8], at: usize) -> Result<usize, Fault> {
+fn check_unicode_escape(text: &[u8], at: usize) -> Result<(), Fault> {
     let escape = &text[at + 1..text.len().min(at + 6)];
     let is_sound =
         escape.split_first().is_none_or(|(&letter, digits)| letter == b'u' && digits.iter().all(u8::is_ascii_hexdigit));
     match escape.len() {
         _ if !is_sound => Err(Fault { kind: ErrorKind::Escape, cause: "an invalid escape", byte: at }),
-        5 => Ok(at + 6),
+        5 => Ok(()),
         _ => Err(unexpected(text, text.len(), "")),
     }
 }
 
 /// The first quote, backslash or control character from `at` on, or the end of the text.
 #[inline(always)]
-fn next_special(text: &[u8], at: usize) -> usize {
-    first_marked(text, at, |block| {
-        let is_control = block.min(u8x16::splat(0x1f)).simd_eq(block);
-        block.simd_eq(u8x16::splat(b'"')) | block.simd_eq(u8x16::splat(b'\\')) | is_control
-    })
-}
-
-/// The first byte from `at` on that `mark` sets in its block, or the end of the text.
-#[inline(always)]
-fn first_marked(text: &[u8], mut at: usize, mark: impl Fn(u8x16) -> u8x16) -> usize {
-    while let Some(block) = text.get(at..).and_then(<[u8]>::first_chunk::<16>) {
-        let found = mark(u8x16::from_array(*block)).to_bitmask();
+fn next_special(text: &[u8], mut at: usize) -> usize {
+    while let Some(&bytes) = text.get(at..).and_then(<[u8]>::first_chunk::<16>) {
+        let lane = u8x16::from_array(bytes);
+        let found = (is_quote_or_backslash(lane) | is_control(lane)).to_bitmask();
         if found != 0 {
             return at + found.trailing_zeros() as usize;
         }
         at += 16;
     }
-    while text.get(at).is_some_and(|&byte| mark(u8x16::splat(byte)).to_bitmask() == 0) {
+    while text.get(at).is_some_and(|byte| !matches!(byte, b'"' | b'\\' | ..0x20)) {
         at += 1;
     }
     at
+}
+
+#[inline(always)]
+fn is_quote_or_backslash(lane: u8x16) -> u8x16 {
+    lane.simd_eq(u8x16::splat(b'"')) | lane.simd_eq(u8x16::splat(b'\\'))
+}
+
+#[inline(always)]
+fn is_control(lane: u8x16) -> u8x16 {
+    lane.min(u8x16::splat(0x1f)).simd_eq(lane)
 }
 
 #[inline(always)]
@@ -266,14 +280,19 @@ pub(super) fn skip_space(text: &[u8], mut at: usize) -> usize {
 #[inline(always)]
 pub(super) fn skip_string(text: &[u8], start: usize, limit: usize) -> Option<usize> {
     let text = &text[..limit.min(text.len())];
-    let mut at = start + 1;
-    loop {
-        at = next_special(text, at);
-        if *text.get(at)? == b'"' {
-            return Some(at + 1);
+    let at = next_special(text, start + 1);
+    if *text.get(at)? == b'"' { Some(at + 1) } else { skip_rest_of_string(text, at) }
+}
+
+fn skip_rest_of_string(text: &[u8], from: usize) -> Option<usize> {
+    let mut block = Block::first(text, from);
+    while block.start < text.len() {
+        if let Some(quote) = block.places(block.bytes_equal_to(b'"') & !block.letters).next() {
+            return Some(quote + 1);
         }
-        at += 2;
+        block = block.next(text);
     }
+    None
 }
 
 /// The end of the checked number or literal that starts at `start`.
@@ -284,29 +303,25 @@ pub(super) fn skip_scalar(text: &[u8], start: usize) -> usize {
 
 /// The end of the checked container that starts at `start`.
 pub(super) fn skip_container(text: &[u8], start: usize) -> usize {
-    let (mut at, mut depth) = (start, 0usize);
-    loop {
-        at = next_quote_or_bracket(text, at);
-        match text.get(at) {
-            None => return at,
-            Some(b'"') => {
-                at = skip_string(text, at, text.len()).unwrap_or(text.len());
-                continue;
-            }
-            Some(b'{' | b'[') => depth += 1,
-            Some(_) if depth == 1 => return at + 1,
-            Some(_) => depth -= 1,
+    let (mut block, mut depth, mut in_strings) = (Block::first(text, start), 0usize, 0u64);
+    while block.start < text.len() {
+        // Each quote flips every bit after it, starting from how the block before ended.
+        in_strings = (block.bytes_equal_to(b'"') & !block.letters) ^ (in_strings >> 63);
+        for shift in [1, 2, 4, 8, 16, 32] {
+            in_strings ^= in_strings << shift;
         }
-        at += 1;
+        let brackets = block.mask(|lane| {
+            // Square brackets differ from curly ones in this bit alone.
+            let curly = lane | u8x16::splat(0x20);
+            curly.simd_eq(u8x16::splat(b'{')) | curly.simd_eq(u8x16::splat(b'}'))
+        });
+        for at in block.places(brackets & !in_strings) {
+            depth = if matches!(text[at], b'{' | b'[') { depth + 1 } else { depth - 1 };
+            if depth == 0 {
+                return at + 1;
+            }
+        }
+        block = block.next(text);
     }
-}
-
-/// The first quote or bracket from `at` on, or the end of the text.
-#[inline(always)]
-fn next_quote_or_bracket(text: &[u8], at: usize) -> usize {
-    first_marked(text, at, |block| {
-        // Square brackets differ from curly ones in this bit alone.
-        let curly = block | u8x16::splat(0x20);
-        block.simd_eq(u8x16::splat(b'"')) | curly.simd_eq(u8x16::splat(b'{')) | curly.simd_eq(u8x16::splat(b'}'))
-    })
+    text.len()
 }

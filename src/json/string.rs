@@ -1,7 +1,24 @@
 //! JSON strings: decoding their escapes, and writing them.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::fmt;
+
+use super::block::{BLOCK, Block, padded};
+
+/// What each one-letter escape stands for, by its letter.
+const ESCAPED_BYTES: [u8; 256] = {
+    let mut bytes = [0; 256];
+    bytes[b'"' as usize] = b'"';
+    bytes[b'\\' as usize] = b'\\';
+    bytes[b'/' as usize] = b'/';
+    bytes[b'b' as usize] = 0x08;
+    bytes[b'f' as usize] = 0x0c;
+    bytes[b'n' as usize] = b'\n';
+    bytes[b'r' as usize] = b'\r';
+    bytes[b't' as usize] = b'\t';
+    bytes
+};
 
 /// A string as its document spells it, without the quotes.
 #[derive(Clone, Copy)]
@@ -14,20 +31,29 @@ impl<'a> Str<'a> {
     }
 
     /// The source text between the quotes.
+    #[inline]
     pub fn raw(self) -> &'a [u8] {
         self.0
     }
 
     #[inline]
     pub fn has_escapes(self) -> bool {
-        if self.0.len() < 16 { self.0.contains(&b'\\') } else { memchr::memchr(b'\\', self.0).is_some() }
+        // Most strings are keys, too short to repay a call.
+        if self.0.len() < 32 {
+            return self.0.iter().fold(false, |found, &byte| found | (byte == b'\\'));
+        }
+        memchr::memchr(b'\\', self.0).is_some()
     }
 
     /// Whether the decoded text is `text`.
     #[inline]
     pub fn is(self, text: &str) -> bool {
         // Escapes only make a spelling longer.
-        self.0.len() >= text.len() && if self.has_escapes() { self.decode() == text } else { self.0 == text.as_bytes() }
+        match self.0.len().cmp(&text.len()) {
+            Ordering::Less => false,
+            Ordering::Equal => self.0 == text.as_bytes() && !self.has_escapes(),
+            Ordering::Greater => self.has_escapes() && self.decode() == text,
+        }
     }
 
     /// The decoded text. Half a surrogate pair becomes U+FFFD.
@@ -35,16 +61,18 @@ impl<'a> Str<'a> {
         if !self.has_escapes() {
             return encoding_rs::UTF_8.decode_without_bom_handling(self.0).0;
         }
-        let mut bytes = Vec::with_capacity(self.0.len());
+        let mut bytes = Vec::new();
         self.decode_into(&mut bytes);
-        Cow::Owned(
-            String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()),
-        )
+        Cow::Owned(encoding_rs::UTF_8.decode_without_bom_handling(&bytes).0.into_owned())
     }
 
     /// Appends the UTF-8 of [`decode`](Self::decode) to `out`.
     pub fn decode_into(self, out: &mut Vec<u8>) {
-        self.unescape(out, |_, out| out.extend_from_slice("\u{fffd}".as_bytes()));
+        if self.has_escapes() {
+            self.unescape(out, |_| [0xef, 0xbf, 0xbd]);
+        } else {
+            out.extend_from_slice(self.0);
+        }
     }
 
     /// The decoded bytes with lone surrogates kept (WTF-8), which order and compare as code points.
@@ -53,10 +81,8 @@ impl<'a> Str<'a> {
         if !self.has_escapes() {
             return Cow::Borrowed(self.0);
         }
-        let mut bytes = Vec::with_capacity(self.0.len());
-        self.unescape(&mut bytes, |unit, out| {
-            out.extend([0xed, 0x80 | (unit >> 6 & 0x3f) as u8, 0x80 | (unit & 0x3f) as u8]);
-        });
+        let mut bytes = Vec::new();
+        self.unescape(&mut bytes, |unit| [0xed, 0x80 | (unit >> 6 & 0x3f) as u8, 0x80 | (unit & 0x3f) as u8]);
         Cow::Owned(bytes)
     }
 
@@ -76,18 +102,39 @@ impl<'a> Str<'a> {
         (Self(&self.0[..at]), Self(&self.0[at..]))
     }
 
-    fn unescape(self, out: &mut Vec<u8>, lone_surrogate: impl Fn(u32, &mut Vec<u8>)) {
-        let mut rest = self.0;
-        while let Some(plain) = memchr::memchr(b'\\', rest) {
-            out.extend_from_slice(&rest[..plain]);
-            let (code, length) = escape_at(&rest[plain..]);
-            match char::from_u32(code) {
-                Some(c) => out.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes()),
-                None => lone_surrogate(code, out),
+    /// Copies a whole block for each run of plain text, and lets the next run overwrite the excess.
+    fn unescape(self, out: &mut Vec<u8>, lone_surrogate: fn(u32) -> [u8; 3]) {
+        let (text, mut read, mut written) = (self.0, 0, out.len());
+        out.resize(written + text.len() + BLOCK, 0);
+        let room = out.as_mut_slice();
+        let mut block = Block::first(text, 0);
+        while block.start < text.len() {
+            for escape in block.places(block.escapes) {
+                // The second half of a surrogate pair was read with the first.
+                let Some(plain) = escape.checked_sub(read) else { continue };
+                room[written..written + BLOCK].copy_from_slice(&padded(text, read));
+                written += plain;
+                let letter = text[escape + 1];
+                if letter != b'u' {
+                    room[written] = ESCAPED_BYTES[usize::from(letter)];
+                    (read, written) = (escape + 2, written + 1);
+                    continue;
+                }
+                let (code, length) = escape_at(&text[escape..]);
+                read = escape + length;
+                if let Some(c) = char::from_u32(code) {
+                    written += c.encode_utf8(&mut room[written..]).len();
+                } else {
+                    room[written..written + 3].copy_from_slice(&lone_surrogate(code));
+                    written += 3;
+                }
             }
-            rest = &rest[plain + length..];
+            let plain = text.len().min(block.start + BLOCK).saturating_sub(read);
+            room[written..written + BLOCK].copy_from_slice(&padded(text, read));
+            (read, written) = (read + plain, written + plain);
+            block = block.next(text);
         }
-        out.extend_from_slice(rest);
+        out.truncate(written);
     }
 }
 
@@ -104,18 +151,13 @@ fn escape_at(text: &[u8]) -> (u32, usize) {
         u32::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
     match text[1] {
-        b'b' => (0x08, 2),
-        b'f' => (0x0c, 2),
-        b'n' => (0x0a, 2),
-        b'r' => (0x0d, 2),
-        b't' => (0x09, 2),
         b'u' => match (unit(0).unwrap_or(0xfffd), unit(6)) {
             (high @ 0xd800..0xdc00, Some(low @ 0xdc00..0xe000)) => {
                 (0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00), 12)
             }
             (code, _) => (code, 6),
         },
-        other => (other.into(), 2),
+        letter => (ESCAPED_BYTES[usize::from(letter)].into(), 2),
     }
 }
 

@@ -95,6 +95,28 @@ fn damaged_input_is_refused_when_serde_json_refuses_it_and_stays_walkable() {
 }
 
 #[test]
+fn long_strings_read_the_same_wherever_their_escapes_fall() {
+    let pieces =
+        ["a", "é", "}", "[", "plain text ", r"\\", r"\\\\", r#"\""#, r"\n", r"\t", r"\/", r"\u00e9", r"\ud83d\ude00"];
+    for seed in rounds(500) {
+        let rng = &mut Rng::with_seed(seed);
+        let spelled: String = (0..rng.usize(..120)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+        let text = format!(r#"[{{"a":["{spelled}"]}},"{spelled}"]"#);
+        let document = Document::parse(text.clone()).unwrap();
+        let expected: Value = serde_json::from_str(&text).unwrap();
+        let last = document.root().items().nth(1).unwrap();
+        assert_eq!(last.string().as_deref(), expected[1].as_str(), "{text}");
+
+        let mut damaged = text.into_bytes();
+        let at = rng.usize(..damaged.len());
+        damaged[at] = b"\\\"\nx"[rng.usize(..4)];
+        let is_json =
+            str::from_utf8(&damaged).is_ok_and(|text| serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok());
+        assert_eq!(Document::parse(damaged).is_ok(), is_json, "seed {seed}");
+    }
+}
+
+#[test]
 fn a_cut_document_keeps_what_came_before() {
     let document = Document::salvage("{\"rows\": [1, {\"a\": 2}],\n \"tail\": [\"宽 and", Layout::Single);
     assert_eq!(
