@@ -21,7 +21,7 @@ use crate::home::Home;
 use crate::json::Document;
 use crate::json::canonical::{self, Dialect};
 use crate::loopx::capture::{ProblemKind, Record, parse_object};
-use crate::loopx::delta::{self, Verdict};
+use crate::loopx::delta::{self, KnownDigests, Verdict};
 use crate::model::{FileRef, Mode, Model, Problem, Response, Session};
 
 /// How many consecutive responses one thread takes, so that it can reuse each view as a base.
@@ -163,12 +163,12 @@ impl Check {
 struct Loaded {
     digest: FileDigest,
     bytes: std::cell::Cell<Option<fs::Bytes>>,
-    document: OnceCell<Result<Document, ProblemKind>>,
+    document: OnceCell<Result<Arc<Document>, ProblemKind>>,
 }
 
 impl Loaded {
-    fn document(&self) -> Result<&Document, ProblemKind> {
-        let parse = || parse_object(self.bytes.take().unwrap_or_else(|| Vec::new().into()));
+    fn document(&self) -> Result<&Arc<Document>, ProblemKind> {
+        let parse = || parse_object(self.bytes.take().unwrap_or_else(|| Vec::new().into())).map(Arc::new);
         self.document.get_or_init(parse).as_ref().map_err(ProblemKind::clone)
     }
 }
@@ -242,6 +242,10 @@ impl<'a> Verifier<'a> {
         })
     }
 
+    fn parsed_view(&mut self, file: &FileRef) -> Result<(Arc<Document>, ValueDigest), ProblemKind> {
+        Ok((self.load(file)?.document()?.clone(), self.facts(file)?.context_digest))
+    }
+
     fn value(&mut self, kind: Checked, file: &FileRef, expected: ValueDigest) -> Check {
         let found = self.facts(file).map(|facts| Digest::Value(facts.context_digest));
         Check::new(&file.path, kind, Some(Digest::Value(expected))).against(found.as_ref().copied())
@@ -268,7 +272,8 @@ impl<'a> Verifier<'a> {
         let judged = self.cache.answer(("delta", base_file.digest, delivery.digest), || {
             let documents = base_file.document().and_then(|base| Ok((base, delivery.document()?)));
             let (base, delivery) = documents.map_err(|problem| (Status::Unreadable, problem.to_string()))?;
-            match delta::check(base.root(), Some(base_digest), delivery.root()) {
+            let view = row.recovery.as_ref().and_then(|view| self.parsed_view(view).ok());
+            match delta::check(base.root(), Some(KnownDigests { base: base_digest, view }), delivery.root()) {
                 Ok(checked) if checked.verdict == Verdict::Ok => Ok(()),
                 Ok(checked) => Err((Status::Differs, format!("{}: {}", checked.verdict.name(), checked.detail))),
                 Err(limit) => Err((Status::Unreadable, limit.to_string())),

@@ -73,7 +73,8 @@ impl Rebuilt {
     }
 }
 
-pub(super) fn apply<'a>(base: Node<'a>, changes: Node<'a>) -> Result<Rebuilt, Stop> {
+/// If the result is the text of `expected`, it shares that document.
+pub(super) fn apply<'a>(base: Node<'a>, changes: Node<'a>, expected: Option<&Arc<Document>>) -> Result<Rebuilt, Stop> {
     let mut builder =
         Builder { base, objects: HashMap::default(), path: vec![], text: vec![], marks: vec![], open: None };
     if changes.kind() == Kind::Null {
@@ -87,8 +88,11 @@ pub(super) fn apply<'a>(base: Node<'a>, changes: Node<'a>) -> Result<Rebuilt, St
     if builder.text.len() as u64 > DOCUMENT_LIMIT {
         return Err(Limit::TooLarge.into());
     }
-    let document = Document::parse(builder.text).map_err(|error| Verdict::BadNode.because(error.to_string()))?;
-    Ok(Rebuilt { document: Arc::new(document), marks: builder.marks })
+    let document = match expected {
+        Some(expected) if expected.bytes().trim_ascii_end() == builder.text => expected.clone(),
+        _ => Document::parse(builder.text).map_err(|error| Verdict::BadNode.because(error.to_string()))?.into(),
+    };
+    Ok(Rebuilt { document, marks: builder.marks })
 }
 
 struct Builder<'a> {

@@ -1,12 +1,14 @@
 //! Judging a delta against its base.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::apply::{Rebuilt, apply};
 use super::envelope::{Envelope, Mode, SCHEMA};
 use crate::digest::ValueDigest;
 use crate::json::canonical::{self, Dialect};
-use crate::json::{Kind, Node, TooDeep};
+use crate::json::{Document, Kind, Node, TooDeep};
 
 /// The binding keys on which a delta's two sides must agree.
 const SCOPE_KEYS: [&str; 7] =
@@ -85,29 +87,44 @@ impl Checked {
     }
 }
 
+/// Context digests that a caller has worked out already, so that they need not be again.
+#[derive(Clone, Debug)]
+pub struct KnownDigests {
+    pub base: ValueDigest,
+    /// A document that the delta is likely to rebuild byte for byte.
+    pub view: Option<(Arc<Document>, ValueDigest)>,
+}
+
 /// Applies the delta envelope `delivery` to `base` and compares both context digests.
-///
-/// A caller that has the context digest of `base` already may pass it.
-pub fn check(base: Node<'_>, base_digest: Option<ValueDigest>, delivery: Node<'_>) -> Result<Checked, Limit> {
-    match judge(base, base_digest, &Envelope::read(delivery)) {
+pub fn check(base: Node<'_>, known: Option<KnownDigests>, delivery: Node<'_>) -> Result<Checked, Limit> {
+    match judge(base, known, &Envelope::read(delivery)) {
         Ok(checked) => Ok(checked),
         Err(Stop::Fault(verdict, detail)) => Ok(Checked { verdict, detail, context_digest: None, rebuilt: None }),
         Err(Stop::Limit(limit)) => Err(limit),
     }
 }
 
-fn judge(base: Node<'_>, known_digest: Option<ValueDigest>, envelope: &Envelope<'_>) -> Result<Checked, Stop> {
+fn judge(base: Node<'_>, known: Option<KnownDigests>, envelope: &Envelope<'_>) -> Result<Checked, Stop> {
     let [base_binding, target_binding, changes] = parts(envelope)?;
-    let spelling = |binding: Node<'_>, key| binding.get(key).map(|value| canonical::to_vec(value, Dialect::JavaScript));
-    if let Some(key) = SCOPE_KEYS.iter().find(|key| spelling(base_binding, key) != spelling(target_binding, key)) {
+    let scope = |binding: Node<'_>| {
+        binding.pick(SCOPE_KEYS).map(|value| value.map(|value| canonical::to_vec(value, Dialect::JavaScript)))
+    };
+    let sides = scope(base_binding).into_iter().zip(scope(target_binding));
+    if let Some((key, _)) = SCOPE_KEYS.iter().zip(sides).find(|(_, (base, target))| base != target) {
         return Err(Verdict::Incompatible.because(format!("the base and the target differ in {key}")));
     }
-    let base_digest = if known_digest.is_some() { known_digest } else { digest(base)? };
+    let (base_digest, view) = match known {
+        Some(known) => (Some(known.base), known.view),
+        None => (digest(base)?, None),
+    };
     if !is_named_by(base_binding, base_digest) {
         return Err(Verdict::BaseDigest.because("this is not the base that the delta was made against"));
     }
-    let rebuilt = apply(base, changes)?;
-    let context_digest = digest(rebuilt.document.root())?;
+    let rebuilt = apply(base, changes, view.as_ref().map(|(view, _)| view))?;
+    let context_digest = match &view {
+        Some((view, digest)) if Arc::ptr_eq(view, &rebuilt.document) => Some(*digest),
+        _ => digest(rebuilt.document.root())?,
+    };
     let (verdict, detail) = if is_named_by(target_binding, context_digest) {
         (Verdict::Ok, "the delta rebuilds its target")
     } else {

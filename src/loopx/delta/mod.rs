@@ -18,7 +18,7 @@ mod write;
 
 pub use apply::{Origin, Rebuilt};
 pub use bytes::{Breakdown, Cost, Share};
-pub use check::{Checked, Limit, Verdict, check};
+pub use check::{Checked, KnownDigests, Limit, Verdict, check};
 pub use encode::{Changes, make};
 pub use envelope::{Basis, Binding, Envelope, Mode, SCHEMA};
 pub use guard::{NumberGuard, number_guard};

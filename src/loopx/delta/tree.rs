@@ -2,7 +2,7 @@
 
 use super::check::{Stop, Verdict};
 use super::whole_number;
-use crate::json::diff::{Members, members};
+use crate::json::diff::Members;
 use crate::json::{Kind, Node, Str};
 
 pub(super) enum Change<'a> {
@@ -24,7 +24,7 @@ pub(super) enum Slot<'a> {
 
 impl<'a> Change<'a> {
     pub fn read(node: Node<'a>) -> Result<Self, Stop> {
-        let mut fields = Fields(members(node));
+        let mut fields = Fields(node.members().collect());
         if fields.0.is_empty() {
             return Err(bad("a node must be an object that is not empty"));
         }
@@ -32,7 +32,7 @@ impl<'a> Change<'a> {
             Self::Literal(value)
         } else if let Some(from) = fields.take_kind("from", Kind::Array)? {
             Self::Copy { from, edit: fields.take("edit") }
-        } else if fields.0.contains_key(b"items".as_slice()) {
+        } else if fields.0.iter().any(|(key, _)| key.is("items")) {
             let length = fields.take("length").map(|length| position(length).ok_or("length must be an integer from 0"));
             Self::Array { length: length.transpose().map_err(bad)?, slots: fields.slots("items")? }
         } else {
@@ -43,7 +43,7 @@ impl<'a> Change<'a> {
             Self::Object { slots }
         };
         match fields.0.first() {
-            Some((_, (key, _))) => Err(bad(format!("{key:?} does not belong in this form of node"))),
+            Some((key, _)) => Err(bad(format!("{key:?} does not belong in this form of node"))),
             None => Ok(change),
         }
     }
@@ -55,11 +55,11 @@ pub(super) fn position(number: Node<'_>) -> Option<usize> {
 }
 
 /// The members of a node that its form has not claimed yet.
-struct Fields<'a>(Members<'a>);
+struct Fields<'a>(Vec<(Str<'a>, Node<'a>)>);
 
 impl<'a> Fields<'a> {
     fn take(&mut self, name: &str) -> Option<Node<'a>> {
-        self.0.swap_remove(name.as_bytes()).map(|(_, value)| value)
+        self.0.extract_if(.., |(key, _)| key.is(name)).last().map(|(_, value)| value)
     }
 
     fn take_kind(&mut self, name: &str, kind: Kind) -> Result<Option<Node<'a>>, Stop> {
@@ -73,8 +73,15 @@ impl<'a> Fields<'a> {
     fn slots(&mut self, name: &str) -> Result<Members<'a, Slot<'a>>, Stop> {
         let mut slots = Members::default();
         for (name, slot) in [(name, Slot::Node as fn(_) -> _), ("values", Slot::Value)] {
-            for (key, value) in self.take_kind(name, Kind::Object)?.map(members).unwrap_or_default().into_values() {
-                list(&mut slots, key, slot(value))?;
+            let Some(object) = self.take_kind(name, Kind::Object)? else { continue };
+            let listed: Members<'a, _> =
+                object.members().map(|(key, value)| (key.code_points(), (key, slot(value)))).collect();
+            if slots.is_empty() {
+                slots = listed;
+                continue;
+            }
+            for (key, slot) in listed.into_values() {
+                list(&mut slots, key, slot)?;
             }
         }
         Ok(slots)
