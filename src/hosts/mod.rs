@@ -14,7 +14,7 @@ mod transcript;
 use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 
-pub use output::{Execution, FullerCopy, Part, ToolCall, ToolOutput};
+pub use output::{Execution, FullerCopy, Part, StoredOutput, ToolCall, ToolOutput};
 use regex::bytes::Regex;
 pub use saved_copy::{CopyFile, SavedCopy};
 use serde::{Deserialize, Serialize};

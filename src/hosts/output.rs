@@ -20,7 +20,7 @@ pub struct ToolCall {
     pub mcp_tool: Option<String>,
 }
 
-type Executions = LazyLock<Vec<Execution>, Box<dyn FnOnce() -> Vec<Execution> + Send>>;
+type OnDemand<T> = LazyLock<T, Box<dyn FnOnce() -> T + Send>>;
 
 pub struct ToolOutput {
     pub position: Position,
@@ -34,7 +34,7 @@ pub struct ToolOutput {
     pub is_direct: bool,
     pub has_failed: bool,
     /// The commands that ended between the call and its output. They are large, so they are parsed on demand.
-    pub executions: Executions,
+    pub executions: OnDemand<Vec<Execution>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -60,13 +60,16 @@ pub struct FullerCopy {
 }
 
 /// The host's own record of a command that ran. The model never sees it.
-#[derive(Clone, Debug)]
 pub struct Execution {
     pub script: String,
     pub exit_code: Option<i64>,
-    /// Its output: whole, or the start of it.
+    pub output: OnDemand<StoredOutput>,
+}
+
+pub struct StoredOutput {
+    /// The whole of it, or its start.
     pub start: String,
-    /// The end of its output, if the host dropped the middle.
+    /// Its end, if the host dropped the middle.
     pub end: Option<String>,
 }
 
@@ -104,12 +107,12 @@ impl ToolOutput {
             return (&copy.text, if copy.is_whole { None } else { Some("") });
         }
         let (head, tail) = part.received();
-        for execution in self.executions.iter() {
-            let shared = head.len().min(execution.start.len());
-            let end = execution.end.as_ref().unwrap_or(&execution.start);
-            let starts_alike = shared > 0 && execution.start.as_bytes()[..shared] == head.as_bytes()[..shared];
+        for stored in self.executions.iter().map(|execution| &*execution.output) {
+            let shared = head.len().min(stored.start.len());
+            let end = stored.end.as_ref().unwrap_or(&stored.start);
+            let starts_alike = shared > 0 && stored.start.as_bytes()[..shared] == head.as_bytes()[..shared];
             if starts_alike && (end.ends_with(tail) || tail.ends_with(end)) {
-                return (&execution.start, execution.end.as_deref());
+                return (&stored.start, stored.end.as_deref());
             }
         }
         (head, Some(tail))

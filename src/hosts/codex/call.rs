@@ -1,9 +1,11 @@
 //! The record of a tool call, and Codex's own record of a command that ran.
 
+use std::sync::LazyLock;
+
 use jiff::Timestamp;
 
 use super::parser::payload;
-use crate::hosts::{Execution, ToolCall};
+use crate::hosts::{Execution, StoredOutput, ToolCall};
 use crate::json::{Document, Node};
 use crate::text::shell_command;
 
@@ -29,15 +31,22 @@ pub fn tool_call(at: Timestamp, payload: Node<'_>) -> ToolCall {
 /// `None` if the line is broken.
 pub fn execution(line: Vec<u8>) -> Option<Execution> {
     let record = Document::parse(line).ok()?;
-    let item = payload(&record).get("item")?;
-    let mut start = item.get("aggregated_output").and_then(Node::string).map(String::from).unwrap_or_default();
+    let [command, exit_code, output] =
+        payload(&record).get("item")?.pick(["command", "exit_code", "aggregated_output"]);
+    let (script, output) = (script(command?), output.map(Node::detach));
+    let exit_code = exit_code.and_then(|code| code.number()?.parse().ok());
+    let decode = move || stored_output(output.map(|output| output.node(&record)));
+    Some(Execution { script, exit_code, output: LazyLock::new(Box::new(decode)) })
+}
+
+fn stored_output(output: Option<Node<'_>>) -> StoredOutput {
+    let mut start = output.and_then(Node::string).map(String::from).unwrap_or_default();
     let mut end = None;
     if let Some(at) = memchr::memmem::find(start.as_bytes(), STORAGE_MARKER.as_bytes()) {
         end = Some(start.split_off(at + STORAGE_MARKER.len()));
         start.truncate(at);
     }
-    let exit_code = item.get("exit_code").and_then(|code| code.number()?.parse().ok());
-    Some(Execution { script: script(item.get("command")?), exit_code, start, end })
+    StoredOutput { start, end }
 }
 
 /// A command that is given as a line, or as its words.

@@ -156,8 +156,8 @@ impl Calls {
             self.add_read(outcome, None, output);
         }
         if let Some(execution) = execution.filter(|_| printed.is_empty()) {
-            for mut found in replies(&execution.start, home).filter_map(Reply::into_guard) {
-                if let (Printed::Packet { bytes, .. }, Some(_)) = (&mut found, &execution.end) {
+            for mut found in replies(&execution.output.start, home).filter_map(Reply::into_guard) {
+                if let (Printed::Packet { bytes, .. }, Some(_)) = (&mut found, &execution.output.end) {
                     *bytes = None;
                 }
                 printed.push((found, None));

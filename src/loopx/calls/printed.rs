@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::ReadOutcome;
 use crate::home::Home;
 use crate::json::{Document, Layout, Node};
-use crate::loopx::capture::record::{name, parsed, stateless_reason};
+use crate::loopx::capture::record::{parsed, stateless_reason};
 use crate::loopx::capture::{FileRef, Mode, Packet, Record};
+use crate::text::as_name;
 
 const NAVIGATION: &str = "context_capture_navigation_v";
 const PAGES: [&str; 2] = ["context_capture_page_v", "context_capture_selection_page_v"];
@@ -70,8 +71,9 @@ pub fn objects(output: &str) -> impl Iterator<Item = &str> {
 }
 
 fn replies_in(root: Node<'_>, bytes: u64, home: &Home) -> Vec<Reply> {
-    let has_failed = root.get("ok").and_then(Node::as_bool) == Some(false);
-    let version = name(root, "schema_version").unwrap_or_default();
+    let [ok, version, mode] = root.pick(["ok", "schema_version", "mode"]);
+    let has_failed = ok.and_then(Node::as_bool) == Some(false);
+    let version = version.and_then(|version| as_name(&version.string()?)).unwrap_or_default();
     if PAGES.iter().any(|page| version.starts_with(page)) && root.get("capture_sha256").is_none() {
         let is_last = root.get("eof").and_then(Node::as_bool) == Some(true) && version.starts_with(PAGES[0]);
         let outcome = match parsed(root, "sha256") {
@@ -83,7 +85,7 @@ fn replies_in(root: Node<'_>, bytes: u64, home: &Home) -> Vec<Reply> {
         let response = root.get("navigation").and_then(|response| reference(response, home));
         return response.map(Reply::Guard).into_iter().chain([Reply::Page(outcome)]).collect();
     }
-    let is_packet = version.starts_with("loopx_turn_envelope") || name(root, "mode").as_deref() == Some("should-run");
+    let is_packet = version.starts_with("loopx_turn_envelope") || mode.and_then(Node::string).as_deref() == Some("should-run");
     let printed = if is_packet || (has_failed && root.get("captured_decision").is_some()) {
         Some(packet(root, bytes, home))
     } else if has_failed {
@@ -96,10 +98,12 @@ fn replies_in(root: Node<'_>, bytes: u64, home: &Home) -> Vec<Reply> {
 }
 
 fn reference(root: Node<'_>, home: &Home) -> Option<Printed> {
-    let record = match name(root, "schema_version").filter(|version| version.starts_with(NAVIGATION)) {
+    let [version, digest, delivery] = root.pick(["schema_version", "capture_sha256", "context_delivery"]);
+    let version = version.and_then(|version| as_name(&version.string()?));
+    let record = match version.filter(|version| version.starts_with(NAVIGATION)) {
         Some(version) if version[NAVIGATION.len()..] == *"1" => navigation(root, home)?,
         Some(version) => Record::unsupported_version(&version, navigation(root, home)),
-        None if root.get("capture_sha256").or_else(|| root.get("context_delivery")).is_some() => {
+        None if digest.or(delivery).is_some() => {
             Record::of_response(root, home)?
         }
         None => return None,
@@ -133,13 +137,14 @@ fn packet(root: Node<'_>, bytes: u64, home: &Home) -> Printed {
     if packet.has_failed_in_transport() {
         return Printed::TransportFailed { packet, decision: FileRef::at(root, "captured_decision", home) };
     }
-    let saved = FileRef::at(root.get("detail_ref").unwrap_or(root), "captured_decision", home);
+    let [details, runtime_root] = root.pick(["detail_ref", "runtime_root"]);
+    let saved = FileRef::at(details.unwrap_or(root), "captured_decision", home);
     let decision = saved.map(|file| Record {
         original: Some(file),
         decision_hash: root.get("action_signature").and_then(|signature| parsed(signature, "source_decision_hash")),
         ..Record::default()
     });
-    let runtime_root = root.get("runtime_root").and_then(Node::string).map(|path| FileRef::recorded(&path, home));
+    let runtime_root = runtime_root.and_then(Node::string).map(|path| FileRef::recorded(&path, home));
     Printed::Packet { packet, bytes: Some(bytes), runtime_root, decision: decision.map(Arc::new) }
 }
 
