@@ -1,5 +1,6 @@
 //! Finds and reads the outputs that a host saved aside, and only inside the host's inspected home.
 
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -12,28 +13,32 @@ use crate::loopx::calls::Calls;
 use crate::loopx::root::Places;
 use crate::text;
 
+/// A file's size and change time.
+type Version = (u64, i64);
+
 /// A saved copy as it was when its transcript was read. If that changes, the transcript is read again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Seen {
     recorded: PathBuf,
     place: Option<PathBuf>,
     file: CopyFile,
-    /// Its size and change time.
-    version: Option<(u64, i64)>,
+    version: Option<Version>,
 }
 
 impl Seen {
-    fn now(host: Host, recorded: &Path, places: &Places) -> Self {
+    /// `checked` is the version that was found to lie inside the home before. Following links is slow.
+    fn now(host: Host, recorded: &Path, places: &Places, checked: Option<Version>) -> Self {
         let mut seen = Self { recorded: recorded.to_owned(), place: None, file: CopyFile::Outside, version: None };
         let Some(home) = places.home_of(host) else { return seen };
         seen.place = host.saved_copy(home, recorded);
         let Some(path) = &seen.place else { return seen };
         seen.file = match fs::list::metadata(path) {
             Ok(None) => CopyFile::Missing,
-            Ok(Some(_)) if !is_inside(path, host, home) => CopyFile::Outside,
+            Ok(Some(metadata)) if checked != Some(version(&metadata)) && !is_inside(path, host, home) => {
+                CopyFile::Outside
+            }
             Ok(Some(metadata)) if metadata.is_file() => {
-                let stamp = Stamp::of(&metadata);
-                seen.version = Some((stamp.size, stamp.changed_ns));
+                seen.version = Some(version(&metadata));
                 CopyFile::Present(path.as_path().into())
             }
             Ok(Some(_)) | Err(_) => CopyFile::Unreadable,
@@ -42,12 +47,17 @@ impl Seen {
     }
 
     pub fn is_outdated(&self, host: Host, places: &Places) -> bool {
-        *self != Self::now(host, &self.recorded, places)
+        *self != Self::now(host, &self.recorded, places, self.version)
     }
 
     pub fn lies_under(&self, path: &Path) -> bool {
         self.place.as_ref().is_some_and(|place| place.starts_with(path))
     }
+}
+
+fn version(metadata: &Metadata) -> Version {
+    let stamp = Stamp::of(metadata);
+    (stamp.size, stamp.changed_ns)
 }
 
 /// A link on the way may lead elsewhere.
@@ -60,7 +70,7 @@ fn is_inside(path: &Path, host: Host, home: &Path) -> bool {
 pub fn find(record: u64, transcript: &mut Transcript, places: &Places, all_seen: &mut Vec<Seen>) {
     let first = transcript.saved_copies.iter().rposition(|copy| copy.record != record).map_or(0, |at| at + 1);
     for index in first..transcript.saved_copies.len() {
-        let seen = Seen::now(transcript.host, Path::new(&*transcript.saved_copies[index].recorded), places);
+        let seen = Seen::now(transcript.host, Path::new(&*transcript.saved_copies[index].recorded), places, None);
         transcript.locate_copy(index, seen.file.clone(), seen.version.map(|(size, _)| size));
         all_seen.push(seen);
     }

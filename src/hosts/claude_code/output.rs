@@ -1,10 +1,11 @@
 //! What a tool's result says: the text that was printed, and how Claude Code cut it.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use super::record::{Field, Record};
 use crate::hosts::{Cut, CutForm, CutKind, FullerCopy, Part};
-use crate::json::Pointer;
+use crate::json::{Document, Layout, Pointer};
 
 /// The record of a result that was cut holds one of these.
 pub const CUT_NEEDLES: [&str; 4] = [PREVIEW_START, "exceeds maximum allowed", "s truncated]", "truncatedByTokenCap"];
@@ -51,8 +52,8 @@ impl<'a> Found<'a> {
             (CutForm::FailedCommandCut, markers(text, "characters").find(|(it, _)| it.start >= FAILURE_END - 2)?)
         } else {
             // Standard error may follow the cut output.
-            let end = record.host_result.get("stdout").text().map_or(text.len(), |stdout| stdout.len());
-            (CutForm::TailCut, markers(text, "lines").find(|(it, _)| it.end >= end.min(text.len()))?)
+            let end = LazyCell::new(|| record.host_result.get("stdout").text().map_or(text.len(), |it| it.len()));
+            (CutForm::TailCut, markers(text, "lines").find(|(it, _)| it.end >= text.len().min(*end))?)
         };
         Some(Self { marker: Some(marker), missing, ..Self::new(form, printed) })
     }
@@ -129,16 +130,16 @@ fn exit_line(text: &str, is_error: bool) -> Option<(i64, usize)> {
 }
 
 /// What the tool printed, as far as the result `text` shows it.
-pub fn part(text: &str, is_error: bool, found: Option<&Found<'_>>, record: &Record<'_>) -> Part {
+pub fn part(text: &str, is_error: bool, found: Option<&(Found<'_>, Cut)>, record: &Record<'_>) -> Part {
     let exit = exit_line(text, is_error);
-    let printed = found.map_or(exit.map_or(0, |(_, length)| length)..text.len(), |found| found.printed.clone());
+    let printed = found.map_or(exit.map_or(0, |(_, length)| length)..text.len(), |(found, _)| found.printed.clone());
     let mut part = Part { exit_code: exit.map(|(code, _)| code), ..Part::default() };
-    let Some(found) = found else {
+    let Some((found, cut)) = found else {
         part.text = unwrapped(&text[printed]);
         part.wrapping_bytes = text.len().saturating_sub(part.text.len()) as u64;
         return part;
     };
-    part.cut = Some(found.cut(text, record));
+    part.cut = Some(*cut);
     if let Some(marker) = &found.marker {
         part.gap = marker.start - printed.start..marker.end - printed.start;
         part.text = text[printed].to_owned();
@@ -168,8 +169,12 @@ pub fn unwrapped(text: &str) -> String {
         return text.to_owned();
     }
     let quoted = &text[MCP_WRAPPER.len() - 1..];
-    let first_string = |json: &str| serde_json::Deserializer::from_str(json).into_iter::<String>().next()?.ok();
-    let closed = |dropped| first_string(&format!("{}\"", quoted.get(..quoted.len().checked_sub(dropped)?)?));
+    let first_string = |json: &str| Some(Document::salvage(json, Layout::Single).root().string()?.into_owned());
+    let closed = |dropped| {
+        let start = first_string(&format!("{}\"", quoted.get(..quoted.len().checked_sub(dropped)?)?))?;
+        // It may have stopped between the halves of a pair.
+        Some(start.strip_suffix(char::REPLACEMENT_CHARACTER).unwrap_or(&start).to_owned())
+    };
     first_string(quoted).or_else(|| (0..LONGEST_ESCAPE).find_map(closed)).unwrap_or_else(|| text.to_owned())
 }
 

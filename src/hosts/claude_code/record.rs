@@ -83,13 +83,7 @@ impl<'a> Field<'a> {
 
     /// Several members in one pass.
     pub fn pick<const N: usize>(self, keys: [&str; N]) -> [Self; N] {
-        let mut found = [Self::default(); N];
-        for (key, value) in self.0.into_iter().flat_map(Node::members) {
-            if let Some(at) = keys.iter().position(|wanted| wanted.as_bytes() == key.raw()) {
-                found[at] = Self(Some(value));
-            }
-        }
-        found
+        self.0.map_or([None; N], |node| node.pick(keys)).map(Self)
     }
 }
 

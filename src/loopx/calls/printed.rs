@@ -85,7 +85,8 @@ fn replies_in(root: Node<'_>, bytes: u64, home: &Home) -> Vec<Reply> {
         let response = root.get("navigation").and_then(|response| reference(response, home));
         return response.map(Reply::Guard).into_iter().chain([Reply::Page(outcome)]).collect();
     }
-    let is_packet = version.starts_with("loopx_turn_envelope") || mode.and_then(Node::string).as_deref() == Some("should-run");
+    let is_packet =
+        version.starts_with("loopx_turn_envelope") || mode.and_then(Node::string).as_deref() == Some("should-run");
     let printed = if is_packet || (has_failed && root.get("captured_decision").is_some()) {
         Some(packet(root, bytes, home))
     } else if has_failed {
@@ -103,9 +104,7 @@ fn reference(root: Node<'_>, home: &Home) -> Option<Printed> {
     let record = match version.filter(|version| version.starts_with(NAVIGATION)) {
         Some(version) if version[NAVIGATION.len()..] == *"1" => navigation(root, home)?,
         Some(version) => Record::unsupported_version(&version, navigation(root, home)),
-        None if digest.or(delivery).is_some() => {
-            Record::of_response(root, home)?
-        }
+        None if digest.or(delivery).is_some() => Record::of_response(root, home)?,
         None => return None,
     };
     Some(Printed::Reference(record.into()))
