@@ -111,10 +111,12 @@ impl Options {
 
     /// Passes over files that are older than `range`. The model may still hold things on either side of it.
     pub fn model_within(&self, places: Places, range: TimeRange) -> Arc<Model> {
-        let mut scanner = self.scanner_of(places).since(range.since);
-        let model = load(&mut scanner);
-        scanner.abandon();
-        model
+        load_once(self.scanner_of(places).since(range.since))
+    }
+
+    /// Holds all of the sessions that `ids` name, and may lack what came before them.
+    pub fn model_for_sessions(&self, places: Places, ids: &[&str]) -> Arc<Model> {
+        load_once(self.scanner_of(places).since_start_of(ids))
     }
 
     /// The home under inspection, ready to rebase recorded paths.
@@ -127,6 +129,12 @@ impl Options {
 pub fn load(scanner: &mut Scanner) -> Arc<Model> {
     let model = scanner.load();
     scanner.history().trouble().into_iter().for_each(super::output::tell);
+    model
+}
+
+fn load_once(mut scanner: Scanner) -> Arc<Model> {
+    let model = load(&mut scanner);
+    scanner.abandon();
     model
 }
 

@@ -85,9 +85,12 @@ impl Usage {
     }
 
     fn measure(&self, options: &Options, places: &Places, range: TimeRange) -> anyhow::Result<Vec<Measured>> {
-        // A session that is named must be found, however old it is.
-        let scanned = if self.sessions.is_empty() { range } else { TimeRange::ALL };
-        let model = LazyCell::new(|| options.model_within(places.clone(), scanned));
+        let ids: Option<Vec<_>> = self.sessions.iter().map(|it| it.to_str().filter(|_| !names_a_file(it))).collect();
+        let model = LazyCell::new(|| match &ids {
+            Some(ids) if ids.is_empty() => options.model_within(places.clone(), range),
+            Some(ids) => options.model_for_sessions(places.clone(), ids),
+            None => options.model_of(places.clone()),
+        });
         if self.sessions.is_empty() {
             for problem in &model.problems {
                 tell(format_args!("{}: {}", problem.path.display(), problem.kind));

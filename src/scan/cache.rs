@@ -9,6 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use foldhash::HashMap;
+use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -34,6 +35,8 @@ pub enum CacheKind {
     /// Event logs and Turn journals.
     Log,
     Transcript,
+    /// The end of a long transcript or log, so that asking about a day does not cost a year.
+    Recent,
     #[strum(serialize = "scanned_capture")]
     Capture,
 }
@@ -109,6 +112,19 @@ impl Cache {
             let key = key_of((kind, self.salt, path.as_os_str()));
             self.state().put(key, kind, row);
         }
+    }
+
+    /// What was read from the file at `path`, less some of what it said before `since`.
+    pub(super) fn get_recent<T: DeserializeOwned>(&self, path: &Path, since: Timestamp) -> Option<T> {
+        if since == Timestamp::MIN {
+            return None;
+        }
+        let (complete_since, value): (Timestamp, T) = self.get(CacheKind::Recent, path)?;
+        (complete_since <= since).then_some(value)
+    }
+
+    pub(super) fn put_recent(&self, path: &Path, since: Timestamp, value: &impl Serialize) {
+        self.put(CacheKind::Recent, path, &(since, value));
     }
 
     /// Does `work` unless its answer is known. `question` must hold all that it depends on. Failures are not kept.

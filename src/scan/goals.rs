@@ -141,7 +141,7 @@ impl Goals {
     fn read_logs(&mut self, mut paths: Vec<Arc<Path>>, cache: &Cache, since: Timestamp, facts: &mut Facts) {
         paths.sort_unstable();
         paths.dedup();
-        let found: Vec<_> = paths.par_iter().map(|path| read_log(path, self.logs.get(path), cache)).collect();
+        let found: Vec<_> = paths.par_iter().map(|path| read_log(path, self.logs.get(path), cache, since)).collect();
         let mut has_old_rows = false;
         for (path, found) in paths.into_iter().zip(found) {
             self.problems.remove(&path);
@@ -181,26 +181,34 @@ pub(super) fn turn_journals(directory: &Path) -> Result<Vec<Arc<Path>>, Problem>
 }
 
 /// `None` if there is no such log.
-fn read_log(path: &Path, known: Option<&(Bookmark, usize)>, cache: &Cache) -> Option<LogChange> {
+fn read_log(path: &Path, known: Option<&(Bookmark, usize)>, cache: &Cache, since: Timestamp) -> Option<LogChange> {
     let stamp = fs::list::metadata(path).transpose()?.map(|metadata| Stamp::of(&metadata));
+    let recent = if known.is_none() { cache.get_recent(path, since) } else { None };
+    let mut is_trimmed = recent.is_some();
     let (mut bookmark, mut log) = match known {
         Some(&(bookmark, broken_lines)) => (bookmark, EventLog { broken_lines, ..EventLog::default() }),
-        None => cache.get(CacheKind::Log, path).unwrap_or_default(),
+        None => recent.or_else(|| cache.get(CacheKind::Log, path)).unwrap_or_default(),
     };
     let change = stamp.map_or(Change::Rewritten, |stamp| bookmark.change(path, stamp));
     if change == Change::Rewritten {
-        (bookmark, log) = Default::default();
+        (bookmark, log, is_trimmed) = Default::default();
     }
-    let mut problem = None;
-    if change != Change::Nothing {
+    let (has_more, mut problem) = (change != Change::Nothing, None);
+    if has_more {
         let add_line = if path.ends_with(RUN_INDEX) { EventLog::add_run } else { EventLog::add_event };
         let add = |line: &Line<'_>| {
             add_line(&mut log, line);
             ControlFlow::Continue(())
         };
         problem = bookmark.read_on(path, add).err();
-        if known.is_none() && problem.is_none() {
+    }
+    if known.is_none() && problem.is_none() {
+        if has_more && !is_trimmed {
             cache.put(CacheKind::Log, path, &(bookmark, &log));
+        }
+        let has_shrunk = since > Timestamp::MIN && log.forget_settled_before(since);
+        if has_shrunk || (has_more && is_trimmed) {
+            cache.put_recent(path, since, &(bookmark, &log));
         }
     }
     Some(LogChange { change, bookmark, log, problem })

@@ -30,7 +30,7 @@ pub use captures::capture_files;
 use foldhash::{HashMap, HashSet};
 use goals::Goals;
 use itertools::Itertools;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 pub use quotes::failure_at;
 use rayon::prelude::*;
 use stores::Stores;
@@ -47,6 +47,9 @@ use crate::text::Name;
 
 /// The first picture of a large home holds this many captures or transcripts, and each next one eight times more.
 const FIRST_BATCH: usize = 128;
+
+/// How far the time of a file may be from the times that are written in it.
+const CLOCK_MARGIN: SignedDuration = SignedDuration::from_hours(24);
 
 pub struct Scanner {
     machine: Arc<Machine>,
@@ -111,6 +114,24 @@ impl Scanner {
     /// Has it pass over what was written before `since`. A little of that is read all the same, to explain the rest.
     pub fn since(self, since: Timestamp) -> Self {
         Self { since, ..self }
+    }
+
+    /// Has it pass over what was written well before the sessions with these ids, or parts of ids, began.
+    /// If one has no transcript to say when that was, nothing is passed over.
+    pub fn since_start_of(mut self, ids: &[&str]) -> Self {
+        self.transcripts.find(&self.machine.places, &mut self.facts);
+        let mut starts = Vec::new();
+        for id in ids {
+            let names = self.transcripts.of_sessions_like(id);
+            if names.is_empty() {
+                return self;
+            }
+            self.read_transcripts(&names);
+            starts.extend(names.iter().map(|name| self.transcripts.start_of(name)));
+        }
+        let earliest = starts.into_iter().min().flatten();
+        let since = earliest.and_then(|start| start.checked_sub(CLOCK_MARGIN).ok());
+        self.since(since.unwrap_or(Timestamp::MIN))
     }
 
     pub fn history(&self) -> &History {

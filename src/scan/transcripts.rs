@@ -68,7 +68,7 @@ struct Known {
     path: Arc<Path>,
     read: Option<(Progress, Arc<SessionTranscript>)>,
     is_saved: bool,
-    /// Its start has been forgotten, so it must not be saved.
+    /// Its start has been forgotten, so it must not be saved as a whole.
     is_trimmed: bool,
 }
 
@@ -180,6 +180,19 @@ impl Transcripts {
         self.known.values().filter(depends).map(|known| known.file.name.clone()).collect()
     }
 
+    /// The transcripts whose session's id starts or ends with `id`.
+    pub fn of_sessions_like(&self, id: &str) -> Vec<Name> {
+        let is_like = |known: &&Known| known.file.session_id.starts_with(id) || known.file.session_id.ends_with(id);
+        self.known.values().filter(is_like).map(|known| known.file.name.clone()).collect()
+    }
+
+    /// When the first turn or request of a transcript that has been read began.
+    pub fn start_of(&self, name: &Name) -> Option<Timestamp> {
+        let content = &self.known.get(name)?.read.as_ref()?.1.content;
+        let first_request = content.requests.first().map(|request| request.at);
+        content.turns.first().map(|turn| turn.started).into_iter().chain(first_request).min()
+    }
+
     /// Oldest first.
     pub fn sort_by_age(&self, names: &mut [Name]) {
         names.par_sort_by_cached_key(|name| super::modified(&self.known[name].path));
@@ -247,13 +260,19 @@ impl Known {
                     (change, Some(Reading { progress, content, calls, is_host_unknown: false }))
                 }
             },
-            None => match context.cache.get::<Reading>(CacheKind::Transcript, &path) {
-                Some(stored) => (change(&stored.progress, &stored.content), Some(stored)),
-                None => (Change::Rewritten, None),
-            },
+            None => {
+                let usable = |stored: Reading| match change(&stored.progress, &stored.content) {
+                    Change::Rewritten => None,
+                    change => Some((change, Some(stored))),
+                };
+                let recent = context.cache.get_recent(&path, context.since).and_then(usable);
+                self.is_trimmed = recent.is_some();
+                let whole = || context.cache.get(CacheKind::Transcript, &path).and_then(usable);
+                recent.or_else(whole).unwrap_or((Change::Rewritten, None))
+            }
         };
         self.is_saved = self.read.is_none() && earlier.0 == Change::Nothing;
-        self.is_trimmed &= self.read.is_some() && earlier.0 != Change::Rewritten;
+        self.is_trimmed &= earlier.0 != Change::Rewritten;
         let (mut reading, has_more) = match earlier {
             (change @ (Change::Nothing | Change::Appended), Some(reading)) => (reading, change == Change::Appended),
             _ => (Reading::new(host), true),
@@ -266,39 +285,54 @@ impl Known {
         }
         let old = self.read.replace(reading.finish(&self.file, path, problem)).map(|(_, old)| old);
         if context.since > Timestamp::MIN {
-            // Only a whole reading can be cached, and one for each append would cost the square of its length.
+            // Caching each append that a watcher sees would cost the square of the length.
             if old.is_none() {
                 self.save(context.cache);
             }
-            self.trim(context.since);
+            let has_shrunk = self.trim(context.since);
+            if old.is_none()
+                && (has_shrunk || (has_more && self.is_trimmed))
+                && let Some(row) = self.row()
+            {
+                context.cache.put_recent(&self.path, context.since, &row);
+            }
         }
         Some(old)
     }
 
     fn save(&mut self, cache: &Cache) {
-        let Some((progress, read)) = self.read.as_ref().filter(|_| !self.is_saved && !self.is_trimmed) else { return };
-        if read.problem.is_none() {
-            let progress =
-                Progress { can_go_on: progress.can_go_on && !progress.parser.holds_text(), ..progress.clone() };
-            cache.put(CacheKind::Transcript, &self.path, &(progress, &read.content, &read.calls));
+        if self.is_saved || self.is_trimmed {
+            return;
+        }
+        if let Some(row) = self.row() {
+            cache.put(CacheKind::Transcript, &self.path, &row);
         }
         self.is_saved = true;
     }
 
-    fn trim(&mut self, since: Timestamp) {
-        let Some((_, read)) = &mut self.read else { return };
+    /// What the cache gives back as a [`Reading`].
+    fn row(&self) -> Option<(Progress, &Transcript, &Calls)> {
+        let (progress, read) = self.read.as_ref().filter(|(_, read)| read.problem.is_none())?;
+        let can_go_on = progress.can_go_on && !progress.parser.holds_text();
+        Some((Progress { can_go_on, ..progress.clone() }, &read.content, &read.calls))
+    }
+
+    /// Returns whether anything was dropped.
+    fn trim(&mut self, since: Timestamp) -> bool {
+        let Some((_, read)) = &mut self.read else { return false };
         let SessionTranscript { content, calls, .. } = &**read;
         let earlier_calls = calls.guards.partition_point(|call| call.at < since);
         let earlier_requests = content.requests.partition_point(|request| request.at < since);
         let first_kept = match calls.guards.get(earlier_calls.saturating_sub(EARLIER_CALLS)) {
             Some(call) if earlier_calls > EARLIER_CALLS => call.record,
             None if earlier_requests > 1 => content.requests[earlier_requests - 1].record,
-            _ => return,
+            _ => return false,
         };
         let read = Arc::make_mut(read);
         read.content.forget_before(first_kept);
         read.calls.forget_before(first_kept);
         self.is_trimmed = true;
+        true
     }
 }
 

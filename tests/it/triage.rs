@@ -146,6 +146,39 @@ fn a_range_keeps_exactly_what_lies_in_it_and_changes_no_cause() {
 }
 
 #[test]
+fn a_range_gives_the_same_answer_from_the_cached_end_of_a_thread() {
+    let script = Script::new();
+    let thread = script.thread("s1");
+    (0..30).for_each(|_| thread.inline());
+    let listed = script.run(&["sessions", "--json", "--no-history"]).json();
+    let time = |turn: usize| listed["sessions"][0]["deliveries"][turn]["time"].as_str().unwrap();
+    // Later, the same, earlier and later again, while the thread grows.
+    for turn in [20, 20, 25, 12, 28, 0] {
+        for command in ["usage", "turns"] {
+            let arguments = [command, "--json", "--since", time(turn)];
+            let uncached = script.run(&[&arguments[..], &["--no-history"]].concat()).json();
+            assert_eq!(script.run(&arguments).json(), uncached, "{command} from turn {turn}");
+        }
+        thread.inline();
+    }
+    assert_eq!(script.json("history")["rows"]["recent"], 2);
+    assert_eq!(script.json("usage")["sessions"][0]["guard_calls"]["inline"], 36);
+}
+
+#[test]
+fn a_named_session_needs_no_transcript_from_before_it_began() {
+    let script = Script::new();
+    let (old, new) = (script.thread("s-old"), script.thread("s-new"));
+    new.inline();
+    new.record("token_usage_record", json!({"usage": {"input_tokens": 7}}));
+    std::fs::File::open(old.transcript()).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    let usage = script.run(&["usage", "new", "--json"]).json();
+    assert_eq!(usage["sessions"][0]["tokens"]["input"], 7);
+    assert_eq!(script.json("history")["rows"]["transcript"], 1);
+    assert_eq!(script.run(&["usage", "old", "--json"]).json()["sessions"][0]["session_id"], "s-old");
+}
+
+#[test]
 fn text_lists_lead_with_trouble_and_name_the_goal_and_agent() {
     let script = fleet(1);
     let listed = script.run(&["sessions"]).stdout;

@@ -1,5 +1,6 @@
 //! A goal's event log, which has a row for each guard call even when nothing else is saved, and its index of runs.
 
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use memchr::memmem;
 use serde::de::IgnoredAny;
@@ -111,6 +112,21 @@ impl EventLog {
     /// Takes in a line of the [`RUN_INDEX`].
     pub fn add_run(&mut self, line: &Line<'_>) {
         self.add(line, &[BLOCKER], IndexedRun::into_row);
+    }
+
+    /// Drops the turns that ended before `since` and owe no spend. Returns whether there were any.
+    pub fn forget_settled_before(&mut self, since: Timestamp) -> bool {
+        let mut turns = HashMap::default();
+        for row in &self.rows {
+            let turn = (&row.ids.turn_instance_id, &row.ids.agent_id);
+            turns.entry(turn).or_insert_with(|| TurnRows::new(row.at)).add(row);
+        }
+        // Not every row names its agent, so all that bear a kept turn's id stay.
+        let is_kept = |(_, rows): &(_, TurnRows)| rows.last_at >= since || rows.lacks_spend();
+        let kept: HashSet<_> = turns.into_iter().filter(is_kept).map(|((id, _), _)| id.clone()).collect();
+        let before = self.rows.len();
+        self.rows.retain(|row| row.kind == RowKind::Blocker || kept.contains(&row.ids.turn_instance_id));
+        self.rows.len() < before
     }
 
     fn add<'a, T: Deserialize<'a>>(&mut self, line: &Line<'a>, needles: &[&str], to_row: fn(T, u64) -> Option<Row>) {
