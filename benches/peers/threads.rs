@@ -75,7 +75,7 @@ pub fn since(bench: &Bench) -> Result<()> {
     let (year, day) = (transcripts::last_days(bench, bench.sized(365))?, transcripts::last_days(bench, 1)?);
     let listing = bench.peer("find")?.arg(&year.path).args(["-printf", "%T@\n"]);
     let yesterday = (END - DAY).to_string();
-    for command in ["usage"] {
+    for command in ["usage", "turns"] {
         let on_home = |home| on(bench, home, &[command, "--since", &yesterday]);
         let [of_year, of_day] = race([on_home(&year), on_home(&day)])?;
         let [of_listing, _] = race([listing.clone(), on_home(&day)])?;
