@@ -4,6 +4,7 @@ mod archive;
 mod areas;
 mod baselines;
 mod cache;
+mod call_writer;
 mod captures;
 mod goals;
 mod growing;

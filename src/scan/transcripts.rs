@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::cache::{Cache, CacheKind};
+use super::call_writer::CallWriter;
 use super::growing::{Bookmark, Change};
 use super::saved_copies::{self, Seen};
 use crate::fs::{self, Stamp};
@@ -349,10 +350,15 @@ impl Reading {
     }
 
     /// Takes in one line after another.
-    fn reader(&mut self, places: &Places, limits: &Limits) -> impl FnMut(&Line<'_>) -> ControlFlow<fs::Problem> {
+    fn reader<'a>(
+        &'a mut self,
+        places: &'a Places,
+        limits: &Limits,
+    ) -> impl FnMut(&Line<'_>) -> ControlFlow<fs::Problem> {
         let (mut interest, mut workspace) = (INTEREST.clone(), None);
+        let Self { progress, content, calls, is_host_unknown } = self;
+        let mut calls = CallWriter::new(calls, &places.home);
         move |line| {
-            let Self { progress, content, calls, is_host_unknown } = self;
             if *is_host_unknown && content.last_active.is_none() && Host::of_record(line.text) != Host::default() {
                 content.host = Host::of_record(line.text);
                 (progress.parser, *is_host_unknown) = (Parser::new(content.host), false);
@@ -367,7 +373,7 @@ impl Reading {
             saved_copies::find(line.position.record, content, places, &mut progress.saved_copies);
             for mut output in outputs {
                 saved_copies::complete(&mut output, content);
-                calls.add(&output, content, &places.home);
+                calls.add(output, content);
             }
             check_broken_lines(content)
         }

@@ -166,6 +166,20 @@ fn a_range_gives_the_same_answer_from_the_cached_end_of_a_thread() {
 }
 
 #[test]
+fn a_thread_of_several_megabytes_keeps_every_call_in_order() {
+    let script = Script::new();
+    let thread = script.thread("s1");
+    (0..170).for_each(|_| thread.inline());
+    let listed = script.json("sessions");
+    let responses = listed["sessions"][0]["deliveries"].as_array().unwrap();
+    assert!(responses.iter().map(|response| response["time"].as_str().unwrap()).is_sorted());
+    assert_eq!(
+        script.run(&["usage", "--json", thread.transcript().to_str().unwrap()]).json()["sessions"][0]["guard_calls"]["inline"],
+        170
+    );
+}
+
+#[test]
 fn a_named_session_needs_no_transcript_from_before_it_began() {
     let script = Script::new();
     let (old, new) = (script.thread("s-old"), script.thread("s-new"));

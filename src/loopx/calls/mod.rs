@@ -91,6 +91,19 @@ pub enum ReadOutcome {
     Failed,
 }
 
+/// Who made a call and where, as its transcript had it at the time.
+#[derive(Debug)]
+pub struct Caller {
+    session_id: Option<Name>,
+    workspace: Option<Arc<str>>,
+}
+
+impl From<&Transcript> for Caller {
+    fn from(transcript: &Transcript) -> Self {
+        Self { session_id: transcript.session_id.clone(), workspace: transcript.workspace.clone() }
+    }
+}
+
 impl GuardCall {
     /// Whose call it was, going by the packet and then by the command line.
     pub fn ids(&self) -> Packet {
@@ -115,8 +128,9 @@ impl Calls {
         is_through_mcp(output) || texts.any(has_needle)
     }
 
-    /// Takes in the latest output of `transcript`.
-    pub fn add(&mut self, output: &ToolOutput, transcript: &Transcript, home: &Home) {
+    /// Takes in the next output of a transcript.
+    pub fn add(&mut self, output: &ToolOutput, caller: impl Into<Caller>, home: &Home) {
+        let caller = &caller.into();
         let mut commands = Commands::of(output.call.iter().flat_map(|call| &call.scripts));
         let is_through_mcp = is_through_mcp(output);
         if is_through_mcp {
@@ -180,14 +194,14 @@ impl Calls {
                 at: output.at,
                 was_shown: part.is_some(),
                 has_failed: execution.map_or(output.has_failed, |it| it.exit_code.is_some_and(|code| code != 0)),
-                ran_elsewhere: elsewhere(output, invocation.as_ref(), transcript),
+                ran_elsewhere: elsewhere(output, invocation.as_ref(), caller),
                 cut: part.and_then(|part| part.cut),
                 lost_fields: part.and_then(|part| LostFields::of(output, part)).map(Arc::new),
                 received_bytes: self.uncounted_bytes(output, part),
                 invocation,
                 printed,
             };
-            if self.is_new_call(&call, output, transcript) {
+            if self.is_new_call(&call, output, caller) {
                 self.guards.push(call.into());
                 rank += 1;
             }
@@ -220,13 +234,13 @@ impl Calls {
     }
 
     /// False for what looks like a guard's reply, but came from a saved file or another command.
-    fn is_new_call(&self, call: &GuardCall, output: &ToolOutput, transcript: &Transcript) -> bool {
+    fn is_new_call(&self, call: &GuardCall, output: &ToolOutput, caller: &Caller) -> bool {
         if call.invocation.is_some() {
             return call.rank == 0 || !matches!(call.printed, Printed::Rejected { .. });
         }
         match &call.printed {
             Printed::Reference(_) | Printed::TransportFailed { .. } => {
-                let sessions = call.bound_session().zip(transcript.session_id.as_deref());
+                let sessions = call.bound_session().zip(caller.session_id.as_deref());
                 sessions.is_none_or(|(bound, own)| bound == own)
             }
             Printed::Packet { packet, .. } => {
@@ -278,8 +292,8 @@ fn executed_guard(output: &ToolOutput) -> Option<(&Execution, Vec<Invocation>)> 
 }
 
 /// The guard's directory, if that is not the turn's.
-fn elsewhere(output: &ToolOutput, invocation: Option<&Invocation>, transcript: &Transcript) -> Option<Arc<str>> {
-    let workspace = Path::new(transcript.workspace.as_deref()?);
+fn elsewhere(output: &ToolOutput, invocation: Option<&Invocation>, caller: &Caller) -> Option<Arc<str>> {
+    let workspace = Path::new(caller.workspace.as_deref()?);
     let mut directory = workspace.to_owned();
     directory.extend(output.call.as_ref().and_then(|call| call.directory.as_deref()));
     directory.extend(invocation.and_then(|guard| guard.moves_to.as_deref()).filter(|path| !path.starts_with('~')));
