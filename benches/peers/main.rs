@@ -31,7 +31,7 @@ type Case = fn(&Bench) -> anyhow::Result<()>;
 /// Its home takes 10 GB of disk.
 const ONLY_BY_NAME: &str = "50000";
 
-const CASES: [(&str, Case); 23] = [
+const CASES: [(&str, Case); 24] = [
     ("viewer", documents::viewer),
     ("get", documents::get),
     ("read", documents::read),
@@ -41,7 +41,8 @@ const CASES: [(&str, Case); 23] = [
     ("usage", documents::usage),
     ("usage-codex", threads::usage_of_codex),
     ("usage-claude-code", threads::usage_of_claude_code),
-    ("long-thread", threads::long_thread),
+    ("turns", threads::turns),
+    ("window", threads::window),
     ("since", threads::since),
     ("document-keys", documents::keys),
     ("document-scaling", documents::scaling),

@@ -1,5 +1,8 @@
 //! The cases on homes of transcripts.
 
+use std::path::PathBuf;
+use std::time::Duration;
+
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
@@ -8,9 +11,11 @@ use crate::homes::on;
 use crate::inputs::Input;
 use crate::process::Program;
 use crate::table::{self, Target};
+use crate::terminal::Terminal;
 use crate::transcripts::{self, DAY, END, Host, Totals};
 
 const LONG_THREAD: u64 = 1_000_000_000;
+const SHORT_THREAD: u64 = 1_000_000;
 
 pub fn usage_of_codex(bench: &Bench) -> Result<()> {
     usage(bench, Host::Codex, "codex")
@@ -61,13 +66,49 @@ fn checked_usage(bench: &Bench, home: &Input, flags: &[&str]) -> Result<Program>
     Ok(program)
 }
 
-pub fn long_thread(bench: &Bench) -> Result<()> {
-    let home = transcripts::one_thread(bench, bench.sized(LONG_THREAD))?;
-    let usage = checked_usage(bench, &home, &["--no-history"])?;
-    let work = |what| format!("{what}, {}", home.name);
-    let mut ccusage = bench.peer("ccusage")?.args(["codex", "session", "--offline", "--json"]);
-    ccusage.home.clone_from(&home.path);
-    table::compare(&work("`usage`, no history"), race([usage, ccusage])?, "ccusage", table::LEVEL);
+fn long_and_short(bench: &Bench) -> Result<[Input; 2]> {
+    Ok([transcripts::one_thread(bench, bench.sized(LONG_THREAD))?, transcripts::one_thread(bench, SHORT_THREAD)?])
+}
+
+pub fn turns(bench: &Bench) -> Result<()> {
+    let homes = long_and_short(bench)?;
+    let [long, short] = &homes;
+    let work = |what| format!("{what}, {}", long.name);
+    let cold = [on(bench, long, &["turns", "--no-history"]), checked_usage(bench, long, &["--no-history"])?];
+    let times = race(cold)?;
+    table::record(&work("`usage`, no history"), times[1]);
+    table::compare(&work("`turns`, no history"), times, "`usage`", table::LEVEL);
+    for home in [long, short] {
+        let [command, screen] = [on(bench, home, &["turns"]), on(bench, home, &[])];
+        let open_trends = || {
+            let mut terminal = Terminal::start(&screen)?;
+            terminal.wait_for(" turns")?;
+            terminal.send("t")?;
+            terminal.time_to("Turns by")
+        };
+        let contenders: [&dyn Fn() -> Result<Duration>; 2] = [&|| command.time(), &open_trends];
+        let [of_command, of_screen] = medians(&take_turns(contenders, |run| run())?, |time| *time);
+        table::record(&format!("`turns`, warm, {}", home.name), of_command);
+        table::record(&format!("Sessions screen, trends, warm, {}", home.name), of_screen);
+    }
+    Ok(())
+}
+
+pub fn window(bench: &Bench) -> Result<()> {
+    let [long, short] = long_and_short(bench)?;
+    let files = [transcripts::only_file(&long)?, transcripts::only_file(&short)?];
+    let work = |what| format!("{what}, {}", long.name);
+    let first_rows = |file: &PathBuf| {
+        let mut terminal = Terminal::start(&bench.ours(["--no-history"]).arg(file))?;
+        terminal.wait_for("Window")?;
+        terminal.send("8")?;
+        terminal.time_to("Items · ")
+    };
+    let times = medians(&take_turns(files.clone(), first_rows)?, |time| *time);
+    table::compare(&work("Window screen, first rows"), times, &short.name, Target::Within(2.0));
+    let whole = |command| bench.ours([command, "--no-history"]).arg(&files[0]);
+    table::compare(&work("`window`"), race([whole("window"), whole("usage")])?, "`usage`", table::LEVEL);
+    table::record(&work("`window`, peak memory"), whole("window").peak_memory()?);
     Ok(())
 }
 

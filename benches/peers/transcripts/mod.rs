@@ -8,7 +8,7 @@ mod work;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use ctxscope::text::{Size, grouped};
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
@@ -26,7 +26,7 @@ pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 
 const TOTALS_FILE: &str = "totals.json";
 /// The mean size of a turn with LoopX.
-const TURN_BYTES: u64 = 165_000;
+const TURN_BYTES: u64 = 194_000;
 
 #[derive(Clone, Copy, Debug, strum::Display)]
 pub enum Host {
@@ -124,6 +124,15 @@ pub fn one_thread(bench: &Bench, bytes: u64) -> Result<Input> {
     let plans = [Plan::long(bytes.div_ceil(TURN_BYTES), SignedDuration::from_mins(5))];
     let path = bench.cached(&format!("thread-{bytes}"), |home| write_home(Host::Codex, home, &plans))?;
     Ok(Input { path, name: format!("a {} thread", Size(bytes)) })
+}
+
+/// The transcript of a home that has one.
+pub fn only_file(home: &Input) -> Result<PathBuf> {
+    let mut path = home.path.join(".codex");
+    while path.is_dir() {
+        path = std::fs::read_dir(&path)?.next().context("the home has no transcript")??.path();
+    }
+    Ok(path)
 }
 
 /// The last `days` of a home with three short Codex threads a day, and one that takes a turn every two
