@@ -36,8 +36,14 @@ pub struct Found<'a> {
 }
 
 impl<'a> Found<'a> {
+    pub fn in_result(text: &'a str, is_error: bool, record: &Record<'_>) -> Option<(Self, Cut)> {
+        let found = Self::find(text, is_error, record)?;
+        let cut = found.cut(text, record);
+        Some((found, cut))
+    }
+
     /// Markers count only where the host puts them, since an output may quote one.
-    pub fn in_result(text: &'a str, is_error: bool, record: &Record<'_>) -> Option<Self> {
+    fn find(text: &'a str, is_error: bool, record: &Record<'_>) -> Option<Self> {
         if let Some(found) = Self::preview(text).or_else(|| Self::withheld(text)) {
             return Some(found);
         }

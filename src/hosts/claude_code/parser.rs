@@ -220,11 +220,10 @@ impl Parser {
     fn read_result(&mut self, index: usize, block: Field<'_>, step: &mut Step<'_>) -> Option<ToolOutput> {
         let [id, content, is_error] = block.pick(["tool_use_id", "content", "is_error"]);
         let (call_id, text, has_failed) = (name(id), text_of(content), is_error.is_true());
-        let found = Found::in_result(&text, has_failed, step.record).map(|found| {
-            let cut = found.cut(&text, step.record);
-            self.add_cut(cut, found.saved_at, Some(index as u32), call_id.clone(), step);
-            (found, cut)
-        });
+        let found = Found::in_result(&text, has_failed, step.record);
+        if let Some((found, cut)) = &found {
+            self.add_cut(*cut, found.saved_at, Some(index as u32), call_id.clone(), step);
+        }
         let open = self.open.remove(self.open.iter().position(|call| id.is(&call.id))?);
         if let Some(input) = &open.names_copy {
             if !has_failed {
