@@ -32,14 +32,16 @@ class Shot:
 
 
 SHOTS = (
-    Shot("sessions", (("/search\r\rkk", "a delta would"),)),
+    Shot("window", (("8", "in the window"), ("\tjjjj", "public holiday"))),
+    Shot("sessions", (("/search-index\r\rkk", "compaction"),)),
     Shot("sessions-80x24", (("", "Needs attention"),), theme="terminal", size=(80, 24)),
-    Shot("capture", (("/ledger\r\r\r", "sha256"), ("/refunds appear\r", "match 1 of"))),
-    Shot("reader", (("/ledger\r\r\r", "sha256"), ("/Ground rules\r", "match 1"), ("r", "Markdown ·"))),
-    Shot("sizes", (("/ledger\r\r\r", "sha256"), ("s", "in all")), theme="light"),
-    Shot("changes", (("/ledger\r\rgjjjd", "equirement"),)),
+    Shot("trends", (("Gt", "delivery on"),), theme="light"),
+    Shot("capture", (("/ledger-export\r\r\r", "sha256"), ("/refunds appear\r", "match 1 of"))),
+    Shot("reader", (("/ledger-export\r\r\r", "sha256"), ("/Ground rules\r", "match 1"), ("r", "Markdown ·"))),
+    Shot("sizes", (("/ledger-export\r\r\r", "sha256"), ("s", "in all")), theme="light"),
+    Shot("changes", (("/ledger-export\r\rgjjjd", "equirement"),)),
     Shot("doctor", (("4", "evidence"),)),
-    Shot("live", (("5", "will be full"), ("", "baseline reset"))),
+    Shot("live", (("5", "will be full"), ("", "hb-0010"), ("k", "what"))),
     Shot("preference", (("6", "revision"), ("-", "plan"))),
     Shot("sources", (("7", "Release"), ("jjjjj", "runbook")), theme="light"),
 )
