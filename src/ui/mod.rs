@@ -1,7 +1,7 @@
 //! The terminal UI, and the only user of ratatui and crossterm.
 //!
 //! A key becomes an action, an action changes a screen's state, and drawing only reads state.
-//! The UI thread does no I/O: that is for [jobs].
+//! Files are read by [jobs], not by the UI thread, but for the pages of a JSON Lines file.
 
 mod app;
 mod canvas;

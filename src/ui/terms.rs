@@ -24,6 +24,7 @@ const EVERYWHERE: &[Term] = &[
     marks("●2", "", "On the Doctor tab: how many problems will not go away by themselves"),
     word("session", "One conversation of Codex or Claude Code"),
     word("turn", "One round of LoopX's: the agent asks what to do, works, and reports back"),
+    word("prompt", "One message to the host, and all the work on it"),
     word("guard", "The command with which an agent asks LoopX what to do: quota should-run"),
     word("response", "The guard's answer to one call"),
     word("packet", "The work context in a response: the goal, the Todo and the requirements"),
@@ -32,9 +33,11 @@ const EVERYWHERE: &[Term] = &[
     word("full", "The agent was pointed at a file with the whole packet"),
     word("delta", "The agent was pointed at only what changed since the response before"),
     word("baseline", "The earlier packet that a delta is measured against"),
-    word("recovery", "For a file, the whole packet. For a turn, one held up by an earlier unsettled turn"),
+    word("recovery", "A turn that was held up by an earlier, unsettled one"),
     word("epoch", "The stretch from one fresh start to the next. Its first response is always full"),
-    word("journal", "LoopX's own record of what a session was sent, or of one run"),
+    word("session journal", "LoopX's list of what one session was sent"),
+    word("run record", "LoopX's record of one `loopx turn run-once`"),
+    word("context-read", "The command with which an agent reads a saved response, page by page"),
     word("hook", "A command that Codex runs to tell LoopX of a start, a compaction or a read"),
     word("digest", "A SHA-256 checksum. If one byte changes, it no longer matches"),
     word("offered", "The bytes that LoopX printed or pointed at, whether or not they arrived"),
@@ -42,9 +45,11 @@ const EVERYWHERE: &[Term] = &[
     marks("cut", " cut", "The host left part of a long output out before the model saw it"),
     marks("compaction", "compact", "The host replaced the conversation so far with a summary"),
     word("unsettled", "The turn took a Todo and ended without reporting back. That holds up the next"),
-    word("verified", "Checked against the files themselves"),
-    word("recorded", "A file says so"),
-    marks("likely", "likely", "The best guess that the evidence allows"),
+    marks(
+        "how sure",
+        "sure",
+        "Certain: checked against the files. Sure: a file says so. Likely: it follows from the evidence",
+    ),
 ];
 
 const SESSIONS: &[Term] = &[

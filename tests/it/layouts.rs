@@ -41,7 +41,7 @@ fn live() {
 fn preference() {
     let script = three_turns();
     let mut terminal = open(&script, 80, 24);
-    terminal.wait_for("s1").send("6").wait_for("loopx").wait_for_no("asking");
+    terminal.wait_for("s1").send("6").wait_for("No loopx was found");
     insta::assert_snapshot!(without_times(&mut terminal));
 }
 

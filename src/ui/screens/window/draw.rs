@@ -28,7 +28,7 @@ impl Window {
         let [top, middle, bottom] = Layout::vertical(heights).areas(area);
         self.draw_summary(canvas, top, &shown);
         if area.width >= WIDE && !shown.holding.requirements.is_empty() {
-            let widths = [Constraint::Fill(1), Constraint::Length((area.width / 3).clamp(46, 70))];
+            let widths = [Constraint::Fill(1), Constraint::Length((area.width / 2).min(100))];
             let [left, right] = Layout::horizontal(widths).areas(middle);
             self.draw_items(canvas, left, &shown);
             self.draw_requirements(canvas, right, &shown);
