@@ -125,6 +125,11 @@ fn the_tree_alone_makes_no_claim_that_is_confident_and_wrong() {
     }
 }
 
+/// A healthy session of the same agent followed this one, so its finding is only a note.
+fn is_replaced(case: &Case, session: &Value) -> bool {
+    case.name == "mixed" && session["session_id"].to_string().contains("f525a6da")
+}
+
 /// The fixtures list causes of full responses only. In one, the agent also never settled its first turn.
 fn standing(answer: &Value) -> Vec<&Value> {
     list(&answer["findings"])
@@ -145,10 +150,8 @@ fn doctor_names_each_standing_cause_and_no_other() {
             format!("{} {} {trigger}", it["session_id"], it[cause])
         };
         let mut found: Vec<_> = standing(&answer).into_iter().map(|finding| key(finding, "code")).collect();
-        // A healthy session followed this one.
-        let is_replaced =
-            |session: &Value| case.name == "mixed" && session["session_id"].to_string().contains("f525a6da");
-        let troubled = list(&case.expected["sessions"]).iter().filter(|it| !it["cause"].is_null() && !is_replaced(it));
+        let troubled =
+            list(&case.expected["sessions"]).iter().filter(|it| !it["cause"].is_null() && !is_replaced(&case, it));
         let mut expected: Vec<_> = troubled.map(|session| key(session, "cause")).collect();
         found.sort();
         expected.sort();
@@ -164,8 +167,11 @@ fn doctor_gets_as_far_as_the_tree_alone_allows() {
     for case in cases().map(Case::without_transcripts) {
         let answer = case.run("doctor").json();
         let codes: Vec<_> = standing(&answer).into_iter().map(|finding| &finding["code"]).collect();
-        let supported: Vec<_> =
-            list(&case.expected["sessions"]).iter().map(|it| list(&it["tree_alone_supports"])).collect();
+        let supported: Vec<_> = list(&case.expected["sessions"])
+            .iter()
+            .filter(|it| !is_replaced(&case, it))
+            .map(|it| list(&it["tree_alone_supports"]))
+            .collect();
         for verdicts in supported.iter().filter(|verdicts| !verdicts.is_empty()) {
             assert!(
                 verdicts.iter().any(|verdict| codes.contains(&verdict)),

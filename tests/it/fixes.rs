@@ -68,6 +68,36 @@ fn a_thread_that_began_while_off_is_only_told_to_resume() {
 }
 
 #[test]
+fn taking_out_the_switch_that_turns_delivery_off_clears_its_finding() {
+    for (command, named) in
+        [("GUARD --context-delivery off", "`off` flag"), ("LOOPX_CONTEXT_DELIVERY=off GUARD", "Unset")]
+    {
+        let stage = Script::new();
+        let mut thread = stage.thread("s1");
+        let plain = thread.command.clone();
+        thread.command = command.replace("GUARD", &plain);
+        thread.inline();
+        assert!(only(&stage, "not_activated")["fix"].as_str().unwrap().contains(named));
+        thread.command = plain;
+        thread.full();
+        assert_eq!(standing(&stage), [] as [Value; 0]);
+    }
+}
+
+#[test]
+fn trusting_the_hooks_and_resuming_clears_their_finding() {
+    let stage = Script::new();
+    stage.declare_hook("", |_| String::new());
+    let mut thread = stage.thread("s1");
+    thread.unbound();
+    assert_eq!(only(&stage, "hooks_missing")["trigger"], "untrusted");
+    std::fs::remove_file(stage.path(".codex/config.toml")).unwrap();
+    stage.declare_hook("", str::to_owned);
+    thread.full();
+    assert_eq!(standing(&stage), [] as [Value; 0]);
+}
+
+#[test]
 fn each_chmod_clears_its_finding() {
     for code in ["unsafe_root", "unsafe_session_dir", "journal_discarded", "baseline_unsafe"] {
         let stage = Script::new();

@@ -165,8 +165,10 @@ fn the_doctor_fails_and_names_the_setting_where_an_agent_works() {
         let doctor = || sandbox.run(["--home", "home", "--no-history", "--json", "doctor"]);
         assert_eq!(doctor().code, 0);
         let declared = files_under(&sandbox.path("home")).into_iter().filter(|file| file.ends_with("hooks.json"));
-        for file in declared {
-            std::fs::write(file.with_file_name(name), text).unwrap();
+        let broken: Vec<_> =
+            declared.map(|file| file.with_file_name(name)).map(|file| (std::fs::read(&file).ok(), file)).collect();
+        for (_, file) in &broken {
+            std::fs::write(file, text).unwrap();
         }
         let (code, report) = (doctor().code, doctor().json());
         let finding = &report["findings"][0];
@@ -174,5 +176,9 @@ fn the_doctor_fails_and_names_the_setting_where_an_agent_works() {
         assert!(finding["evidence"].to_string().contains(words), "{finding}");
         let item = report["checklist"].as_array().unwrap().iter().find(|item| item["subject"] == "hooks").unwrap();
         assert!(item["verdict"] == "warning" && item["text"].as_str().unwrap().contains(words), "{item}");
+        for (before, file) in &broken {
+            std::fs::write(file, before.as_deref().unwrap_or_default()).unwrap();
+        }
+        assert_eq!(doctor().code, 0);
     }
 }
