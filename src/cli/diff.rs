@@ -1,6 +1,8 @@
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use anyhow::Context;
+use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -19,7 +21,7 @@ const BATCH: usize = 2048;
 
 #[derive(Debug, clap::Args)]
 pub struct Diff {
-    /// The earlier JSON file or capture directory; - is standard input
+    /// The earlier JSON file or capture directory, or TRANSCRIPT#RECORD for a printed packet; - is standard input
     a: PathBuf,
     /// The later one
     b: PathBuf,
@@ -63,15 +65,15 @@ impl<'a> Row<'a> {
 }
 
 impl Diff {
-    pub fn run(self, _: &Options, out: &mut Output) -> anyhow::Result<Answer> {
-        let pair = Pair::locate(&Source::Named(self.a.clone()), &Source::Named(self.b.clone()))?;
+    pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
+        let pair = Pair::locate(&source(&self.a, options)?, &source(&self.b, options)?)?;
         let news = pair.compare()?;
         let [a, b] = [&pair.old, &pair.new].map(|source| source.path().to_string_lossy());
         if out.wants_json() {
             let rows = news.groups.iter().flat_map(|group| group.entries.iter().map(|entry| Row::new(group, entry)));
             out.json(&Report { a, b, changes: rows.collect() })?;
         } else {
-            if pair.old.path() != self.a || pair.new.path() != self.b {
+            if [&pair.old, &pair.new].iter().any(|source| matches!(source, Source::Found(_))) {
                 out.table(&[], [("-", a), ("+", b)].map(|(sign, path)| vec![Tone::Dim.of(format!("{sign} {path}"))]))?;
             }
             self.print(&news, out)?;
@@ -150,6 +152,25 @@ impl Diff {
         let excerpt = news.marked(entry, if self.all { usize::MAX } else { PIECE_WIDTH });
         label.into_iter().chain(excerpt.map(cell)).collect()
     }
+}
+
+/// A file of that very name comes first. Otherwise `TRANSCRIPT#RECORD` is the packet that was printed there.
+fn source(operand: &Path, options: &Options) -> anyhow::Result<Source> {
+    let split = operand.to_str().and_then(|text| text.rsplit_once('#'));
+    let Some((file, number)) = split.filter(|(file, _)| !operand.exists() && Path::new(file).is_file()) else {
+        return Ok(Source::Named(operand.to_owned()));
+    };
+    let session = super::usage::named(Path::new(file), &options.places()?)?;
+    let calls = session.responses.iter().filter_map(|response| response.call.as_ref());
+    let calls = calls.filter(|call| call.transcript == session.transcripts[0].path).collect_vec();
+    let call = calls.iter().find(|call| call.packet_number() == number).with_context(|| {
+        if calls.is_empty() {
+            return format!("{file} holds no packet of LoopX's");
+        }
+        let latest = calls.iter().tail(10).map(|call| call.packet_number()).join(", ");
+        format!("{file} has no packet in record {number}; the latest are in records {latest}")
+    })?;
+    crate::scan::printed_packet(call)
 }
 
 fn sign(indent: &str, entry: &Entry) -> Cell {

@@ -172,7 +172,7 @@ pub(super) fn names_a_file(wanted: &Path) -> bool {
     wanted.exists() || fs::is_pipe(wanted) || wanted.components().count() > 1 || wanted.extension().is_some()
 }
 
-fn named(path: &Path, places: &Places) -> anyhow::Result<Session> {
+pub(super) fn named(path: &Path, places: &Places) -> anyhow::Result<Session> {
     if path.is_dir() {
         bail!("{} is a directory; name a transcript in it, or use --codex-home or --claude-home", path.display());
     }

@@ -1,4 +1,4 @@
-//! A sample home, written in LoopX's and Codex's own shapes and order, and an agent that works in it.
+//! A sample home, written in LoopX's, Codex's and Claude Code's own shapes and order, and an agent that works in it.
 //!
 //! [`write`] makes the home that `ctxscope demo` shows. Tests stage their own:
 //!
@@ -18,6 +18,8 @@
 //! ```
 
 mod agent;
+mod claude_agent;
+mod claude_transcript;
 mod clock;
 mod goal;
 mod guard;
@@ -32,6 +34,8 @@ mod story;
 mod view;
 
 pub use agent::Agent;
+pub use claude_agent::ClaudeAgent;
+pub use claude_transcript::ClaudeTranscript;
 pub use goal::Goal;
 pub use guard::Response;
 pub use home::DemoHome;

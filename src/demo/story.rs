@@ -17,8 +17,8 @@ const TURNS_PER_EPOCH: u32 = 40;
 /// In a fleet with faults, the first few of every so many sessions have one.
 const FAULT_CYCLE: u32 = 20;
 
-/// Writes five sessions of the last hours: a healthy one, one with a compaction, one without hooks, one whose
-/// baseline was tampered with, and a stuck one on LoopX 2.1.1. Returns the healthy one, to be carried on.
+/// Writes six sessions of the last hours: a healthy one, one with a compaction, one without hooks, one whose baseline
+/// was tampered with, a stuck one on LoopX 2.1.1, and one of Claude Code. Returns the healthy one, to be carried on.
 pub fn write(directory: &Path) -> anyhow::Result<Agent> {
     let stage =
         prepare(directory, &[Goal::LedgerExport, Goal::SearchIndex, Goal::PhotoSync], HEARTBEAT * 60, Switch::On)?;
@@ -29,6 +29,14 @@ pub fn write(directory: &Path) -> anyhow::Result<Agent> {
     let mut stuck = start(Goal::InvoiceMailer, "codex-night", 170)?;
     take_turns(&mut stuck, 3)?;
     Fault::Stuck.befall(&mut stuck)?;
+
+    let mut claude = stage.ago(Duration::from_mins(130)).start_claude_code(Goal::InvoiceMailer, "claude-day");
+    claude.respond_reading_copy()?;
+    claude.wait(HEARTBEAT);
+    claude.respond_with_sub_agent()?;
+    claude.wait(HEARTBEAT);
+    claude.transcript.compact()?;
+    claude.respond()?;
 
     let mut tampered = start(Goal::PhotoSync, "codex-mobile", 135)?;
     take_turns(&mut tampered, 2)?;

@@ -19,13 +19,7 @@ pub(super) fn of_guards(responses: &[&Response], scope: Scope<'_>) -> Option<Fin
     let evidence = Evidence { text: cut_in_words(response)?, location: response.transcript_location() };
     let finding = match response.call.as_ref()?.host {
         Host::Codex => finding(response.cut()?, response.at, is_latest, evidence, scope),
-        Host::ClaudeCode => {
-            let settings = scope.machine.places.home_of(Host::ClaudeCode)?.join("settings.json");
-            let fix = super::claude_code::cut_fix(response, &settings.display().to_string())?;
-            let was_read = response.saved_copy().is_some_and(|copy| copy.read_whole_by.is_some());
-            let severity = if is_latest && !was_read { Severity::Warning } else { Severity::Info };
-            Finding { confidence: Confidence::Recorded, ..Finding::issue(Issue::OutputCut, severity, evidence, fix) }
-        }
+        Host::ClaudeCode => super::claude_code::cut_finding(response, is_latest, evidence, scope.machine)?,
     };
     Some(Finding {
         responses: responses.iter().filter(|response| response.cut().is_some()).count(),

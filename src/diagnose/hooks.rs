@@ -160,6 +160,9 @@ fn other_unusable_files(machine: &Machine, faults: &[HookFault]) -> Vec<Evidence
 
 /// Hooks that are declared but do not run, and settings that cannot be read.
 pub(super) fn findings(model: &Model) -> Vec<Finding> {
+    if model.is_without_codex() {
+        return Vec::new();
+    }
     let machine = &*model.machine;
     // Without the feature no hook is needed.
     let faults = if machine.has_feature() { faults(model) } else { Vec::new() };
@@ -200,6 +203,9 @@ pub(super) fn findings(model: &Model) -> Vec<Finding> {
 
 /// The checklist's lines on hooks. There is a tick only if there is no other line.
 pub(super) fn items(model: &Model) -> Vec<Item> {
+    if model.is_without_codex() {
+        return Vec::new();
+    }
     let machine = &*model.machine;
     let (hooks, faults) = (&machine.hooks, faults(model));
     let item = |verdict, evidence| Item::new(Subject::Hooks, verdict, evidence);

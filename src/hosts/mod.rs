@@ -14,6 +14,7 @@ mod transcript;
 use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 
+pub use claude_code::BashLimit;
 pub use output::{Execution, FullerCopy, Part, StoredOutput, ToolCall, ToolOutput};
 use regex::bytes::Regex;
 pub use saved_copy::{CopyFile, SavedCopy};

@@ -38,7 +38,8 @@ impl Scope {
         let roots = machine.places.roots.iter().map(|root| &root.path).chain(&machine.places.looked);
         // Our own settings say which findings are accepted.
         let settings = crate::config::Settings::path().map(|path| crate::home::real(&path));
-        let files = machine.hooks.looked.iter().cloned().chain(settings).collect();
+        let bash_limit = machine.bash_limit.as_ref().map(|(limit, _)| limit.file.clone());
+        let files = machine.hooks.looked.iter().cloned().chain(settings).chain(bash_limit).collect();
         Self { trees, roots: roots.cloned().collect(), files }
     }
 

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use crate::config::Acceptance;
 use crate::home::Home;
+use crate::hosts::BashLimit;
 use crate::hosts::codex::OutputLimit;
 use crate::hosts::codex::hooks::{Hook, Hooks};
 use crate::loopx::capture::Problem;
@@ -23,6 +24,8 @@ pub struct Machine {
     pub hooks: Hooks,
     /// Codex's limit for a tool's output in each session's directory, and under `None` anywhere else.
     pub output_limits: BTreeMap<Option<PathBuf>, LimitSetting>,
+    /// Claude Code's limit for a command's output, and when its file was last written.
+    pub bash_limit: Option<(BashLimit, Timestamp)>,
     /// What the operator has accepted for these roots.
     pub accepted: Vec<Acceptance>,
     /// Beside each declared hook: where it keeps journals, if that is inside what we inspect.

@@ -110,6 +110,12 @@ impl Model {
         self.sessions.is_empty() && self.unattributed.is_empty()
     }
 
+    /// Whether there are sessions, all of another host, and none of LoopX's hooks for Codex either.
+    pub fn is_without_codex(&self) -> bool {
+        let has_codex = self.all_sessions().any(|session| session.host() == crate::hosts::Host::Codex);
+        !has_codex && self.all_sessions().next().is_some() && self.machine.hooks.declared.is_empty()
+    }
+
     pub fn all_sessions(&self) -> impl Iterator<Item = &Arc<Session>> {
         self.sessions.iter().chain(&self.other_sessions)
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Model, Response};
+use super::{Call, Model, Response};
 use crate::loopx::capture::Role;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +19,12 @@ impl Response {
             Some(files) => files.listing.is_some(),
             None => !self.is_pruned && self.decision.as_ref().is_some_and(|file| !file.is_outside),
         };
-        is_saved && !self.is_refusal
+        (is_saved || self.printed_packet().is_some()) && !self.is_refusal
+    }
+
+    /// The call that holds its whole packet, on a host for which LoopX saves none.
+    pub fn printed_packet(&self) -> Option<&Call> {
+        self.call.as_ref().filter(|call| !call.host.gets_deltas() && call.has_whole_packet())
     }
 
     /// Its file that has the part which `other` has in another response; failing that, the one that it opens with.

@@ -1,7 +1,7 @@
 //! One response to one guard call, with everything that any witness says of it.
 
 use std::ops::Deref;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -120,6 +120,24 @@ impl Call {
     /// The guard's output in the transcript.
     pub fn location(&self) -> Location {
         Location { path: self.transcript.clone(), pointer: self.host.output_pointer(self.record, self.part) }
+    }
+
+    /// Whether all of a packet is in the transcript, or in a copy that the host saved.
+    pub fn has_whole_packet(&self) -> bool {
+        let is_copied = self.lost_fields.as_ref().is_some_and(|lost| lost.is_complete);
+        let is_measured = matches!(self.printed, Printed::Packet { bytes: Some(_), .. });
+        self.was_shown && is_measured && (self.cut.is_none() || is_copied)
+    }
+
+    /// `TRANSCRIPT#RECORD`, with `.2` after it for the second packet of one output.
+    pub fn packet_name(&self) -> PathBuf {
+        let mut name = self.transcript.as_os_str().to_owned();
+        name.push(format!("#{}", self.packet_number()));
+        name.into()
+    }
+
+    pub fn packet_number(&self) -> String {
+        if self.rank == 0 { self.record.to_string() } else { format!("{}.{}", self.record, self.rank + 1) }
     }
 }
 

@@ -27,7 +27,11 @@ impl Display for Report {
             writeln!(f, "\nLeft out: {}.", counted(self.sessions_omitted, "older session"))?;
         }
         for session in &self.sessions {
-            let journal = if session.has_journal { "present" } else { "missing" };
+            let journal = match (session.has_journal, session.host.gets_deltas()) {
+                (true, _) => "present",
+                (false, true) => "missing",
+                (false, false) => "not needed",
+            };
             writeln!(f, "\n### {}\n\nJournal {journal}, transcript {}.", session.session, session.transcript)?;
             session.responses.fmt(f)?;
         }
@@ -48,14 +52,17 @@ impl Report {
         let preference = self.preference.value.map_or(self.preference.state.replace('_', " "), |it| it.to_string());
         let digests = self.digests.iter().map(|(status, count)| format!("{status} {count}")).join(", ");
         let turns = self.turns.iter().map(|(outcome, count)| format!("{outcome} {count}")).join(", ");
-        let rows = [
-            ("ctxscope", format!("{} on {}", versions.ctxscope, versions.system)),
-            ("LoopX", loopx),
-            ("Codex", or(versions.codex.iter().join(", "), "unknown")),
-            ("Preference", preference),
-            ("Digests", or(digests, "none to check")),
-            ("Turns", or(turns, "none")),
-        ];
+        let mut rows = vec![("ctxscope", format!("{} on {}", versions.ctxscope, versions.system)), ("LoopX", loopx)];
+        // No hook is listed on a machine without Codex.
+        if !self.hooks.is_empty() {
+            rows.push(("Codex", or(versions.codex.iter().join(", "), "unknown")));
+        }
+        if !versions.claude_code.is_empty() {
+            rows.push(("Claude Code", versions.claude_code.iter().join(", ")));
+        }
+        rows.push(("Preference", preference));
+        rows.push(("Digests", or(digests, "none to check")));
+        rows.push(("Turns", or(turns, "none")));
         let hooks = self.hooks.iter().map(|hook| [format!("{} hook", hook.event), hook.verdict.to_string()]);
         table(f, ["Setup", ""], rows.into_iter().map(|(label, value)| [label.into(), value]).chain(hooks))
     }
@@ -98,6 +105,7 @@ impl Response {
     fn cells(&self) -> [String; 9] {
         let why = self.confidence.map(|confidence| match self.cause {
             Some(cause) => format!("{} ({confidence})", coded(cause, self.trigger)),
+            None if !self.host_gets_deltas => "this host gets no deltas".into(),
             None => "unknown".into(),
         });
         let cut = self.is_cut.then(|| "cut by the host".to_owned());

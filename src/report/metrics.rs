@@ -43,7 +43,9 @@ pub fn metrics(model: &Model, checks: &[Check], now: Timestamp) -> String {
     page.single("failed_digests", "Checks whose file differs, is missing or is unreadable.", failed);
     let hooks =
         super::hook_verdicts(model).map(|(event, it)| (label("event", event), u8::from(it == Verdict::Trusted)));
-    page.gauge("hook_trusted", "Whether Codex's files declare and trust LoopX's hook.", hooks);
+    if !model.is_without_codex() {
+        page.gauge("hook_trusted", "Whether Codex's files declare and trust LoopX's hook.", hooks);
+    }
     let unread = model.blind_spots().count();
     page.single(
         "unreadable_places",

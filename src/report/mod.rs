@@ -12,6 +12,7 @@ use crate::hosts::codex::hooks::{HookEvent, Verdict};
 use crate::model::Model;
 
 /// How near each of LoopX's hooks comes to running.
-fn hook_verdicts(model: &Model) -> [(HookEvent, Verdict); HookEvent::ALL.len()] {
-    HookEvent::ALL.map(|event| (event, model.machine.hooks.verdict(event, None)))
+fn hook_verdicts(model: &Model) -> impl Iterator<Item = (HookEvent, Verdict)> {
+    let events: &[HookEvent] = if model.is_without_codex() { &[] } else { &HookEvent::ALL };
+    events.iter().map(|&event| (event, model.machine.hooks.verdict(event, None)))
 }

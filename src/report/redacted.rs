@@ -13,6 +13,7 @@ use serde::Serialize;
 use super::stand_ins::{Release, StandIn, StandIns};
 use crate::diagnose::{self, Code, Severity};
 use crate::diagnose::{Cause, Confidence, Trigger};
+use crate::hosts::Host;
 use crate::hosts::codex::hooks::{HookEvent, Verdict};
 use crate::loopx::preference::{Preference, Probe, Saved, Support};
 use crate::model::{self, Mode, Model, Name, Outcome, SessionKey};
@@ -45,6 +46,8 @@ pub(super) struct Versions {
     pub loopx: Option<Release>,
     pub loopx_state: &'static str,
     pub codex: BTreeSet<Release>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub claude_code: BTreeSet<Release>,
 }
 
 #[derive(Debug, Serialize)]
@@ -75,6 +78,7 @@ pub(super) struct Finding {
 #[derive(Debug, Serialize)]
 pub(super) struct Session {
     pub session: StandIn,
+    pub host: Host,
     pub has_journal: bool,
     pub transcript: &'static str,
     #[serde(flatten)]
@@ -103,6 +107,8 @@ pub(super) struct Response {
     pub full_bytes: Option<u64>,
     pub is_cut: bool,
     pub damaged_files: usize,
+    /// False on a host that gets whole packets, where there is no cause to find.
+    pub host_gets_deltas: bool,
     pub cause: Option<Cause>,
     pub trigger: Option<Trigger>,
     pub confidence: Option<Confidence>,
@@ -123,7 +129,7 @@ impl Report {
                 state: saved.state(),
                 value: if let Saved::Value(value) = saved { Some(*value) } else { None },
             },
-            hooks: super::hook_verdicts(model).map(|(event, verdict)| Hook { event, verdict }).into(),
+            hooks: super::hook_verdicts(model).map(|(event, verdict)| Hook { event, verdict }).collect(),
             digests: checks.iter().filter(|it| !it.excused).counts_by(|check| check.status).into_iter().collect(),
             turns: model.turns().counts_by(|turn| turn.outcome(now)).into_iter().collect(),
             findings: findings.into_iter().map(|finding| names.finding(finding)).collect(),
@@ -136,7 +142,8 @@ impl Report {
 
 impl Versions {
     fn of(sessions: &[Arc<model::Session>], probe: Option<&Probe>) -> Self {
-        let codex = |session: &Arc<model::Session>| Release::of(session.transcript()?.content.version.as_ref()?);
+        let release = |session: &Arc<model::Session>| Release::of(session.transcript()?.content.version.as_ref()?);
+        let of_host = |host| sessions.iter().filter(|session| session.host() == host).filter_map(release).collect();
         Self {
             ctxscope: env!("CARGO_PKG_VERSION"),
             system: std::env::consts::OS,
@@ -151,7 +158,8 @@ impl Versions {
                     Support::Unknown => "with an unknown kind of context delivery",
                 },
             },
-            codex: sessions.iter().filter(|it| it.host() == crate::hosts::Host::Codex).filter_map(codex).collect(),
+            codex: of_host(Host::Codex),
+            claude_code: of_host(Host::ClaudeCode),
         }
     }
 }
@@ -211,6 +219,7 @@ impl<'a> Names<'a> {
     fn session(&mut self, session: &'a model::Session) -> Session {
         Session {
             session: self.sessions.of(session.key),
+            host: session.host(),
             has_journal: session.journal().is_some(),
             transcript: match session.transcript() {
                 Some(transcript) if transcript.is_sound() => "sound",
@@ -244,6 +253,7 @@ impl<'a> Names<'a> {
             full_bytes: row.full_bytes(),
             is_cut: row.cut().is_some(),
             damaged_files: row.problems.len(),
+            host_gets_deltas: row.call.as_ref().is_none_or(|call| call.host.gets_deltas()),
             cause: why.as_ref().and_then(|why| why.cause),
             trigger: why.as_ref().and_then(|why| why.trigger),
             confidence: why.as_ref().map(|why| why.confidence),

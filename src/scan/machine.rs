@@ -9,6 +9,7 @@ use super::areas::chosen_inside;
 use crate::config::{Acceptance, Settings};
 use crate::fs::{self, Access, Stamp};
 use crate::home::real;
+use crate::hosts::BashLimit;
 use crate::hosts::codex::hooks::{Aim, Hooks};
 use crate::hosts::codex::output_limit;
 use crate::loopx::capture::ProblemKind;
@@ -29,6 +30,7 @@ pub(super) fn read(places: Places, workspaces: &BTreeSet<PathBuf>) -> Machine {
         journal_places: hooks.declared.iter().map(|hook| journal_place(&hook.aim, &places)).collect(),
         hooks,
         output_limits: output_limits(&places, workspaces),
+        bash_limit: places.claude_home.as_deref().map(bash_limit),
         preference: places.root().map(read_preference).unwrap_or_default(),
         owner: places.root().map_or_else(fs::current_user, owner_of),
         problems: places.problems.iter().map(|(path, problem)| ProblemKind::from(problem.clone()).at(path)).collect(),
@@ -74,6 +76,12 @@ fn output_limits(places: &Places, workspaces: &BTreeSet<PathBuf>) -> BTreeMap<Op
         limits.insert(workspace, LimitSetting { limit, written });
     }
     limits
+}
+
+fn bash_limit(claude_home: &Path) -> (BashLimit, Timestamp) {
+    let limit = BashLimit::read(claude_home);
+    let written = super::modified(&real(&limit.file));
+    (limit, written)
 }
 
 fn add_root(machine: &mut Machine, root: &Root) {

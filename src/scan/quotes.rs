@@ -12,7 +12,7 @@ use crate::model::{Location, Model};
 
 /// What LoopX said at `location`: a saved decision, or a tool's output in one of the model's transcripts.
 pub fn failure_at(location: &Location, model: &Model) -> Result<Failure, fs::Problem> {
-    let mut transcripts = model.all_sessions().flat_map(|session| &session.transcripts);
+    let mut transcripts = model.all_sessions().flat_map(|session| session.all_transcripts());
     let Some(transcript) = transcripts.find(|transcript| transcript.path == location.path) else {
         let bytes = fs::read(&location.path, fs::Links::Refuse, PRIVATE_FILE_LIMIT)?;
         return Ok(Failure::of_reply(Document::salvage(bytes, Layout::Single).root()));
@@ -23,7 +23,7 @@ pub fn failure_at(location: &Location, model: &Model) -> Result<Failure, fs::Pro
 }
 
 /// It reads from the start, since an output's command line is in an earlier record.
-fn outputs_in(location: &Location, host: Host, record: u64) -> Result<Vec<ToolOutput>, fs::Problem> {
+pub(super) fn outputs_in(location: &Location, host: Host, record: u64) -> Result<Vec<ToolOutput>, fs::Problem> {
     let (mut parser, mut content) = (Parser::new(host), Transcript::new(host));
     let interest = Interest::in_outputs_with(&NEEDLES);
     let mut found = None;

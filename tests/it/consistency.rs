@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ctxscope::demo::{Agent, DemoHome, Goal, Heartbeat, RunOnce};
+use ctxscope::demo::{Agent, ClaudeAgent, DemoHome, Goal, Heartbeat, RunOnce};
 use ctxscope::diagnose;
 use ctxscope::history::History;
 use ctxscope::loopx::preference::Switch;
@@ -135,6 +135,39 @@ fn change(rng: &mut Rng, home: &DemoHome, agents: &mut Vec<Agent>) -> &'static s
     }
 }
 
+/// Like [`change`], for Claude Code's files. A log that is cut short may be one of them too.
+fn change_claude_code(rng: &mut Rng, home: &DemoHome, agent: &mut ClaudeAgent) -> &'static str {
+    match rng.u8(..8) {
+        0 => {
+            agent.transcript.compact().unwrap();
+            "a compaction in Claude Code"
+        }
+        1 => {
+            agent.respond_with_sub_agent().unwrap();
+            "a sub-agent"
+        }
+        2 => {
+            agent.respond_reading_copy().unwrap();
+            "a saved copy that is read back"
+        }
+        3 => {
+            let Some(file) = pick(rng, home.home(), |path| path.contains("/.claude/")) else { return "nothing" };
+            fs::remove_file(file).unwrap();
+            "a deleted file of Claude Code's"
+        }
+        4 => {
+            let settings = json!({"bashOutputMaxChars": rng.choice([100, 128_000])});
+            fs::create_dir_all(home.home().join(".claude")).unwrap();
+            fs::write(home.home().join(".claude/settings.json"), settings.to_string()).unwrap();
+            "another limit for Bash"
+        }
+        _ => {
+            agent.respond().unwrap();
+            "a turn in Claude Code"
+        }
+    }
+}
+
 #[test]
 fn following_changes_a_cold_load_and_a_warm_load_agree() {
     for seed in rounds(6) {
@@ -142,14 +175,18 @@ fn following_changes_a_cold_load_and_a_warm_load_agree() {
         let home = DemoHome::new(&sandbox.path("home")).unwrap();
         home.install_hooks(Goal::ALL[0]).unwrap();
         let mut agents = Vec::from(Goal::ALL.map(|goal| home.start(goal, "codex-main").unwrap()));
+        let mut claude = home.start_claude_code(Goal::InvoiceMailer, "claude");
         let history = History::at(sandbox.path("data/history.sqlite"));
         let mut followers = [History::off(), history.clone()].map(|history| Scanner::new(home.places(), history));
         for follower in &mut followers {
             follower.load();
         }
         let (mut before, mut done) = (snapshot(home.home()), Vec::new());
-        for _ in 0..30 {
-            done.push(change(&mut rng, &home, &mut agents));
+        for _ in 0..36 {
+            done.push(match rng.u8(..4) {
+                0 => change_claude_code(&mut rng, &home, &mut claude),
+                _ => change(&mut rng, &home, &mut agents),
+            });
             let after = snapshot(home.home());
             // As with the kernel, a directory is named only when it comes or goes.
             let differs = |path: &&PathBuf| match (before.get(*path), after.get(*path)) {

@@ -31,13 +31,14 @@ fn stories(sandbox: &Sandbox, home: &str) -> Value {
     let story = |session: &Value| {
         let rows = session["deliveries"].as_array().unwrap();
         let words: Vec<_> = rows.iter().map(|row| row["cause"].as_str().or(row["mode"].as_str()).unwrap()).collect();
-        (rows[0]["goal_id"].as_str().unwrap().to_owned(), words.join(" "))
+        let name = if rows[0]["agent_id"] == "claude-day" { &rows[0]["agent_id"] } else { &rows[0]["goal_id"] };
+        (name.as_str().unwrap().to_owned(), words.join(" "))
     };
     listing["sessions"].as_array().unwrap().iter().map(story).collect()
 }
 
 #[test]
-fn the_demo_home_tells_its_five_stories_wherever_it_is_moved() {
+fn the_demo_home_tells_its_stories_wherever_it_is_moved() {
     let sandbox = Sandbox::new();
     assert_eq!(sandbox.run(["demo", "--write", "it's a démo"]).code, 0);
     let expected = json!({
@@ -45,6 +46,7 @@ fn the_demo_home_tells_its_five_stories_wherever_it_is_moved() {
         "search-index": "cold_start delta delta delta epoch_changed delta delta",
         "photo-sync": "cold_start delta baseline_tampered delta",
         "docs-site": "hooks_missing hooks_missing hooks_missing hooks_missing",
+        "claude-day": "inline inline inline",
         "invoice-mailer": (["not_activated"; 6].join(" ")),
     });
     assert_eq!(stories(&sandbox, "it's a démo"), expected);

@@ -6,6 +6,7 @@ mod support;
 
 mod browsing;
 mod changes;
+mod claude_code;
 mod codex;
 mod consistency;
 mod delta;

@@ -8,7 +8,7 @@ use crate::diagnose::hooks::hook_fault;
 use crate::diagnose::{Cause, Evidence, Trigger, Why};
 use crate::loopx::calls::{Printed, Switch};
 use crate::loopx::capture::Role;
-use crate::model::Step;
+use crate::model::{Response, Step};
 use crate::text::date_time;
 
 pub const INLINE: &[Rule] = &[
@@ -116,7 +116,7 @@ fn guard_refused(step: &Step<'_>) -> Option<Why> {
     let row = step.response;
     let has_decided = match row.printed() {
         Some(Printed::Packet { packet, .. }) if row.capture().is_none() => {
-            packet.turn_instance_id.is_some() || packet.observed_at.is_some()
+            packet.turn_instance_id.is_some() || packet.observed_at.is_some() || !needs_turn_id(row)
         }
         _ => row.capture().is_some() || row.trace.is_some(),
     };
@@ -124,6 +124,11 @@ fn guard_refused(step: &Step<'_>) -> Option<Why> {
     let in_decision = |file: &crate::model::FileRef| Evidence::field(&file.path, "reason", &text);
     let evidence = row.decision.as_ref().map_or_else(|| shown_by(row, &text), in_decision);
     (row.is_refusal && has_decided).then(|| Why::new(Cause::GuardRefused, Recorded, evidence))
+}
+
+/// Only delivery by reference needs one, so a host that gets whole packets calls the guard without.
+fn needs_turn_id(response: &Response) -> bool {
+    response.call.as_ref().is_none_or(|call| call.host.gets_deltas())
 }
 
 /// Whether the guard decided, and failed only afterwards.
@@ -181,7 +186,9 @@ fn unsafe_root(step: &Step<'_>) -> Option<Why> {
 pub fn rejected(step: &Step<'_>) -> Why {
     let row = step.response;
     let text = match row.invocation() {
-        Some(flags) if !flags.has_turn => "LoopX rejected a call that had no --turn-instance-id or --begin-turn",
+        Some(flags) if !flags.has_turn && needs_turn_id(row) => {
+            "LoopX rejected a call that had no --turn-instance-id or --begin-turn"
+        }
         _ => "LoopX rejected the call before deciding",
     };
     let why = Why::new(Cause::Rejected, Recorded, shown_by(row, text));

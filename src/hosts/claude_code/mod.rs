@@ -6,6 +6,7 @@ mod items;
 mod output;
 mod parser;
 mod record;
+mod settings;
 mod window;
 
 pub(super) use files::{directories, recognise, saved_copy};
@@ -13,3 +14,4 @@ pub(super) use items::item_text;
 pub(super) use output::{CUT_NEEDLES, output_pointer, unwrapped};
 pub use parser::Parser;
 pub(super) use record::is_record;
+pub use settings::BashLimit;

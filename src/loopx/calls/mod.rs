@@ -13,7 +13,7 @@ pub use command::{Invocation, Switch, declares_supported_host, without_preamble}
 pub use failure::Failure;
 pub use gap::LostFields;
 use jiff::Timestamp;
-pub use printed::Printed;
+pub use printed::{Printed, guard_replies};
 use printed::{Reply, replies};
 use serde::{Deserialize, Serialize};
 

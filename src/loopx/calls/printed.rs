@@ -52,8 +52,17 @@ impl Reply {
 
 /// LoopX's replies in a command's output, which may be cut or have other lines around them.
 pub fn replies<'a>(output: &'a str, home: &'a Home) -> impl Iterator<Item = Reply> + 'a {
-    objects(output)
-        .flat_map(|text| replies_in(Document::salvage(text, Layout::Single).root(), text.len() as u64 + 1, home))
+    objects(output).flat_map(|text| replies_of(text, home))
+}
+
+/// The text of each of the guard's replies among them.
+pub fn guard_replies(output: &str) -> impl Iterator<Item = &str> {
+    let is_guard = |reply: &Reply| matches!(reply, Reply::Guard(_));
+    objects(output).filter(move |text| replies_of(text, &Home::default()).iter().any(is_guard))
+}
+
+fn replies_of(text: &str, home: &Home) -> Vec<Reply> {
+    replies_in(Document::salvage(text, Layout::Single).root(), text.len() as u64 + 1, home)
 }
 
 /// The JSON objects that begin a line of `output`.

@@ -1,7 +1,7 @@
 //! `watch` and the Live screen, on a home that changes under them.
 
 mod faults;
-mod recorder;
+pub mod recorder;
 mod screen;
 mod turns;
 

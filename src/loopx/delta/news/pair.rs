@@ -1,6 +1,9 @@
 //! The two files that a comparison reads.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Context;
 
 use super::News;
 use crate::json::Document;
@@ -13,11 +16,13 @@ pub enum Source {
     Named(PathBuf),
     /// In another program's tree.
     Found(PathBuf),
+    /// A packet that was printed into a transcript, with the name that `diff` knows it by.
+    Printed { name: PathBuf, text: Arc<str> },
 }
 
 impl Source {
     pub fn path(&self) -> &Path {
-        let (Self::Named(path) | Self::Found(path)) = self;
+        let (Self::Named(path) | Self::Found(path) | Self::Printed { name: path, .. }) = self;
         path
     }
 
@@ -25,6 +30,9 @@ impl Source {
         match self {
             Self::Named(path) => Document::read_named(path),
             Self::Found(path) => Document::read(path),
+            Self::Printed { name, text } => {
+                Document::parse(text.as_bytes().to_vec()).with_context(|| name.display().to_string())
+            }
         }
     }
 

@@ -23,7 +23,9 @@ pub(super) fn ask_for_pair(shell: &mut Shell) {
 fn ask(old: Option<Operand>, shell: &mut Shell) {
     let title = old.as_ref().map_or_else(|| "Compare".to_owned(), |old| format!("Compare {} with", old.label()));
     let all = shell.shared.model.iter().flat_map(|model| model.responses());
-    let responses = all.filter(|it| saved(it).is_some()).k_smallest_by_key(LISTED, |it| Reverse(it.at));
+    let responses = all
+        .filter(|it| saved(it).is_some() || it.printed_packet().is_some())
+        .k_smallest_by_key(LISTED, |it| Reverse(it.at));
     let responses = responses.cloned().collect_vec();
     if responses.is_empty() {
         return ask_for_path(&title, old, shell);

@@ -49,12 +49,18 @@ impl Operand {
                 anyhow::bail!("{} is a pipe. `ctxscope diff` reads pipes; this screen needs files.", path.display())
             }
             Self::Path(path) => Ok(Source::Named(path.clone())),
-            Self::Response(delivery) => saved(delivery).with_context(|| {
-                format!(
+            Self::Response(response) => match (saved(response), response.printed_packet()) {
+                (Some(source), _) => Ok(source),
+                (None, Some(call)) => crate::scan::printed_packet(call),
+                (None, None) if response.call.as_ref().is_some_and(|call| !call.host.gets_deltas()) => anyhow::bail!(
+                    "No whole copy of {}'s packet is left: it was cut or filtered. Press [ or ] for another turn.",
+                    self.label()
+                ),
+                (None, None) => anyhow::bail!(
                     "{} left no capture, or LoopX has since removed it. Press [ or ] for another turn.",
                     self.label()
-                )
-            }),
+                ),
+            },
         }
     }
 }

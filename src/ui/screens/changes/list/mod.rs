@@ -198,6 +198,7 @@ pub(super) fn opening(source: &Source, label: &str) -> Opening {
     match source {
         Source::Named(path) => Opening::named(path),
         Source::Found(path) => Opening::file(path).labelled(label),
+        Source::Printed { text, .. } => Opening::text(label, text.to_string()),
     }
 }
 
