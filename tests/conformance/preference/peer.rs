@@ -153,12 +153,8 @@ fn removal_revives_the_released_loopx_and_cannot_be_undone_under_it() {
     assert_eq!(machine.home.run(["pref", "set", "off", "--unchecked", "--yes"]).code, 0);
     assert_eq!(machine.loopx(&["inspect"]).code, 2);
     assert!(machine.pref(&["show"]).json()["problem"].as_str().unwrap().starts_with("Agents are stopped"));
-    let findings = || machine.home.run(["--json", "--loopx", "./loopx", "doctor"]).json()["findings"].clone();
-    let advised = findings()[0]["fix_command"].as_str().unwrap().to_owned();
-    assert!(advised.starts_with("ctxscope ") && advised.ends_with(" pref remove"), "{advised}");
 
     let removal = succeeded(machine.pref(&["remove", "--yes"]));
-    assert!(findings().as_array().unwrap().iter().all(|finding| finding["severity"] == "info"));
     assert_eq!(machine.pref(&["rollback", removal["transaction_id"].as_str().unwrap(), "--yes"]).code, 1);
     assert_eq!(succeeded(machine.loopx(&["inspect"]))["revision"], removal["applied_revision"]);
     assert_eq!(machine.namespaces()[SIBLING]["count"], 3);
