@@ -145,7 +145,8 @@ impl Doctor {
         let (standing, mut notes): (Vec<_>, Vec<_>) =
             diagnose::merged(findings).into_iter().partition(|(it, _)| it.is_standing() || self.all);
         notes.sort_by_key(|(note, _)| !note.is_accepted);
-        for (finding, sessions) in standing.iter().chain(notes.iter().find(|(note, _)| lacks_feature(note))) {
+        let lack = notes.iter().position(|(note, _)| lacks_feature(note)).map(|at| notes.remove(at));
+        for (finding, sessions) in standing.iter().chain(&lack) {
             out.line([])?;
             out.line(doctor::heading(finding, *sessions))?;
             out.fields(&with_paths(doctor::fields(finding), &model.machine.places.home))?;

@@ -34,7 +34,7 @@ pub use why::{Cause, Confidence, Evidence, Trigger, Why};
 
 use jiff::Timestamp;
 
-use crate::loopx::preference::Probe;
+use crate::loopx::preference::{Change, Probe};
 use crate::model::Model;
 
 /// Everything that the doctor has to say.
@@ -52,6 +52,10 @@ pub fn examine(model: &Model, probe: Option<&Probe>, now: Timestamp) -> Examinat
     if let Some(mut finding) = finding.flatten().filter(is_news) {
         finding.apply_acceptance(&model.machine);
         findings.insert(findings.partition_point(|known| known.severity > finding.severity), finding);
+    }
+    // Where the entry has to go, changing its value is no advice.
+    if findings.iter().any(|finding| matches!(finding.fix.preference, Some(Change::Remove))) {
+        findings.retain(|finding| !matches!(finding.fix.preference, Some(Change::Set(_))));
     }
     // The LoopX that was examined may not be the one that a later command would find.
     let loopx = probe.and_then(Probe::installed).and_then(|installed| installed.program.as_deref());

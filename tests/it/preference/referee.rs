@@ -16,7 +16,11 @@ fn a_loopx_without_the_namespace_allows_only_removal() {
     machine.install(&json!([{ "namespace": "notes" }]), "");
     assert!(text_at(&machine.done("show"), "problem").starts_with("Agents are stopped: LoopX 9.1"));
     machine.refuses("set on --yes --unchecked", 1, "does not know `context_delivery`");
+    let doctor = || machine.run(["--json", "--loopx", "./loopx", "doctor"]);
+    let findings = doctor().json()["findings"].as_array().unwrap().clone();
+    assert!(findings.len() == 1 && text_at(&findings[0], "fix_command").ends_with(" pref remove"), "{findings:?}");
     let removal = machine.done("remove --yes");
+    assert_eq!(doctor().code, 0);
     assert_eq!(machine.done("show")["problem"], Value::Null);
     machine.refuses(&format!("rollback {} --yes", text_at(&removal, "transaction_id")), 1, "stop every agent");
 }
