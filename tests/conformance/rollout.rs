@@ -89,7 +89,7 @@ fn prometheus_takes_the_metrics_and_the_example_alert() {
     });
     sandbox.write("home/operator/.loopx/goals/odd/rollout-event-log.jsonl", format!("{row}\n"));
     let metrics = sandbox.run(["--home", "home/operator", "metrics"]).stdout;
-    assert!(metrics.contains(r#"ctxscope_standing_causes{cause="hooks_missing",severity="warning"} 1"#), "{metrics}");
+    assert!(metrics.contains(r#"ctxscope_standing_causes{cause="epoch_changed",severity="warning"} 1"#), "{metrics}");
     let page = std::fs::File::open(sandbox.write("page.prom", &metrics)).unwrap();
     promtool(Command::new("promtool").args(["check", "metrics"]).stdin(page));
 
