@@ -191,11 +191,13 @@ impl fmt::Display for Size {
     }
 }
 
-/// A bar `cells` wide, filled to `part` of `whole` in eighths. Anything above zero shows.
+/// A bar `cells` wide, filled to `part` of `whole` in half cells. Anything above zero shows.
+///
+/// It is a line, since blocks on neighbouring rows would merge into a slab.
 pub fn bar(part: u64, whole: u64, cells: usize) -> String {
-    let eighths = (part.min(whole) as f64 / whole.max(1) as f64 * 8.0 * cells as f64).round() as usize;
-    let eighths = eighths.max(usize::from(part > 0));
-    let filled = "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8];
+    let halves = (part.min(whole) as f64 / whole.max(1) as f64 * 2.0 * cells as f64).round() as usize;
+    let halves = halves.max(usize::from(part > 0));
+    let filled = "━".repeat(halves / 2) + &"╸".repeat(halves % 2);
     format!("{filled:cells$.cells$}")
 }
 
@@ -265,7 +267,7 @@ mod tests {
 
     #[test]
     fn bars_fill_by_eighths_and_never_hide_a_part() {
-        assert_eq!([bar(1, 4, 10), bar(1, 9999, 2), bar(0, 0, 1)], ["██▌       ", "▏ ", " "]);
+        assert_eq!([bar(1, 4, 10), bar(1, 9999, 2), bar(0, 0, 1)], ["━━╸       ", "╸ ", " "]);
     }
 
     #[test]

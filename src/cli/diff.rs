@@ -108,7 +108,8 @@ impl Diff {
         let is_folded = !self.all && news.count(Topic::Volatile) > 0;
         out.line([plain(news.summary()), Tone::Dim.of(if is_folded { " (--all lists them)" } else { "" })])?;
         if news.defers_material() {
-            out.line([Tone::Dim.of("These are required views. To see what they defer, compare their directories.")])?;
+            out.line([Tone::Dim
+                .of("These files leave out what is read on demand. To see that too, compare their directories.")])?;
         }
         Ok(())
     }

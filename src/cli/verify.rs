@@ -43,7 +43,8 @@ impl Verify {
         }
         ensure!(
             paths.is_empty() || !checks.is_empty(),
-            "found no capture, journal or recorded digest there; `ctxscope digest FILE` prints any file's digests"
+            "found no capture, session journal or recorded digest there; `ctxscope digest FILE` prints any \
+             file's digests"
         );
         let is_relevant = |path: &Path| is_within(path) || paths.iter().any(|named| named.starts_with(path));
         let unread: Vec<_> = model.blind_spots().filter(|problem| is_relevant(&problem.path)).collect();

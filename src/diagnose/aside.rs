@@ -36,10 +36,10 @@ impl Aside {
 
     pub(super) fn label(self) -> &'static str {
         match self {
-            Self::Query => "query, no turn id",
+            Self::Query => "a question, not a turn",
             Self::OtherHost => "not from Codex",
             Self::NoDeltas => "this host gets no deltas",
-            Self::RawCopy => "raw copy",
+            Self::RawCopy => "copy for a script",
         }
     }
 

@@ -129,9 +129,9 @@ fn preference(machine: &Machine, findings: &[Finding]) -> Option<Item> {
         None if preference.is_delta_off() && is_accepted => {
             (Verdict::Note, "saved with deltas off, which you accepted")
         }
-        None if preference.is_off() => (Verdict::Warning, "saved off"),
+        None if preference.is_off() => (Verdict::Warning, "saved as off"),
         None if preference.is_delta_off() => (Verdict::Warning, "saved with deltas off"),
-        None if preference.is_saved() => (Verdict::Good, "saved on"),
+        None if preference.is_saved() => (Verdict::Good, "saved as on"),
         None if machine.has_feature() => (Verdict::Good, "none saved, so LoopX's default applies"),
         None => (Verdict::Note, "none saved"),
     };
@@ -147,10 +147,10 @@ fn session(session: &Session, worst: Option<&Finding>) -> Item {
         Some(finding) => (finding.severity.into(), finding.title.as_str()),
         None if session.responses.is_empty() => (Verdict::Note, "no response yet"),
         None if is_native => (Verdict::Good, "healthy"),
-        None => (Verdict::Note, "gets full responses"),
+        None => (Verdict::Note, "gets no deltas"),
     };
     let is_reset = worst.is_none() && session.journal().is_some_and(|journal| journal.is_reset());
-    let next = if is_reset { "; reset since then, so the next will be full" } else { "" };
+    let next = if is_reset { "; LoopX has started afresh since, so the next will be full" } else { "" };
     let responses = counted(session.responses.len(), "response");
     let counts = match (deltas, session.responses.len()) {
         (_, 0) => String::new(),

@@ -38,7 +38,7 @@ pub(super) fn of_reads(session: &Session, machine: &Machine) -> Option<Finding> 
     let text = format!("{} at {}", sizes_in_words(cut, host, "a page of context-read"), clock(read.at));
     let scope = Scope { machine, session: Some(session), response: None };
     Some(Finding {
-        title: "reader page cut".into(),
+        title: "context-read page cut".into(),
         meaning: "The model got only part of a saved response, and later deltas assume that it got all of it.",
         ..finding(cut, read.at, true, Evidence::at(location, text), scope)
     })
@@ -58,15 +58,15 @@ fn finding(cut: &Cut, at: Timestamp, is_current: bool, evidence: Evidence, scope
     let file = setting.and_then(|it| it.limit.file.clone()).or(user_file);
     let file = file.map_or("Codex's config.toml".into(), |file| file.display().to_string());
     let advice = if was_raised {
-        format!("Resume the thread: tool_output_token_limit has since been raised to {tokens}, which fits.")
+        format!("Resume the session: tool_output_token_limit has since been raised to {tokens}, which fits.")
     } else if fits {
         format!(
             "tool_output_token_limit is {tokens}, which fits, so the call or an override asked for less. Have the \
-             agent pass a max_output_tokens of {advised}, and resume the thread."
+             agent pass a max_output_tokens of {advised}, and resume the session."
         )
     } else {
         format!(
-            "Set `tool_output_token_limit = {advised}` at the top of {file}, then resume the thread. \
+            "Set `tool_output_token_limit = {advised}` at the top of {file}, then resume the session. \
              If the agent passes max_output_tokens, that must be as high."
         )
     };

@@ -140,7 +140,8 @@ impl Issue {
             Self::OutputCut => "The host cut the guard's output before the model saw it, and LoopX cannot tell.",
             Self::HostWithoutDeltas => "LoopX sends this host the whole packet every turn. That is not a fault.",
             Self::TurnUnsettled => {
-                "A turn took a Todo and ended without settling. After a heartbeat, LoopX gives that agent no other work."
+                "A turn took a Todo and did not settle, that is, report its work and spend its quota. After a \
+                 heartbeat, LoopX gives that agent no other work."
             }
             Self::TurnsFailing => "An agent's latest three turns failed, and LoopX starts the next as usual.",
             Self::DamagedFile => "A file cannot be read as what it should be.",
@@ -148,7 +149,7 @@ impl Issue {
                 "LoopX wrote a format that this ctxscope does not know, so it cannot be checked."
             }
             Self::HooksIncomplete => {
-                "A LoopX hook does not run, so a delta may be sent against a baseline that the model has lost."
+                "A LoopX hook does not run, so a delta may build on a response that the model has lost."
             }
         }
     }

@@ -13,7 +13,7 @@ use crate::model::{Machine, Response, Session, Step};
 use crate::text::{shell_command, shell_word};
 
 pub(super) const RESUME: &str =
-    "Resume the thread in Codex, or start a new one. The hooks are in order, and make a journal only then.";
+    "Resume the session in Codex, or start a new one. The hooks are in order, but begin a session journal only then.";
 
 /// We repair nothing: a fix is words, with commands to copy or a change to preview.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -191,7 +191,7 @@ impl Why {
             }
             (Cause::HooksMissing, Some(Trigger::NoHost)) if hook_fault(scope.machine, scope.session).is_none() => {
                 Fix::new(format!(
-                    "Add {} to the command of each LoopX hook, trust them again in Codex, then resume the thread.",
+                    "Add {} to the command of each LoopX hook, trust them again in Codex, then resume the session.",
                     scope.host_flag()
                 ))
             }

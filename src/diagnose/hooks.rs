@@ -14,7 +14,8 @@ use crate::model::{Location, Machine, Model, Session};
 use crate::shell;
 use crate::text::{counted, shell_command};
 
-const NO_JOURNAL: &str = "As LoopX's SessionStart hook is set up now, a new session will get no journal.";
+const NO_JOURNAL: &str =
+    "As LoopX's SessionStart hook is set up now, a new session will get no session journal, and so no deltas.";
 
 /// Why one of LoopX's hooks does not do its work.
 #[derive(Clone, Debug)]
@@ -49,7 +50,7 @@ pub fn hook_fault(machine: &Machine, session: Option<&Session>) -> Option<HookFa
     let directory = session.and_then(|session| session.directory.as_ref()?.path.parent());
     let ours = directory.or(machine.places.root().map(|root| root.path.as_path()));
     let ours = ours.map_or("another".into(), |path| machine.places.home.abbreviate(path));
-    let text = format!("the {event} hook in {file} keeps its journals under {theirs}, and the guard uses {ours}");
+    let text = format!("the {event} hook in {file} keeps session journals under {theirs}, and the guard uses {ours}");
     Some(HookFault { event, trigger: Some(Trigger::OtherRoot), evidence: Evidence::hook(hook, text) })
 }
 
@@ -224,7 +225,7 @@ pub(super) fn items(model: &Model) -> Vec<Item> {
         return vec![item(checklist::Verdict::Note, Evidence::note(text))];
     };
     if ran_untrusted(model) {
-        let text = "no file trusts them, but their journal shows that they ran";
+        let text = "no file trusts them, but a session journal shows that they ran";
         return vec![item(checklist::Verdict::Note, Evidence::hook(hook, text))];
     }
     let running = hooks.declared.iter().filter(|hook| hook.verdict == Verdict::Trusted);
@@ -246,5 +247,8 @@ fn is_aimed_at(machine: &Machine, hook: &Hook, session: Option<&Session>) -> boo
 pub fn shared_journal(machine: &Machine) -> Option<Evidence> {
     let hook =
         machine.hooks.best(HookEvent::SessionStart, None).filter(|hook| matches!(hook.aim, Aim::Directory(_)))?;
-    Some(Evidence::hook(hook, "the hooks use --codex-context-dir, so each new session takes over the one journal"))
+    Some(Evidence::hook(
+        hook,
+        "the hooks use --codex-context-dir, so each new session takes over the one session journal",
+    ))
 }

@@ -7,7 +7,7 @@ use crate::loopx::capture::ProblemKind;
 use crate::loopx::preference::{Change, Installed, Probe, Support};
 use crate::model::{Machine, Model};
 
-const WITHOUT_FEATURE: &str = "LoopX has never saved a response here. 2.1.1 and older always send the full packet.";
+const WITHOUT_FEATURE: &str = "LoopX has never saved a response here. 2.1.1 and older always print the whole packet.";
 
 /// The first line of the checklist, and what follows from it.
 pub fn installed(probe: &Probe, model: &Model) -> (Item, Option<Finding>) {
@@ -25,7 +25,7 @@ pub fn installed(probe: &Probe, model: &Model) -> (Item, Option<Finding>) {
         Support::Lacking => {
             let why = not_activated(format!("{installed} does not know context delivery"));
             let finding = without_feature(Finding::of(&why, Severity::Info, scope), scope);
-            (item(Verdict::Note, " has no deltas, and always sends the full packet"), Some(finding))
+            (item(Verdict::Note, " has no deltas, and always prints the whole packet"), Some(finding))
         }
         Support::Known(_) => {
             let is_unused = !machine.has_feature() && model.responses().any(|row| row.run().is_none());
@@ -109,5 +109,5 @@ pub(super) fn for_this_loopx(finding: Finding, scope: Scope<'_>) -> Finding {
 }
 
 fn without_feature(finding: Finding, scope: Scope<'_>) -> Finding {
-    Finding { title: "always full".into(), meaning: WITHOUT_FEATURE, fix: scope.keep_decisions(), ..finding }
+    Finding { title: "always inline".into(), meaning: WITHOUT_FEATURE, fix: scope.keep_decisions(), ..finding }
 }

@@ -22,7 +22,6 @@ pub struct Reset {
 /// The start of a new epoch, just before a response.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NewEpoch {
-    pub epoch: String,
     /// Only a transcript shows what drew it.
     pub reset: Option<Reset>,
 }
@@ -31,7 +30,7 @@ impl NewEpoch {
     pub fn before(step: &Step<'_>) -> Option<Self> {
         let (ours, theirs) = (step.response.exact_binding()?, step.anchor()?.exact_binding()?);
         let is_new = ours.context_epoch != theirs.context_epoch;
-        is_new.then(|| Self { epoch: ours.context_epoch.clone(), reset: Reset::before(step) })
+        is_new.then(|| Self { reset: Reset::before(step) })
     }
 }
 
@@ -66,10 +65,10 @@ impl fmt::Display for Reset {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let what = match self.trigger {
             Some(Trigger::Compaction) => "Codex compacted",
-            Some(Trigger::Interrupt) => "the turn was interrupted",
+            Some(Trigger::Interrupt) => "Codex was interrupted",
             Some(Trigger::FailedRead) => "a context-read failed",
-            Some(_) => "the thread was resumed",
-            None => "the thread resumed in another directory",
+            Some(_) => "the session was resumed",
+            None => "the session resumed in another directory",
         };
         write!(f, "{what} at {}", clock(self.at))
     }

@@ -374,7 +374,7 @@ fn looming(session: &Session) -> Vec<Why> {
     found.extend(directory.journal_refusal.iter().map(bad_journal));
     let was_bound = session.witnessed().next_back().is_some_and(|response| response.bound);
     if was_bound && directory.journal_stamp.is_none() && directory.refusal.is_none() && directory.problem.is_none() {
-        let evidence = Evidence::file(&directory.path, "the session had a journal, and has none now");
+        let evidence = Evidence::file(&directory.path, "it had a session journal, and has none now");
         found.push(Why::new(Cause::JournalDiscarded, Confidence::Inferred, evidence));
     }
     if let (Some(view), Some(state)) = (session.next_baseline(), &session.baselines.next) {

@@ -47,7 +47,11 @@ fn unsettled(turn: &Turn, agent: &Agent, model: &Model, now: Timestamp) -> Findi
     };
     let mut finding = about(turn, Finding::issue(Issue::TurnUnsettled, severity, evidence(turn, now), fix), model);
     let answer = |is_done| if is_done { "yes" } else { "no" };
-    let progress = format!("written back: {}; spent: {}", answer(turn.is_written_back), answer(turn.is_spent));
+    let progress = format!(
+        "work reported (written back): {}; quota spent: {}",
+        answer(turn.is_written_back),
+        answer(turn.is_spent)
+    );
     finding.evidence.push(Evidence::note(progress));
     if turn.open_until().is_some() {
         finding.confidence = Confidence::Inferred;
@@ -160,7 +164,7 @@ impl Commands<'_> {
     fn resume(&self, has_failed: bool) -> Fix {
         let journal = self.turn.run_response().and_then(|response| response.trace.as_ref());
         let Some(key) = journal.and_then(|trace| key_of_journal(&trace.location.path)) else {
-            return Fix::new("Deal with the reason, then run the Turn again.");
+            return Fix::new("Deal with the reason, then run the turn again.");
         };
         let key = format!("sha256:{}", key.hex());
         let (first, retry) = match has_failed {

@@ -77,7 +77,7 @@ impl Journals {
 fn discarded(before: &SessionDirectory) -> Option<Event> {
     before.journal_stamp?;
     let reason = before.journal_refusal.as_ref().map(|refusal| format!(" (it {})", refusal.reason)).unwrap_or_default();
-    let text = format!("journal deleted{reason}: responses are full until the session is resumed");
+    let text = format!("session journal deleted{reason}: responses are full until the session is resumed");
     Some(Event::new(EventKind::JournalDiscarded, Level::Fault, text))
 }
 
@@ -88,7 +88,7 @@ fn damaged(change: &JournalChange) -> Option<Event> {
         Some(directory.journal_refusal.as_ref()?.reason)
     };
     let reason = flaw(&change.after).filter(|now| Some(*now) != flaw(&change.before))?;
-    Some(Event::new(EventKind::JournalDamaged, Level::Fault, format!("journal {reason}: LoopX will delete it")))
+    Some(Event::new(EventKind::JournalDamaged, Level::Fault, format!("session journal {reason}: LoopX will delete it")))
 }
 
 fn moved_on(before: Option<&Version>, after: &Version) -> Option<Event> {
@@ -98,7 +98,7 @@ fn moved_on(before: Option<&Version>, after: &Version) -> Option<Event> {
         return Some(Event::new(EventKind::SessionStarted, Level::Routine, format!("session started{place}")));
     };
     if before.context_epoch != after.context_epoch {
-        let what = if before.cwd == after.cwd { "epoch reset" } else { "resumed in another directory" };
+        let what = if before.cwd == after.cwd { "baseline reset" } else { "resumed in another directory" };
         return Some(Event::new(EventKind::Reset, Level::Routine, format!("{what}: next response will be full")));
     }
     (after.candidate.is_some() && after.candidate != before.candidate)

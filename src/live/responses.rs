@@ -221,7 +221,7 @@ fn event(kind: EventKind, row: Arc<Response>, model: &Model) -> Event {
             let lost = call.guard.lost_fields.as_ref().and_then(|lost| lost.requirements_in_words());
             format!("{} cut {} out of a packet", call.host, lost.unwrap_or_default())
         }
-        (EventKind::DeliveryRevised, _) => format!("after all: {}", sentence(&row, why.as_ref())),
+        (EventKind::DeliveryRevised, _) => format!("correction: {}", sentence(&row, why.as_ref())),
         _ => sentence(&row, why.as_ref()),
     };
     let names: Vec<&str> = [&row.goal_id, &row.agent_id].into_iter().flatten().map(|name| &**name).collect();

@@ -32,7 +32,7 @@ impl Display for Report {
                 (false, true) => "missing",
                 (false, false) => "not needed",
             };
-            writeln!(f, "\n### {}\n\nJournal {journal}, transcript {}.", session.session, session.transcript)?;
+            writeln!(f, "\n### {}\n\nSession journal {journal}, transcript {}.", session.session, session.transcript)?;
             session.responses.fmt(f)?;
         }
         if !self.unattributed.deliveries.is_empty() {
@@ -116,7 +116,11 @@ impl Response {
             known(self.agent),
             known(self.turn),
             known(self.epoch),
-            if self.mode == Mode::Full && !self.bound { "full, unbound".into() } else { self.mode.to_string() },
+            if self.mode == Mode::Full && !self.bound {
+                "full, in no session journal".into()
+            } else {
+                self.mode.to_string()
+            },
             known(self.offered_bytes.map(Size)),
             known(self.full_bytes.map(Size)),
             [why, cut, damage].into_iter().flatten().join(", "),

@@ -337,7 +337,7 @@ impl<'a> Verifier<'a> {
         });
         let gone = gone.map(|view| Check {
             status: Status::Missing,
-            detail: Some("the journal names it as the next baseline".into()),
+            detail: Some("the session journal names it as the next baseline".into()),
             ..Check::new(&view.path, Checked::Baseline, view.sha256.map(Digest::File))
         });
         damaged.into_iter().chain(gone).collect()

@@ -52,15 +52,18 @@ pub fn fields(finding: &Finding) -> Vec<Field> {
     if finding.responses > 0 {
         fields.push(Field::new("so far", [plain(finding.toll())]));
     }
-    let certainty = match finding.confidence {
+    fields.push(Field::new("how sure", [plain(certainty(finding.confidence))]));
+    fields.push(Field::new("code", [Tone::Dim.of(finding.code)]));
+    fields
+}
+
+pub fn certainty(confidence: Confidence) -> &'static str {
+    match confidence {
         Confidence::Verified => "certain: checked on disk",
         Confidence::Recorded => "sure: a file says so",
         Confidence::Inferred => "likely: it follows from the evidence",
         Confidence::Unknown => "the cause is not known",
-    };
-    fields.push(Field::new("how sure", [plain(certainty)]));
-    fields.push(Field::new("code", [Tone::Dim.of(finding.code)]));
-    fields
+    }
 }
 
 /// What else it could be, the evidence, and the fix.
@@ -69,7 +72,7 @@ pub fn grounds(candidates: &[Cause], evidence: &[Evidence], fix: &Fix) -> Vec<Fi
     if !candidates.is_empty() {
         fields.push(Field::new("may be", [plain(candidates.iter().map(|cause| cause.about().label).join(", "))]));
     }
-    fields.extend(self::evidence(evidence));
+    fields.extend(self::evidence("evidence", evidence));
     fields.push(Field::new("fix", [plain(&fix.advice)]));
     if let Some(change) = &fix.preference {
         let words = Tone::Accent.of("preview it on the Preference screen");
@@ -82,10 +85,11 @@ pub fn grounds(candidates: &[Cause], evidence: &[Evidence], fix: &Fix) -> Vec<Fi
     fields
 }
 
-pub fn evidence(evidence: &[Evidence]) -> Vec<Field> {
+/// The first line has the `label`.
+pub fn evidence(label: &'static str, evidence: &[Evidence]) -> Vec<Field> {
     let field = |(number, evidence): (usize, &Evidence)| Field {
         link: evidence.location.clone().map(Link::Evidence),
-        ..Field::new(if number == 0 { "evidence" } else { "" }, [plain(&evidence.text)])
+        ..Field::new(if number == 0 { label } else { "" }, [plain(&evidence.text)])
     };
     evidence.iter().enumerate().map(field).collect()
 }
@@ -100,5 +104,5 @@ pub fn threads_to_resume(model: &Model, proposal: &Proposal) -> Option<String> {
     if threads.len() > THREADS_NAMED {
         names += &format!("; and {} more", threads.len() - THREADS_NAMED);
     }
-    Some(format!("A thread that began while deltas were off stays full until you resume it in Codex: {names}."))
+    Some(format!("A session that began while deltas were off stays full until you resume it in Codex: {names}."))
 }

@@ -34,7 +34,7 @@ pub fn cause(why: &Why) -> Cell {
 /// Why it was not a delta, unless the cause is the `usual` one, and whatever else is unusual.
 pub fn remarks(response: &Response, usual: Option<&Why>, model: &Model) -> Vec<Cell> {
     let why = diagnose::why(&model.step(response)).filter(|why| usual.is_none_or(|usual| usual.cause != why.cause));
-    let guess = model.likely_session(response).map(|_| Tone::Dim.of("session guessed"));
+    let guess = model.likely_session(response).map(|_| Tone::Dim.of("its session is a guess"));
     why.iter().map(cause).chain(notes(response)).chain(guess).collect()
 }
 
@@ -45,7 +45,7 @@ pub fn notes(response: &Response) -> Vec<Cell> {
         notes.push(Tone::Warning.of(format_args!("cut by {}", call.host)));
     }
     if response.is_pruned {
-        notes.push(Tone::Dim.of("capture gone"));
+        notes.push(Tone::Dim.of("files since deleted"));
     }
     notes
 }

@@ -118,6 +118,7 @@ fn state(activity: &Activity, model: &Model, now: Timestamp) -> Vec<Cell> {
             Some(why) if latest.mode == Mode::Error => Tone::Warning.of(format_args!("last call: {}", why.label())),
             _ if !latest.problems.is_empty() => Tone::Warning.of(&latest.problems[0]),
             _ if activity.always_whole.is_some() => Tone::Dim.of(counted(count, "response")),
+            _ if activity.deltas == 0 => Tone::Dim.of(format_args!("{}, no deltas", counted(count, "response"))),
             _ => Tone::Dim.of(format_args!("{} in {}", counted(activity.deltas, "delta"), counted(count, "response"))),
         });
     } else if let Some(session) = activity.session() {
@@ -138,10 +139,10 @@ pub fn always_whole(activity: &Activity, model: &Model) -> Option<String> {
     let why = activity.always_whole.as_ref()?;
     let reason = match why.cause {
         Some(Cause::NotActivated) if !model.machine.has_feature() => "this LoopX has no deltas".to_owned(),
-        Some(Cause::NotActivated) => "these calls do not use delivery".to_owned(),
+        Some(Cause::NotActivated) => "these calls do not ask for deltas".to_owned(),
         _ => why.label(),
     };
-    Some(format!("always sent in full: {reason}"))
+    Some(format!("always inline (printed whole): {reason}"))
 }
 
 /// Its sums, in a few words.
@@ -151,7 +152,7 @@ pub fn totals(activity: &Activity) -> String {
         parts.push(counted(activity.responses.len(), "response"));
     }
     if activity.always_whole.is_none() {
-        parts.push(counted(activity.deltas, "delta"));
+        parts.push(if activity.deltas == 0 { "no deltas".to_owned() } else { counted(activity.deltas, "delta") });
     }
     parts.extend(activity.offered_bytes.map(|bytes| format!("{} offered", Size(bytes))));
     parts.join(" · ")

@@ -200,7 +200,7 @@ impl Cells {
 
 pub fn reset_in_words(epoch: &NewEpoch) -> String {
     let trigger = epoch.reset.as_ref().map(|reset| format!("{reset} · ")).unwrap_or_default();
-    format!("{trigger}LoopX starts afresh (epoch {})", text::fit(&epoch.epoch, 8))
+    format!("{trigger}LoopX starts afresh")
 }
 
 fn who(response: &Response, activity: &Activity, model: &Model) -> Option<Cell> {

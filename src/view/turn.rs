@@ -21,7 +21,7 @@ const MEASURES: [(Measure, &str); 7] = [
     (Measure::OutputTokens, "output tokens"),
     (Measure::OfferedBytes, "offered"),
     (Measure::ReceivedBytes, "received"),
-    (Measure::ReaderCalls, "reader calls"),
+    (Measure::ReaderCalls, "context-reads"),
     (Measure::Seconds, "time"),
 ];
 
@@ -157,7 +157,7 @@ pub fn group_lines(groups: &[Group], model: &Model) -> Vec<Vec<Cell>> {
 }
 
 fn group_heading() -> Vec<Cell> {
-    let figures = ["median turn", "range", "known for", "sum"].map(|title| Tone::Dim.of(title).right());
+    let figures = ["median turn", "range", "measured in", "sum"].map(|title| Tone::Dim.of(title).right());
     [Cell::default()].into_iter().chain(figures).collect()
 }
 

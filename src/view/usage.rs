@@ -20,7 +20,7 @@ pub const COLUMNS: [Column; 10] = [
     Column::number("tokens in", 0),
     Column::number("out", 0),
     Column::number("cuts", 0),
-    Column::number("turns", 0),
+    Column::number("prompts", 0),
     Column::number("offered", 0),
     Column::number("compactions", 0),
     Column::text("last active", 0),
@@ -84,10 +84,10 @@ impl Usage {
         let least = if self.tokens_are_lower_bound { "at least " } else { "" };
         let tokens = |part: fn(Tokens) -> u64| format!("{least}{}", count(self.tokens.map(part)));
         vec![
-            ("turns", count(self.turns)),
+            ("prompts", count(self.turns)),
             ("guard calls", self.guard_calls.to_string()),
             ("bytes offered", self.offered()),
-            ("reader calls", count(self.reader.map(|reader| reader.calls))),
+            ("context-reads", count(self.reader.map(|reader| reader.calls))),
             ("  failed", count(self.reader.map(|reader| reader.failed))),
             ("compactions", count(self.compactions)),
             ("outputs cut", count(self.cut_count())),
@@ -201,7 +201,7 @@ impl fmt::Display for GuardCalls {
             (self.full, "full"),
             (self.delta, "delta"),
             (self.inline, "inline"),
-            (self.error, "failed"),
+            (self.error, "error"),
             (self.unknown, UNKNOWN),
         ];
         let seen =

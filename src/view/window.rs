@@ -21,7 +21,7 @@ pub fn category_name(category: Category) -> &'static str {
         Category::ReaderPage => "LoopX pages",
         Category::Output => "other output",
         Category::Instructions => "instructions",
-        Category::Conversation => "talk",
+        Category::Conversation => "conversation",
         Category::Summary => "summary",
     }
 }
@@ -37,7 +37,7 @@ pub fn percent(part: u64, whole: u64) -> String {
 /// What the tokens count and the bytes do not.
 pub fn unrecorded(host: Host) -> &'static str {
     if host == Host::Codex {
-        "Tokens also count prompts and tools that Codex sends but may not record"
+        "Tokens also count instructions and tools that Codex may not record"
     } else {
         "Tokens also count the system prompt and tools, which are not listed"
     }
@@ -219,7 +219,7 @@ pub fn reason(standing: &Standing, holding: &Holding, host: Host) -> String {
         Status::Cut => format!("{host} left it out of the output of {at}"),
         Status::Outdated => format!("the model holds the one it got at {at}"),
         Status::Compacted => format!("sent at {at}, then dropped by a compaction"),
-        Status::NotRead => "not sent so far; no fault if the agent reads as needed".to_owned(),
+        Status::NotRead => "the agent has not read it yet, which is fine if it reads as needed".to_owned(),
         Status::Unknown if !holding.doubts.is_empty() => cautions(holding).swap_remove(0),
         Status::Unknown if standing.evidence.is_some() => format!("no copy shows what was cut from the packet of {at}"),
         Status::Unknown => "some of the earlier history cannot be read".to_owned(),

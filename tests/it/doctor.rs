@@ -257,7 +257,7 @@ fn a_loopx_without_deltas_is_told_plainly() {
     let ran = stage.run(&["doctor"]);
     assert!(
         ran.code == 0
-            && ran.stdout.contains("always send the full packet")
+            && ran.stdout.contains("always print the whole packet")
             && ran.stdout.contains("--decision-output-root")
     );
 }

@@ -50,7 +50,7 @@ fn turning_the_preference_on_acts_on_the_examined_root_and_names_the_threads_to_
         assert!(follow(&stage, &finding, flag).contains("until you resume it in Codex: g · a · s1"));
     }
     assert!(standing(&stage).is_empty());
-    assert!(stage.run(&["doctor"]).stdout.contains("thread began while off"));
+    assert!(stage.run(&["doctor"]).stdout.contains("began while deltas were off"));
 }
 
 #[test]
@@ -214,7 +214,7 @@ fn one_key_accepts_and_another_previews_the_fix() {
 fn the_screen_leads_with_the_sick_among_sixty_sessions() {
     let stage = fleet(59);
     let mut terminal = open(&stage, 80, 24);
-    terminal.wait_for("Needs attention").send("4").wait_for("evidence");
+    terminal.wait_for("Needs attention").send("4").wait_for("This machine").wait_for("evidence");
     insta::assert_snapshot!(stable(&mut terminal));
 }
 

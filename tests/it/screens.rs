@@ -20,11 +20,11 @@ fn open(sandbox: &Sandbox, columns: u16, rows: u16) -> Terminal {
 fn a_session_leads_to_a_delta_and_to_a_value_in_its_recovery_file() {
     let sandbox = home();
     let mut terminal = open(&sandbox, 80, 24);
-    terminal.send("/ledger\r\r").wait_for("✓ rebuilds target").wait_for("digests verified");
+    terminal.send("/ledger\r\r").wait_for("✓ rebuilds in full").wait_for("digests verified");
     terminal.send("\r").wait_for("required-context.json ─").wait_for("✓ matches");
     wait_at(terminal.send("p/goal_id\r"), "/goal_id");
     wait_at(terminal.send("\t").wait_for("projection.json ─"), "/goal_id");
-    terminal.send("\x1b").wait_for("✓ rebuilds target").send("yc").wait_for("Sent the recovery command");
+    terminal.send("\x1b").wait_for("✓ rebuilds in full").send("yc").wait_for("Sent the recovery command");
 }
 
 #[test]
@@ -33,7 +33,7 @@ fn doctor_leads_from_a_problem_to_its_session() {
     let mut terminal = open(&sandbox, 140, 40);
     terminal.send("4").wait_for("Problems").wait_for("hooks missing").wait_for("baseline tampered").wait_for("fix ");
     terminal.send("R").wait_for("# ctxscope report").send("q").wait_for("Problems");
-    terminal.send("i").wait_for("offered").wait_for("meaning");
+    terminal.send("i").wait_for("offered").wait_for("cause");
 }
 
 #[test]

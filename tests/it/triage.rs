@@ -234,7 +234,7 @@ fn without_deltas_the_rows_show_outcomes_and_the_filter_finds_them() {
         .send("/night\r\r")
         .wait_for("enter open")
         .wait_for("no deltas")
-        .wait_for("no digest to check");
+        .wait_for("no saved file to check");
     let text = terminal.text();
     assert!(["●!r", "todo-4", "neither written"].iter().all(|it| text.contains(it)), "{text}");
     assert!(!text.contains("not activated"), "{text}");
@@ -257,7 +257,7 @@ fn after_an_apply_the_preference_screen_sets_before_against_after() {
     terminal.wait_for("Needs attention").send("6").wait_for("revision");
     terminal.send("\r").wait_for("nothing is written").send("a").wait_for("Applied").send("\r");
     terminal.wait_for("Around the last change");
-    let counts = Regex::new(r"turns +[1-9]\d* +\d+ │").unwrap();
+    let counts = Regex::new(r"prompts +[1-9]\d* +\d+ │").unwrap();
     terminal.wait_until("both counts", |terminal| counts.is_match(&terminal.text()));
     assert_eq!(terminal.send("q").finish(), 0);
 }

@@ -7,7 +7,7 @@ use super::print_record;
 use crate::cli::output::{Tone, plain, tell};
 use crate::cli::{Answer, Output};
 use crate::history::History;
-use crate::loopx::preference::{Action, Change, Editor, Error, Probe, Proposal, Receipt, Referee, Store};
+use crate::loopx::preference::{Action, Change, Editor, Effect, Error, Probe, Proposal, Receipt, Referee, Store};
 use crate::loopx::root::Places;
 use crate::scan::Scanner;
 use crate::view::doctor::threads_to_resume;
@@ -88,7 +88,7 @@ fn edit(
     }
     match editor.apply(&proposal, &mut |_| {}) {
         Err(Error::Stale) => {
-            tell("the store changed meanwhile, so nothing was written. This is the new plan:");
+            tell("the configuration changed meanwhile, so nothing was written. This is the new plan:");
             edit(editor, places, change, consent, out)
         }
         applied => report(editor, &proposal, &applied?, threads, out),
@@ -146,7 +146,8 @@ fn print_preview(editor: &Editor, proposal: &Proposal, out: &mut Output) -> io::
         vec![plain(shift.before.caller.label()), plain(&shift.before), after]
     });
     out.line([])?;
-    out.table(&["caller", "gets now", "after"], rows)?;
+    out.table(&["guard call", "gets now", "after"], rows)?;
+    out.line([Tone::Dim.of(Effect::LEGEND)])?;
     proposal.cautions(support).iter().try_for_each(|caution| out.line([Tone::Warning.of(format_args!("! {caution}"))]))
 }
 

@@ -21,7 +21,7 @@ pub struct Pref {
 enum Command {
     /// Print the saved value, and what it means for each kind of caller (the default)
     Show,
-    /// List past changes to the store, including LoopX's own
+    /// List past changes to the configuration, including LoopX's own
     History,
     /// Turn context delivery on or off, if the installed LoopX accepts the value
     Set {
@@ -41,7 +41,7 @@ enum Command {
         #[command(flatten)]
         consent: Consent,
     },
-    /// Restore the store to what it was before a transaction
+    /// Restore the configuration to what it was before a transaction
     Rollback {
         /// A transaction id from `pref history`, or its first digits
         id: String,

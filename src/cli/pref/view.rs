@@ -5,7 +5,9 @@ use serde_json::json;
 use super::print_record;
 use crate::cli::output::{Cell, Tone, plain, tell};
 use crate::cli::{Answer, Output};
-use crate::loopx::preference::{Editor, Entry, Overview, Probe, Record, Referee, Store, Support, TransactionId};
+use crate::loopx::preference::{
+    Editor, Effect, Entry, Overview, Probe, Record, Referee, Store, Support, TransactionId,
+};
 use crate::loopx::root::Places;
 use crate::text;
 
@@ -35,8 +37,8 @@ pub fn show(places: &Places, referee: &Referee, out: &mut Output) -> anyhow::Res
 
     let facts = [
         ("saved", Some(Tone::Heading.of(&overview.saved))),
-        ("revision", overview.revision().map(plain)),
-        ("store", path.map(plain)),
+        ("revision", overview.stored_revision().map(plain)),
+        ("file", path.map(plain)),
         ("read-only", read_only.map(|reason| Tone::Warning.of(reason))),
         ("loopx", Some(plain(probe))),
         ("switches", switches(probe.support()).map(plain)),
@@ -44,7 +46,8 @@ pub fn show(places: &Places, referee: &Referee, out: &mut Output) -> anyhow::Res
     out.table(&[], facts.into_iter().filter_map(|(label, value)| Some(vec![Tone::Dim.of(label), value?])))?;
     out.line([])?;
     let rows = effective.iter().map(|row| vec![plain(row.caller.label()), plain(row), Tone::Dim.of(row.source)]);
-    out.table(&["caller", "gets", "decided by"], rows)?;
+    out.table(&["guard call", "gets", "decided by"], rows)?;
+    out.line([Tone::Dim.of(Effect::LEGEND)])?;
     out.line([])?;
     if effective.iter().any(|row| row.possible.len() > 1) {
         out.line([Tone::Dim.of("Answers with an \"or\" depend on the version of LoopX. Name it with --loopx.")])?;

@@ -38,7 +38,10 @@ const DELTA_OVERHEAD_BYTES: u64 = 1000;
 
 fn no_previous_target(step: &Step<'_>) -> Option<Why> {
     let unbound = step.first_unbound()?;
-    let evidence = shown_by(unbound, format!("{} was sent without a journal, so it left no baseline", turn(unbound)));
+    let evidence = shown_by(
+        unbound,
+        format!("{} was not noted in a session journal, so a delta had nothing to build on", turn(unbound)),
+    );
     Some(Why::new(Cause::NoPreviousTarget, Recorded, evidence))
 }
 
@@ -83,7 +86,11 @@ fn with_trigger(step: &Step<'_>, mut why: Why) -> Why {
 fn epoch_changed(step: &Step<'_>) -> Option<Why> {
     let (theirs, ours) = step.bindings().filter(|(theirs, ours)| theirs.context_epoch != ours.context_epoch)?;
     let short = |binding: &Binding| crate::text::fit(&binding.context_epoch, 8).to_owned();
-    let text = format!("LoopX's id for the baseline's run (its epoch) went from {} to {}", short(theirs), short(ours));
+    let text = format!(
+        "LoopX started afresh: the id of its latest start (the epoch) went from {} to {}",
+        short(theirs),
+        short(ours)
+    );
     Some(with_trigger(step, rebound(step, Cause::EpochChanged, text)))
 }
 
@@ -128,7 +135,9 @@ fn damaged_baseline(step: &Step<'_>) -> Option<Why> {
 pub fn bad_baseline(view: &FileRef, state: &BaselineState) -> Option<Why> {
     let at_view = |cause, text: String| Some(Why::new(cause, Verified, Evidence::file(&view.path, text)));
     match state {
-        BaselineState::Missing => at_view(Cause::BaselineMissing, "the baseline is gone".into()),
+        BaselineState::Missing => {
+            at_view(Cause::BaselineMissing, "the baseline (the saved response to build on) is gone".into())
+        }
         BaselineState::Changed { at } => at_view(
             Cause::BaselineTampered,
             format!("the baseline differs from its recorded digest; written {}", date_time(*at)),
@@ -198,7 +207,7 @@ fn source_not_reusable(step: &Step<'_>, comparison: &Comparison) -> Option<Why> 
 fn weights(step: &Step<'_>, comparison: &Comparison) -> Evidence {
     let (delta, full) = (Size(comparison.delta_bytes), Size(comparison.full_bytes));
     Evidence {
-        text: format!("a delta would weigh about {delta}, and the full view weighs {full}"),
+        text: format!("a delta would weigh about {delta}, and the full response weighs {full}"),
         location: step.response.location(),
     }
 }
@@ -230,7 +239,7 @@ fn reset_seen(step: &Step<'_>) -> Option<Why> {
             Some(directory) if step.bindings().is_none() => Evidence::field(
                 &directory.journal_path(),
                 "context_epoch",
-                "the epoch was reset again after the session's latest response",
+                "LoopX started afresh again after the session's latest response",
             ),
             _ => return None,
         };

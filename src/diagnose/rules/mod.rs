@@ -58,7 +58,7 @@ fn doubt(step: &Step<'_>) -> Evidence {
         _ if step.session.is_some() && step.response.session.is_none() => {
             "no transcript names it: its session is a guess from goal, agent and time"
         }
-        None => "no transcript or journal ties it to a session",
+        None => "no transcript or session journal ties it to a session",
         Some(None) => "no transcript of this session was found, so earlier responses may be unseen",
         Some(Some(state)) if state.problem.is_some() => "the session's transcript cannot be read",
         Some(Some(_)) => "the transcript does not show all of this stretch; it may still be being written",

@@ -37,10 +37,11 @@ fn stateless_view(step: &Step<'_>) -> Option<Why> {
             Some(if preference.written.is_some_and(|at| at <= row.at) { why } else { why.at_most(Inferred) })
         }
         Some(flags) if !flags.declares_supported_host => {
-            off("the guard declared no host that gets deltas").map(|why| why.by(Trigger::NoHost))
+            off("the guard call named no host that gets deltas").map(|why| why.by(Trigger::NoHost))
         }
         _ if row.is_stateless() => {
-            off("LoopX recorded `progressive_only`, as it does with deltas off, no turn id or another host")
+            off("LoopX marked it as not for deltas (`progressive_only`), as it does with deltas off, no turn id or \
+             another host")
         }
         Some(_) if preference.written.is_none_or(|at| at <= row.at) => {
             let evidence = shown_by(row, "the response names no session, though the call asked for deltas");
@@ -67,7 +68,7 @@ fn no_thread_id(step: &Step<'_>) -> Option<Why> {
         let latest = step.session.and_then(|session| session.journal()?.latest.as_ref()?.recovery.as_ref());
         latest.is_some_and(|view| listing.role_of(&view.path).is_some())
     });
-    let evidence = shown_by(row, "a view was prepared, but no journal names it");
+    let evidence = shown_by(row, "a response was saved, but no session journal names it");
     // A failed encoder leaves no required view.
     let is_whole = row.listing().is_some_and(|listing| listing.has(Role::Required));
     let has_no_directory = step.session.is_none_or(|session| session.directory.is_none());
@@ -78,7 +79,7 @@ fn encoder_failed(step: &Step<'_>) -> Option<Why> {
     let row = step.response;
     let contents = &row.files.as_ref()?.contents;
     (contents.payload == Payload::Bare && contents.view.is_some()).then(|| {
-        let text = "a view was prepared for the journal, and then the bare packet was sent instead";
+        let text = "a response was saved for the session journal, and then the whole packet was printed instead";
         Why::new(Cause::EncoderFailed, Recorded, Evidence { text: text.into(), location: row.location() })
     })
 }
@@ -87,8 +88,11 @@ fn foreign_journal(step: &Step<'_>) -> Option<Why> {
     let directory = step.session.and_then(|session| session.directory.as_ref());
     let named = directory.and_then(|directory| Some((directory, directory.journal.as_ref()?.session_id.as_ref()?)));
     if let Some((directory, other)) = named.filter(|(directory, _)| directory.session_id().is_none()) {
-        let evidence =
-            Evidence::field(&directory.journal_path(), "session_id", format!("the journal belongs to session {other}"));
+        let evidence = Evidence::field(
+            &directory.journal_path(),
+            "session_id",
+            format!("the session journal belongs to session {other}"),
+        );
         return Some(Why::new(Cause::ForeignJournal, Recorded, evidence));
     }
     let is_flagged = step.response.invocation().is_some_and(|flags| flags.shares_directory);
@@ -123,10 +127,8 @@ fn journal_discarded(step: &Step<'_>) -> Option<Why> {
         return Some(bad_journal(refusal).at_most(Inferred));
     }
     let previous = step.previous()?;
-    let evidence = shown_by(
-        previous,
-        format!("{} was noted in this session's journal, and this response was not", turn(previous)),
-    );
+    let evidence =
+        shown_by(previous, format!("{} was noted in the session journal, and this response was not", turn(previous)));
     let why = Why::new(Cause::JournalDiscarded, Recorded, evidence);
     let may_have_strayed = step.is_early_build() != Some(false) && step.response.call.is_none();
     let why = if may_have_strayed { why.or(&[Cause::CwdMismatch]) } else { why };
@@ -147,13 +149,15 @@ fn journal_trigger(reason: UnsafeReason) -> Trigger {
 }
 
 pub fn hooks_missing(step: &Step<'_>) -> Why {
-    let unbound = shown_by(step.response, "every response has been the whole packet, with no journal");
+    let unbound = shown_by(step.response, "every response was the whole packet, with no session journal");
     let why = Why::new(Cause::HooksMissing, Recorded, unbound);
     let mut elsewhere = step.session.iter().flat_map(|session| &session.other_directories);
     if let Some(other) = elsewhere.find(|directory| directory.usable_journal().is_some()) {
         let home = &step.model.machine.places.home;
-        let mut text =
-            format!("the hooks keep its journal in {}", home.abbreviate(other.path.parent().unwrap_or(&other.path)));
+        let mut text = format!(
+            "the hooks keep its session journal in {}",
+            home.abbreviate(other.path.parent().unwrap_or(&other.path))
+        );
         if let Some(ours) = step.response.capture().and_then(|capture| capture.parent()) {
             text += &format!(", and the guard uses {}", home.abbreviate(ours));
         }
@@ -168,7 +172,7 @@ pub fn hooks_missing(step: &Step<'_>) -> Why {
         return why.and([evidence]).by(Trigger::BeganOff);
     }
     let sound =
-        Evidence::note("the hooks look sound now, so they may have been added or trusted after the thread began");
+        Evidence::note("the hooks look sound now, so they may have been added or trusted after the session began");
     why.and([sound]).or(&[Cause::JournalDiscarded])
 }
 

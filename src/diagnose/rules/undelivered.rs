@@ -27,7 +27,7 @@ pub const ERROR: &[Rule] =
 
 fn run_once(step: &Step<'_>) -> Option<Why> {
     step.response.run()?;
-    let evidence = shown_by(step.response, "`loopx turn run-once` hands its host the whole envelope");
+    let evidence = shown_by(step.response, "`loopx turn run-once` always hands its host the whole packet");
     Some(Why::new(Cause::NotActivated, Recorded, evidence))
 }
 
@@ -43,7 +43,11 @@ fn handed_off(step: &Step<'_>) -> Option<Why> {
     let row = step.response;
     let has_request = row.listing().is_some_and(|listing| listing.has(Role::Handoff));
     (has_request || row.invocation().is_some_and(|flags| flags.hands_off)).then(|| {
-        Why::new(Cause::OtherLocation, Recorded, shown_by(row, "the decision was handed to the host, past the journal"))
+        Why::new(
+            Cause::OtherLocation,
+            Recorded,
+            shown_by(row, "the decision was left to the host to deliver, so no session journal notes it"),
+        )
     })
 }
 
@@ -140,14 +144,15 @@ fn output_limit(step: &Step<'_>) -> Option<Why> {
     let row = step.response;
     let has_view = row.listing().is_some_and(|listing| listing.view().is_some());
     (has_view && row.invocation()?.limits_output).then(|| {
-        let evidence = shown_by(row, "the view was saved, but the call failed under its own --max-page-output-bytes");
+        let evidence =
+            shown_by(row, "the response was saved, but the call failed under its own --max-page-output-bytes");
         Why::new(Cause::OutputLimit, Inferred, evidence)
     })
 }
 
 fn unsafe_session_dir(step: &Step<'_>) -> Option<Why> {
     let refusal = step.session?.directory.as_ref()?.refusal.as_ref().filter(|_| failed_in_transport(step))?;
-    let admitted = shown_by(step.response, "the turn was admitted, but no response could be prepared");
+    let admitted = shown_by(step.response, "LoopX let the turn run, but could prepare no response");
     Some(Why::refused(Cause::UnsafeSessionDir, Verified, refusal).and([admitted]))
 }
 
@@ -157,8 +162,11 @@ fn transport_failed(step: &Step<'_>) -> Option<Why> {
         .decision
         .as_ref()
         .filter(|_| row.files.as_ref().is_some_and(|it| it.contents.packet.has_failed_in_transport()))?;
-    let evidence =
-        Evidence::field(&decision.path, "reason", "the turn was admitted, and composing its response failed");
+    let evidence = Evidence::field(
+        &decision.path,
+        "reason",
+        "LoopX let the turn run, and then failed to put its response together",
+    );
     Some(Why::new(Cause::TransportFailed, Recorded, evidence))
 }
 

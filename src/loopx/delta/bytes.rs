@@ -37,7 +37,13 @@ impl Share {
     }
 
     pub fn label(self) -> &'static str {
-        if self == Self::Resent { "resent unchanged" } else { self.name() }
+        match self {
+            Self::Changed => "changed values",
+            Self::Resent => "resent unchanged",
+            Self::Copies => "paths of copies",
+            Self::Structure => "keys, brackets",
+            Self::Envelope => "LoopX's wrapper",
+        }
     }
 }
 

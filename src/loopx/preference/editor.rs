@@ -233,7 +233,7 @@ impl Editor {
                 |error| format!("The write could NOT be undone ({error}); `ctxscope pref remove` takes the entry out"),
                 String::from,
             );
-            let failure = format!("{installed} can no longer inspect its store ({error})");
+            let failure = format!("{installed} can no longer inspect its configuration ({error})");
             return Err(Error::Undone { failure, recovery });
         }
         Ok(receipt)
@@ -254,7 +254,10 @@ impl Editor {
             } else {
                 let prior = done.current.entry().map(Node::text);
                 let desired = prior.map_or_else(|| current.without_entry(), |entry| current.with_entry(&entry))?;
-                (Plan::update(current, desired)?, "The store had changed again, so our entry alone was reverted")
+                (
+                    Plan::update(current, desired)?,
+                    "The configuration had changed again, so our entry alone was reverted",
+                )
             };
             self.store.execute(&plan, &mut |_| {}).map(|_| outcome)
         };
@@ -270,7 +273,8 @@ impl Judge<'_> {
         match installed.support {
             Support::Known(generation) => Ok(generation),
             Support::Lacking => Err(Error::Refused(format!(
-                "{installed} does not know `{NAMESPACE}`, and with that entry in its store it stops every agent. \
+                "{installed} does not know `{NAMESPACE}`, and with that entry in its configuration \
+                 it stops every agent. \
                  Upgrade LoopX first"
             ))),
             Support::Unknown => Err(Error::Refused(format!(
@@ -286,7 +290,9 @@ fn confirmed_by(judges: &[Judge<'_>]) -> Clearance {
 
 fn require_known_shape(current: &Configuration) -> Result<(), Error> {
     match current.foreign_shape() {
-        Some(shape) => Err(Error::Refused(format!("the store is unsupported, since {shape}. Repair it by hand"))),
+        Some(shape) => {
+            Err(Error::Refused(format!("the configuration is unsupported, since {shape}. Repair it by hand")))
+        }
         None => Ok(()),
     }
 }

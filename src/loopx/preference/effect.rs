@@ -70,8 +70,8 @@ impl Caller {
     pub fn label(self) -> &'static str {
         match self {
             Self::Supported => "Codex App heartbeat, SSH Goal",
-            Self::OtherHost => "another declared host",
-            Self::Undeclared => "no host declared",
+            Self::OtherHost => "any other named host",
+            Self::Undeclared => "no host named",
             Self::EnvironmentOff => "LOOPX_CONTEXT_DELIVERY=off",
             Self::FlagOff => "--context-delivery off",
             Self::FlagOn => "--context-delivery on",
@@ -138,12 +138,16 @@ impl Effect {
         }
     }
 
+    /// What the labels mean.
+    pub const LEGEND: &str = "inline: printed whole · full: saved whole, read in pages · deltas: changes";
+
+    /// The timeline's word for the responses that it gives.
     pub fn label(self) -> &'static str {
         match self {
             Self::On => "deltas",
-            Self::ProgressiveOnly => "full, as a file",
+            Self::ProgressiveOnly => "full",
             Self::DeltasOnly => "deltas only",
-            Self::Off => "full, printed",
+            Self::Off => "inline",
             Self::Error => "an error",
             Self::Unknown => "unknown",
         }

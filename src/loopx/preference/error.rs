@@ -15,10 +15,14 @@ pub enum Error {
          agent. Name the one that your agents run with --loopx PATH, or pass --unchecked to write without asking"
     )]
     NoReferee,
-    #[error("the plan is stale: the store is not as it was when the plan was made. Nothing was written; preview again")]
+    #[error(
+        "the plan is stale: the configuration is not as it was when the plan was made. Nothing was written; \
+         preview again"
+    )]
     Stale,
     #[error(
-        "the rollback is blocked by a newer revision of the store. Roll back the later changes first, or set the \
+        "the rollback is blocked by a newer revision of the configuration. Roll back the later \
+         changes first, or set the \
          value you want"
     )]
     Blocked,

@@ -93,8 +93,10 @@ impl Store {
     fn unfinished(&self, id: TransactionId, current: Option<Revision>) -> Entry {
         let backup = self.backup(&id);
         let problem = match &backup {
-            Ok(prior) if Some(prior.revision()) == current => "the write did not finish; the store is as before it",
-            Ok(_) => "the write did not finish, and may have changed the store; LoopX cannot roll it back",
+            Ok(prior) if Some(prior.revision()) == current => {
+                "the write did not finish; the configuration is as before it"
+            }
+            Ok(_) => "the write did not finish, and may have changed the configuration; LoopX cannot roll it back",
             Err(cause) => cause,
         };
         Entry {
@@ -165,10 +167,10 @@ impl Entry {
         match (&self.problem, self.rollback, self.status) {
             (Some(problem), ..) => problem.clone(),
             (_, _, Status::RolledBack) => "undid that change".into(),
-            (_, Some(Action::Unchanged), _) => "the store is as before it".into(),
+            (_, Some(Action::Unchanged), _) => "the configuration is as before it".into(),
             (_, Some(Action::Blocked), _) => "superseded".into(),
             (_, Some(_), _) => "can be rolled back".into(),
-            (_, None, _) => "the store is unreadable".into(),
+            (_, None, _) => "the configuration is unreadable".into(),
         }
     }
 }

@@ -40,6 +40,11 @@ impl Overview {
         self.configuration.as_ref().map(Configuration::revision)
     }
 
+    /// `None` also where there is no file yet, which LoopX calls the revision `absent`.
+    pub fn stored_revision(&self) -> Option<Revision> {
+        self.revision().filter(|revision| *revision != Revision::Absent)
+    }
+
     /// The worst fault of the store, in the eyes of the `installed` LoopX if one answered.
     pub fn alarm(&self, installed: Option<&Installed>) -> Option<Alarm> {
         let alarm = |message, is_cured_by_removal| Some(Alarm { message, is_cured_by_removal });
@@ -48,12 +53,13 @@ impl Overview {
             .map(|installed| installed.unknown_namespaces(stored.namespaces().into_keys()))
             .unwrap_or_default();
         if let Some(flaw) = stored.flaw() {
-            return alarm(format!("The store is unsupported: {flaw}."), false);
+            return alarm(format!("The configuration is unsupported: {flaw}."), false);
         }
         match (&self.saved, installed) {
-            (Saved::Unreadable(cause), _) => {
-                alarm(format!("The store cannot be read: {cause}. It is never overwritten: repair it by hand."), false)
-            }
+            (Saved::Unreadable(cause), _) => alarm(
+                format!("The configuration cannot be read: {cause}. It is never overwritten: repair it by hand."),
+                false,
+            ),
             (_, Some(installed)) if !unknown.is_empty() => alarm(
                 format!("Agents are stopped: {installed} does not know `{}`.", unknown.join("`, `")),
                 unknown.iter().any(|name| name == NAMESPACE),

@@ -55,12 +55,12 @@ impl Proposal {
             None => side.saved().to_string(),
         };
         let effect = match action {
-            Action::Unchanged => "none: the store is already so, and nothing is written",
+            Action::Unchanged => "none: the configuration is already so, and nothing is written",
             Action::Blocked => "none: a later change would be lost",
-            Action::Create => "creates the store",
-            Action::Update => "rewrites the store; other namespaces stay as they are",
-            Action::Delete => "deletes the store, which would hold nothing",
-            Action::Restore => "restores the whole store from the backup",
+            Action::Create => "creates the configuration",
+            Action::Update => "rewrites the configuration; its other settings stay as they are",
+            Action::Delete => "deletes the configuration, which would hold nothing",
+            Action::Restore => "restores the whole configuration from the backup",
         };
         let mut facts = vec![("now", side(current)), ("after", side(desired)), ("write", effect.to_owned())];
         facts.extend(undoes.iter().map(|id| ("undoes", id.to_string())));
@@ -95,8 +95,14 @@ impl Proposal {
         let starts_failing = |shift: Shift| shift.after.effect == Effect::Error && shift.is_change();
         let is_removal = after == Saved::Nothing && self.plan.current.entry().is_some();
         let cautions = [
-            (self.shifts(support).any(starts_failing), "Calls that declare no host will start to fail."),
-            (after.value().is_some_and(is_overridden), "Under schema v0, mode off turns deltas off as well."),
+            (
+                self.shifts(support).any(starts_failing),
+                "Guard calls with no host flag, such as --codex-app, will start to fail.",
+            ),
+            (
+                after.value().is_some_and(is_overridden),
+                "In this version of the preference (v0), mode off turns deltas off as well.",
+            ),
             (is_removal && support != Support::Lacking, "Removing is not turning off: LoopX's default applies."),
         ];
         cautions.into_iter().filter(|(applies, _)| *applies && self.plan.action.writes()).map(|(_, it)| it).collect()
@@ -126,7 +132,7 @@ impl Clearance {
 impl fmt::Display for Clearance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NotNeeded => f.write_str("none needed: nothing is added to the store"),
+            Self::NotNeeded => f.write_str("none needed: nothing is added to the configuration"),
             Self::Confirmed(installed) => write!(f, "accepted by {}", installed.iter().join(" and ")),
             Self::Unconfirmed => f.write_str("not confirmed: no loopx was found to ask"),
             Self::Unchecked => f.write_str("not confirmed: a LoopX that does not know the entry will stop every agent"),

@@ -30,8 +30,8 @@ impl Step {
         match self {
             Self::InspectBefore => "Ask LoopX whether it works now",
             Self::Lock => "Take LoopX's lock and check the plan again",
-            Self::Backup => "Back up the store",
-            Self::Write => "Write the store",
+            Self::Backup => "Back up the configuration",
+            Self::Write => "Write the configuration",
             Self::Readback => "Read it back from disk",
             Self::Receipt => "Write the receipt",
             Self::InspectAfter => "Ask LoopX whether it still works",
@@ -107,8 +107,10 @@ impl Store {
             receipt.publish().map(|()| stored).map_err(Error::writing(receipt_path))
         });
         finished.map_err(|failure| match self.put(prior) {
-            Ok(()) => Error::Write(format!("{failure}. The previous store was put back")),
-            Err(second) => Error::Write(format!("{failure}. The previous store could not be put back: {second}")),
+            Ok(()) => Error::Write(format!("{failure}. The previous configuration was put back")),
+            Err(second) => {
+                Error::Write(format!("{failure}. The previous configuration could not be put back: {second}"))
+            }
         })
     }
 

@@ -82,7 +82,7 @@ impl TurnJournal {
             Some(version) if version.starts_with("loopx_turn_journal") => {
                 return Err(ProblemKind::unsupported_version(&version));
             }
-            _ => return Err(ProblemKind::Foreign("a Turn journal")),
+            _ => return Err(ProblemKind::Foreign("a run record")),
         }
         let envelope = root.dig(&ENVELOPE);
         let decision = read_object(&Self::decision_of(path), FILE_LIMIT).ok();

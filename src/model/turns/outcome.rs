@@ -76,7 +76,7 @@ impl Ending {
         match evidence.journal {
             Some(Ok((journal, process))) => Self::of_journal(journal, process, evidence),
             Some(Err(())) if evidence.rows.is_some_and(|rows| rows.is_spent) => Self::over(Outcome::Settled, None),
-            Some(Err(())) => Self::over(Outcome::Unknown, Some("its journal cannot be read".into())),
+            Some(Err(())) => Self::over(Outcome::Unknown, Some("its run record cannot be read".into())),
             None => Self::of_heartbeat(evidence),
         }
     }
@@ -99,7 +99,7 @@ impl Ending {
     }
 
     fn of_journal(journal: &TurnJournal, process: Option<Process>, evidence: &Evidence<'_>) -> Self {
-        let unfinished = Self::over(Outcome::Unsettled, Some("its process ended before the Turn did".into()));
+        let unfinished = Self::over(Outcome::Unsettled, Some("its process ended before the turn did".into()));
         match (journal.status(), process) {
             (Some(TurnStatus::Committed), _) => Self::over(Outcome::Settled, None),
             (Some(TurnStatus::Failed), _) => Self::over(Outcome::Failed, journal.reason.clone()),

@@ -87,7 +87,8 @@ pub fn plain(theme: &Theme, label: &str, text: impl AsRef<str>) -> Entry<Link> {
 
 /// A guess is never green.
 pub fn confidence(theme: &Theme, confidence: Confidence) -> Span<'static> {
-    theme.span(if confidence >= Confidence::Recorded { Role::Good } else { Role::Dim }, confidence.to_string())
+    let role = if confidence >= Confidence::Recorded { Role::Good } else { Role::Dim };
+    theme.span(role, view::doctor::certainty(confidence))
 }
 
 /// What else it could be, the evidence, and the fix.
@@ -95,6 +96,7 @@ pub fn grounds(theme: &Theme, candidates: &[Cause], evidence: &[Evidence], fix: 
     entries(theme, LABELS, view::doctor::grounds(candidates, evidence, fix))
 }
 
-pub fn evidence(theme: &Theme, evidence: &[Evidence]) -> Vec<Entry<Link>> {
-    entries(theme, LABELS, view::doctor::evidence(evidence))
+/// The evidence that stands after the fix.
+pub fn further_evidence(theme: &Theme, evidence: &[Evidence]) -> Vec<Entry<Link>> {
+    entries(theme, LABELS, view::doctor::evidence("also", evidence))
 }

@@ -1,7 +1,7 @@
 //! A cursor over rows that are built only while they are in view.
 
 use ratatui::layout::{Position, Rect};
-use ratatui::style::{Color, Modifier};
+use ratatui::style::Modifier;
 use ratatui::text::Line;
 use ratatui::widgets::StatefulWidget;
 use tui_tree_widget::{Tree, TreeItem, TreeState};
@@ -139,12 +139,7 @@ fn highlight(canvas: &mut Canvas, row: Rect, has_keys: bool) {
         else {
             continue;
         };
-        let (colour, is_bar) = (cell.fg, cell.symbol().starts_with(|c| ('█'..='▏').contains(&c)));
         cell.set_style(style);
-        if is_bar && style.add_modifier.contains(Modifier::REVERSED) {
-            // Reversed, a bar would be a hole in the row.
-            cell.set_bg(colour).modifier.set(Modifier::REVERSED, colour != Color::Reset);
-        }
         if place.x == row.x && !style.add_modifier.contains(Modifier::REVERSED) {
             cell.set_char('▌').set_style(theme.style(if has_keys { Role::Accent } else { Role::Dim }));
         }

@@ -8,7 +8,7 @@ const ESC: &str = "\x1b";
 fn open(machine: &Machine) -> Terminal {
     let referee: &[_] = if machine.path("loopx").exists() { &["--loopx", "./loopx"] } else { &[] };
     let mut terminal = machine.terminal(80, 24, referee);
-    terminal.wait_for("Sessions").send("6").wait_for("What each caller gets");
+    terminal.wait_for("Sessions").send("6").wait_for("What each kind of guard call gets");
     terminal
 }
 
@@ -19,13 +19,13 @@ fn preview_apply_readback_and_rollback() {
     let mut terminal = open(&machine);
     terminal.wait_for("nothing saved: the default applies").wait_for("antigravity_mode");
 
-    terminal.send("j\r").wait_for("on, delta off (v1)").wait_for("→ full, as a file").wait_for("one full response");
+    terminal.send("j\r").wait_for("on, delta off (v1)").wait_for("→ full").wait_for("one full response");
     assert_eq!(machine.text(), None);
     terminal.send("a").wait_for("✓ Read it back from disk").wait_for("matches the plan");
     assert_eq!(machine.entry(), json!({ "schema_version": V1, "mode": "on", "delta_delivery": "off" }));
 
     terminal.send("\r").wait_for("nothing saved → on, delta off (v1)");
-    terminal.send("\t\r").wait_for("deletes the store").send("a").wait_for("Applied: rollback");
+    terminal.send("\t\r").wait_for("deletes the configuration").send("a").wait_for("Applied: rollback");
     assert_eq!(machine.text(), None);
     terminal.send("\r").wait_for("2 changes").resize(1, 1).resize(140, 40).wait_for("undid that change");
     assert_eq!(terminal.send("q").finish(), 0);
@@ -35,14 +35,14 @@ fn preview_apply_readback_and_rollback() {
 fn escape_writes_nothing_and_a_stale_plan_is_previewed_again() {
     let machine = Machine::saved("on");
     let mut terminal = open(&machine);
-    terminal.send("-").wait_for("check   not confirmed").send(ESC).wait_for("What each caller gets");
+    terminal.send("-").wait_for("check   not confirmed").send(ESC).wait_for("What each kind of guard call gets");
     terminal.send("-").wait_for("check   not confirmed");
     machine.store("on", r#"{"colour": "blue"}"#);
     terminal.send("a").wait_for("This is the new plan");
     assert_eq!(machine.entry()["mode"], "on");
     terminal.send("a").wait_for("Applied: set off");
     assert_eq!((&machine.entry()["mode"], &machine.namespace("notes")["colour"]), (&json!("off"), &json!("blue")));
-    terminal.send("U").wait_for("restores the whole store").send("a").wait_for("Applied: rollback");
+    terminal.send("U").wait_for("restores the whole configuration").send("a").wait_for("Applied: rollback");
     assert_eq!(machine.entry()["mode"], "on");
     terminal.wait_for("- off").send("-").wait_for("Preview: set off");
 }
@@ -63,7 +63,7 @@ fn a_loopx_that_hangs_holds_up_neither_the_screen_nor_removal() {
     let machine = Machine::saved("on");
     machine.install(&catalog_with_two_switches(), "exec sleep 30");
     let mut terminal = open(&machine);
-    terminal.send("-").wait_for("Asking LoopX").send(ESC).wait_for("What each caller gets");
+    terminal.send("-").wait_for("Asking LoopX").send(ESC).wait_for("What each kind of guard call gets");
     terminal.send("x").wait_for("a apply").send("a").wait_for("Applied: remove");
     terminal.send("\r").wait_for("asking LoopX");
     assert_eq!(terminal.send("q").finish(), 0);
@@ -76,7 +76,7 @@ fn what_cannot_be_edited_says_why() {
     assert!(!open(&machine).wait_for("read-only").text().contains("x remove"));
     set_mode(&machine.path(".loopx/machine"), 0o700).unwrap();
     machine.write(STORE, "{\"cut");
-    assert!(!open(&machine).wait_for("The store cannot be read").text().contains("o on"));
+    assert!(!open(&machine).wait_for("The configuration cannot be read").text().contains("o on"));
 }
 
 #[test]

@@ -90,7 +90,7 @@ impl BytesView {
         let (theme, costs) = (canvas.theme, &self.breakdown.costs);
         let inner = canvas.panel(area, "Largest first", !self.is_in_tree);
         if costs.is_empty() && !area.is_empty() {
-            canvas.empty(inner, "No value was sent", ["The tree only removes, or is empty."]);
+            canvas.empty(inner, "No value was sent", ["The delta only removes values, or is empty."]);
         }
         self.costs.draw(canvas, inner, !self.is_in_tree, |at, cells| {
             let cost = &costs[at];
@@ -109,7 +109,7 @@ impl BytesView {
             return self.tree = OutlinePane::default();
         }
         let bytes = rebuilt.origin(self.outline.selected().child.value).1;
-        canvas.corner(area, theme.span(Role::Dim, format!("this took {} of it", Size(bytes as u64))));
+        canvas.corner(area, theme.span(Role::Dim, format!("this value took {} of the delta", Size(bytes as u64))));
         let pointer = self.outline.pointer();
         let pointer = text::clip_start(pointer.as_str(), usize::from(area.width).saturating_sub(4));
         canvas.caption(area, theme.span(Role::Heading, pointer), false);

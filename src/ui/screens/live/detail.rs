@@ -16,10 +16,10 @@ type Field = (&'static str, fn(&Version) -> Option<String>);
 
 const FIELDS: [Field; 5] = [
     ("epoch", |version| Some(text::clip(version.context_epoch.as_ref()?, 9).into_owned())),
-    ("cwd", |version| version.cwd.clone()),
-    ("pending", |version| version.pending.as_ref().map(slot_name)),
-    ("recovery", |version| version.recovery.as_ref().map(capture_name)),
-    ("candidate", |version| version.candidate.as_ref().map(capture_name)),
+    ("directory", |version| version.cwd.clone()),
+    ("unread", |version| version.pending.as_ref().map(slot_name)),
+    ("last full", |version| version.recovery.as_ref().map(capture_name)),
+    ("last read", |version| version.candidate.as_ref().map(capture_name)),
 ];
 
 fn capture_name(slot: &Slot) -> String {
@@ -34,7 +34,7 @@ fn slot_name(slot: &Slot) -> String {
 /// Both versions as one document, for the Capture screen.
 pub fn journal_opening(event: &Event) -> Option<Opening> {
     let document = serde_json::to_string(event.journal.as_ref()?).ok()?;
-    Some(Opening::text(format!("journal at {} · {}", text::clock(event.at), event.subject), document))
+    Some(Opening::text(format!("session journal at {} · {}", text::clock(event.at), event.subject), document))
 }
 
 pub fn entries(theme: &Theme, event: &Event) -> Vec<Entry<Link>> {

@@ -6,7 +6,7 @@ use ratatui::text::Line;
 use super::panes::{CALLER_CELLS, effect_role};
 use super::{Loaded, Preference};
 use crate::loopx::preference::{
-    Action, Change, Editor, Error, Probe, Proposal, Receipt, Shift, Step, Support, TransactionId,
+    Action, Change, Editor, Effect, Error, Probe, Proposal, Receipt, Shift, Step, Support, TransactionId,
 };
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::{Job, Slot};
@@ -153,7 +153,7 @@ impl Flow {
         let caution = |text: &str| Line::from(theme.span(Role::Warning, format!("! {text}")));
         let mut lines = Vec::new();
         if self.is_repeat {
-            lines.push(caution("The store changed meanwhile, so nothing was written. This is the new plan."));
+            lines.push(caution("The file changed meanwhile, so nothing was written. This is the new plan."));
         }
         lines.extend(proposal.facts().into_iter().map(|(label, fact)| {
             let role = match label {
@@ -172,6 +172,7 @@ impl Flow {
             return lines;
         }
         lines.extend(shift_lines(theme, &proposal.shifts(support).collect::<Vec<_>>()));
+        lines.push(theme.span(Role::Dim, Effect::LEGEND).into());
         if proposal.shifts(support).any(|shift| shift.before.possible.len() > 1 || shift.after.possible.len() > 1) {
             lines.push(theme.span(Role::Dim, "Where there is an \"or\", it depends on the version of LoopX.").into());
         }
@@ -183,7 +184,8 @@ impl Flow {
 
 fn shift_lines(theme: &Theme, shifts: &[Shift]) -> Vec<Line<'static>> {
     let cells = shifts.iter().map(|shift| shift.before.to_string().len()).max().unwrap_or(0).max(8) + 2;
-    let heading = theme.span(Role::Dim, format!("{}{}  after", pad("caller", CALLER_CELLS), pad("gets now", cells)));
+    let heading =
+        theme.span(Role::Dim, format!("{}{}  after", pad("guard call", CALLER_CELLS), pad("gets now", cells)));
     let rows = shifts.iter().map(|shift| {
         let before = format!("{}{:cells$}", pad(shift.before.caller.label(), CALLER_CELLS), shift.before);
         let after = match shift.is_change() {

@@ -55,7 +55,7 @@ impl Preference {
                 }
             }
             None => {
-                let advice = "No receipts yet. Changes made here or by LoopX will be listed.";
+                let advice = "No changes yet. Those made here or by LoopX will be listed.";
                 canvas.lines(inner.inner(Margin::new(1, 0)), [theme.span(Role::Dim, advice).into()]);
             }
         }
@@ -74,8 +74,7 @@ fn facts(theme: &Theme, loaded: &Loaded, is_wide: bool) -> Vec<Line<'static>> {
     if overview.saved == Saved::Nothing {
         value.push_span(theme.span(Role::Text, ": the default applies"));
     }
-    let is_stored = overview.configuration.as_ref().is_some_and(|stored| stored.root().is_some());
-    if is_stored && let Some(revision) = overview.revision() {
+    if let Some(revision) = overview.stored_revision() {
         let revision = if is_wide { revision.to_string() } else { revision.short() };
         value.push_span(theme.span(Role::Dim, format!(" · revision {revision}")));
     }
@@ -104,7 +103,7 @@ pub fn effect_role(effect: Effect) -> Role {
 
 fn draw_callers(canvas: &mut Canvas, area: Rect, loaded: &Loaded, is_wide: bool) {
     let theme = canvas.theme;
-    let inner = canvas.panel(area, "What each caller gets", false).inner(Margin::new(1, 0));
+    let inner = canvas.panel(area, "What each kind of guard call gets", false).inner(Margin::new(1, 0));
     let effective = loaded.overview.saved.effective(loaded.probe().map_or(Support::Unknown, Probe::support));
     for (row, line_area) in effective.iter().zip(inner.rows()) {
         let gets = if row.possible.len() > 1 { "depends".into() } else { row.to_string() };
@@ -113,9 +112,10 @@ fn draw_callers(canvas: &mut Canvas, area: Rect, loaded: &Loaded, is_wide: bool)
         let left = vec![caller, theme.span(effect_role(row.effect), gets)];
         canvas.line(line_area, spread(left, source, inner.width.into()));
     }
-    if effective.iter().any(|row| row.possible.len() > 1) {
-        canvas.caption(area, theme.span(Role::Dim, "depends on the version of LoopX"), false);
-    }
+    let depends = effective.iter().any(|row| row.possible.len() > 1);
+    let caption =
+        if depends { "depends on the version of LoopX" } else { "inline: printed whole · full: saved whole" };
+    canvas.caption(area, theme.span(Role::Dim, caption), false);
 }
 
 fn standing_role(entry: &Entry) -> Role {

@@ -45,7 +45,7 @@ impl SwitchRow {
             (
                 MODE_KEY,
                 "on",
-                "progressive reads; deltas follow",
+                "packets as files, and deltas too",
                 reads,
                 RequestedValue::of(switch(reads != Some(true))),
             ),

@@ -49,7 +49,7 @@ impl Inspection {
     pub fn summary(&self, theme: &Theme) -> Span<'static> {
         let count = |test: fn(&&Check) -> bool| self.checks.iter().filter(test).count();
         match (count(|check| check.is_failure()), count(|check| check.status == Status::Matches)) {
-            (0, 0) => theme.span(Role::Dim, "no digest to check"),
+            (0, 0) => theme.span(Role::Dim, "no saved file to check"),
             (0, matching) => theme.span(Role::Good, format!("✓ {} verified", text::counted(matching, "digest"))),
             (failed, _) => theme.span(Role::Bad, format!("✗ {} failed", text::counted(failed, "check"))),
         }
@@ -84,7 +84,7 @@ impl Detail<'_> {
         entries.extend(self.received());
         entries.extend(self.binding());
         if let Some(why) = &self.why {
-            entries.extend(why.meaning().map(|meaning| plain(theme, "meaning", meaning)));
+            entries.extend(why.meaning().map(|meaning| plain(theme, "cause", meaning)));
             entries.extend(explain::grounds(
                 theme,
                 &why.candidates,
@@ -116,7 +116,7 @@ impl Detail<'_> {
         let context = response
             .binding
             .as_ref()
-            .and_then(|binding| self.note(Checked::Context, &format!("context {}", binding.context_digest.short())));
+            .and_then(|binding| self.note(Checked::Context, &format!("content {}", binding.context_digest.short())));
         let base = self.model.step(response).previous();
         let base = base.filter(|it| it.capture().map(|capture| &**capture) == response.base_capture());
         let dim = |text: String| self.theme.span(Role::Dim, text);
@@ -124,11 +124,11 @@ impl Detail<'_> {
         let deferred = self
             .inspection
             .and_then(|it| it.deferred)
-            .map(|count| dim(format!("{} left out", text::counted(count, "field"))));
+            .map(|count| dim(format!("{} not sent", text::counted(count, "field"))));
         let rows = [
-            ("sent", Checked::Sent, sent, self.note(Checked::Delta, "rebuilds target")),
+            ("sent", Checked::Sent, sent, self.note(Checked::Delta, "rebuilds in full")),
             (
-                if is_delta || sent.is_some() { "recovery" } else { "sent" },
+                if is_delta || sent.is_some() { "in full" } else { "sent" },
                 Checked::Recovery,
                 response.recovery.as_ref(),
                 context,
@@ -191,7 +191,7 @@ impl Detail<'_> {
         (field(theme, label, LABELS, spans), (!file.is_outside).then(|| Link::File(Box::new(opening))))
     }
 
-    /// What the transcript or a Turn journal says that the model got.
+    /// What the transcript or a run record says that the model got.
     fn received(&self) -> Vec<Entry<Link>> {
         let (theme, response) = (self.theme, self.response);
         let link = |label, role, text: String, location| {
@@ -205,8 +205,11 @@ impl Detail<'_> {
             None => link("received", Role::Text, "the guard's output, in the transcript".to_owned(), location),
         });
         let trace = response.trace.as_ref().map(|trace| {
-            let record =
-                if trace.run.is_some() { "LoopX's journal of this turn" } else { "a row in the goal's event log" };
+            let record = if trace.run.is_some() {
+                "the run record of `loopx turn run-once`"
+            } else {
+                "a row in the goal's event log"
+            };
             link("record", Role::Text, record.to_owned(), trace.location.clone())
         });
         output.into_iter().chain(trace).collect()
@@ -217,14 +220,16 @@ impl Detail<'_> {
         let (theme, response) = (self.theme, self.response);
         let tracking = match &response.binding {
             Some(binding) => Some(format!(
-                "by LoopX, in epoch {} (an epoch runs from one fresh start to the next)",
+                "in the session journal, epoch {} (each reset begins a new epoch)",
                 text::fit(&binding.context_epoch, 8)
             )),
-            None if response.bound => Some("by LoopX, but the record of that is gone".to_owned()),
-            None if response.mode == Mode::Full => Some("no, so the next response cannot be a delta of it".to_owned()),
+            None if response.bound => Some("in a session journal that is gone now".to_owned()),
+            None if response.mode == Mode::Full => {
+                Some("in no session journal, so the next response cannot be a delta of it".to_owned())
+            }
             None => None,
         };
-        let mut entries = Vec::from_iter(tracking.map(|tracking| plain(theme, "tracked", tracking)));
+        let mut entries = Vec::from_iter(tracking.map(|tracking| plain(theme, "noted", tracking)));
         if let Some(basis) = response.basis.filter(|_| response.mode == Mode::Delta) {
             let assumption = match basis {
                 Basis::Confirmed => "that the agent holds the baseline, as its host confirmed",
@@ -244,9 +249,9 @@ impl Detail<'_> {
 /// What is wrong and what to do about it. The fix stands before most of the evidence, so that a small pane shows it.
 pub(super) fn problem(theme: &Theme, finding: &Finding) -> Vec<Entry<Link>> {
     let (first, rest) = finding.evidence.split_at(finding.evidence.len().min(1));
-    let mut entries = vec![plain(theme, "meaning", finding.meaning)];
+    let mut entries = vec![plain(theme, "cause", finding.meaning)];
     entries.extend(explain::grounds(theme, &finding.candidates, first, &finding.fix));
-    entries.extend(explain::evidence(theme, rest));
+    entries.extend(explain::further_evidence(theme, rest));
     entries.extend(Some(finding.toll()).filter(|toll| !toll.is_empty()).map(|toll| plain(theme, "so far", toll)));
     entries
 }

@@ -76,7 +76,7 @@ fn about_group(theme: &Theme, news: &News, group: &Group) -> (String, Vec<Line<'
         (news.groups.len() == 1).then_some("Nothing else differs."),
         Some("Turn ids, event ids, reading times and spent slots change every turn, with no change of meaning."),
         news.defers_material()
-            .then_some("These are required views. To see what they defer, compare their directories."),
+            .then_some("These files leave out what is read on demand. To see that too, compare their directories."),
         Some("Enter lists them."),
     ];
     (title, sentences.into_iter().flatten().map(|sentence| theme.span(Role::Text, sentence).into()).collect())
