@@ -6,6 +6,7 @@ use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use super::hooks::hook_fault;
 use super::{Cause, Trigger, Why, catalog};
+use crate::hosts::Host;
 use crate::loopx::journal::{UnsafeFile, UnsafeReason};
 use crate::loopx::preference::{Change, RequestedValue, Switch};
 use crate::loopx::root::Route;
@@ -130,6 +131,9 @@ impl<'a> Scope<'a> {
 
     /// How the guard declares its host.
     pub(super) fn host_flag(&self) -> &'static str {
+        if self.response.and_then(|response| response.call.as_ref()).is_some_and(|call| call.host == Host::ClaudeCode) {
+            return "--runtime-profile claude_code";
+        }
         let is_ssh = self.response.and_then(Response::invocation).is_some_and(|flags| flags.declares_ssh_goal);
         if is_ssh { "--runtime-profile codex_app_ssh_goal" } else { "--codex-app" }
     }
