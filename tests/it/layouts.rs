@@ -63,3 +63,12 @@ fn braces_keep_the_pointer_across_turns_and_skip_turns_without_news() {
     wait_at(terminal.send("{").wait_for("limit: 1"), "/limit");
     terminal.send("3").wait_for("limit").send("[").wait_for_no("limit").send("}").wait_for("limit");
 }
+
+#[test]
+fn a_printed_packet_opens_as_a_tree_of_its_own() {
+    let script = Script::new();
+    script.thread("s1").inline();
+    let mut terminal = open(&script, 120, 30);
+    terminal.wait_for("s1").send("2").wait_for("printed packet");
+    wait_at(terminal.send("p/agent_identity/agent_id\r"), "/agent_identity/agent_id");
+}

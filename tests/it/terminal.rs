@@ -221,7 +221,12 @@ fn a_pager_that_was_asked_for_ahead_gets_every_key() {
     let sandbox = Sandbox::new();
     assert!(Command::new("mkfifo").arg(sandbox.path("late")).status().unwrap().success());
     let mut command = CommandBuilder::new("env");
-    command.args(["PAGER=echo paging; sleep 0.2; head -n 1 </dev/tty >typed", env!("CARGO_BIN_EXE_ctxscope"), "late"]);
+    // The menu shows the command, so its text must differ from what it prints.
+    command.args([
+        "PAGER=echo pag''ing; sleep 0.2; head -n 1 </dev/tty >typed",
+        env!("CARGO_BIN_EXE_ctxscope"),
+        "late",
+    ]);
     let mut terminal = sandbox.terminal_running(80, 24, command);
     terminal.wait_for("Reading").send("|p");
     sandbox.write("late", r#"{"last": true}"#);

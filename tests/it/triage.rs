@@ -257,7 +257,7 @@ fn after_an_apply_the_preference_screen_sets_before_against_after() {
     terminal.wait_for("Needs attention").send("6").wait_for("revision");
     terminal.send("\r").wait_for("nothing is written").send("a").wait_for("Applied").send("\r");
     terminal.wait_for("Around the last change");
-    let counts = Regex::new(r"prompts +[1-9]\d* +\d+ │").unwrap();
+    let counts = Regex::new(r"turns +[1-9]\d* +\d+ │").unwrap();
     terminal.wait_until("both counts", |terminal| counts.is_match(&terminal.text()));
     assert_eq!(terminal.send("q").finish(), 0);
 }

@@ -78,8 +78,12 @@ impl LostFields {
 
     /// Such as `2 requirements (retention, time-zones)`. `None` if none is known to be lost.
     pub fn requirements_in_words(&self) -> Option<String> {
+        // A longer list would push the fix off a small screen.
+        const NAMED: usize = 8;
+        let (named, rest) = self.requirements.split_at(self.requirements.len().min(NAMED));
+        let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
         let count = counted(self.requirements.len(), "requirement");
-        (!self.requirements.is_empty()).then(|| format!("{count} ({})", self.requirements.join(", ")))
+        (!named.is_empty()).then(|| format!("{count} ({}{more})", named.join(", ")))
     }
 
     /// With the rest named from the `fields` of the call's saved decision.

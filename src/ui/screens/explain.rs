@@ -52,7 +52,10 @@ fn show_evidence(location: Location, shell: &mut Shell) {
 pub fn opening_of(response: &Response, location: &Location) -> Opening {
     let files = [&response.recovery, &response.original, &response.sent, &response.decision].into_iter().flatten();
     let recorded = files.filter(|file| file.path == location.path).find_map(|file| file.sha256);
-    let opening = opening_at(location).recorded(recorded);
+    let opening = match &response.call {
+        Some(call) if call.has_whole_packet() && call.location() == *location => Opening::printed(call.clone()),
+        _ => opening_at(location).recorded(recorded),
+    };
     match &response.turn_instance_id {
         Some(turn) => opening.labelled(&**turn),
         None => opening,

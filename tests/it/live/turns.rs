@@ -21,7 +21,6 @@ fn each_end_is_told_once_and_is_a_fault_only_where_the_doctor_finds_one() {
     let mut watch = Recorder::start(sandbox.command().args(["--home", "home"]));
     let mut agent = home.start(Goal::InvoiceMailer, "codex-night").unwrap();
     agent.respond().unwrap();
-    assert_eq!(watch.next("delivery")["level"], "routine");
     assert_ends(&mut watch, "settled", "routine");
     for level in ["routine", "routine", "fault"] {
         agent.run_once(RunOnce::Failed).unwrap();
@@ -30,6 +29,9 @@ fn each_end_is_told_once_and_is_a_fault_only_where_the_doctor_finds_one() {
     agent.heartbeat(Heartbeat::WrittenBack).unwrap();
     assert_ends(&mut watch, "unsettled", "fault");
     assert_eq!(watch.settle().kinds().iter().filter(|kind| **kind == "turn_ended").count(), 5);
+    // A turn this quick may end before its response is read.
+    let first_response = watch.events.iter().find(|event| event["event"] == "delivery").unwrap();
+    assert_eq!(first_response["level"], "routine");
 }
 
 #[test]

@@ -11,6 +11,7 @@ use crate::fs::{self, Links, Problem};
 use crate::json::LARGE_FILE;
 use crate::json::outline::{ALL_LEVELS, Outline};
 use crate::model::Direction;
+use crate::scan;
 use crate::text;
 use crate::ui::jobs::{Job, Slot};
 use crate::ui::shell::Shell;
@@ -125,7 +126,8 @@ impl Capture {
             self.history.step_in(left);
         }
         let text = version.text.clone();
-        let levels = if matches!(opening.source, Source::File(_, Links::Refuse)) { 1 } else { ALL_LEVELS };
+        let levels =
+            if matches!(opening.source, Source::File(_, Links::Refuse) | Source::Printed(_)) { 1 } else { ALL_LEVELS };
         let mut outline = carried.unwrap_or_else(|| Outline::of_text(text.clone(), levels));
         let arrived = outline.replace(text);
         let arrived = opening.pointer.as_ref().map_or(arrived, |pointer| outline.go_to(pointer));
@@ -216,6 +218,12 @@ fn fetch(job: &Job, mut opening: Opening, carried: Option<Outline>) -> anyhow::R
         Source::Text { name, text } => {
             let (name, version) = (name.clone(), Version::of_text(std::mem::take(text)));
             deliver(&Arrival { opening, name, file: None, siblings: Vec::new(), carried }, version);
+            return Ok(());
+        }
+        Source::Printed(call) => {
+            let text = String::from_utf8_lossy(scan::printed_packet(call)?.read()?.bytes()).into_owned();
+            let arrival = Arrival { opening, name: "printed packet".into(), file: None, siblings: Vec::new(), carried };
+            deliver(&arrival, Version::of_text(text));
             return Ok(());
         }
         Source::Pasted(_) => return Ok(()),

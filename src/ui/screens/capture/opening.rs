@@ -7,12 +7,18 @@ use crate::fs::Links;
 use crate::json::Pointer;
 use crate::json::search::Query;
 use crate::loopx::capture::{Role, files_in};
+use crate::model::Call;
 
 #[derive(Clone, Debug)]
 pub(super) enum Source {
     File(PathBuf, Links),
-    Text { name: String, text: String },
+    Text {
+        name: String,
+        text: String,
+    },
     Pasted(String),
+    /// The packet that a guard call printed into a transcript.
+    Printed(Call),
 }
 
 /// A document to show, and where in it to start.
@@ -43,6 +49,10 @@ impl Opening {
     /// JSON that is in no file of its own.
     pub fn text(name: impl Into<String>, text: String) -> Self {
         Self::new(Source::Text { name: name.into(), text })
+    }
+
+    pub fn printed(call: Call) -> Self {
+        Self::new(Source::Printed(call))
     }
 
     /// Whatever was pasted: a command, a reference, a response, a path or a pointer.

@@ -18,8 +18,8 @@ const FIELDS: [Field; 5] = [
     ("epoch", |version| Some(text::clip(version.context_epoch.as_ref()?, 9).into_owned())),
     ("directory", |version| version.cwd.clone()),
     ("unread", |version| version.pending.as_ref().map(slot_name)),
-    ("last full", |version| version.recovery.as_ref().map(capture_name)),
-    ("last read", |version| version.candidate.as_ref().map(capture_name)),
+    ("baseline", |version| version.recovery.as_ref().map(capture_name)),
+    ("read", |version| version.candidate.as_ref().map(capture_name)),
 ];
 
 fn capture_name(slot: &Slot) -> String {
