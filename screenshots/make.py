@@ -32,7 +32,7 @@ class Shot:
 
 
 SHOTS = (
-    Shot("window", (("8", "in the window"), ("\t", "history  since"), ("jjjj", "public holiday"))),
+    Shot("window", (("8", "in the window"), ("\t", "history"))),
     Shot("sessions", (("/search-index\r\rkk", "compaction"),)),
     Shot("sessions-80x24", (("", "Needs attention"),), theme="terminal", size=(80, 24)),
     Shot("trends", (("Gt", "delivery on"),), theme="light"),
