@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::growing::Bookmark;
 use crate::fs;
-use crate::hosts::{Host, Interest, Parser, ToolOutput, Transcript};
+use crate::hosts::{Host, Interest, Parser, ToolOutput, Transcript, record_at};
 use crate::json::{Document, Layout};
 use crate::loopx::calls::{Failure, NEEDLES};
 use crate::loopx::capture::PRIVATE_FILE_LIMIT;
@@ -17,8 +17,8 @@ pub fn failure_at(location: &Location, model: &Model) -> Result<Failure, fs::Pro
         let bytes = fs::read(&location.path, fs::Links::Refuse, PRIVATE_FILE_LIMIT)?;
         return Ok(Failure::of_reply(Document::salvage(bytes, Layout::Single).root()));
     };
-    let record = location.pointer.tokens().next().and_then(|token| token.parse().ok());
-    let outputs = outputs_in(location, transcript.content.host, record.ok_or(fs::Problem::Missing)?)?;
+    let record = record_at(&location.pointer).ok_or(fs::Problem::Missing)?;
+    let outputs = outputs_in(location, transcript.content.host, record)?;
     Ok(outputs.iter().map(Failure::of_output).find(|failure| failure.reason.is_some()).unwrap_or_default())
 }
 
