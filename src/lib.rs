@@ -4,7 +4,6 @@
 //! `docs/architecture.md` has the map.
 
 pub mod cli;
-
 pub mod config;
 pub mod context_mode;
 pub mod demo;

@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
 use crate::text;
-pub use crate::view::{Cell, Tone, plain};
+pub(crate) use crate::view::{Cell, Tone, plain};
 use crate::view::{Column, Field, Row, Widths, aligned};
 
 /// Long fields wrap here.

@@ -15,9 +15,17 @@ const LOG_KEPT: SignedDuration = SignedDuration::from_hours(1);
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "code", rename_all = "snake_case")]
 pub enum Threat {
-    OldLog { since: Timestamp },
-    OldStore { since: Timestamp },
-    OldSources { since: Timestamp, count: usize },
+    #[serde(rename = "old_log")]
+    AbandonedLog {
+        since: Timestamp,
+    },
+    OldStore {
+        since: Timestamp,
+    },
+    OldSources {
+        since: Timestamp,
+        count: usize,
+    },
 }
 
 impl Store {
@@ -27,7 +35,7 @@ impl Store {
         let log = files.log.map(|log| log.modified()).filter(|since| now.duration_since(*since) > LOG_KEPT);
         let old: Vec<_> = sources.iter().filter_map(|source| source.indexed_at).filter(is_due).collect();
         let threats = [
-            log.map(|since| Threat::OldLog { since }),
+            log.map(|since| Threat::AbandonedLog { since }),
             Some(files.main.modified()).filter(is_due).map(|since| Threat::OldStore { since }),
             old.iter().min().map(|&since| Threat::OldSources { since, count: old.len() }),
         ];
@@ -39,7 +47,7 @@ impl fmt::Display for Threat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let old = |since| age(since, Timestamp::now());
         match *self {
-            Self::OldLog { since } => write!(
+            Self::AbandonedLog { since } => write!(
                 f,
                 "its write-ahead log is {} old: the next server to use this folder deletes the whole index. \
                  Copy the .db and -wal files together to keep it",

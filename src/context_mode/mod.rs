@@ -17,18 +17,20 @@ mod sources;
 mod store;
 mod tokens;
 
-pub use crate::sqlite::Error;
-pub use counters::{Claims, Counters, CountersFile};
-pub use discovery::{Host, Root};
-pub use expiry::Threat;
-pub use measurements::{Coverage, Measurements, Replies};
-pub use paging::{BUDGETS, DEFAULT_BUDGET, Page, Refusal};
-pub use reports::{ProblemKind, Report, ReportFile, Summary};
-pub use search::{Hit, Outcome, Results, Search};
-pub use sessions::{Event, Resume, Session, ToolCalls};
-pub use sources::{Chunk, ContentType, Source, State};
+pub(crate) use crate::sqlite::Error;
+pub(crate) use counters::CountersFile;
+pub(crate) use discovery::Host;
+pub use discovery::Root;
+pub(crate) use expiry::Threat;
+pub(crate) use measurements::{Coverage, Measurements};
+pub(crate) use paging::{BUDGETS, DEFAULT_BUDGET, Page};
+pub(crate) use reports::{ProblemKind, Report, ReportFile, Summary};
+pub use search::Search;
+pub(crate) use search::{Hit, Outcome, Results};
+pub(crate) use sessions::{Event, Session, ToolCalls};
+pub(crate) use sources::{Chunk, ContentType, Source, State};
 pub use store::Store;
-pub use tokens::{Role, Tokens};
+pub(crate) use tokens::{Role, Tokens};
 
 /// Shows an enum's variant as its JSON name does.
 macro_rules! display_as_serialized {

@@ -35,13 +35,12 @@ mod view;
 
 pub use agent::Agent;
 pub use claude_agent::ClaudeAgent;
-pub use claude_transcript::ClaudeTranscript;
+pub(crate) use claude_transcript::ClaudeTranscript;
 pub use goal::Goal;
-pub use guard::Response;
 pub use home::DemoHome;
 pub use records::{Heartbeat, RunOnce};
 pub use running::Running;
-pub use story::{Fleet, write};
+pub(crate) use story::{Fleet, write};
 
 /// Writes a file, with its directories.
 fn write_file(path: &std::path::Path, text: &str) -> std::io::Result<()> {

@@ -20,17 +20,20 @@ mod tests;
 mod turns;
 mod why;
 
-pub use aside::Aside;
-pub use catalog::{About, Nature};
-pub use checklist::{Item, Subject, Verdict, checklist};
-pub use cuts::cut_in_words;
-pub use finding::{Code, Finding, Issue, Severity, merged};
-pub use fix::{Fix, Scope};
-pub use reset::{NewEpoch, Reset};
+pub(crate) use aside::Aside;
+pub(crate) use catalog::Nature;
+pub(crate) use checklist::{Item, Subject, Verdict, checklist};
+pub(crate) use cuts::cut_in_words;
+pub use finding::Issue;
+pub(crate) use finding::{Code, Finding, Severity, merged};
+pub(crate) use fix::{Fix, Scope};
+pub(crate) use reset::{NewEpoch, Reset};
 pub use rules::why;
-pub use standing::{finding_at, findings, threads_without_journal};
-pub use turns::of_agent as turn_findings;
-pub use why::{Cause, Confidence, Evidence, Trigger, Why};
+pub use standing::findings;
+pub(crate) use standing::{finding_at, threads_without_journal};
+pub(crate) use turns::of_agent as turn_findings;
+pub use why::{Cause, Trigger};
+pub(crate) use why::{Confidence, Evidence, Why};
 
 use jiff::Timestamp;
 

@@ -3,9 +3,9 @@
 //! Any file of a damaged tree may be a FIFO, a device or a link, so files are opened without
 //! blocking and judged by their descriptor.
 
-pub mod list;
-pub mod process;
-pub mod unpack;
+pub(crate) mod list;
+pub(crate) mod process;
+pub(crate) mod unpack;
 pub mod write;
 
 use std::fs::{File, Metadata};

@@ -16,12 +16,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use database::Database;
-pub use database::{SCHEMA_VERSION, SIZE_LIMIT};
+pub(crate) use database::{SCHEMA_VERSION, SIZE_LIMIT};
 pub use events::EventRow;
 use file::Error;
 use indexmap::IndexMap;
 use jiff::Timestamp;
-pub use responses::{Remembered, RememberedFiles};
+pub(crate) use responses::{Remembered, RememberedFiles};
 
 use crate::digest::FileDigest;
 use crate::fs::Stamp;

@@ -14,13 +14,13 @@ mod transcript;
 use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 
-pub use claude_code::BashLimit;
-pub use output::{Execution, FullerCopy, Part, StoredOutput, ToolCall, ToolOutput};
+pub(crate) use claude_code::BashLimit;
+pub(crate) use output::{Execution, FullerCopy, Part, StoredOutput, ToolCall, ToolOutput};
 use regex::bytes::Regex;
-pub use saved_copy::{CopyFile, SavedCopy};
+pub(crate) use saved_copy::{CopyFile, SavedCopy};
 use serde::{Deserialize, Serialize};
-pub use text::{Base, ItemText};
-pub use transcript::{
+pub(crate) use text::{Base, ItemText};
+pub(crate) use transcript::{
     Counted, Cut, CutForm, CutKind, Item, ItemKind, Mark, MarkKind, Occupancy, Parent, Relation, Request, Tokens,
     Transcript, Turn, TurnEnd,
 };

@@ -18,9 +18,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
 
-pub use event::{Event, EventKind, Level, Slot, Version, Versions, recorded};
-pub use turns::EndedTurn;
-pub use watches::Polling;
+pub use event::recorded;
+pub(crate) use event::{Event, EventKind, Level, Slot, Version, Versions};
+pub(crate) use turns::EndedTurn;
+pub(crate) use watches::Polling;
 use worker::{Message, Worker};
 
 use crate::model::Model;

@@ -19,27 +19,30 @@ mod step;
 mod time_range;
 mod turns;
 mod usage;
-pub mod window;
+pub(crate) mod window;
 
 use std::sync::{Arc, OnceLock};
 
-pub use baselines::{BaselineCheck, BaselineState, Baselines, Comparison};
-pub use facts::{Capture, Facts, Run, SessionTranscript, Trace};
+pub(crate) use baselines::{BaselineCheck, BaselineState, Baselines, Comparison};
+pub(crate) use facts::{Capture, Facts, Run, SessionTranscript, Trace};
 use foldhash::HashMap;
-pub use ids::{CaptureId, ResponseId, SessionKey, TurnId, short_id};
+pub(crate) use ids::{CaptureId, ResponseId, SessionKey, TurnId, short_id};
 use itertools::Itertools;
-pub use join::Join;
-pub use machine::{Area, LimitSetting, Machine, Preference, PreferenceChange, Site};
-pub use neighbours::Direction;
-pub use response::{Call, Claim, Location, Response, Witness};
-pub use session::Session;
-pub use step::{Step, Stretch};
-pub use time_range::{BadTime, Moment, TimeRange};
-pub use turns::{Agent, Group, GroupKey, KeyValue, Measure, Outcome, Spread, Turn, TurnFacts, Work};
-pub use usage::{Coverage, CutOutput, GuardCalls, ReaderCalls, SavedOutput, Usage};
+pub(crate) use join::Join;
+pub(crate) use machine::{Area, LimitSetting, Machine, Preference, PreferenceChange, Site};
+pub(crate) use neighbours::Direction;
+pub(crate) use response::{Call, Claim, Location, Response, Witness};
+pub(crate) use session::Session;
+pub(crate) use step::{Step, Stretch};
+pub(crate) use time_range::{BadTime, Moment, TimeRange};
+pub use turns::Outcome;
+pub(crate) use turns::{Agent, Group, GroupKey, KeyValue, Measure, Spread, Turn, TurnFacts};
+pub use usage::Usage;
+pub(crate) use usage::{Coverage, CutOutput, GuardCalls, SavedOutput};
 
+pub use crate::loopx::capture::Mode;
 use crate::loopx::capture::ProblemKind;
-pub use crate::loopx::capture::{FileRef, Mode, Name, Problem};
+pub(crate) use crate::loopx::capture::{FileRef, Name, Problem};
 use crate::loopx::turns::GoalState;
 
 #[derive(Clone, Debug, Default)]

@@ -1,19 +1,19 @@
 //! What is said about a thing, built once. `cli` prints it and `ui` draws it.
 
-pub mod activity;
-pub mod before_after;
+pub(crate) mod activity;
+pub(crate) mod before_after;
 mod cells;
-pub mod digest;
-pub mod doctor;
+pub(crate) mod digest;
+pub(crate) mod doctor;
 pub mod json;
-pub mod response;
-pub mod session;
+pub(crate) mod response;
+pub(crate) mod session;
 mod table;
-pub mod timeline;
-pub mod trends;
+pub(crate) mod timeline;
+pub(crate) mod trends;
 pub mod turn;
-pub mod usage;
-pub mod window;
+pub(crate) mod usage;
+pub(crate) mod window;
 
-pub use cells::{Cell, Field, Link, Tone, plain};
-pub use table::{Column, Row, Widths, aligned, dotted};
+pub(crate) use cells::{Cell, Field, Link, Tone, plain};
+pub(crate) use table::{Column, Row, Widths, aligned, dotted};

@@ -11,9 +11,10 @@ mod output;
 mod parser;
 mod tokens;
 
-pub use config::{DEFAULT_OUTPUT_LIMIT, OutputLimit, output_limit};
+pub(crate) use config::DEFAULT_OUTPUT_LIMIT;
+pub use config::{OutputLimit, output_limit};
 pub(super) use cut::CUT_NEEDLES;
 pub(super) use files::{directories, recognise};
 pub(super) use output::output_pointer;
-pub use parser::Parser;
+pub(crate) use parser::Parser;
 pub(super) use parser::base;

@@ -18,7 +18,7 @@ use super::{Child, DEPTH_LIMIT, Kind, Node, SharedPointer, Str, TooDeep, recurse
 use align::{align, row_id};
 use fingerprint::Fingerprints;
 use runs::Runs;
-pub use words::{Piece, Side, word_changes};
+pub(crate) use words::{Piece, Side, word_changes};
 
 /// Moved rows lie all over memory. Fetching this many at once lets the waits for them overlap.
 const BATCH: usize = 128;

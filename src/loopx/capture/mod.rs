@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use crate::text::Name;
-pub use contents::{Contents, Measured, Payload, SCAN_LIMIT};
+pub use contents::{Contents, Measured, Payload};
 pub use packet::{Packet, is_reusable};
 pub use problem::{Problem, ProblemKind, parse_object, read_object};
 pub use record::{FileRef, Mode, Record};

@@ -142,14 +142,6 @@ impl<'a> Envelope<'a> {
         self.mode?.deserialize().ok()
     }
 
-    pub fn target(&self) -> Option<Binding> {
-        self.target?.deserialize().ok()
-    }
-
-    pub fn base(&self) -> Option<Binding> {
-        self.base?.deserialize().ok()
-    }
-
     /// How many deltas lie between the last full value and this one, if that is a possible number.
     pub fn ancestry(&self) -> Option<u8> {
         whole_number(self.ancestry?).filter(|count| (0.0..=ANCESTRY_LIMIT).contains(count)).map(|count| count as u8)

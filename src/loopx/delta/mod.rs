@@ -11,17 +11,22 @@ mod encode;
 mod envelope;
 mod facts;
 mod guard;
-pub mod news;
+pub(crate) mod news;
 mod plan;
 mod tree;
 mod write;
 
-pub use apply::{Origin, Rebuilt};
-pub use bytes::{Breakdown, Cost, Share};
-pub use check::{Checked, KnownDigests, Limit, Verdict, check};
+pub use apply::Origin;
+pub(crate) use apply::Rebuilt;
+pub use bytes::Breakdown;
+pub(crate) use bytes::{Cost, Share};
+pub(crate) use check::{Checked, KnownDigests};
+pub use check::{Verdict, check};
 pub use encode::{Changes, make};
-pub use envelope::{Basis, Binding, Envelope, Mode, SCHEMA};
-pub use guard::{NumberGuard, number_guard};
+pub(crate) use envelope::{Basis, Envelope, Mode};
+pub use envelope::{Binding, SCHEMA};
+pub(crate) use guard::NumberGuard;
+pub use guard::number_guard;
 
 use crate::json::Node;
 

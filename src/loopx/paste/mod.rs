@@ -10,7 +10,7 @@ mod target;
 use std::path::PathBuf;
 
 pub use address::{Address, Source};
-pub use locate::Origin;
+pub(crate) use locate::Origin;
 pub use target::Target;
 
 use super::reader::{InvalidSidecar, SessionError};

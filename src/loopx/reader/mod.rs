@@ -15,15 +15,16 @@ mod view;
 use std::path::PathBuf;
 
 use cursor::{Cursor, Naming, Window};
-pub use files::real_place;
+pub(crate) use files::real_place;
 use files::{Capture, Reference};
-pub use flags::{Flags, Format};
+pub use flags::Flags;
+pub(crate) use flags::Format;
 use page::Body;
-pub use refusal::Class;
+pub(crate) use refusal::Class;
 use refusal::Refusal;
-pub use session::{Session, SessionError};
-pub use sidecar::{InvalidSidecar, Pin, Sidecar};
-pub use view::{Selection, Shape, ViewError};
+pub(crate) use session::{Session, SessionError};
+pub(crate) use sidecar::{InvalidSidecar, Pin, Sidecar};
+pub(crate) use view::{Selection, Shape, ViewError};
 
 use crate::digest::FileDigest;
 use crate::home::Home;

@@ -9,7 +9,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 pub use deferred::{deferred, has_deferred};
-pub use expression::{land, parse_place};
+pub use expression::land;
+pub(crate) use expression::parse_place;
 
 use super::paste::{Address, Error, Origin, Source, Target};
 use super::reader::Selection;

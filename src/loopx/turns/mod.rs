@@ -5,7 +5,8 @@ mod goals;
 mod journal;
 mod store;
 
-pub use events::{Answer, EVENT_LOG, EventLog, RUN_INDEX, Row, RowKind, TurnRows};
-pub use goals::{Goal, goals};
-pub use journal::{Process, TurnJournal, TurnStatus, is_turn_journal, key_in_prompt, key_of_journal};
-pub use store::{Closed, GoalState, GoalStore, Requirement, STORES, StoreVersion, Todo};
+pub(crate) use events::{Answer, EVENT_LOG, EventLog, RUN_INDEX, Row, RowKind, TurnRows};
+pub(crate) use goals::{Goal, goals};
+pub(crate) use journal::{Process, TurnStatus, key_in_prompt, key_of_journal};
+pub use journal::{TurnJournal, is_turn_journal};
+pub(crate) use store::{Closed, GoalState, GoalStore, Requirement, STORES, StoreVersion, Todo};

@@ -13,7 +13,7 @@ use std::ops::Range;
 pub use holding::{Category, Doubt, Holding, Row};
 use indexmap::IndexMap;
 use jiff::Timestamp;
-pub use standing::{Basis, Current, Origin, Standing, Status};
+pub use standing::{Basis, Current, Standing, Status};
 use wordings::{Wordings, last_in};
 
 use crate::hosts::{Item, ItemKind, ItemText, ToolOutput, Transcript};

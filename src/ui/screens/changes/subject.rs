@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use crate::fs;
 use crate::loopx::delta::news::{Pair, Source};
-pub use crate::model::Direction;
+pub(crate) use crate::model::Direction;
 use crate::model::{FileRef, Mode, Model, Response};
 use crate::text;
 
