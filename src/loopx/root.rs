@@ -96,11 +96,6 @@ impl Root {
     pub fn retention_clock(&self) -> PathBuf {
         self.context_delivery().join(".retention-sweep")
     }
-
-    /// The saved machine configuration. It may not exist.
-    pub fn configuration(&self) -> PathBuf {
-        self.path.join("machine/configuration.json")
-    }
 }
 
 impl Places {

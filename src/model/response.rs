@@ -12,7 +12,7 @@ use crate::history::{Remembered, RememberedFiles};
 use crate::hosts::{Cut, Host, SavedCopy};
 use crate::json::Pointer;
 use crate::loopx::calls::{GuardCall, Invocation, LostFields, Printed};
-use crate::loopx::capture::{FileRef, Listing, Mode, Payload, Problem, ProblemKind, Record};
+use crate::loopx::capture::{FileRef, Listing, Mode, Problem, ProblemKind, Record};
 use crate::loopx::delta::{Basis, Binding};
 use crate::loopx::turns::TurnJournal;
 use crate::text::{Name, shell_command};
@@ -207,10 +207,6 @@ impl Response {
 
     pub fn listing(&self) -> Option<&Listing> {
         self.files.as_ref()?.listing.as_ref()
-    }
-
-    pub fn payload(&self) -> Option<&Payload> {
-        self.files.as_ref().map(|files| &files.contents.payload)
     }
 
     /// Its binding, unless the only witness of it may have another epoch.

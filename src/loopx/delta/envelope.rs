@@ -79,17 +79,6 @@ pub enum Basis {
     Unknown,
 }
 
-impl Basis {
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Confirmed => "confirmed",
-            Self::NativeHookAssumption => "hook assumption",
-            Self::CapturedFile => "saved file",
-            Self::Unknown => "unknown",
-        }
-    }
-}
-
 /// The members of an envelope, found in one pass. Any may be missing, and others are ignored.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Envelope<'a> {
