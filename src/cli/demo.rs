@@ -21,7 +21,7 @@ pub struct Demo {
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     write: Option<PathBuf>,
 
-    /// Write N sessions instead of the five samples [default with the flags below: 4]
+    /// Write N sessions instead of the six samples [default with the flags below: 4]
     #[arg(long, value_name = "N", requires = "write", value_parser = value_parser!(u32).range(1..))]
     sessions: Option<u32>,
 

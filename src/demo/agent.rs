@@ -6,64 +6,68 @@ use std::time::Duration;
 use anyhow::Context;
 use serde_json::Value;
 
-use super::clock::Clock;
-use super::guard::{Guard, Response};
-use super::packet::Occasion;
-use super::records::{Heartbeat, Records, RunOnce};
-use super::rollout::{OUTPUT_LIMIT, Rollout};
-use super::{DemoHome, Goal};
-use crate::home::Home;
-use crate::loopx::reader::{self, Flags};
-use crate::text::shell_command;
+use super::guard::Guard;
+use super::packet::{ADDED_REQUIREMENT_TURN, OUTCOMES};
+use super::turn::Turn;
+use super::{CodexTranscript, DemoHome, Goal, Heartbeat, Response, RunOnce};
+use crate::model::Mode;
 
-/// How long the work between a guard and its settlement takes, at least, in simulated time.
+const HEARTBEAT_PROMPT: &str = "Heartbeat: ask LoopX what to do, and do one step of it.";
+
+/// In tokens: what LoopX asks operators to allow.
+pub(super) const OUTPUT_LIMIT: usize = 20_000;
+
+/// How long a command runs, in simulated time.
+const COMMAND_TIME: Duration = Duration::from_millis(900);
+
+/// How long the work between a guard and its settlement takes, at least.
 const WORK: Duration = Duration::from_secs(20);
 
 #[derive(Debug)]
 pub struct Agent {
-    stage: DemoHome,
+    home: DemoHome,
     goal: Goal,
-    clock: Clock,
     guard: Guard,
-    rollout: Rollout,
+    transcript: CodexTranscript,
     turns: usize,
 }
 
-impl Agent {
-    pub(super) fn start(stage: DemoHome, goal: Goal, agent_id: &str) -> anyhow::Result<Self> {
-        let (clock, workspace) = (stage.clock, stage.workspace(goal));
-        let mut guard = Guard::new(stage.clone(), goal.id(), agent_id, clock.uuid());
-        let rollout = Rollout::begin(&stage.codex_home(), &guard.session_id, &workspace, clock)?;
-        if Path::new(&stage.hooks_file(goal)).exists() {
-            guard.start_session(clock, workspace)?;
-        }
-        Ok(Self { stage, goal, clock, guard, rollout, turns: 0 })
+impl DemoHome {
+    /// Opens a Codex session in the goal's project. It gets a journal if that project has hooks.
+    pub fn start(&self, goal: Goal, agent_id: &str) -> anyhow::Result<Agent> {
+        let home = self.with_clock(self.clock.fork());
+        let session = home.session(&home.clock.uuid(), goal.id(), agent_id, &home.workspace(goal));
+        let transcript = CodexTranscript::begin(&home, &session.id, &session.cwd, None)?;
+        let guard = Guard::start(session, home.store(), home.hooks_file(goal).exists())?;
+        Ok(Agent { home, goal, guard, transcript, turns: 0 })
     }
+}
 
+impl Agent {
     pub fn session_id(&self) -> &str {
-        &self.guard.session_id
+        &self.guard.session.id
     }
 
     pub fn transcript(&self) -> &Path {
-        &self.rollout.path
+        self.transcript.path()
     }
 
     /// Moves a session that began [in the past](DemoHome::ago) on by `duration`. It never sleeps.
     pub fn wait(&mut self, duration: Duration) {
-        self.clock.advance(duration);
+        self.home.clock.advance(duration);
     }
 
     /// How far in the past it is.
     pub(super) fn time_ago(&self) -> Duration {
-        self.clock.now().duration_until(jiff::Timestamp::now()).unsigned_abs()
+        self.home.clock.now().duration_until(jiff::Timestamp::now()).unsigned_abs()
     }
 
     /// From here on, the session acts in real time.
     pub fn catch_up(&mut self) {
-        self.clock = Clock::Present;
+        self.home.clock.catch_up();
     }
 
-    /// Takes a turn: asks the guard, reads the selected todo from the answer, and settles.
+    /// Takes a turn: asks the guard, reads what it needs of the answer, and settles.
     pub fn respond(&mut self) -> anyhow::Result<Response> {
         self.respond_with(|_| {})
     }
@@ -79,118 +83,97 @@ impl Agent {
     }
 
     fn take_turn(&mut self, heartbeat: Heartbeat, edit: impl FnOnce(&mut Value)) -> anyhow::Result<Response> {
-        let turn_id = self.stage.next_turn_id(self.goal);
-        self.rollout.start_turn(self.clock);
+        let mut turn = self.next_turn();
+        self.transcript.start_turn(&self.guard.session.cwd, HEARTBEAT_PROMPT);
         let limit = if heartbeat == Heartbeat::Cut { OUTPUT_LIMIT / 2 } else { OUTPUT_LIMIT };
-        let call = self.rollout.call_limited_to(limit, self.clock, &self.guard_command(&turn_id));
-        self.rollout.flush(self.clock)?;
+        self.call(&turn.guard_command(&["--registry", &self.home.registry(self.goal)], &["--codex-app"]), limit);
+        self.transcript.flush()?;
         self.wait(Duration::from_millis(700));
-        let (mut packet, records) = self.decide(turn_id);
-        records.guard_row(
-            self.clock,
-            packet["heartbeat_receipt"]["event_id"].as_str().unwrap_or_default(),
-            heartbeat,
-        )?;
+        let mut packet = turn.decide(self.goal, self.turns);
+        turn.write_guard_row(heartbeat)?;
         if heartbeat == Heartbeat::HeldUp {
             packet["effective_action"] = "unsettled_host_turn_recovery".into();
             packet["heartbeat_receipt"]["closeout_required"] = false.into();
         }
         edit(&mut packet);
-        let response = match self.goal.has_delivery() {
-            true => self.guard.answer(self.clock, packet)?,
-            false => Response::inline(&packet),
-        };
-        self.rollout.output(&mut self.clock, &call, 0, &response.printed);
-        if response.capture.is_some() {
-            self.read("/selected_todo")?;
+        let response = if self.goal.has_delivery() { self.guard.answer(packet)? } else { Response::inline(&packet) };
+        self.wait(COMMAND_TIME);
+        self.transcript.output(0, &response.printed);
+        match response.mode {
+            Mode::Inline => {}
+            // It keeps the requirements that it has read, until a delta brings a new one.
+            Mode::Delta if self.turns != ADDED_REQUIREMENT_TURN => self.read(&["/selected_todo"])?,
+            _ => self.read(&["/selected_todo", OUTCOMES])?,
         }
         self.work();
-        records.settlement(self.clock, heartbeat)?;
-        self.rollout.end_turn(self.clock)?;
+        turn.write_settlement(heartbeat)?;
+        self.transcript.end_turn()?;
         Ok(response)
     }
 
     /// Takes a turn that `loopx turn run-once` starts.
     pub fn run_once(&mut self, end: RunOnce) -> anyhow::Result<()> {
-        let (packet, records) = self.decide(self.stage.next_turn_id(self.goal));
-        self.rollout.start_turn_with(self.clock, &records.prompt(&packet));
+        let mut turn = self.next_turn();
+        let packet = turn.decide(self.goal, self.turns);
+        self.transcript.start_turn(&self.guard.session.cwd, &turn.prompt(&packet));
         if let RunOnce::HeldBy(_) = end {
-            self.rollout.flush(self.clock)?;
+            self.transcript.flush()?;
         } else {
             self.work();
-            self.rollout.end_turn(self.clock)?;
+            self.transcript.end_turn()?;
         }
-        Ok(records.journal(self.clock, &packet, end)?)
-    }
-
-    fn work(&mut self) {
-        self.wait(WORK + WORK.mul_f64(fastrand::f64() / 4.0));
+        Ok(turn.write_journal(&packet, end)?)
     }
 
     /// Codex replaces the model's history with a summary.
     pub fn compact(&mut self) -> anyhow::Result<()> {
-        self.guard.reset(self.clock)?;
-        Ok(self.rollout.compacted(self.clock)?)
+        self.guard.reset()?;
+        Ok(self.transcript.compact()?)
     }
 
     /// The operator stops a turn.
     pub fn interrupt(&mut self) -> anyhow::Result<()> {
-        self.rollout.start_turn(self.clock);
-        self.guard.reset(self.clock)?;
-        Ok(self.rollout.aborted(self.clock)?)
+        self.transcript.start_turn(&self.guard.session.cwd, HEARTBEAT_PROMPT);
+        self.guard.reset()?;
+        Ok(self.transcript.abort_turn()?)
     }
 
     /// The agent selects a field that the latest view does not have.
     pub fn fail_read(&mut self) -> anyhow::Result<()> {
-        self.read("/selected_todo/deadline")?;
-        Ok(self.rollout.flush(self.clock)?)
+        self.read(&["/selected_todo/deadline"])?;
+        Ok(self.transcript.flush()?)
     }
 
     /// A formatter indents the latest view: the same value, in other bytes.
     pub fn tamper(&mut self) -> anyhow::Result<()> {
         let view = self.guard.view.as_ref().context("there is no view to tamper with yet")?;
         let value: Value = crate::json::from_bytes(&std::fs::read(&view.path)?)?;
-        Ok(self.clock.publish(&view.path, format!("{value:#}\n").as_bytes())?)
+        Ok(self.home.clock.publish(&view.path, format!("{value:#}\n").as_bytes())?)
     }
 
-    fn guard_command(&self, turn_id: &str) -> String {
-        let registry = self.stage.registry(self.goal);
-        let call = ["loopx", "--registry", &registry, "--format", "json", "quota", "should-run", "--codex-app"];
-        let ids = ["--goal-id", self.goal.id(), "--agent-id", &self.guard.agent_id, "--turn-instance-id", turn_id];
-        shell_command(call.into_iter().chain(ids))
-    }
-
-    /// Makes the next turn's packet.
-    fn decide(&mut self, turn_id: String) -> (Value, Records) {
+    fn next_turn(&mut self) -> Turn {
         self.turns += 1;
-        let occasion = Occasion {
-            brief: self.goal.brief(),
-            agent_id: &self.guard.agent_id,
-            root: &self.stage.root(),
-            registry: &self.stage.registry(self.goal),
-            turn: self.turns,
-            turn_id: &turn_id,
-            recorded_at: &self.clock.micros(),
-        };
-        let (packet, todo_id) = (occasion.packet(), occasion.todo_id());
-        let (stage, agent_id) = (self.stage.clone(), self.guard.agent_id.clone());
-        (packet, Records { stage, goal: self.goal, agent_id, turn_id, todo_id })
+        self.home.next_turn(self.goal, &self.guard.session.agent_id)
     }
 
-    /// Selects from the latest view with the real reader. A refusal resets the epoch, as LoopX's hook does.
-    fn read(&mut self, pointer: &str) -> anyhow::Result<()> {
+    fn work(&mut self) {
+        self.wait(WORK + WORK.mul_f64(fastrand::f64() / 4.0));
+    }
+
+    fn call(&mut self, command: &str, output_limit: usize) {
+        self.transcript.call(command, &self.guard.session.cwd, Some(output_limit));
+        self.transcript.count_tokens();
+    }
+
+    /// Selects from the latest view. A refusal resets the epoch, as LoopX's hook does.
+    fn read(&mut self, pointers: &[&str]) -> anyhow::Result<()> {
         let view = self.guard.view.as_ref().context("there is no view to read yet")?;
-        let flags = Flags {
-            capture_file: Some(view.path.clone()),
-            capture_sha256: Some(view.sha256.hex()),
-            select: vec![pointer.to_owned()],
-            ..Flags::default()
-        };
-        let call = self.rollout.call(self.clock, &format!("{} --select {pointer}", view.command()));
-        let reply = reader::read(&flags, &Home::default());
-        self.rollout.output(&mut self.clock, &call, reply.refused.is_some().into(), &reply.text);
+        let (command, reply) = (view.read_command(pointers), view.read(pointers));
+        self.call(&command, OUTPUT_LIMIT);
+        self.wait(COMMAND_TIME);
+        self.transcript.output(reply.refused.is_some().into(), &reply.text);
         if reply.refused.is_some() {
-            self.guard.reset(self.clock)?;
+            self.guard.reset()?;
         }
         Ok(())
     }

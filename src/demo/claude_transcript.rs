@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::clock::{Clock, line, random_hex};
+use super::{Clock, joined, line, random_hex};
 
 const BASH_LIMIT: usize = 30_000;
 const PREVIEW_CHARACTERS: usize = 2_000;
@@ -17,7 +17,7 @@ const OUTPUT_TOKENS: usize = 90;
 
 #[derive(Clone, Debug)]
 pub struct ClaudeTranscript {
-    pub(super) clock: Clock,
+    clock: Clock,
     path: PathBuf,
     /// Holds the session's saved outputs and its other threads.
     folder: PathBuf,
@@ -127,7 +127,6 @@ impl ClaudeTranscript {
         agent.user(task.into(), json!({}))?;
         work(&mut agent)?;
         agent.answer(REPORT)?;
-        self.clock = agent.clock;
         self.result(&id, REPORT, false, &json!({"status": "completed", "agentId": agent_id}))
     }
 
@@ -162,12 +161,11 @@ impl ClaudeTranscript {
         }
     }
 
-    fn user(&mut self, content: Value, mut more: Value) -> io::Result<()> {
+    fn user(&mut self, content: Value, more: Value) -> io::Result<()> {
         self.new_tokens += content.to_string().len() / BYTES_PER_TOKEN;
         let mut record = json!({"promptId": self.prompt_id, "type": "user", "message": {"role": "user"}});
         record["message"]["content"] = content;
-        append_members(&mut record, &mut more);
-        self.record(record)
+        self.record(joined(record, more))
     }
 
     /// Each block has a line of its own, which repeats the response's id and usage.
@@ -198,7 +196,7 @@ impl ClaudeTranscript {
         usage
     }
 
-    fn record(&mut self, mut own: Value) -> io::Result<()> {
+    fn record(&mut self, own: Value) -> io::Result<()> {
         self.clock.advance(Duration::from_millis(600));
         let uuid = self.clock.uuid();
         let parent = self.latest_record.replace(uuid.clone());
@@ -206,23 +204,14 @@ impl ClaudeTranscript {
         if let Some(agent_id) = &self.agent_id {
             record["agentId"] = json!(agent_id);
         }
-        let mut common = json!({
+        let common = json!({
             "uuid": uuid,
             "timestamp": format!("{:.3}", self.clock.now()),
             "cwd": self.workspace,
             "sessionId": self.session_id,
             "version": "2.1.358",
         });
-        append_members(&mut record, &mut own);
-        append_members(&mut record, &mut common);
-        std::fs::create_dir_all(self.path.with_file_name(""))?;
-        self.clock.append(&self.path, &line(&record))
-    }
-}
-
-fn append_members(object: &mut Value, more: &mut Value) {
-    if let (Some(object), Some(more)) = (object.as_object_mut(), more.as_object_mut()) {
-        object.append(more);
+        self.clock.append(&self.path, &line(&joined(joined(record, own), common)))
     }
 }
 

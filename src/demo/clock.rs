@@ -3,72 +3,90 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::{make_parent, random_hex};
 use crate::fs;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Clock {
-    Present,
-    /// Stands still until it is advanced. What it writes is backdated.
-    Past(Timestamp),
+/// Real time by default. In the past it stands still until it is advanced, and backdates what it writes.
+/// Clones share their time.
+#[derive(Clone, Debug, Default)]
+pub struct Clock {
+    past: Arc<Mutex<Option<Timestamp>>>,
+    /// How long it takes to save a file or make a record.
+    tick: Duration,
 }
 
 impl Clock {
-    pub fn ago(duration: Duration) -> Self {
-        Self::Past(Timestamp::now().checked_sub(duration).unwrap_or_default())
+    /// Begins at `start`, and takes `tick` over each file and record.
+    pub fn at(start: Timestamp, tick: Duration) -> Self {
+        Self { past: Arc::new(Mutex::new(Some(start))), tick }
     }
 
-    pub fn now(self) -> Timestamp {
-        if let Self::Past(then) = self { then } else { Timestamp::now() }
+    /// Shows the same time, but goes on by itself.
+    pub(super) fn fork(&self) -> Self {
+        Self { past: Arc::new(Mutex::new(*self.past())), tick: self.tick }
     }
 
-    pub fn advance(&mut self, duration: Duration) {
-        if let Self::Past(then) = self {
+    fn past(&self) -> MutexGuard<'_, Option<Timestamp>> {
+        self.past.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn is_present(&self) -> bool {
+        self.past().is_none()
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.past().unwrap_or_else(Timestamp::now)
+    }
+
+    pub(super) fn advance(&self, duration: Duration) {
+        if let Some(then) = &mut *self.past() {
             *then = then.checked_add(duration).unwrap_or(*then);
         }
     }
 
+    pub(super) fn tick(&self) {
+        self.advance(self.tick);
+    }
+
+    pub(super) fn catch_up(&self) {
+        *self.past() = None;
+    }
+
     /// As LoopX spells times.
-    pub fn micros(self) -> String {
+    pub(super) fn micros(&self) -> String {
         format!("{:.6}", self.now())
     }
 
     /// Writes a private file beside its place and renames it there, as LoopX does.
-    pub fn publish(self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        let mut draft = tempfile::Builder::new().prefix(".decision-").tempfile_in(path.parent().unwrap_or(path))?;
+    pub fn publish(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        let mut draft = tempfile::Builder::new().prefix(".decision-").tempfile_in(make_parent(path)?)?;
         draft.write_all(bytes)?;
         self.date(draft.path())?;
-        Ok(draft.persist(path).map(drop)?)
+        draft.persist(path)?;
+        self.tick();
+        Ok(())
     }
 
-    pub fn append(self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    pub(super) fn append(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        make_parent(path)?;
         fs::write::append(path, bytes)?;
         self.date(path)
     }
 
     /// Backdates a file or directory.
-    pub fn date(self, path: &Path) -> io::Result<()> {
-        let Self::Past(then) = self else { return Ok(()) };
+    pub(super) fn date(&self, path: &Path) -> io::Result<()> {
+        let Some(then) = *self.past() else { return Ok(()) };
         File::open(path)?.set_modified(then.try_into().map_err(io::Error::other)?)
     }
 
     /// A version 7 UUID, which like Codex's ids starts with the time.
-    pub fn uuid(self) -> String {
+    pub(super) fn uuid(&self) -> String {
         let time = self.now().as_millisecond();
         format!("{:08x}-{:04x}-7{}-a{}-{}", time >> 16, time & 0xffff, random_hex(3), random_hex(3), random_hex(12))
     }
-}
-
-pub(super) fn random_hex(digits: usize) -> String {
-    std::iter::repeat_with(|| fastrand::digit(16)).take(digits).collect()
-}
-
-/// `value` as one line of compact JSON, the form of every file that LoopX saves.
-pub(super) fn line(value: &serde_json::Value) -> Vec<u8> {
-    let mut bytes = serde_json::to_vec(value).unwrap_or_default();
-    bytes.push(b'\n');
-    bytes
 }

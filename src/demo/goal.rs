@@ -11,14 +11,14 @@ pub enum Goal {
 }
 
 /// What a goal's packets are written from.
-pub(super) struct Brief {
+pub(super) struct GoalText {
     pub id: &'static str,
     pub title: &'static str,
     pub purpose: &'static str,
     /// Each has its own outcome, requirements and todos.
     pub parts: [&'static str; 7],
     /// The requirement that the owner adds along the way.
-    pub afterthought: &'static str,
+    pub added_requirement: &'static str,
 }
 
 impl Goal {
@@ -30,12 +30,12 @@ impl Goal {
     }
 
     pub fn id(self) -> &'static str {
-        self.brief().id
+        self.text().id
     }
 
-    pub(super) fn brief(self) -> &'static Brief {
+    pub(super) fn text(self) -> &'static GoalText {
         match self {
-            Self::LedgerExport => &Brief {
+            Self::LedgerExport => &GoalText {
                 id: "ledger-export",
                 title: "Month-end export for the accountants (demo)",
                 purpose: "Replace the fixed-width month-end file with CSV that the accountants can open as it is. \
@@ -49,10 +49,10 @@ impl Goal {
                     "audit trail",
                     "totals check",
                 ],
-                afterthought: "Refunds appear as negative amounts on their own rows, never netted against a sale. \
+                added_requirement: "Refunds appear as negative amounts on their own rows, never netted against a sale. \
                                退款必须单独成行。",
             },
-            Self::SearchIndex => &Brief {
+            Self::SearchIndex => &GoalText {
                 id: "search-index",
                 title: "Rebuild search without downtime (demo)",
                 purpose: "Move product search to the new index while the old one keeps answering. \
@@ -66,9 +66,9 @@ impl Goal {
                     "query cache",
                     "synonym list",
                 ],
-                afterthought: "A query of two Chinese characters finds the same products as before. 两个字的查询也要命中。",
+                added_requirement: "A query of two Chinese characters finds the same products as before. 两个字的查询也要命中。",
             },
-            Self::PhotoSync => &Brief {
+            Self::PhotoSync => &GoalText {
                 id: "photo-sync",
                 title: "Resumable photo uploads (demo)",
                 purpose: "Let an upload that loses its connection carry on from where it stopped. \
@@ -82,9 +82,9 @@ impl Goal {
                     "progress bar",
                     "battery saver",
                 ],
-                afterthought: "Location tags are removed before a photo leaves the device. 上传前去除位置信息。",
+                added_requirement: "Location tags are removed before a photo leaves the device. 上传前去除位置信息。",
             },
-            Self::InvoiceMailer => &Brief {
+            Self::InvoiceMailer => &GoalText {
                 id: "invoice-mailer",
                 title: "Invoices by mail, on time (demo)",
                 purpose: "Send each invoice once, on its due date, and notice when it bounces. 每张发票只发送一次。",
@@ -97,9 +97,9 @@ impl Goal {
                     "address check",
                     "opt-out",
                 ],
-                afterthought: "No reminder is sent on a public holiday. 节假日不发送催款提醒。",
+                added_requirement: "No reminder is sent on a public holiday. 节假日不发送催款提醒。",
             },
-            Self::DocsSite => &Brief {
+            Self::DocsSite => &GoalText {
                 id: "docs-site",
                 title: "A handbook in two languages (demo)",
                 purpose: "Publish the handbook in English and Chinese from one source. 两种语言的页面必须同步更新。",
@@ -112,7 +112,7 @@ impl Goal {
                     "PDF build",
                     "redirect map",
                 ],
-                afterthought: "A page with no translation says so, and links to the original. 未翻译的页面要注明。",
+                added_requirement: "A page with no translation says so, and links to the original. 未翻译的页面要注明。",
             },
         }
     }

@@ -1,30 +1,23 @@
-//! What a machine has before any session: a root, registries, projects, hooks and a preference.
+//! What a machine has before any session: a root, registries, projects and a preference.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use super::clock::Clock;
-use super::{Agent, Goal};
-use crate::digest::ValueDigest;
+use super::agent::OUTPUT_LIMIT;
+use super::turn::{self, Turn};
+use super::{Clock, Goal, write_file};
 use crate::json::Document;
 use crate::json::canonical::{self, Dialect};
-use crate::loopx::preference::{Change, Editor, Generation, Referee, RequestedValue, Store, Switch};
+use crate::loopx::preference::{Change, Configuration, Editor, Generation, Referee, RequestedValue, Store, Switch};
 use crate::loopx::root::Places;
-use crate::{fs, home, text};
-
-/// Each event's name in `hooks.json` and in a trust key, its matcher, and its time limit.
-const HOOK_EVENTS: [(&str, &str, Option<&str>, u32); 5] = [
-    ("SessionStart", "session_start", None, 10),
-    ("PreCompact", "pre_compact", None, 10),
-    ("PostCompact", "post_compact", None, 10),
-    ("PostToolUse", "post_tool_use", Some("^Bash$"), 10),
-    ("Interrupt", "interrupt", None, 3),
-];
+use crate::{fs, home};
 
 const GOALS: [Goal; 5] = [Goal::LedgerExport, Goal::SearchIndex, Goal::PhotoSync, Goal::DocsSite, Goal::InvoiceMailer];
 
@@ -38,45 +31,63 @@ Look at it with `ctxscope --home` and this directory. It is safe to delete.
 pub struct DemoHome {
     /// Real and absolute. It is text because JSON records it.
     home: Arc<str>,
-    pub(super) clock: Clock,
+    pub clock: Clock,
     /// Turns taken on each goal.
     turns: Arc<[AtomicU32; GOALS.len()]>,
 }
 
 impl DemoHome {
-    /// Furnishes `directory`, which must be empty or absent. No project has hooks yet.
+    /// Sets up the demo's goals in `directory`, which must be empty or absent. No project has hooks yet.
     pub fn new(directory: &Path) -> anyhow::Result<Self> {
+        let home = Self::empty(directory, Clock::default())?;
+        home.write_goals().with_context(|| format!("cannot write in {}", directory.display()))?;
+        Ok(home)
+    }
+
+    /// Like [`new`](Self::new), but with nothing in it.
+    pub fn empty(directory: &Path, clock: Clock) -> anyhow::Result<Self> {
         let name = directory.display();
         let home = home::real(directory);
         let home = home.to_str().with_context(|| format!("{name} is not UTF-8, so JSON cannot record it"))?;
         std::fs::create_dir_all(home).with_context(|| format!("cannot create {name}"))?;
         let is_empty = std::fs::read_dir(home).with_context(|| name.to_string())?.next().is_none();
         ensure!(is_empty, "{name} is not empty, and the demo overwrites nothing; name a new directory");
-        let stage = Self { home: home.into(), clock: Clock::Present, turns: Arc::default() };
-        stage.furnish().with_context(|| format!("cannot write in {name}"))?;
-        Ok(stage)
+        Ok(Self { home: home.into(), clock, turns: Arc::default() })
     }
 
-    fn furnish(&self) -> std::io::Result<()> {
-        std::fs::write(self.home().join("DEMO.txt"), NOTICE)?;
-        let goals = GOALS.map(|goal| {
-            json!({"id": goal.id(), "display_name": goal.brief().title, "status": "active", "repo": self.workspace(goal)})
-        });
-        let registry =
-            |goals: &[Value]| json!({"schema_version": "0.1", "common_runtime_root": self.root(), "goals": goals});
-        for (goal, entry) in GOALS.into_iter().zip(&goals) {
-            std::fs::create_dir_all(self.event_log(goal).with_file_name(""))?;
-            super::records::write_store(&self.root(), goal)?;
-            write_pretty(self.registry(goal).as_ref(), &registry(std::slice::from_ref(entry)))?;
+    fn write_goals(&self) -> io::Result<()> {
+        write_file(&self.home().join("DEMO.txt"), NOTICE)?;
+        let entries = GOALS.map(|goal| (goal.id(), Some(goal.text().title), self.workspace(goal)));
+        for (goal, entry) in GOALS.into_iter().zip(&entries) {
+            std::fs::create_dir_all(self.goal_directory(goal.id()))?;
+            turn::write_store(&self.root(), goal)?;
+            self.write_registry(self.registry(goal).as_ref(), std::slice::from_ref(entry))?;
         }
-        write_pretty(&Path::new(&self.root()).join("registry.global.json"), &registry(&goals))?;
-        std::fs::create_dir_all(self.codex_home())?;
-        self.configure_codex("tool_output_token_limit = 20000\n")
+        self.register(&entries)?;
+        self.configure_codex(&format!("tool_output_token_limit = {OUTPUT_LIMIT}\n"))
+    }
+
+    /// Writes the root's registry, from each goal's id, title and project.
+    pub fn register(&self, goals: &[(&str, Option<&str>, String)]) -> io::Result<()> {
+        self.write_registry(&Path::new(&self.root()).join("registry.global.json"), goals)
+    }
+
+    fn write_registry(&self, path: &Path, goals: &[(&str, Option<&str>, String)]) -> io::Result<()> {
+        let goals = goals
+            .iter()
+            .map(|(id, title, repo)| json!({"id": id, "display_name": title, "status": "active", "repo": repo}));
+        let registry =
+            json!({"schema_version": "0.1", "common_runtime_root": self.root(), "goals": Value::from_iter(goals)});
+        self.clock.publish(path, format!("{registry:#}\n").as_bytes())
     }
 
     /// The same home some time ago: what is done through the result is backdated.
     pub fn ago(&self, duration: Duration) -> Self {
-        Self { clock: Clock::ago(duration), ..self.clone() }
+        self.with_clock(Clock::at(Timestamp::now().checked_sub(duration).unwrap_or_default(), Duration::ZERO))
+    }
+
+    pub fn with_clock(&self, clock: Clock) -> Self {
+        Self { clock, ..self.clone() }
     }
 
     pub fn home(&self) -> &Path {
@@ -87,30 +98,8 @@ impl DemoHome {
         Places::of_home(self.home())
     }
 
-    /// Declares LoopX's hooks in the goal's project, and trusts them. Sessions already running miss them.
-    pub fn install_hooks(&self, goal: Goal) -> anyhow::Result<()> {
-        let (file, root, journals) = (self.hooks_file(goal), self.root(), self.context_delivery());
-        let words = ["loopx", "--runtime-root", &root, "--format", "json", "quota", "context-hook", "--codex-app"];
-        let command = text::shell_command(words.into_iter().chain(["--codex-context-root", &journals]));
-        let mut hooks = Map::new();
-        let mut trust = format!("\n[projects.{}]\ntrust_level = \"trusted\"\n", json!(self.workspace(goal)));
-        for (event, key, matcher, timeout) in HOOK_EVENTS {
-            // With its keys in this order, the group is also the text that Codex hashes.
-            let handler = json!({"async": false, "command": command, "timeout": timeout, "type": "command"});
-            let mut group = Map::from_iter([("event_name".into(), json!(key)), ("hooks".into(), json!([handler]))]);
-            group.extend(matcher.map(|matcher| ("matcher".into(), json!(matcher))));
-            let (slot, hash) = (json!(format!("{file}:{key}:0:0")), ValueDigest::of(serde_json::to_vec(&group)?));
-            trust += &format!("\n[hooks.state.{slot}]\ntrusted_hash = \"{hash}\"\n");
-            group.shift_remove("event_name");
-            hooks.insert(event.into(), json!([group]));
-        }
-        write_pretty(file.as_ref(), &json!({"hooks": hooks}))?;
-        self.clock.date(file.as_ref())?;
-        Ok(self.configure_codex(&trust)?)
-    }
-
     /// The LoopX that the demo pretends to have. It runs no program.
-    pub fn referee() -> Referee {
+    pub(crate) fn referee() -> Referee {
         Referee::simulated(Generation::TwoSwitches)
     }
 
@@ -118,10 +107,16 @@ impl DemoHome {
     pub fn save_preference(&self, mode: Switch) -> anyhow::Result<()> {
         let editor = Editor::new(&self.places(), Self::referee())?;
         editor.apply(&editor.preview(&Change::Set(RequestedValue::of(mode)))?, &mut |_| {})?;
-        if self.clock != Clock::Present {
+        if !self.clock.is_present() {
             self.backdate_latest_receipt()?;
         }
         Ok(self.clock.date(&self.store().path())?)
+    }
+
+    /// Makes `entry` the saved preference, with no transaction and no check.
+    pub fn overwrite_preference(&self, entry: &Value) -> anyhow::Result<()> {
+        let configuration = Configuration::default().with_entry(&entry.to_string())?;
+        Ok(self.clock.publish(&self.store().path(), configuration.bytes().unwrap_or_default())?)
     }
 
     /// A receipt's digest covers its time, so it is made again.
@@ -135,17 +130,9 @@ impl DemoHome {
         Ok(self.clock.publish(&path, format!("{:#}\n", Value::from(receipt)).as_bytes())?)
     }
 
-    /// Opens a Codex session in the goal's project. It gets a journal if that project has hooks.
-    pub fn start(&self, goal: Goal, agent_id: &str) -> anyhow::Result<Agent> {
-        Agent::start(self.clone(), goal, agent_id)
-    }
-
-    fn configure_codex(&self, lines: &str) -> std::io::Result<()> {
-        self.clock.append(&self.codex_home().join("config.toml"), lines.as_bytes())
-    }
-
-    pub(super) fn next_turn_id(&self, goal: Goal) -> String {
-        format!("hb-{:04}", self.turns[goal as usize].fetch_add(1, Ordering::Relaxed) + 1)
+    pub(super) fn next_turn(&self, goal: Goal, agent_id: &str) -> Turn {
+        let number = self.turns[goal as usize].fetch_add(1, Ordering::Relaxed) + 1;
+        self.turn(goal.id(), agent_id, format!("hb-{number:04}"))
     }
 
     pub(super) fn root(&self) -> String {
@@ -156,20 +143,22 @@ impl DemoHome {
         Store::at(self.root().as_ref())
     }
 
-    pub(super) fn context_delivery(&self) -> String {
-        format!("{}/context-delivery", self.root())
+    pub(super) fn context_delivery(&self) -> PathBuf {
+        Path::new(&self.root()).join("context-delivery")
     }
 
-    /// Makes a private directory in `context-delivery`, and that too at the first call.
-    pub(super) fn private_directory(&self, name: &str) -> std::io::Result<PathBuf> {
-        let parent = PathBuf::from(self.context_delivery());
-        let path = parent.join(name);
-        [&parent, &path].into_iter().filter(|it| !it.is_dir()).try_for_each(|it| fs::write::private_directory(it))?;
-        Ok(path)
+    /// Makes a private directory in `context-delivery`, and that too at the first call. A mode that was changed stays.
+    pub(super) fn make_private(&self, directory: &Path) -> io::Result<()> {
+        for directory in [&self.context_delivery(), directory] {
+            if !directory.is_dir() {
+                fs::write::private_directory(directory)?;
+            }
+        }
+        Ok(())
     }
 
-    pub(super) fn event_log(&self, goal: Goal) -> PathBuf {
-        format!("{}/goals/{}/rollout-event-log.jsonl", self.root(), goal.id()).into()
+    pub(super) fn goal_directory(&self, goal_id: &str) -> PathBuf {
+        Path::new(&self.root()).join("goals").join(goal_id)
     }
 
     pub(super) fn codex_home(&self) -> PathBuf {
@@ -184,11 +173,7 @@ impl DemoHome {
         format!("{}/.loopx/registry.json", self.workspace(goal))
     }
 
-    pub(super) fn hooks_file(&self, goal: Goal) -> String {
-        format!("{}/.codex/hooks.json", self.workspace(goal))
+    pub(super) fn hooks_file(&self, goal: Goal) -> PathBuf {
+        Path::new(&self.workspace(goal)).join(".codex/hooks.json")
     }
-}
-
-fn write_pretty(path: &Path, value: &Value) -> std::io::Result<()> {
-    super::write_file(path, &format!("{value:#}\n"))
 }

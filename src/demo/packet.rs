@@ -4,11 +4,14 @@
 
 use serde_json::{Value, json};
 
-use super::goal::Brief;
+use super::goal::GoalText;
 use crate::digest::FileDigest;
 
 /// From this turn of a session on, the goal has one more requirement.
-pub(super) const AFTERTHOUGHT_TURN: usize = 4;
+pub(super) const ADDED_REQUIREMENT_TURN: usize = 4;
+
+/// Where a packet lists its requirements.
+pub(super) const OUTCOMES: &str = "/planning_horizon/core_goal/acceptance_contract/outcome_requirements/outcomes";
 
 const RECENT_RUNS: usize = 12;
 
@@ -47,8 +50,8 @@ const SETTLEMENT: [(&str, &str, &str); 6] = [
 ];
 
 /// One call of the guard.
-pub(super) struct Occasion<'a> {
-    pub brief: &'a Brief,
+pub(super) struct GuardCall<'a> {
+    pub goal: &'a GoalText,
     pub agent_id: &'a str,
     pub root: &'a str,
     pub registry: &'a str,
@@ -58,18 +61,14 @@ pub(super) struct Occasion<'a> {
     pub recorded_at: &'a str,
 }
 
-impl Occasion<'_> {
-    pub fn event_id(&self) -> String {
-        self.stable_id(self.turn_id, 16)
-    }
-
+impl GuardCall<'_> {
     fn stable_id(&self, name: impl std::fmt::Display, digits: usize) -> String {
-        FileDigest::of(format!("{} {name}", self.brief.id)).hex()[..digits].to_owned()
+        FileDigest::of(format!("{} {name}", self.goal.id)).hex()[..digits].to_owned()
     }
 
     /// A todo takes two turns, and after the last the list starts over.
     fn progress(&self) -> usize {
-        (self.turn / 2 + 2) % (self.brief.parts.len() * TODOS.len())
+        (self.turn / 2 + 2) % (self.goal.parts.len() * TODOS.len())
     }
 
     pub fn packet(&self) -> Value {
@@ -77,7 +76,7 @@ impl Occasion<'_> {
         json!({
             "ok": true,
             "mode": "should-run",
-            "goal_id": self.brief.id,
+            "goal_id": self.goal.id,
             "decision": "run",
             "should_run": true,
             "reason": "Invented for the ctxscope demo: no real agent, project or LoopX took part.",
@@ -86,7 +85,7 @@ impl Occasion<'_> {
                 "schema_version": "heartbeat_quota_receipt_v0",
                 "turn_instance_id": self.turn_id,
                 "status": "committed",
-                "event_id": self.event_id(),
+                "event_id": self.stable_id(self.turn_id, 16),
                 "recorded_at": self.recorded_at,
                 "closeout_required": true,
             },
@@ -101,7 +100,7 @@ impl Occasion<'_> {
                 "agent_channel": {"must_attempt": true, "work_context": self.work_context()},
                 "cli_channel": {"settlement_plan": {"ordered_steps": self.settlement(&selected)}},
             },
-            "planning_horizon": {"core_goal": {"title": self.brief.title, "acceptance_contract": self.contract()}},
+            "planning_horizon": {"core_goal": {"title": self.goal.title, "acceptance_contract": self.contract()}},
             "agent_todo_summary": self.todo_summary(),
             "user_todo_summary": {"schema_version": "todo_summary_v0", "open_count": 0, "items": []},
             "recent_runs": self.recent_runs(),
@@ -112,28 +111,23 @@ impl Occasion<'_> {
 
     /// The goal's Todos and requirements, as its store holds them. No Todo is ever closed there.
     pub fn stored_state(&self) -> Value {
-        let todos = (0..self.brief.parts.len() * TODOS.len()).map(|index| self.todo(index));
+        let todos = (0..self.goal.parts.len() * TODOS.len()).map(|index| self.todo(index));
         let todos = todos.map(|todo| json!({"todo_id": todo["todo_id"], "title": todo["title"], "status": "open"}));
         let mut criteria = Vec::new();
-        for outcome in (0..self.brief.parts.len()).map(|part| self.outcome(part)) {
+        for outcome in (0..self.goal.parts.len()).map(|part| self.outcome(part)) {
             let requirements = outcome["requirements"].as_array().into_iter().flatten();
             criteria.extend(requirements.map(|it| json!({"id": it["id"], "description": it["description"]})));
         }
         json!({"todos": Vec::from_iter(todos), "goal_acceptance": {"revision": 1, "document": {"criteria": criteria}}})
     }
 
-    /// Of the todo that the packet selects.
-    pub fn todo_id(&self) -> Value {
-        self.todo(self.progress())["todo_id"].take()
-    }
-
     fn work_context(&self) -> Value {
         let source = |name: &str, reason: &str, content: Value| {
-            let command = format!("loopx --registry {} {} --goal-id {}", self.registry, name, self.brief.id);
+            let command = format!("loopx --registry {} {} --goal-id {}", self.registry, name, self.goal.id);
             json!({"source": name, "command": command, "reason": reason, "ordering": "before_work", "content": content})
         };
         let revision = format!("sqlite:{}", self.stable_id(self.turn, 32));
-        let state_file = format!(".loopx/goals/{}/ACTIVE_GOAL_STATE.md", self.brief.id);
+        let state_file = format!(".loopx/goals/{}/ACTIVE_GOAL_STATE.md", self.goal.id);
         json!({
             "complete": true,
             "instruction": "Read the goal's state and its requirements first. Work on the selected todo only.",
@@ -153,31 +147,32 @@ impl Occasion<'_> {
     }
 
     fn contract(&self) -> Value {
-        let outcomes: Vec<_> = (0..self.brief.parts.len()).map(|part| self.outcome(part)).collect();
+        let outcomes: Vec<_> = (0..self.goal.parts.len()).map(|part| self.outcome(part)).collect();
         json!({"outcome_requirements": {"schema_version": "loopx_goal_outcomes_v0", "outcomes": outcomes}})
     }
 
     fn outcome(&self, index: usize) -> Value {
-        let part = self.brief.parts[index];
+        let part = self.goal.parts[index];
         let id = part.to_lowercase().replace(' ', "-");
         let listed = REQUIREMENTS.iter().enumerate().map(|(at, (name, text))| {
             requirement(&format!("{id}-{name}"), &text.replace("{}", part), index * TODOS.len() + at < self.progress())
         });
-        let is_extended = index == 0 && self.turn >= AFTERTHOUGHT_TURN;
-        let added = is_extended.then(|| requirement(&format!("{id}-owner-request"), self.brief.afterthought, false));
+        let is_extended = index == 0 && self.turn >= ADDED_REQUIREMENT_TURN;
+        let added =
+            is_extended.then(|| requirement(&format!("{id}-owner-request"), self.goal.added_requirement, false));
         json!({
             "id": id,
             "objective": format!("The {part} is finished, tested and safe to leave running."),
             "sources": [
                 {"ref": format!("docs/design.md#{id}"), "summary": format!("The design note's section on the {part}.")},
-                {"ref": "docs/kickoff.md", "summary": self.brief.purpose},
+                {"ref": "docs/kickoff.md", "summary": self.goal.purpose},
             ],
             "requirements": listed.chain(added).collect::<Vec<_>>(),
         })
     }
 
     fn todo(&self, index: usize) -> Value {
-        let (part, (priority, title, note)) = (self.brief.parts[index / TODOS.len()], TODOS[index % TODOS.len()]);
+        let (part, (priority, title, note)) = (self.goal.parts[index / TODOS.len()], TODOS[index % TODOS.len()]);
         let title = title.replace("{}", part);
         json!({
             "schema_version": "todo_item_v0",
@@ -196,7 +191,7 @@ impl Occasion<'_> {
     }
 
     fn todo_summary(&self) -> Value {
-        let items: Vec<_> = (0..self.brief.parts.len() * TODOS.len()).map(|index| self.todo(index)).collect();
+        let items: Vec<_> = (0..self.goal.parts.len() * TODOS.len()).map(|index| self.todo(index)).collect();
         let open = &items[self.progress()..];
         json!({
             "schema_version": "todo_summary_v0",
@@ -210,7 +205,7 @@ impl Occasion<'_> {
 
     fn settlement(&self, todo: &Value) -> Vec<Value> {
         let Self { registry, root, agent_id, turn_id, .. } = self;
-        let (goal, todo) = (self.brief.id, todo["todo_id"].as_str().unwrap_or_default());
+        let (goal, todo) = (self.goal.id, todo["todo_id"].as_str().unwrap_or_default());
         let step = |(name, words, precondition): &(&str, &str, &str)| {
             let command = format!(
                 "loopx --registry {registry} --runtime-root {root} --format json {words} --goal-id {goal} \
@@ -229,7 +224,7 @@ impl Occasion<'_> {
 
     fn recent_runs(&self) -> Vec<Value> {
         let run = |number: usize| {
-            let part = self.brief.parts[number % self.brief.parts.len()];
+            let part = self.goal.parts[number % self.goal.parts.len()];
             json!({
                 "run_id": self.stable_id(format_args!("run {number}"), 16),
                 "classification": "bounded_delivery",
@@ -243,7 +238,7 @@ impl Occasion<'_> {
 
     /// The goal's state file, in Markdown.
     fn state_page(&self) -> String {
-        let Brief { title, purpose, parts, .. } = self.brief;
+        let GoalText { title, purpose, parts, .. } = self.goal;
         let row = |part: &&str| format!("| {part} | `src/{}/` | tests, then a review |\n", part.replace(' ', "_"));
         let section = |part: &&str| {
             let rules: String =

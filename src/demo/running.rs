@@ -61,7 +61,11 @@ fn work(mut agent: Agent, stopped: &Receiver<()>) -> anyhow::Result<()> {
         if stopped.recv_timeout(rest) != Err(RecvTimeoutError::Timeout) {
             break;
         }
-        if step % CYCLE == 3 { agent.compact()? } else { agent.respond().map(drop)? }
+        if step % CYCLE == 3 {
+            agent.compact()?;
+        } else {
+            agent.respond()?;
+        }
     }
     Ok(())
 }

@@ -2,19 +2,20 @@
 
 use serde_json::{Value, json};
 
-const CONTRACTS: [&str; 2] = [
-    "/planning_horizon/core_goal/acceptance_contract",
-    "/interaction_contract/agent_channel/work_context/sources/0/content/goal_acceptance_contract",
-];
+use super::capture::SavedFile;
+use super::packet::OUTCOMES;
+
+/// The work context lists the requirements again.
+const REPEATED_OUTCOMES: &str = "/interaction_contract/agent_channel/work_context/sources/0/content\
+    /goal_acceptance_contract/outcome_requirements/outcomes";
 
 const ALL_TODOS: &str = "/agent_todo_summary/items";
 const LANES: [&str; 2] = ["/agent_todo_summary/first_open_items", "/agent_todo_summary/claimed_open_items"];
 
-/// `details` names the projection, where all that is taken out can be found.
-pub(super) fn required(mut packet: Value, details: Value) -> Value {
-    for contract in CONTRACTS {
-        let list = format!("{contract}/outcome_requirements/outcomes");
-        for (index, outcome) in rows(packet.pointer_mut(&list)).enumerate() {
+/// All that is taken out can be found in `projection`.
+pub(super) fn required(mut packet: Value, projection: &SavedFile) -> Value {
+    for list in [OUTCOMES, REPEATED_OUTCOMES] {
+        for (index, outcome) in rows(packet.pointer_mut(list)).enumerate() {
             defer(outcome, format!("{list}/{index}"));
         }
     }
@@ -26,7 +27,12 @@ pub(super) fn required(mut packet: Value, details: Value) -> Value {
             }
         }
     }
-    packet["context_details"] = details;
+    packet["context_details"] = json!({
+        "path": projection.path,
+        "sha256": projection.sha256,
+        "command_template": projection.read_command(&["<pointer>"]),
+        "instruction": "Sources, review notes and evidence were left out. Select them from this file when needed.",
+    });
     packet["context_reference_instruction"] =
         json!("A `context_ref` is a JSON Pointer to the whole row, in this file.");
     packet

@@ -1,7 +1,7 @@
 //! Every cause, staged and then diagnosed through the command line.
 
-use ctxscope::diagnose::Issue;
-use ctxscope::diagnose::{Cause, Trigger};
+use ctxscope::demo::{Role, Trust};
+use ctxscope::diagnose::{Cause, Issue, Trigger};
 use serde_json::{Value, json};
 use strum::VariantArray;
 
@@ -12,11 +12,11 @@ fn spelled(value: &Value, key: &str) -> String {
     [&value[key], &value["trigger"]].into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join("/")
 }
 
-/// The findings that stand, but for the four hooks that no test declares.
+/// The findings that stand.
 fn standing(stage: &Script) -> Vec<String> {
     let answer = stage.json("doctor");
     let findings = answer["findings"].as_array().unwrap().iter();
-    let stands = |finding: &&Value| finding["severity"] != "info" && finding["code"] != "hooks_incomplete";
+    let stands = |finding: &&Value| finding["severity"] != "info";
     findings.filter(stands).map(|finding| spelled(finding, "code")).collect()
 }
 
@@ -28,7 +28,7 @@ fn latest(stage: &Script) -> Value {
 
 /// Plays `script` in a new thread, and checks the cause of its last response and whether that stands.
 #[track_caller]
-fn check(cause: &str, stands: bool, script: impl FnOnce(&Script, &mut Thread<'_>)) {
+fn check(cause: &str, stands: bool, script: impl FnOnce(&Script, &mut Thread)) {
     let stage = Script::new();
     script(&stage, &mut stage.thread("s1"));
     assert_eq!(spelled(&latest(&stage), "cause"), cause);
@@ -36,7 +36,7 @@ fn check(cause: &str, stands: bool, script: impl FnOnce(&Script, &mut Thread<'_>
 }
 
 /// A full response, then `times` more, each after `between`.
-fn fulls(thread: &mut Thread<'_>, times: usize, between: impl Fn(&mut Thread<'_>, std::path::PathBuf)) {
+fn fulls(thread: &mut Thread, times: usize, between: impl Fn(&mut Thread, std::path::PathBuf)) {
     let mut capture = thread.full();
     for _ in 0..times {
         between(thread, capture);
@@ -44,16 +44,11 @@ fn fulls(thread: &mut Thread<'_>, times: usize, between: impl Fn(&mut Thread<'_>
     }
 }
 
-fn compact(thread: &mut Thread<'_>) {
-    thread.record("compacted", json!({"message": ""}));
-    thread.epoch += 1;
-}
-
 #[test]
 fn a_healthy_session_says_so_and_exits_zero() {
     let stage = Script::new();
     let mut thread = stage.thread("s1");
-    fulls(&mut thread, 1, |thread, _| compact(thread));
+    fulls(&mut thread, 1, |thread, _| thread.compact());
     thread.delta();
     let ran = stage.run(&["doctor"]);
     assert!(ran.code == 0 && ran.stdout.contains("s1: healthy, 1 delta in 3 responses"), "{}", ran.stdout);
@@ -61,8 +56,8 @@ fn a_healthy_session_says_so_and_exits_zero() {
 
 #[test]
 fn a_reset_stands_only_once_it_repeats() {
-    check("epoch_changed/compaction", false, |_, thread| fulls(thread, 1, |thread, _| compact(thread)));
-    check("epoch_changed/compaction", true, |_, thread| fulls(thread, 2, |thread, _| compact(thread)));
+    check("epoch_changed/compaction", false, |_, thread| fulls(thread, 1, |thread, _| thread.compact()));
+    check("epoch_changed/compaction", true, |_, thread| fulls(thread, 2, |thread, _| thread.compact()));
     for (cause, event) in
         [("epoch_changed/interrupt", "turn_aborted"), ("epoch_changed/resume", "thread_settings_applied")]
     {
@@ -70,7 +65,7 @@ fn a_reset_stands_only_once_it_repeats() {
             fulls(thread, 2, |thread, _| {
                 thread.record("event_msg", json!({"type": "task_complete"}));
                 thread.record("event_msg", json!({"type": event}));
-                thread.epoch += 1;
+                thread.session.epoch += 1;
             });
         });
     }
@@ -78,12 +73,15 @@ fn a_reset_stands_only_once_it_repeats() {
 
 #[test]
 fn bindings_that_differ_name_what_changed() {
-    check("scope_changed/agent", true, |_, thread| fulls(thread, 2, |thread, _| thread.agent.push('x')));
+    check("scope_changed/agent", true, |_, thread| fulls(thread, 2, |thread, _| thread.session.agent_id.push('x')));
     check("config_changed", true, |_, thread| {
-        fulls(thread, 2, |it, _| it.generation.get_or_insert_default().push('x'))
+        fulls(thread, 2, |it, _| it.session.generation.get_or_insert_default().push('x'))
     });
     check("workspace_changed", true, |_, thread| {
-        fulls(thread, 2, |thread, _| (thread.epoch, thread.cwd) = (thread.epoch + 1, format!("{}/sub", thread.cwd)));
+        fulls(thread, 2, |thread, _| {
+            thread.session.epoch += 1;
+            thread.session.cwd += "/sub";
+        });
     });
 }
 
@@ -130,17 +128,17 @@ fn without_evidence_full_is_never_called_cheaper() {
 #[test]
 fn early_builds_have_causes_of_their_own() {
     check("not_read", true, |_, thread| {
-        thread.is_early = true;
+        thread.session.is_early = true;
         fulls(thread, 2, |_, _| {});
     });
     check("source_not_reusable", true, |_, thread| {
-        (thread.is_early, thread.extra) = (true, json!({"work_context": {"complete": false}}));
+        (thread.session.is_early, thread.extra) = (true, json!({"work_context": {"complete": false}}));
         fulls(thread, 2, |thread, _| thread.read_to_end());
     });
     check("cwd_mismatch", true, |_, thread| {
-        thread.is_early = true;
+        thread.session.is_early = true;
         thread.full();
-        std::fs::remove_file(thread.directory().join("session.json")).unwrap();
+        std::fs::remove_file(thread.session.directory().join("session.json")).unwrap();
         thread.workdir = Some("/srv/app/src".into());
         thread.unbound();
     });
@@ -157,16 +155,15 @@ fn a_session_for_each_turn_stands_from_the_third() {
 
 #[test]
 fn missing_hooks_say_why_they_do_not_run() {
-    type State = fn(&str) -> String;
-    let cases: [(&str, &str, State); 4] = [
-        ("untrusted", "", |_| String::new()),
-        ("modified", "", |trusted| trusted.replace("sha256:", "sha256:0")),
-        ("disabled", "", |trusted| format!("{trusted}\nenabled = false")),
-        ("other_root", "--runtime-root ~/elsewhere", str::to_owned),
+    let cases = [
+        ("untrusted", "", Trust::Untrusted),
+        ("modified", "", Trust::Modified),
+        ("disabled", "", Trust::Disabled),
+        ("other_root", "--runtime-root ~/elsewhere", Trust::Trusted),
     ];
-    for (trigger, arguments, state) in cases {
+    for (trigger, arguments, trust) in cases {
         check(&format!("hooks_missing/{trigger}"), true, |stage, thread| {
-            stage.declare_hook(arguments, state);
+            stage.declare_hooks(arguments, trust);
             thread.unbound();
         });
     }
@@ -174,31 +171,32 @@ fn missing_hooks_say_why_they_do_not_run() {
 
 #[test]
 fn unbound_responses_are_told_apart() {
-    check("encoder_failed", true, |_, thread| drop(thread.unbound_from(&["projection.json", "delivery.json"])));
+    check("encoder_failed", true, |_, thread| drop(thread.unbound_from(&[Role::Projection, Role::Delivery])));
     check("no_previous_target", false, |_, thread| drop([thread.unbound(), thread.full()]));
     check("journal_discarded/journal_corrupt", true, |stage, thread| {
         thread.full();
-        stage.append(thread.directory().join("session.json"), "}");
+        stage.append(thread.session.directory().join("session.json"), "}");
         thread.unbound();
     });
     check("foreign_journal", true, |stage, thread| {
-        stage.declare_hook("--codex-context-dir ~/shared", str::to_owned);
-        stage.write("shared/session.json", &json!({"session_id": "other"}));
+        stage.declare_hooks("--codex-context-dir ~/shared", Trust::Trusted);
+        stage.home.clock.publish(&stage.path("shared/session.json"), br#"{"session_id": "other"}"#).unwrap();
+        chmod(&stage.path("shared"), 0o700);
         thread.unbound();
-        std::fs::remove_dir_all(thread.directory()).unwrap();
+        std::fs::remove_dir_all(thread.session.directory()).unwrap();
     });
     check("delta_off", true, |stage, thread| {
         let schema = "context_delivery_machine_defaults_v1";
         stage.save_preference(json!({"schema_version": schema, "mode": "on", "delta_delivery": "off"}));
-        thread.unbound_from(&["projection.json"]);
+        thread.unbound_from(&[Role::Projection]);
     });
-    check("no_thread_id", true, |_, thread| drop(thread.unbound_from(&["projection.json"])));
+    check("no_thread_id", true, |_, thread| drop(thread.unbound_from(&[Role::Projection])));
 }
 
 #[test]
 fn calls_with_no_native_response_are_told_apart() {
     let with = |more: &'static str| {
-        move |_: &Script, thread: &mut Thread<'_>| {
+        move |_: &Script, thread: &mut Thread| {
             thread.command = more.replace("GUARD", &thread.command);
             thread.inline();
         }
@@ -211,11 +209,11 @@ fn calls_with_no_native_response_are_told_apart() {
         thread.extra = json!({"runtime_root": "/srv/other"});
         thread.inline();
     });
-    check("rejected", true, |_, thread| thread.ran(&thread.command, 1, json!({"ok": false, "reason": "no"})));
+    check("rejected", true, |_, thread| thread.ran(&thread.command.clone(), 1, json!({"ok": false, "reason": "no"})));
     check("no_thread_id", true, |_, thread| thread.fail_after(&[]));
     check("output_limit", true, |_, thread| {
         thread.command.push_str(" --max-page-output-bytes 100");
-        thread.fail_after(&["projection.json"]);
+        thread.fail_after(&[Role::Projection]);
     });
 }
 
@@ -232,19 +230,19 @@ fn a_cause_that_was_put_right_no_longer_stands() {
     assert_eq!((standing(&stage).len(), spelled(&latest(&stage), "cause").as_str()), (0, "preference_off"));
 
     thread.fail_after(&[]);
-    chmod(&thread.directory(), 0o755);
+    chmod(&thread.session.directory(), 0o755);
     let finding = &stage.json("doctor")["findings"][0];
-    assert_eq!(finding["fix_command"], format!("chmod 700 {}", thread.directory().display()));
+    assert_eq!(finding["fix_command"], format!("chmod 700 {}", thread.session.directory().display()));
 }
 
 #[test]
 fn a_broken_line_lowers_confidence_and_says_so() {
     let stage = Script::new();
     let mut thread = stage.thread("s1");
-    fulls(&mut thread, 1, |thread, _| compact(thread));
+    fulls(&mut thread, 1, |thread, _| thread.compact());
     assert_eq!(latest(&stage)["confidence"], "recorded");
     stage.append(thread.transcript(), "{\"timestamp\":\"2026");
-    compact(&mut thread);
+    thread.compact();
     thread.full();
     assert_eq!(latest(&stage)["confidence"], "inferred");
     assert!(stage.run(&["doctor"]).stdout.contains("of the transcript is broken"));

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
+use ctxscope::demo::Trust;
 use regex::Regex;
 use serde_json::{Value, json};
 
@@ -10,10 +11,10 @@ use crate::sessions::script::{Script, chmod};
 use crate::support::{files_under, finish};
 use crate::triage::{fleet, open, stable};
 
-/// The findings that stand, but for the four hooks that no test declares.
+/// The findings that stand.
 fn standing(stage: &Script) -> Vec<Value> {
     let all = stage.json("doctor")["findings"].as_array().unwrap().clone();
-    all.into_iter().filter(|it| it["severity"] != "info" && it["code"] != "hooks_incomplete").collect()
+    all.into_iter().filter(|it| it["severity"] != "info").collect()
 }
 
 #[track_caller]
@@ -56,7 +57,7 @@ fn turning_the_preference_on_acts_on_the_examined_root_and_names_the_threads_to_
 #[test]
 fn a_thread_that_began_while_off_is_only_told_to_resume() {
     let stage = Script::new();
-    stage.declare_hook("", str::to_owned);
+    stage.declare_hooks("", Trust::Trusted);
     let mut thread = stage.thread("s1");
     thread.inline();
     stage.save_preference(json!({"schema_version": "context_delivery_machine_defaults_v0", "mode": "on"}));
@@ -87,12 +88,12 @@ fn taking_out_the_switch_that_turns_delivery_off_clears_its_finding() {
 #[test]
 fn trusting_the_hooks_and_resuming_clears_their_finding() {
     let stage = Script::new();
-    stage.declare_hook("", |_| String::new());
+    stage.declare_hooks("", Trust::Untrusted);
     let mut thread = stage.thread("s1");
     thread.unbound();
     assert_eq!(only(&stage, "hooks_missing")["trigger"], "untrusted");
     std::fs::remove_file(stage.path(".codex/config.toml")).unwrap();
-    stage.declare_hook("", str::to_owned);
+    stage.declare_hooks("", Trust::Trusted);
     thread.full();
     assert_eq!(standing(&stage), [] as [Value; 0]);
 }
@@ -105,8 +106,8 @@ fn each_chmod_clears_its_finding() {
         let capture = thread.full();
         let path = match code {
             "unsafe_root" => stage.path(".loopx/context-delivery"),
-            "unsafe_session_dir" => thread.directory(),
-            "journal_discarded" => thread.directory().join("session.json"),
+            "unsafe_session_dir" => thread.session.directory(),
+            "journal_discarded" => thread.session.directory().join("session.json"),
             _ => capture.join("projection.json"),
         };
         if code == "unsafe_session_dir" {
@@ -126,11 +127,8 @@ fn the_advised_limit_clears_a_cut_reader_page() {
     let stage = Script::new();
     let mut thread = stage.thread("s1");
     thread.full();
-    let half = "x".repeat(20_000);
-    let page = format!(
-        "Warning: truncated output (original token count: 30000)\nTotal output lines: 1\n\n\
-         {{\"ok\":true,\"schema_version\":\"context_capture_page_v1\",\"content\":\"{half}…20000 tokens truncated…{half}\"}}"
-    );
+    // About 30,000 tokens, of which Codex keeps 10,000.
+    let page = json!({"ok": true, "schema_version": "context_capture_page_v1", "content": "x".repeat(119_930)});
     thread.ran("loopx quota context-read --offset 0", 0, page);
     thread.delta();
     let advice = only(&stage, "output_cut")["fix"].as_str().unwrap().to_owned();
@@ -151,7 +149,7 @@ fn a_failed_read_is_quoted_but_never_stored() {
         let error = format!("no-such-zebra\u{1b}[2J{}", "!".repeat(9000));
         let page = json!({"ok": false, "schema_version": "context_capture_page_v1", "error": error});
         thread.ran("loopx quota context-read --capture-file /f --select /zebra", 1, page);
-        thread.epoch += 1;
+        thread.session.epoch += 1;
     }
     let printed = stage.run(&["doctor"]).stdout;
     assert!(printed.contains("context-read --select /zebra") && printed.contains("no-such-zebra"), "{printed}");
@@ -168,8 +166,8 @@ fn a_failed_read_is_quoted_but_never_stored() {
 #[test]
 fn a_rejection_has_loopxs_own_reason() {
     let stage = Script::new();
-    let thread = stage.thread("s1");
-    thread.ran(&thread.command, 1, json!({"ok": false, "reason": "the goal is not registered"}));
+    let mut thread = stage.thread("s1");
+    thread.ran(&thread.command.clone(), 1, json!({"ok": false, "reason": "the goal is not registered"}));
     assert_eq!(only(&stage, "rejected")["evidence"][1]["text"], "LoopX said: the goal is not registered");
 }
 

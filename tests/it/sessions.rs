@@ -99,7 +99,7 @@ fn a_damaged_file_costs_one_row() {
         for name in ["decision.json", "projection.json", "delivery.json", "session.json"] {
             let (stage, captures) = healthy();
             let is_journal = name == "session.json";
-            let path = if is_journal { stage.thread("s1").directory() } else { captures[1].clone() }.join(name);
+            let path = if is_journal { stage.session("s1").directory() } else { captures[1].clone() }.join(name);
             std::fs::remove_file(&path).unwrap();
             damage(&path);
             let session = &stage.json("sessions")["sessions"][0];
@@ -161,7 +161,7 @@ fn a_refresh_shares_the_rows_it_did_not_touch() {
         (vec![128], 140)
     );
 
-    let update = scanner.refresh([thread.delta(), thread.directory(), thread.transcript()]);
+    let update = scanner.refresh([thread.delta(), thread.session.directory(), thread.transcript().to_owned()]);
     let shared = before.responses().zip(update.model.responses()).filter(|(old, new)| Arc::ptr_eq(old, new)).count();
     assert_eq!((shared, update.changed.len()), (139, 2));
     assert!(scanner.rescan().changed.is_empty());
@@ -173,7 +173,7 @@ fn a_watcher_keeps_what_the_journal_forgets() {
     let mut thread = stage.thread("s1");
     let mut scanner = Scanner::new(Places::of_home(&stage.path("")), History::temporary());
     for _ in 0..3 {
-        thread.epoch += 1;
+        thread.session.epoch += 1;
         let capture = thread.full();
         std::fs::remove_file(thread.transcript()).unwrap();
         scanner.refresh([stage.path(".loopx"), capture]);
@@ -188,7 +188,7 @@ fn the_history_keeps_attributions_and_pruned_rows_but_no_text() {
     let stage = Script::new();
     let mut thread = stage.thread("s1");
     let mut turn = || {
-        thread.epoch += 1;
+        thread.session.epoch += 1;
         let capture = thread.full();
         stage.json("verify");
         std::fs::remove_file(thread.transcript()).unwrap();

@@ -1,38 +1,36 @@
 //! The Sessions screen and the lists of the commands: who is in trouble, and narrowing what is shown.
 
+use std::time::Duration;
+
+use ctxscope::demo::{Clock, CodexTranscript, Heartbeat};
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
-use crate::sessions::script::{Script, Thread};
+use crate::sessions::script::{PROJECT, Script, Thread};
 use crate::support::terminal::Terminal;
 
-fn thread<'a>(script: &'a Script, id: &str, agent: &str) -> Thread<'a> {
+fn thread(script: &Script, id: &str, agent: &str) -> Thread {
     let mut thread = script.thread(id);
-    thread.agent = agent.into();
+    thread.session.agent_id = agent.into();
     thread
 }
 
 /// One agent whose hooks are missing, then `healthy` sound ones, and a session without LoopX with a sub-agent.
 pub fn fleet(healthy: usize) -> Script {
     let script = Script::new();
-    let unhooked = thread(&script, "s-unhooked", "writer");
+    let mut unhooked = thread(&script, "s-unhooked", "writer");
     unhooked.unbound();
     unhooked.unbound();
     for number in 0..healthy {
         let mut sound = thread(&script, &format!("s-{number:02}"), &format!("worker-{number:02}"));
         sound.full();
         sound.delta();
-        sound.record("compacted", json!({"message": ""}));
-        sound.epoch += 1;
+        sound.compact();
         sound.full();
         sound.delta();
     }
-    let alone = script.thread("s-alone");
-    alone.ran("ls", 0, "README");
-    let source = json!({"subagent": {"thread_spawn": {"parent_thread_id": "s-alone"}}});
-    let meta = json!({"id": "s-child", "cwd": "/srv/app", "parent_thread_id": "s-alone", "source": source});
-    let record = json!({"timestamp": "2026-05-28T20:30:00Z", "type": "session_meta", "payload": meta});
-    script.append(".codex/sessions/2026/05/28/rollout-2026-05-28T20-30-00-s-child.jsonl", record);
+    script.thread("s-alone").ran("ls", 0, "README");
+    CodexTranscript::begin(&script.home, "s-child", PROJECT, Some("s-alone")).unwrap();
     script
 }
 
@@ -43,7 +41,7 @@ pub fn open(script: &Script, columns: u16, rows: u16) -> Terminal {
 /// The screen between the tabs and the footer. Ages, and what depends on the sandbox's path, are masked.
 pub fn stable(terminal: &mut Terminal) -> String {
     terminal.wait_for_no("checking…").wait_for("? help");
-    while terminal.read(std::time::Duration::from_millis(100)) {}
+    while terminal.read(Duration::from_millis(100)) {}
     let text = terminal.text();
     let body: Vec<_> = text.lines().skip(1).collect();
     let varying = Regex::new(r"\b[0-9a-f]{8}\b|[\d.]+ [KM]B|[ \d]{3}\dd\b").unwrap();
@@ -148,7 +146,7 @@ fn a_range_keeps_exactly_what_lies_in_it_and_changes_no_cause() {
 #[test]
 fn a_range_gives_the_same_answer_from_the_cached_end_of_a_thread() {
     let script = Script::new();
-    let thread = script.thread("s1");
+    let mut thread = script.thread("s1");
     (0..30).for_each(|_| thread.inline());
     let listed = script.run(&["sessions", "--json", "--no-history"]).json();
     let time = |turn: usize| listed["sessions"][0]["deliveries"][turn]["time"].as_str().unwrap();
@@ -168,7 +166,7 @@ fn a_range_gives_the_same_answer_from_the_cached_end_of_a_thread() {
 #[test]
 fn a_thread_of_several_megabytes_keeps_every_call_in_order() {
     let script = Script::new();
-    let thread = script.thread("s1");
+    let mut thread = script.thread("s1");
     (0..170).for_each(|_| thread.inline());
     let listed = script.json("sessions");
     let responses = listed["sessions"][0]["deliveries"].as_array().unwrap();
@@ -182,7 +180,7 @@ fn a_thread_of_several_megabytes_keeps_every_call_in_order() {
 #[test]
 fn a_named_session_needs_no_transcript_from_before_it_began() {
     let script = Script::new();
-    let (old, new) = (script.thread("s-old"), script.thread("s-new"));
+    let (old, mut new) = (script.thread("s-old"), script.thread("s-new"));
     new.inline();
     new.record("token_usage_record", json!({"usage": {"input_tokens": 7}}));
     std::fs::File::open(old.transcript()).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
@@ -203,25 +201,16 @@ fn text_lists_lead_with_trouble_and_name_the_goal_and_agent() {
 /// Two agents of a LoopX without deltas. One settles its turns; the other left one unsettled and is held up by it.
 fn stuck() -> Script {
     let script = Script::new();
-    let goal = json!({"id": "g", "display_name": "Ship the label printer to every depot", "repo": "/srv/app"});
-    script
-        .write(".loopx/registry.global.json", &json!({"common_runtime_root": script.path(".loopx"), "goals": [goal]}));
-    let row = |minute: u32, agent: &str, kind: &str, status: &str, details: Value| {
-        let at = format!("2026-05-28T21:{minute:02}:00Z");
-        let row = json!({
-            "schema_version": "loopx_rollout_event_v0", "event_kind": kind, "goal_id": "g", "agent_id": agent,
-            "run_id": format!("turn-{minute}"), "recorded_at": at, "status": status, "details": details,
-        });
-        script.append(".loopx/goals/g/rollout-event-log.jsonl", row);
-    };
-    for (minute, agent) in [(1, "day"), (2, "night"), (3, "day"), (4, "night")] {
-        let bound = json!({"should_run": true, "closeout_required": true, "todo_id": format!("todo-{minute}")});
-        row(minute, agent, "quota_should_run", "normal_run", bound);
-        if minute < 4 {
-            row(minute, agent, "quota_spend", "spent", json!({}));
-        }
+    script.home.register(&[("g", Some("Ship the label printer to every depot"), PROJECT.into())]).unwrap();
+    let (day, night) = (("day", Heartbeat::Settled), ("night", Heartbeat::Settled));
+    let turns = [day, night, day, ("night", Heartbeat::Cut), ("night", Heartbeat::HeldUp)];
+    for (minute, (agent, heartbeat)) in (1..).zip(turns) {
+        let clock = Clock::at(format!("2026-05-28T21:0{minute}:00Z").parse().unwrap(), Duration::ZERO);
+        let mut turn = script.home.with_clock(clock).turn("g", agent, format!("turn-{minute}"));
+        turn.todo_id = Some(format!("todo-{minute}"));
+        turn.write_guard_row(heartbeat).unwrap();
+        turn.write_settlement(heartbeat).unwrap();
     }
-    row(5, "night", "quota_should_run", "unsettled_host_turn_recovery", json!({"should_run": false}));
     script
 }
 

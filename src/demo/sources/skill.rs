@@ -71,5 +71,8 @@ pub fn write(folder: &Path) -> std::io::Result<()> {
     });
     let manifest = format!("{manifest:#}\n");
     let files = [("SKILL.md", ENTRY), (guide, GUIDE), ("Intents/Hotfix.md", HOTFIX), ("Context.json", &manifest)];
-    files.into_iter().try_for_each(|(name, text)| write_file(&folder.join(name), text))
+    for (name, text) in files {
+        write_file(&folder.join(name), text)?;
+    }
+    Ok(())
 }

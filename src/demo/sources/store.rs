@@ -78,17 +78,17 @@ fn index(databases: &Connection, label: &str, text: &str, file: Option<&Path>) -
         let sql = format!("INSERT INTO {table} VALUES (?1, ?2, ?3, 'prose', ?4)");
         databases.execute(&sql, (title, chunk, source_id, SESSION))?;
     }
-    let mut words = text.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() >= 3).unique();
-    words
-        .try_for_each(|word| databases.execute("INSERT OR IGNORE INTO vocabulary VALUES (lower(?1))", [word]).map(drop))
+    for word in text.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() >= 3).unique() {
+        databases.execute("INSERT OR IGNORE INTO vocabulary VALUES (lower(?1))", [word])?;
+    }
+    Ok(())
 }
 
 fn test_output() -> String {
     let line = |number: usize| match number {
         17 => "not ok 17 - rounding of converted totals\n  expected 1204.50, got 1204.52\n".to_owned(),
-        _ => {
-            format!("ok {number} - account {} balances\n{}", 4000 + number * 10, ["", "\n"][usize::from(number == 45)])
-        }
+        45 => "ok 45 - account 4450 balances\n\n".to_owned(),
+        _ => format!("ok {number} - account {} balances\n", 4000 + number * 10),
     };
     format!("TAP version 13\n{}1..90\n", (1..=90).map(line).join(""))
 }

@@ -1,123 +1,80 @@
-//! Writes what LoopX and Codex would leave, one response at a time. It decides nothing: each test
-//! says which response comes next, so that it can stage causes the demo's agent never meets.
+//! Drives the demo's writers one response at a time, with small packets and a fixed clock. Each test says which
+//! response comes next, so that it can stage causes that the demo's agent never meets.
 
-use std::cell::Cell;
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use ctxscope::digest::FileDigest;
-use ctxscope::json::Document;
-use ctxscope::json::canonical::{self, Dialect};
-use ctxscope::loopx::delta::{self, Binding};
+use ctxscope::demo::{Capture, Clock, CodexTranscript, DemoHome, Heartbeat, Response, Role, Session, Trust};
+use ctxscope::loopx::delta;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::support::{Ran, Sandbox};
 
 const START: i64 = 1_780_000_000;
+pub const PROJECT: &str = "/srv/app";
 
 pub struct Script {
     pub sandbox: Sandbox,
-    seconds: Cell<i64>,
+    pub home: DemoHome,
 }
 
 /// One Codex thread. Its public fields shape the responses that follow.
-pub struct Thread<'a> {
-    stage: &'a Script,
-    pub id: String,
-    pub agent: String,
-    pub epoch: u32,
-    pub generation: Option<String>,
-    /// Writes as the early builds do.
-    pub is_early: bool,
+pub struct Thread {
+    home: DemoHome,
+    pub session: Session,
+    transcript: CodexTranscript,
     pub command: String,
-    pub cwd: String,
+    /// Where commands run, if not in the session's own directory.
     pub workdir: Option<String>,
     /// Merged into each packet.
     pub extra: Value,
-    previous: Option<(Value, Binding, Vec<u8>)>,
-}
-
-/// The files of one call, before it is answered.
-struct Call {
-    directory: PathBuf,
-    packet: Value,
-    decision: FileDigest,
 }
 
 pub fn chmod(path: &Path, mode: u32) {
-    std::fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
+    ctxscope::fs::write::set_mode(path, mode).unwrap();
 }
 
 impl Script {
     pub fn new() -> Self {
-        let stage = Self { sandbox: Sandbox::new(), seconds: Cell::new(START) };
-        let registry = json!({"common_runtime_root": stage.path(".loopx"), "goals": [{"id": "g", "repo": "/srv/app"}]});
-        stage.write(".loopx/registry.global.json", &registry);
-        stage
+        let sandbox = Sandbox::new();
+        let clock = Clock::at(Timestamp::from_second(START).unwrap(), Duration::from_secs(1));
+        let home = DemoHome::empty(&sandbox.path("home"), clock).unwrap();
+        home.register(&[("g", None, PROJECT.into())]).unwrap();
+        Self { sandbox, home }
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.sandbox.path("home").join(name)
     }
 
-    fn now(&self) -> Timestamp {
-        Timestamp::from_second(self.seconds.replace(self.seconds.get() + 1)).unwrap()
-    }
-
-    /// Writes a private file, and returns a reference to it.
-    pub fn write(&self, name: impl AsRef<Path>, value: &Value) -> Value {
-        let (path, text) = (self.path(name), format!("{value}\n"));
-        self.sandbox.write(&path, &text);
-        path.ancestors().skip(1).take(2).for_each(|directory| chmod(directory, 0o700));
-        chmod(&path, 0o600);
-        let written = std::time::UNIX_EPOCH + std::time::Duration::from_secs(self.now().as_second() as u64);
-        File::open(&path).unwrap().set_modified(written).unwrap();
-        json!({"path": path, "sha256": FileDigest::of(&text), "total_bytes": text.len()})
-    }
-
-    pub fn append(&self, name: impl AsRef<Path>, line: impl std::fmt::Display) {
-        let path = self.path(name);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        writeln!(File::options().create(true).append(true).open(path).unwrap(), "{line}").unwrap();
+    pub fn append(&self, name: impl AsRef<Path>, line: &str) {
+        writeln!(File::options().append(true).open(self.path(name)).unwrap(), "{line}").unwrap();
     }
 
     pub fn save_preference(&self, entry: Value) {
-        let configuration =
-            json!({"schema_version": "loopx_machine_configuration_v0", "namespaces": {"context_delivery": entry}});
-        self.write(".loopx/machine/configuration.json", &configuration);
+        self.home.overwrite_preference(&entry).unwrap();
     }
 
-    /// Declares LoopX's SessionStart hook with `arguments`, and records `state` for it.
-    pub fn declare_hook(&self, arguments: &str, state: impl FnOnce(&str) -> String) {
-        let handler = json!({"async": false, "command": format!("loopx quota context-hook --codex-app {arguments}"), "timeout": 10, "type": "command"});
-        let hash = FileDigest::of(json!({"event_name": "session_start", "hooks": [handler]}).to_string());
-        let file = self.write(".codex/hooks.json", &json!({"hooks": {"SessionStart": [{"hooks": [handler]}]}}));
-        let key = format!("{}:session_start:0:0", file["path"].as_str().unwrap());
-        self.append(
-            ".codex/config.toml",
-            format!("[hooks.state.{key:?}]\n{}", state(&format!("trusted_hash = \"sha256:{hash}\""))),
-        );
+    pub fn declare_hooks(&self, arguments: &str, trust: Trust) {
+        self.home.declare_hooks(&self.path(".codex/hooks.json"), "loopx", arguments, trust).unwrap();
     }
 
-    pub fn thread(&self, id: &str) -> Thread<'_> {
-        let thread = Thread {
-            stage: self,
-            id: id.into(),
-            agent: "a".into(),
-            epoch: 0,
-            generation: None,
-            is_early: false,
+    pub fn session(&self, id: &str) -> Session {
+        self.home.session(id, "g", "a", PROJECT)
+    }
+
+    pub fn thread(&self, id: &str) -> Thread {
+        Thread {
+            home: self.home.clone(),
+            session: self.session(id),
+            transcript: CodexTranscript::begin(&self.home, id, PROJECT, None).unwrap(),
             command: "loopx --format json quota should-run --goal-id g --codex-app --begin-turn".into(),
-            cwd: "/srv/app".into(),
             workdir: None,
             extra: json!({}),
-            previous: None,
-        };
-        thread.record("session_meta", json!({"id": id, "cwd": thread.cwd}));
-        thread
+        }
     }
 
     pub fn run(&self, arguments: &[&str]) -> Ran {
@@ -129,151 +86,104 @@ impl Script {
     }
 }
 
-impl Thread<'_> {
-    pub fn transcript(&self) -> PathBuf {
-        self.stage.path(format!(".codex/sessions/2026/05/28/rollout-2026-05-28T20-26-40-{}.jsonl", self.id))
+impl Thread {
+    pub fn transcript(&self) -> &Path {
+        self.transcript.path()
     }
 
-    pub fn directory(&self) -> PathBuf {
-        self.stage.path(".loopx/context-delivery").join(FileDigest::of(&self.id).hex())
+    pub fn record(&mut self, kind: &str, payload: Value) {
+        self.transcript.record(kind, payload);
+        self.transcript.flush().unwrap();
     }
 
-    pub fn record(&self, kind: &str, payload: Value) {
-        self.stage.append(self.transcript(), json!({"timestamp": self.stage.now(), "type": kind, "payload": payload}));
+    pub fn compact(&mut self) {
+        self.transcript.compact().unwrap();
+        self.session.epoch += 1;
     }
 
     /// Records a command and what it printed.
-    pub fn ran(&self, command: &str, code: i32, printed: impl std::fmt::Display) {
-        self.asked(command);
-        self.answered(code, printed);
+    pub fn ran(&mut self, command: &str, code: u8, printed: impl ToString) {
+        self.ask(command);
+        self.answer(code, &printed.to_string());
     }
 
-    fn asked(&self, command: &str) {
-        let arguments = json!({"cmd": command, "workdir": self.workdir}).to_string();
-        self.record(
-            "response_item",
-            json!({"type": "function_call", "name": "exec_command", "arguments": arguments, "call_id": "c"}),
-        );
+    fn ask(&mut self, command: &str) {
+        self.transcript.call(command, self.workdir.as_ref().unwrap_or(&self.session.cwd), None);
     }
 
-    fn answered(&self, code: i32, printed: impl std::fmt::Display) {
-        let output =
-            format!("Chunk ID: 1\nWall time: 1 seconds\nProcess exited with code {code}\nOutput:\n{printed}\n");
-        self.record("response_item", json!({"type": "function_call_output", "call_id": "c", "output": output}));
+    fn answer(&mut self, code: u8, printed: &str) {
+        self.transcript.output(code, printed);
+        self.transcript.flush().unwrap();
     }
 
-    /// Begins a turn, and leaves its receipt.
-    fn packet(&self) -> Value {
-        self.record("turn_context", json!({"cwd": self.cwd}));
-        self.asked(&self.command);
-        let at = self.stage.now();
-        let turn = format!("t{}", at.as_second() - START);
-        let receipt = json!({"event_kind": "quota_should_run", "goal_id": "g", "agent_id": self.agent, "recorded_at": at, "details": {"turn_instance_id": turn}});
-        self.stage.append(".loopx/goals/g/rollout-event-log.jsonl", receipt);
-        let mut packet = json!({
-            "ok": true, "mode": "should-run", "goal_id": "g",
-            "heartbeat_receipt": {"turn_instance_id": turn, "recorded_at": at},
-            "agent_identity": {"agent_id": self.agent},
-            "requirements": "Private words that do not change. ".repeat(600),
-        });
+    /// Calls the guard, which leaves its row. Returns the packet.
+    fn begin_turn(&mut self) -> Value {
+        self.transcript.turn_context(&self.session.cwd);
+        self.ask(&self.command.clone());
+        let id = format!("t{}", self.home.clock.now().as_second() - START);
+        let turn = self.home.turn(&self.session.goal_id, &self.session.agent_id, id);
+        let mut packet = turn.bare_packet();
+        turn.write_guard_row(Heartbeat::Settled).unwrap();
+        packet["requirements"] = "Private words that do not change. ".repeat(600).into();
         packet.as_object_mut().unwrap().extend(self.extra.as_object().unwrap().clone());
         packet
     }
 
-    fn decide(&self) -> Call {
-        let packet = self.packet();
-        let name = FileDigest::of(packet.to_string()).short();
-        let directory = self.stage.path(format!(".loopx/context-delivery/decision-{name}"));
-        if !self.directory().join("lock").exists() {
-            self.stage.write(self.directory().join("lock"), &Value::Null);
-        }
-        let decision =
-            self.stage.write(directory.join("decision.json"), &packet)["sha256"].as_str().unwrap().parse().unwrap();
-        Call { directory, packet, decision }
+    fn begin_capture(&mut self) -> (Capture, Value) {
+        let packet = self.begin_turn();
+        (self.session.begin_capture(&packet).unwrap(), packet)
     }
 
-    fn respond(&self, call: Call, mode: &str, sent: &Value, mut more: Value) -> PathBuf {
-        more.as_object_mut().unwrap().extend(sent.as_object().unwrap().clone());
-        (more["ok"], more["mode"], more["capture_sha256"]) = (true.into(), mode.into(), json!(call.decision));
-        self.answered(0, more);
-        call.directory
-    }
-
-    /// Saves the view, and makes it the next baseline.
-    fn bind(&mut self, call: &Call) -> (Value, Binding) {
-        let view = self.stage.write(call.directory.join("projection.json"), &call.packet);
-        let document = Document::parse(call.packet.to_string()).unwrap();
-        let target = Binding {
-            projection_version: delta::SCHEMA.into(),
-            surface: "quota_packet".into(),
-            goal_id: "g".into(),
-            agent_id: self.agent.clone(),
-            session_id: self.id.clone(),
-            context_epoch: format!("{:032x}", self.epoch),
-            continuity_generation: self.generation.clone(),
-            capture_id: call.decision.hex(),
-            context_digest: canonical::digest(document.root(), Dialect::JavaScript).unwrap(),
-        };
-        self.previous = Some((view.clone(), target.clone(), document.bytes().to_vec()));
-        (view, target)
-    }
-
-    fn save_journal(&self, view: &Value, sent: &Value, target: &Binding) {
-        let (mut recovery, mut pending) = (view.clone(), sent.clone());
-        (recovery["target"], pending["ancestry"]) = (json!(target), u8::from(view != sent).into());
-        if !self.is_early {
-            recovery["continuity_basis"] = "captured_file".into();
-        }
-        let journal = json!({"session_id": self.id, "cwd": self.cwd, "context_epoch": target.context_epoch, "recovery": recovery, "pending": pending});
-        self.stage.write(self.directory().join("session.json"), &journal);
+    /// Returns the response's capture.
+    fn receive(&mut self, response: Response) -> PathBuf {
+        self.answer(0, &response.printed);
+        response.capture.unwrap()
     }
 
     pub fn full(&mut self) -> PathBuf {
-        let call = self.decide();
-        let (view, target) = self.bind(&call);
-        self.save_journal(&view, &view, &target);
-        self.respond(call, "full", &view, json!({"recovery": view, "target": target}))
+        let (capture, packet) = self.begin_capture();
+        let view = self.session.bind(&capture, Role::Projection, &packet).unwrap();
+        let response = self.session.send_full(capture, view).unwrap();
+        self.receive(response)
     }
 
     pub fn delta(&mut self) -> PathBuf {
-        let (call, (baseline, base, text)) = (self.decide(), self.previous.take().unwrap());
-        let (view, target) = self.bind(&call);
-        let (before, now) = (Document::parse(text).unwrap(), Document::parse(call.packet.to_string()).unwrap());
-        let mut more = json!({"recovery": view, "baseline_reference": baseline});
-        let envelope =
-            delta::make(before.root(), now.root()).unwrap().envelope(&base, &target, more.as_object().unwrap().clone());
-        let sent = self.stage.write(call.directory.join("delivery.json"), &serde_json::from_str(&envelope).unwrap());
-        self.save_journal(&view, &sent, &target);
-        more["target"] = json!(target);
-        self.respond(call, "delta", &sent, more)
+        let (capture, packet) = self.begin_capture();
+        let view = self.session.bind(&capture, Role::Projection, &packet).unwrap();
+        let base = self.session.baseline.as_ref().unwrap();
+        let changes = delta::make(base.document.root(), view.document.root()).unwrap();
+        let response = self.session.send_delta(capture, view, &changes).unwrap();
+        self.receive(response)
     }
 
     /// A full response with no binding, from these files. The last is the one sent.
-    pub fn unbound_from(&self, names: &[&str]) -> PathBuf {
-        let call = self.decide();
-        let sent: Vec<_> = names.iter().map(|name| self.stage.write(call.directory.join(name), &call.packet)).collect();
-        self.respond(call, "full", sent.last().unwrap(), json!({}))
+    pub fn unbound_from(&mut self, roles: &[Role]) -> PathBuf {
+        let (capture, packet) = self.begin_capture();
+        let files: Vec<_> = roles.iter().map(|role| capture.save(*role, &packet).unwrap()).collect();
+        self.receive(capture.send_unbound(files.last().unwrap()).unwrap())
     }
 
-    pub fn unbound(&self) -> PathBuf {
-        self.unbound_from(&["delivery.json"])
+    pub fn unbound(&mut self) -> PathBuf {
+        self.unbound_from(&[Role::Delivery])
     }
 
-    pub fn inline(&self) {
-        self.answered(0, self.packet());
+    pub fn inline(&mut self) {
+        let packet = self.begin_turn();
+        self.answer(0, &Response::inline(&packet).printed);
     }
 
     /// The guard decides, saves these files too, and then fails to answer.
-    pub fn fail_after(&self, names: &[&str]) {
-        let call = self.decide();
-        names.iter().for_each(|name| drop(self.stage.write(call.directory.join(name), &call.packet)));
-        let saved = json!({"path": call.directory.join("decision.json")});
-        self.answered(1, json!({"ok": false, "mode": "should-run", "error_code": "quota_decision_transport_failed", "captured_decision": saved}));
+    pub fn fail_after(&mut self, roles: &[Role]) {
+        let (capture, packet) = self.begin_capture();
+        for role in roles {
+            capture.save(*role, &packet).unwrap();
+        }
+        self.answer(1, &capture.fail());
     }
 
-    pub fn read_to_end(&self) {
-        let digest = &self.previous.as_ref().unwrap().0["sha256"];
-        let page = json!({"ok": true, "schema_version": "context_capture_page_v1", "sha256": digest, "eof": true});
-        self.ran("loopx quota context-read --offset 0", 0, page);
+    /// A small packet takes one page.
+    pub fn read_to_end(&mut self) {
+        let file = self.session.baseline.as_ref().unwrap().file.clone();
+        self.ran(&file.read_command(&[]), 0, file.read(&[]).text);
     }
 }

@@ -20,17 +20,17 @@ const FAULT_CYCLE: u32 = 20;
 /// Writes six sessions of the last hours: a healthy one, one with a compaction, one without hooks, one whose baseline
 /// was tampered with, a stuck one on LoopX 2.1.1, and one of Claude Code. Returns the healthy one, to be carried on.
 pub fn write(directory: &Path) -> anyhow::Result<Agent> {
-    let stage =
+    let home =
         prepare(directory, &[Goal::LedgerExport, Goal::SearchIndex, Goal::PhotoSync], HEARTBEAT * 60, Switch::On)?;
-    let start = |goal, agent_id, minutes_ago| stage.ago(Duration::from_mins(minutes_ago)).start(goal, agent_id);
+    let start = |goal, agent_id, minutes_ago| home.ago(Duration::from_mins(minutes_ago)).start(goal, agent_id);
 
     take_turns(&mut start(Goal::DocsSite, "doc-writer", 190)?, 4)?;
 
     let mut stuck = start(Goal::InvoiceMailer, "codex-night", 170)?;
     take_turns(&mut stuck, 3)?;
-    Fault::Stuck.befall(&mut stuck)?;
+    Fault::Stuck.apply_to(&mut stuck)?;
 
-    let mut claude = stage.ago(Duration::from_mins(130)).start_claude_code(Goal::InvoiceMailer, "claude-day");
+    let mut claude = home.ago(Duration::from_mins(130)).start_claude_code(Goal::InvoiceMailer, "claude-day");
     claude.respond_reading_copy()?;
     claude.wait(HEARTBEAT);
     claude.respond_with_sub_agent()?;
@@ -83,13 +83,13 @@ impl Fleet {
         let gap = if self.days.is_some() { pause / 4 / self.sessions } else { HEARTBEAT / 5 };
         let began = |later_sessions: u32| turn * self.turns + spare + gap * later_sessions;
         let first = began(self.sessions) + HEARTBEAT;
-        let stage = prepare(directory, &Goal::ALL, first, if self.days.is_some() { Switch::Off } else { Switch::On })?;
+        let home = prepare(directory, &Goal::ALL, first, if self.days.is_some() { Switch::Off } else { Switch::On })?;
         let start = |index: u32| {
             let goal = match self.fault(index) {
                 Some(Fault::Stuck | Fault::Failing) => Goal::InvoiceMailer,
                 _ => Goal::ALL[index as usize % Goal::ALL.len()],
             };
-            stage.ago(began(self.sessions - index)).start(goal, &format!("worker-{:03}", index + 1))
+            home.ago(began(self.sessions - index)).start(goal, &format!("worker-{:03}", index + 1))
         };
         let mut agents: Vec<_> = (0..self.sessions).into_par_iter().map(start).collect::<anyhow::Result<_>>()?;
         let mut first_on = 0;
@@ -97,12 +97,12 @@ impl Fleet {
             first_on = self.turns / 2;
             self.take_turns(&mut agents, 0..first_on, pause)?;
             let latest = agents.iter().map(Agent::time_ago).min().unwrap_or(first);
-            stage.ago(latest).save_preference(Switch::On)?;
+            home.ago(latest).save_preference(Switch::On)?;
         }
         self.take_turns(&mut agents, first_on..self.turns, pause)?;
         for (index, agent) in (0..).zip(&mut agents) {
             if let Some(fault) = self.fault(index) {
-                fault.befall(agent)?;
+                fault.apply_to(agent)?;
             }
         }
         Ok(())
@@ -131,7 +131,7 @@ impl Fleet {
 }
 
 impl Fault {
-    fn befall(self, agent: &mut Agent) -> anyhow::Result<()> {
+    fn apply_to(self, agent: &mut Agent) -> anyhow::Result<()> {
         let heartbeats: &[Heartbeat] = match self {
             Self::Stuck => &[Heartbeat::Cut, Heartbeat::HeldUp, Heartbeat::HeldUp],
             Self::Unspent => &[Heartbeat::WrittenBack],
@@ -159,11 +159,13 @@ fn wait_about(pause: Duration, agent: &mut Agent) {
 
 /// A machine that was set up `ago`, with hooks in the projects of `hooked`.
 fn prepare(directory: &Path, hooked: &[Goal], ago: Duration, preference: Switch) -> anyhow::Result<DemoHome> {
-    let stage = DemoHome::new(directory)?.ago(ago);
-    hooked.iter().try_for_each(|goal| stage.install_hooks(*goal))?;
-    stage.save_preference(preference)?;
-    sources::write(stage.home())?;
-    Ok(stage)
+    let home = DemoHome::new(directory)?.ago(ago);
+    for goal in hooked {
+        home.install_hooks(*goal)?;
+    }
+    home.save_preference(preference)?;
+    sources::write(home.home())?;
+    Ok(home)
 }
 
 fn take_turns(agent: &mut Agent, count: u32) -> anyhow::Result<()> {

@@ -1,0 +1,180 @@
+//! LoopX's side of one session, step by step. It writes what it is told to, and decides nothing.
+
+use std::io;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use serde_json::{Map, Value, json};
+
+use super::capture::{DELTA_INSTRUCTION, SavedFile};
+use super::{Capture, DemoHome, Response, Role, joined, line, random_hex};
+use crate::json::Document;
+use crate::json::canonical::{self, Dialect};
+use crate::loopx::delta::{self, Basis, Binding, Changes};
+use crate::loopx::journal::{JOURNAL, LOCK, directory_digest};
+use crate::model::Mode;
+
+/// Its public fields shape the responses that follow.
+#[derive(Debug)]
+pub struct Session {
+    home: DemoHome,
+    pub id: String,
+    pub goal_id: String,
+    pub agent_id: String,
+    pub cwd: String,
+    pub epoch: u128,
+    pub generation: Option<String>,
+    /// Writes its journal as the early builds do.
+    pub is_early: bool,
+    /// The view of the latest bound response.
+    pub baseline: Option<BoundView>,
+    recovery: Option<Value>,
+    pending: Option<Value>,
+}
+
+#[derive(Debug)]
+pub struct BoundView {
+    pub file: SavedFile,
+    pub document: Document,
+    pub(super) target: Binding,
+}
+
+impl DemoHome {
+    /// Writes nothing yet.
+    pub fn session(&self, id: &str, goal_id: &str, agent_id: &str, cwd: &str) -> Session {
+        Session {
+            home: self.clone(),
+            id: id.to_owned(),
+            goal_id: goal_id.to_owned(),
+            agent_id: agent_id.to_owned(),
+            cwd: cwd.to_owned(),
+            epoch: new_epoch(),
+            generation: None,
+            is_early: false,
+            baseline: None,
+            recovery: None,
+            pending: None,
+        }
+    }
+}
+
+impl Session {
+    pub fn directory(&self) -> PathBuf {
+        self.home.context_delivery().join(directory_digest(&self.id).hex())
+    }
+
+    /// The first hook or guard of a session makes its directory and lock.
+    pub(super) fn make_directory(&self) -> io::Result<()> {
+        self.home.make_private(&self.directory())?;
+        let lock = self.directory().join(LOCK);
+        if lock.exists() { Ok(()) } else { self.home.clock.publish(&lock, b"") }
+    }
+
+    pub fn begin_capture(&self, decision: &Value) -> io::Result<Capture> {
+        self.make_directory()?;
+        let directory = self.home.context_delivery().join(format!("decision-{}", random_hex(8)));
+        self.home.make_private(&directory)?;
+        Capture::begin(directory, self.home.clock.clone(), decision)
+    }
+
+    /// Saves a full view, and binds it to the session as that stands now.
+    pub fn bind(&self, capture: &Capture, role: Role, view: &Value) -> anyhow::Result<BoundView> {
+        let document = Document::parse(line(view))?;
+        let target = Binding {
+            projection_version: delta::SCHEMA.to_owned(),
+            surface: "quota_packet".to_owned(),
+            goal_id: self.goal_id.clone(),
+            agent_id: self.agent_id.clone(),
+            session_id: self.id.clone(),
+            context_epoch: format!("{:032x}", self.epoch),
+            continuity_generation: self.generation.clone(),
+            capture_id: capture.decision.sha256.hex(),
+            context_digest: canonical::digest(document.root(), Dialect::JavaScript)?,
+        };
+        Ok(BoundView { file: capture.save_bytes(role, document.bytes())?, document, target })
+    }
+
+    pub fn send_full(&mut self, capture: Capture, view: BoundView) -> io::Result<Response> {
+        self.note_binding(&view, Mode::Full)?;
+        self.save_journal()?;
+        let response = capture.send(Mode::Full, &view.file, &view.file, json!({"target": view.target}));
+        self.baseline = Some(view);
+        response
+    }
+
+    /// `changes` lead from the baseline to `view`.
+    pub fn send_delta(&mut self, capture: Capture, view: BoundView, changes: &Changes) -> anyhow::Result<Response> {
+        let base = self.baseline.take().context("a delta needs a baseline")?;
+        self.note_binding(&view, Mode::Delta)?;
+        let more = Map::from_iter([
+            ("instruction".to_owned(), DELTA_INSTRUCTION.into()),
+            ("recovery".to_owned(), view.file.reference()),
+            ("baseline_reference".to_owned(), base.file.reference()),
+        ]);
+        let sent = capture.save_bytes(Role::Delivery, changes.envelope(&base.target, &view.target, more).as_bytes())?;
+        self.set_pending(&sent, &view.target, Mode::Delta);
+        self.save_journal()?;
+        let more = json!({
+            "target": view.target,
+            "continuity_basis": Basis::CapturedFile,
+            "baseline_reference": base.file.reference(),
+        });
+        let response = capture.send(Mode::Delta, &sent, &view.file, more)?;
+        self.baseline = Some(view);
+        Ok(response)
+    }
+
+    /// Resets with no response between them draw one epoch.
+    pub(super) fn reset(&mut self) -> io::Result<()> {
+        if self.pending.take().is_some() {
+            self.epoch = new_epoch();
+        }
+        self.save_journal()
+    }
+
+    /// Has the journal name a view that is not yet encoded.
+    pub(super) fn note_view(&mut self, view: &SavedFile) -> io::Result<()> {
+        (self.recovery, self.pending) = (Some(self.recovery_of(view)), None);
+        self.save_journal_in_passing()
+    }
+
+    /// `pending` names the view for now, even if a delta is on its way.
+    fn note_binding(&mut self, view: &BoundView, mode: Mode) -> io::Result<()> {
+        let mut recovery = joined(self.recovery_of(&view.file), json!({"target": view.target}));
+        if !self.is_early {
+            recovery["continuity_basis"] = json!(Basis::CapturedFile);
+        }
+        self.recovery = Some(recovery);
+        self.set_pending(&view.file, &view.target, mode);
+        self.save_journal_in_passing()
+    }
+
+    fn recovery_of(&self, view: &SavedFile) -> Value {
+        joined(view.reference(), json!({"goal_id": self.goal_id, "agent_id": self.agent_id}))
+    }
+
+    fn set_pending(&mut self, file: &SavedFile, target: &Binding, mode: Mode) {
+        let ancestry = u8::from(mode == Mode::Delta);
+        self.pending = Some(joined(json!(file), json!({"ranges": {}, "target": target, "ancestry": ancestry})));
+    }
+
+    /// Only a watcher can see these versions, and nobody watches the past.
+    fn save_journal_in_passing(&self) -> io::Result<()> {
+        if self.home.clock.is_present() { self.save_journal() } else { Ok(()) }
+    }
+
+    pub(super) fn save_journal(&self) -> io::Result<()> {
+        let mut fields =
+            json!({"session_id": self.id, "cwd": self.cwd, "context_epoch": format!("{:032x}", self.epoch)});
+        for (name, value) in [("recovery", &self.recovery), ("pending", &self.pending)] {
+            if let Some(value) = value {
+                fields[name] = value.clone();
+            }
+        }
+        self.home.clock.publish(&self.directory().join(JOURNAL), &line(&fields))
+    }
+}
+
+fn new_epoch() -> u128 {
+    fastrand::u128(..)
+}
