@@ -81,14 +81,14 @@ impl Session {
     pub fn bind(&self, capture: &Capture, role: Role, view: &Value) -> anyhow::Result<BoundView> {
         let document = Document::parse(line(view))?;
         let target = Binding {
-            projection_version: delta::SCHEMA.to_owned(),
-            surface: "quota_packet".to_owned(),
-            goal_id: self.goal_id.clone(),
-            agent_id: self.agent_id.clone(),
-            session_id: self.id.clone(),
-            context_epoch: format!("{:032x}", self.epoch),
-            continuity_generation: self.generation.clone(),
-            capture_id: capture.decision.sha256.hex(),
+            projection_version: delta::SCHEMA.into(),
+            surface: "quota_packet".into(),
+            goal_id: self.goal_id.as_str().into(),
+            agent_id: self.agent_id.as_str().into(),
+            session_id: self.id.as_str().into(),
+            context_epoch: format!("{:032x}", self.epoch).into(),
+            continuity_generation: self.generation.as_deref().map(Into::into),
+            capture_id: capture.decision.sha256.hex().into(),
             context_digest: canonical::digest(document.root(), Dialect::JavaScript)?,
         };
         Ok(BoundView { file: capture.save_bytes(role, document.bytes())?, document, target })

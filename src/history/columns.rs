@@ -4,8 +4,10 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use jiff::Timestamp;
-use rusqlite::types::{FromSql, Type, Value};
+use rusqlite::types::{FromSql, FromSqlResult, Type, Value, ValueRef};
 use rusqlite::{Connection, Error, Result, Row};
+
+use crate::text::Name;
 
 pub fn nanoseconds(at: Timestamp) -> i64 {
     at.as_nanosecond().clamp(i64::MIN.into(), i64::MAX.into()) as i64
@@ -31,6 +33,12 @@ impl Writer {
     pub fn replace_into(&self, table: &str, connection: &Connection) -> Result<()> {
         let statement = format!("REPLACE INTO {table} VALUES (?{})", ",?".repeat(self.0.len() - 1));
         connection.prepare_cached(&statement)?.execute(rusqlite::params_from_iter(&self.0)).map(drop)
+    }
+}
+
+impl FromSql for Name {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        value.as_str().map(Self::from)
     }
 }
 

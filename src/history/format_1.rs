@@ -89,7 +89,7 @@ pub fn migrate(connection: &Connection) -> Result<()> {
         }
     }
     for ((root, capture), mut response) in found {
-        response.session_id = response.record.target.as_ref().map(|binding| binding.session_id.as_str().into());
+        response.session_id = response.record.target.as_ref().map(|binding| binding.session_id.clone());
         response.session = response.session_id.as_deref().map(directory_digest);
         response.record.drop_outside_files();
         responses::insert(connection, root, &capture, &response)?;

@@ -109,6 +109,11 @@ impl Host {
         }
     }
 
+    /// Whether `folder` is one for such copies, and so holds no transcript.
+    pub fn saves_outputs_in(self, folder: &Path) -> bool {
+        self == Self::ClaudeCode && folder.ends_with(claude_code::SAVED_OUTPUTS)
+    }
+
     /// What a tool printed, given its result or the saved copy of that.
     pub fn unwrapped(self, result: &str) -> String {
         match self {

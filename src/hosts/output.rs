@@ -20,7 +20,7 @@ pub struct ToolCall {
     pub mcp_tool: Option<String>,
 }
 
-type OnDemand<T> = LazyLock<T, Box<dyn FnOnce() -> T + Send>>;
+pub(super) type OnDemand<T> = LazyLock<T, Box<dyn FnOnce() -> T + Send>>;
 
 pub struct ToolOutput {
     pub position: Position,
@@ -30,6 +30,8 @@ pub struct ToolOutput {
     pub call: Option<ToolCall>,
     /// One for a command; for a program, one for each thing that it printed.
     pub parts: Vec<Part>,
+    /// All its text as the model was sent it, if [all items](super::Interest::has_all_items) are wanted.
+    pub sent: Option<String>,
     /// The call's own script ran to its end, and this is all that it printed.
     pub is_direct: bool,
     pub has_failed: bool,
@@ -86,6 +88,12 @@ impl Part {
     /// The most that is known of what was printed.
     pub fn printed(&self) -> &str {
         self.copy.as_ref().map_or(&self.text, |copy| &copy.text)
+    }
+
+    /// Where [`printed`](Self::printed) lacks its middle, if it does.
+    pub fn seam(&self) -> Option<usize> {
+        let is_joined = self.copy.is_none() && self.cut.is_some_and(|cut| cut.kind == CutKind::Visible);
+        is_joined.then_some(self.gap.start)
     }
 
     /// What the model got before the gap and after it. With no cut, everything and nothing.

@@ -18,6 +18,7 @@ mod paged;
 mod pointer;
 pub(crate) mod pretty;
 mod records;
+pub(crate) mod rough;
 mod scan;
 pub mod search;
 mod shared_pointer;

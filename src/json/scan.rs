@@ -1,7 +1,8 @@
 //! The one pass that checks a text against the JSON grammar and fills the index, and the skips
 //! that move over text already checked. Nothing here recurses.
 
-use wide::u8x16;
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x16};
 
 use super::block::Block;
 use super::error::{ErrorKind, Fault};
@@ -160,13 +161,17 @@ fn check_string(text: &[u8], start: usize, index: &mut Index) -> Result<usize, F
     if text.get(at) == Some(&b'"') { Ok(at + 1) } else { check_rest_of_string(text, at, index) }
 }
 
-/// Checks a string from its first escape on.
 fn check_rest_of_string(text: &[u8], from: usize, index: &mut Index) -> Result<usize, Fault> {
-    let mut block = Block::first(text, from);
+    dispatch!(Level::new(), simd => check_string_blocks(simd, text, from, index))
+}
+
+/// Checks a string from its first escape on.
+#[inline(always)]
+fn check_string_blocks<S: Simd>(simd: S, text: &[u8], from: usize, index: &mut Index) -> Result<usize, Fault> {
+    let mut block = Block::first(simd, text, from);
     loop {
-        let ends = block.mask(|lane| lane.simd_eq(u8x16::splat(b'"')) | is_control(lane)) & !block.letters;
-        let common = block.mask(|lane| is_quote_or_backslash(lane) | lane.simd_eq(u8x16::splat(b'n')));
-        for at in block.places(ends | (block.letters & !common)) {
+        let ends = (block.bytes_equal_to(b'"') | block.bytes.simd_lt(0x20).to_bitmask()) & !block.letters;
+        for at in block.places(ends | block.rare_letters()) {
             let is_letter = block.letters >> (at - block.start) & 1 == 1;
             match text.get(at) {
                 Some(b'"') => return Ok(at + 1),
@@ -197,10 +202,9 @@ fn check_unicode_escape(text: &[u8], at: usize) -> Result<(), Fault> {
 
 /// The first quote, backslash or control character from `at` on, or the end of the text.
 #[inline(always)]
-fn next_special(text: &[u8], mut at: usize) -> usize {
-    while let Some(&bytes) = text.get(at..).and_then(<[u8]>::first_chunk::<16>) {
-        let lane = u8x16::from_array(bytes);
-        let found = (is_quote_or_backslash(lane) | is_control(lane)).to_bitmask();
+pub(super) fn next_special(text: &[u8], mut at: usize) -> usize {
+    while let Some(bytes) = text.get(at..).and_then(<[u8]>::first_chunk::<16>) {
+        let found = special_bytes(bytes);
         if found != 0 {
             return at + found.trailing_zeros() as usize;
         }
@@ -212,14 +216,13 @@ fn next_special(text: &[u8], mut at: usize) -> usize {
     at
 }
 
-#[inline(always)]
-fn is_quote_or_backslash(lane: u8x16) -> u8x16 {
-    lane.simd_eq(u8x16::splat(b'"')) | lane.simd_eq(u8x16::splat(b'\\'))
-}
-
-#[inline(always)]
-fn is_control(lane: u8x16) -> u8x16 {
-    lane.min(u8x16::splat(0x1f)).simd_eq(lane)
+/// With the vectors that every processor has, since most strings are too short to repay a choice.
+#[inline]
+fn special_bytes(bytes: &[u8; 16]) -> u64 {
+    dispatch!(Level::baseline(), simd => {
+        let bytes = u8x16::load_array_ref(simd, bytes);
+        (bytes.simd_eq(b'"') | bytes.simd_eq(b'\\') | bytes.simd_lt(0x20)).to_bitmask()
+    })
 }
 
 #[inline(always)]
@@ -285,7 +288,12 @@ pub(super) fn skip_string(text: &[u8], start: usize, limit: usize) -> Option<usi
 }
 
 fn skip_rest_of_string(text: &[u8], from: usize) -> Option<usize> {
-    let mut block = Block::first(text, from);
+    dispatch!(Level::new(), simd => skip_string_blocks(simd, text, from))
+}
+
+#[inline(always)]
+fn skip_string_blocks<S: Simd>(simd: S, text: &[u8], from: usize) -> Option<usize> {
+    let mut block = Block::first(simd, text, from);
     while block.start < text.len() {
         if let Some(quote) = block.places(block.bytes_equal_to(b'"') & !block.letters).next() {
             return Some(quote + 1);
@@ -303,24 +311,32 @@ pub(super) fn skip_scalar(text: &[u8], start: usize) -> usize {
 
 /// The end of the checked container that starts at `start`.
 pub(super) fn skip_container(text: &[u8], start: usize) -> usize {
-    let (mut block, mut depth, mut in_strings) = (Block::first(text, start), 0usize, 0u64);
+    dispatch!(Level::new(), simd => skip_container_blocks(simd, text, start))
+}
+
+#[inline(always)]
+fn skip_container_blocks<S: Simd>(simd: S, text: &[u8], start: usize) -> usize {
+    let (mut block, mut depth, mut in_strings) = (Block::first(simd, text, start), 0, 0u64);
     while block.start < text.len() {
         // Each quote flips every bit after it, starting from how the block before ended.
         in_strings = (block.bytes_equal_to(b'"') & !block.letters) ^ (in_strings >> 63);
         for shift in [1, 2, 4, 8, 16, 32] {
             in_strings ^= in_strings << shift;
         }
-        let brackets = block.mask(|lane| {
-            // Square brackets differ from curly ones in this bit alone.
-            let curly = lane | u8x16::splat(0x20);
-            curly.simd_eq(u8x16::splat(b'{')) | curly.simd_eq(u8x16::splat(b'}'))
-        });
-        for at in block.places(brackets & !in_strings) {
-            depth = if matches!(text[at], b'{' | b'[') { depth + 1 } else { depth - 1 };
-            if depth == 0 {
-                return at + 1;
+        // Square brackets differ from curly ones in this bit alone.
+        let curly = block.bytes | 0x20;
+        let openers = curly.simd_eq(b'{').to_bitmask() & !in_strings;
+        let closers = curly.simd_eq(b'}').to_bitmask() & !in_strings;
+        // Only a block with enough closers can hold the end.
+        if closers.count_ones() >= depth {
+            for (closed, at) in (1..).zip(block.places(closers)) {
+                let before = (1 << (at - block.start)) - 1;
+                if depth + (openers & before).count_ones() == closed {
+                    return at + 1;
+                }
             }
         }
+        depth = depth + openers.count_ones() - closers.count_ones();
         block = block.next(text);
     }
     text.len()

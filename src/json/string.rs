@@ -4,7 +4,11 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::fmt;
 
-use super::block::{BLOCK, Block, padded};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, mask8x64, u8x64};
+
+use super::block::{BLOCK, Block};
+use super::scan::next_special;
 
 /// What each one-letter escape stands for, by its letter.
 const ESCAPED_BYTES: [u8; 256] = {
@@ -102,39 +106,37 @@ impl<'a> Str<'a> {
         (Self(&self.0[..at]), Self(&self.0[at..]))
     }
 
-    /// Copies a whole block for each run of plain text, and lets the next run overwrite the excess.
     fn unescape(self, out: &mut Vec<u8>, lone_surrogate: fn(u32) -> [u8; 3]) {
-        let (text, mut read, mut written) = (self.0, 0, out.len());
-        out.resize(written + text.len() + BLOCK, 0);
-        let room = out.as_mut_slice();
-        let mut block = Block::first(text, 0);
-        while block.start < text.len() {
-            for escape in block.places(block.escapes) {
-                // The second half of a surrogate pair was read with the first.
-                let Some(plain) = escape.checked_sub(read) else { continue };
-                room[written..written + BLOCK].copy_from_slice(&padded(text, read));
-                written += plain;
-                let letter = text[escape + 1];
-                if letter != b'u' {
-                    room[written] = ESCAPED_BYTES[usize::from(letter)];
-                    (read, written) = (escape + 2, written + 1);
-                    continue;
-                }
-                let (code, length) = escape_at(&text[escape..]);
-                read = escape + length;
-                if let Some(c) = char::from_u32(code) {
-                    written += c.encode_utf8(&mut room[written..]).len();
-                } else {
-                    room[written..written + 3].copy_from_slice(&lone_surrogate(code));
-                    written += 3;
-                }
+        out.reserve(self.0.len() + BLOCK);
+        dispatch!(Level::new(), simd => unescape_blocks(simd, self.0, out, lone_surrogate));
+    }
+}
+
+/// Decodes a block at once by dropping its backslashes, and stops only at a rare escape.
+#[inline(always)]
+fn unescape_blocks<S: Simd>(simd: S, text: &[u8], out: &mut Vec<u8>, lone_surrogate: fn(u32) -> [u8; 3]) {
+    let mut read = 0;
+    while read < text.len() {
+        let block = Block::first(simd, text, read);
+        // The letter of a backslash at the very end is not in the block.
+        let stops = block.rare_letters() >> 1 | block.escapes & 1 << (BLOCK - 1);
+        let length = (stops.trailing_zeros() as usize).min(text.len() - read);
+        let kept = !block.escapes & !u64::MAX.unbounded_shl(length as u32);
+        let newlines = mask8x64::from_bitmask(simd, block.letters & block.bytes_equal_to(b'n'));
+        let bytes = newlines.select(u8x64::splat(simd, b'\n'), block.bytes);
+        let end = out.len() + kept.count_ones() as usize;
+        out.extend_from_slice(bytes.compress(mask8x64::from_bitmask(simd, kept)).as_slice());
+        out.truncate(end);
+        read += length;
+        while stops != 0 && text.get(read) == Some(&b'\\') {
+            let (code, length) = escape_at(&text[read..]);
+            match char::from_u32(code) {
+                Some(c) if c.is_ascii() => out.push(c as u8),
+                Some(c) => out.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes()),
+                None => out.extend(lone_surrogate(code)),
             }
-            let plain = text.len().min(block.start + BLOCK).saturating_sub(read);
-            room[written..written + BLOCK].copy_from_slice(&padded(text, read));
-            (read, written) = (read + plain, written + plain);
-            block = block.next(text);
+            read += length;
         }
-        out.truncate(written);
     }
 }
 
@@ -150,7 +152,7 @@ fn escape_at(text: &[u8]) -> (u32, usize) {
         let digits = text.get(at..at + 6)?.strip_prefix(b"\\u")?;
         u32::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
-    match text[1] {
+    match text.get(1).copied().unwrap_or(0) {
         b'u' => match (unit(0).unwrap_or(0xfffd), unit(6)) {
             (high @ 0xd800..0xdc00, Some(low @ 0xdc00..0xe000)) => {
                 (0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00), 12)
@@ -165,27 +167,36 @@ fn escape_at(text: &[u8]) -> (u32, usize) {
 pub fn write_string(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
     let mut rest = text;
-    while let Some(plain) = rest.iter().position(|&byte| matches!(byte, b'"' | b'\\' | ..0x20 | 0xed)) {
-        out.extend_from_slice(&rest[..plain]);
-        rest = &rest[plain..];
-        let mut length = 1;
-        match *rest {
-            [byte @ (b'"' | b'\\'), ..] => out.extend([b'\\', byte]),
-            [0x08, ..] => out.extend(b"\\b"),
-            [0x09, ..] => out.extend(b"\\t"),
-            [0x0a, ..] => out.extend(b"\\n"),
-            [0x0c, ..] => out.extend(b"\\f"),
-            [0x0d, ..] => out.extend(b"\\r"),
-            [0xed, second @ 0xa0..=0xbf, third, ..] => {
-                let unit = 0xd000 | u32::from(second & 0x3f) << 6 | u32::from(third & 0x3f);
-                out.extend(format!("\\u{unit:04x}").bytes());
-                length = 3;
-            }
-            [0xed, ..] => out.push(0xed),
-            _ => out.extend(format!("\\u{:04x}", rest[0]).bytes()),
+    loop {
+        let (plain, after) = rest.split_at(next_special(rest, 0));
+        write_plain(plain, out);
+        let Some((&special, after)) = after.split_first() else { break };
+        match special {
+            b'"' | b'\\' => out.extend([b'\\', special]),
+            0x08 => out.extend(b"\\b"),
+            0x09 => out.extend(b"\\t"),
+            0x0a => out.extend(b"\\n"),
+            0x0c => out.extend(b"\\f"),
+            0x0d => out.extend(b"\\r"),
+            _ => out.extend(format!("\\u{special:04x}").bytes()),
         }
-        rest = &rest[length..];
+        rest = after;
     }
-    out.extend_from_slice(rest);
     out.push(b'"');
+}
+
+/// Of such text, only a lone surrogate needs an escape.
+fn write_plain(text: &[u8], out: &mut Vec<u8>) {
+    let mut written = 0;
+    for at in memchr::memchr_iter(0xed, text) {
+        if let [_, second @ 0xa0..=0xbf, third, ..] = text[at..]
+            && at >= written
+        {
+            let unit = 0xd000 | u32::from(second & 0x3f) << 6 | u32::from(third & 0x3f);
+            out.extend_from_slice(&text[written..at]);
+            out.extend(format!("\\u{unit:04x}").bytes());
+            written = at + 3;
+        }
+    }
+    out.extend_from_slice(&text[written..]);
 }

@@ -51,7 +51,7 @@ impl EventBuilder {
             journals.iter().filter_map(|it| it.journal.as_ref()?.before.as_ref()?.context_epoch.as_deref()).collect();
         let (earlier, later): (Vec<_>, Vec<_>) = responses.into_iter().partition(|event| {
             let binding = event.response.as_ref().and_then(|row| row.binding.as_ref());
-            binding.is_some_and(|binding| ended.contains(binding.context_epoch.as_str()))
+            binding.is_some_and(|binding| ended.contains(&*binding.context_epoch))
         });
         events.extend(earlier.into_iter().chain(journals).chain(later));
         events.extend(self.baselines.events(model));

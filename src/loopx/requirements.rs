@@ -2,8 +2,10 @@
 //!
 //! A cut packet is not JSON, and a page holds a slice of one inside a string, so this searches text.
 
-use std::sync::{Arc, LazyLock};
+use std::collections::VecDeque;
+use std::sync::LazyLock;
 
+use memchr::memmem;
 use regex::Regex;
 use serde::Deserialize;
 
@@ -14,8 +16,10 @@ use crate::text::{Name, as_name};
 pub const LISTS: [&str; 2] = ["criteria", "requirements"];
 /// A text is escaped once in a packet, again in a page, and again if a program prints that as a value.
 const ESCAPE_LEVELS: usize = 3;
+const PLAIN_START: usize = 32;
 
-static LIST: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r#""(?:{})(\\*)": ?\["#, LISTS.join("|"))));
+/// A pattern that began with the key's opening quote would have the search stop at every quote.
+static LIST: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r#"(?:{})\\*": ?\["#, LISTS.join("|"))));
 static GOAL: LazyLock<Regex> = LazyLock::new(|| pattern(r#""goal_id\\*": ?\\*"([^"\\]+)"#));
 
 fn pattern(text: &str) -> Regex {
@@ -25,7 +29,7 @@ fn pattern(text: &str) -> Regex {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Requirement {
     pub id: Name,
-    pub text: Arc<str>,
+    pub text: Name,
 }
 
 /// The requirements that some text lists.
@@ -59,12 +63,13 @@ impl Stated {
     }
 
     fn add(&mut self, mut text: &str, levels: usize) {
-        while let Some(found) = LIST.captures(text) {
-            let place = found.get_match().range();
-            if found[1].is_empty() {
-                text = self.add_rows(&text[place.end..]);
+        while let Some(found) = LIST.find(text) {
+            if !text[..found.start()].ends_with('"') {
+                text = &text[found.end()..];
+            } else if !found.as_str().contains('\\') {
+                text = self.add_rows(&text[found.end()..]);
             } else {
-                let (inner, rest) = unescape(&text[place.start + 1..]);
+                let (inner, rest) = unescape(&text[found.start()..]);
                 if levels > 0 {
                     self.add(&format!("\"{inner}"), levels - 1);
                 }
@@ -77,15 +82,15 @@ impl Stated {
     fn add_rows<'a>(&mut self, mut text: &'a str) -> &'a str {
         #[derive(Deserialize)]
         struct Row {
-            id: String,
-            description: String,
+            id: Name,
+            description: Name,
         }
         loop {
             let mut rows = serde_json::Deserializer::from_str(text).into_iter::<Row>();
             let Some(Ok(row)) = rows.next() else { return text };
-            let is_new = !self.requirements.iter().any(|known| *known.id == row.id);
+            let is_new = !self.requirements.iter().any(|known| known.id == row.id);
             if let Some(id) = as_name(&row.id).filter(|_| is_new && !row.description.is_empty()) {
-                self.requirements.push(Requirement { id, text: row.description.into() });
+                self.requirements.push(Requirement { id, text: row.description });
             }
             text = text[rows.byte_offset()..].trim_start();
             match text.strip_prefix(',') {
@@ -126,36 +131,54 @@ pub fn goal_in(text: &str) -> Option<Name> {
     as_name(&GOAL.captures(text)?[1])
 }
 
+/// Whether `text` stands whole in `sent`, in any of its [`spellings`].
+pub fn stands_in(text: &str, sent: [&str; 2]) -> bool {
+    let holds = |wanted: &[u8]| {
+        let finder = memmem::Finder::new(wanted);
+        sent.iter().any(|sent| sent.len() >= text.len() && finder.find(sent.as_bytes()).is_some())
+    };
+    // Every spelling starts with these, so most texts that are absent need none made.
+    let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') && !b"\"\\".contains(byte);
+    let plain = text.bytes().take(PLAIN_START).take_while(is_plain).count();
+    holds(&text.as_bytes()[..plain]) && spellings(text).any(|spelling| holds(spelling.as_bytes()))
+}
+
 /// Every way in which `text` may stand in what a model is sent: as it is, or escaped for JSON up to three times.
-pub fn spellings(text: &str) -> Vec<String> {
-    let mut all = vec![text.to_owned()];
-    let mut level = 0..1;
-    for _ in 0..ESCAPE_LEVELS {
-        for at in level.clone() {
-            let mut quoted = Vec::new();
-            write_string(all[at].as_bytes(), &mut quoted);
-            let escaped = String::from_utf8_lossy(&quoted[1..quoted.len() - 1]).into_owned();
-            for spelling in [in_ascii(&escaped), escaped] {
-                if !all.contains(&spelling) {
-                    all.push(spelling);
-                }
+pub fn spellings(text: &str) -> impl Iterator<Item = String> {
+    let mut waiting = VecDeque::from([(text.to_owned(), 0)]);
+    std::iter::from_fn(move || {
+        let (spelling, level) = waiting.pop_front()?;
+        if level < ESCAPE_LEVELS {
+            let mut quoted = Vec::with_capacity(spelling.len() + 64);
+            write_string(spelling.as_bytes(), &mut quoted);
+            let escaped = crate::text::decode(&quoted);
+            let escaped = &escaped[1..escaped.len() - 1];
+            if escaped != spelling {
+                waiting.push_back((escaped.to_owned(), level + 1));
+            }
+            if !escaped.is_ascii() {
+                waiting.push_back((in_ascii(escaped), level + 1));
             }
         }
-        level = level.end..all.len();
-    }
-    all
+        Some(spelling)
+    })
 }
 
 /// As Python's `json.dumps` writes it by default.
-fn in_ascii(text: &str) -> String {
-    let mut ascii = String::new();
-    for unit in text.encode_utf16() {
-        match u8::try_from(unit) {
-            Ok(byte) if byte.is_ascii() => ascii.push(byte.into()),
-            _ => ascii += &format!("\\u{unit:04x}"),
+fn in_ascii(mut text: &str) -> String {
+    let mut ascii = String::with_capacity(2 * text.len());
+    loop {
+        let (plain, rest) = text.split_at(encoding_rs::Encoding::ascii_valid_up_to(text.as_bytes()));
+        ascii += plain;
+        let Some(c) = rest.chars().next() else { return ascii };
+        for unit in c.encode_utf16(&mut [0; 2]) {
+            ascii += "\\u";
+            ascii.extend(
+                [12, 8, 4, 0].into_iter().filter_map(|shift| char::from_digit((*unit >> shift & 15).into(), 16)),
+            );
         }
+        text = &rest[c.len_utf8()..];
     }
-    ascii
 }
 
 impl Page {
@@ -185,10 +208,10 @@ mod tests {
             let stated = Stated::of([text.as_str()]);
             assert_eq!((&*stated.requirements[0].text, stated.requirements.len()), (TEXT, 2));
             assert!(stated.has_whole_list && goal_in(&text).as_deref() == Some("g"));
-            assert!(spellings(TEXT).iter().any(|spelling| text.contains(spelling)));
+            assert!(stands_in(TEXT, ["", &text]) && !stands_in(TEXT, [&text.replace("stop", "go"), ""]));
             text = json!({"content": text}).to_string();
         }
-        assert!(spellings("宽").contains(&r"\\u5bbd".to_owned()));
+        assert!(spellings("宽😀").any(|spelling| spelling == r"\\u5bbd\\ud83d\\ude00"));
     }
 
     #[test]

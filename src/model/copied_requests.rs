@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Model, SessionKey};
+use super::{Model, Session, SessionKey};
 use crate::hosts::Request;
 
 /// Each with a session in which it does not count.
@@ -18,22 +18,30 @@ impl CopiedRequests {
 
     /// A request belongs to the session with the fullest record of it, and of those to the one that began first.
     fn of(model: &Model) -> Self {
+        let mut sessions = Vec::from_iter(model.all_sessions().filter(|it| it.host().copies_requests_unmarked()));
+        sessions.sort_by_cached_key(|session| {
+            let times = requests_of(session).map(|request| request.at);
+            (times.clone().min(), times.max(), session.key)
+        });
         let (mut owners, mut copies) = (HashMap::default(), HashSet::default());
-        for session in model.all_sessions().filter(|session| session.host().copies_requests_unmarked()) {
-            let requests = session.all_transcripts().flat_map(|transcript| &transcript.content.requests);
-            let (first, last) = (requests.clone().map(|it| it.at).min(), requests.clone().map(|it| it.at).max());
-            for request in requests {
+        for (rank, session) in sessions.iter().enumerate() {
+            for request in requests_of(session) {
                 let Some(id) = request.id else { continue };
-                let claim = (Reverse(request.tokens.output), first, last, session.key);
+                let claim = (Reverse(request.tokens.output), rank);
                 let owner = owners.entry(id).or_insert(claim);
-                let (.., loser) = claim.max(*owner);
+                if owner.1 != rank {
+                    copies.insert((sessions[claim.max(*owner).1].key, id));
+                    copies.remove(&(sessions[claim.min(*owner).1].key, id));
+                }
                 *owner = claim.min(*owner);
-                copies.insert((loser, id));
-                copies.remove(&(owner.3, id));
             }
         }
         Self(copies)
     }
+}
+
+fn requests_of(session: &Session) -> impl Iterator<Item = &Request> + Clone {
+    session.all_transcripts().flat_map(|transcript| &transcript.content.requests)
 }
 
 impl Model {

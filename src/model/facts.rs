@@ -10,6 +10,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
+use super::ids::OrderedSet;
 use super::{CaptureId, Location, SessionKey, Site, TurnFacts, TurnId};
 use crate::digest::FileDigest;
 use crate::history::Remembered;
@@ -100,8 +101,8 @@ pub(super) struct SessionFacts {
 #[derive(Debug, Default)]
 pub(super) struct Changes {
     pub sessions: HashSet<SessionKey>,
-    pub captures: HashSet<CaptureId>,
-    pub turns: HashSet<TurnId>,
+    pub captures: OrderedSet<CaptureId>,
+    pub turns: OrderedSet<TurnId>,
     pub runs: HashSet<Arc<Path>>,
     /// The times of the captures and receipts among them.
     pub times: Option<RangeInclusive<Timestamp>>,

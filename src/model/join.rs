@@ -14,7 +14,9 @@ use super::facts::Changes;
 use super::gather::{Gathered, gather, is_matched_by_time, running_time};
 use super::sources::Sources;
 use super::turns::TurnJoin;
-use super::{CaptureId, Facts, Machine, Model, Response, ResponseId, Session, SessionKey, Site, Trace, attribution};
+use super::{
+    CaptureId, Facts, Machine, Model, Response, ResponseId, Session, SessionKey, Site, Trace, TurnId, attribution,
+};
 
 #[derive(Debug, Default)]
 pub struct Join {
@@ -80,21 +82,34 @@ impl Join {
             self.set_unattributed(ResponseId::TurnJournal(journal), sources, &mut changes, &mut changed);
         }
         for turn in std::mem::take(&mut changes.turns) {
-            if !self.turns.responses(&turn.of_any_agent()).is_empty() {
-                self.turns.change(&turn.of_any_agent());
-            }
-            for turn in facts.turns_like(&turn).chain([&turn]) {
-                self.turns.change(turn);
-                let is_covered = self.turns.is_covered(turn) || self.turns.is_covered(&turn.of_any_agent());
-                // Under retention, an old receipt has probably just outlived its capture.
-                let receipt = facts.receipt(turn).filter(|it| !is_covered && Some(it.at) >= self.pruned_before);
-                let id = ResponseId::Receipt(turn.clone().into());
-                self.set_unattributed(id, receipt.map(traced), &mut changes, &mut changed);
-            }
+            self.update_receipts(&turn, facts, &mut changes, &mut changed);
         }
         let unseen = changed.iter().filter(|response| response.is_pruned && response.files.is_none());
         let unseen_captures = unseen.filter_map(|response| Some(CaptureId(response.capture()?.clone()))).collect();
         Joined { changed, unseen_captures, unseen_bases }
+    }
+
+    /// A row of the event log is a response of its own, unless its turn left more than that.
+    fn update_receipts(
+        &mut self,
+        turn: &TurnId,
+        facts: &Facts,
+        changes: &mut Changes,
+        changed: &mut Vec<Arc<Response>>,
+    ) {
+        let anonymous = turn.of_any_agent();
+        if !self.turns.responses(&anonymous).is_empty() {
+            self.turns.change(&anonymous);
+        }
+        for turn in facts.turns_like(turn).filter(|other| *other != turn).chain([turn]) {
+            self.turns.change(turn);
+            let mut receipt = None;
+            if !self.turns.is_covered(turn) && !self.turns.is_covered(&anonymous) {
+                // Under retention, an old receipt has probably just outlived its capture.
+                receipt = facts.receipt(turn).filter(|it| Some(it.at) >= self.pruned_before);
+            }
+            self.set_unattributed(ResponseId::Receipt(turn.clone()), receipt.map(traced), changes, changed);
+        }
     }
 
     /// The captures that some session names, and that are not among the facts.
@@ -126,13 +141,14 @@ impl Join {
     /// Responses that have not changed stay the same allocation, which is how a change is told.
     fn rebuild(&self, key: SessionKey, facts: &Facts) -> Option<GatheredSession> {
         let own = facts.session(key)?;
-        let Gathered { responses, passed_over, seeks_base } = gather(key, own, facts);
+        let Gathered { mut responses, passed_over, seeks_base } = gather(key, own, facts);
         let before = self.gathered.get(&key).map(|gathered| &gathered.session);
         let shared = |response: Response| {
             let old = before.and_then(|before| Some(&before.responses[before.index_of(&response)?]));
             old.filter(|old| ***old == response).cloned().unwrap_or_else(|| response.into())
         };
-        let session = Session::of(key, own, responses.into_iter().map(shared).collect())?;
+        // Collecting in place would keep the room of the whole responses for pointers to them.
+        let session = Session::of(key, own, responses.drain(..).map(shared).collect())?;
         Some(GatheredSession { session, passed_over, seeks_base })
     }
 

@@ -63,6 +63,8 @@ pub struct Call {
 pub struct Response {
     pub id: ResponseId,
     pub at: Timestamp,
+    /// The time of its capture's first file, which tells apart the responses of one second.
+    pub(super) written_ns: i64,
     pub session_id: Option<Name>,
     /// The session that a witness ties it to.
     pub session: Option<SessionKey>,
@@ -142,9 +144,9 @@ impl Call {
 }
 
 impl Response {
-    /// Sorts responses, oldest first. The time of a capture's first file tells apart those of one second.
+    /// Sorts responses, oldest first.
     pub fn order(&self) -> (Timestamp, i64, &ResponseId) {
-        (self.at, self.files.as_ref().map_or(0, |files| files.contents.written_ns), &self.id)
+        (self.at, self.written_ns, &self.id)
     }
 
     /// The capture directory. It may be gone.

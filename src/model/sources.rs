@@ -82,10 +82,10 @@ impl Sources {
         let directory = if let ResponseId::Capture(directory) = &id { Some(directory.0.clone()) } else { None };
         self.add_unnamed_files(&mut record, mode, directory.as_deref());
 
-        let bound_to = record.target.as_ref().map(|binding| binding.session_id.as_str());
+        let bound_to = record.target.as_ref().map(|binding| &binding.session_id);
         let (session, session_id) = match (bound_to, self.holder.clone()) {
-            (Some(id), Some((key, Some(held)))) if *held == *id => (Some(key), Some(held)),
-            (Some(id), _) => (Some(SessionKey::of(id)), Some(id.into())),
+            (Some(id), Some((key, Some(held)))) if held == *id => (Some(key), Some(held)),
+            (Some(id), _) => (Some(SessionKey::of(id)), Some(id.clone())),
             (None, Some((key, id))) => (Some(key), id),
             (None, None) => (None, None),
         };
@@ -94,6 +94,7 @@ impl Sources {
         let decision = self.listing().and_then(|it| it.file(Role::Decision)).or_else(|| run?.decision.clone());
         Some(Response {
             at: at.or(self.trace.as_ref().map(|trace| trace.at)).or(self.named_at).unwrap_or_default(),
+            written_ns: contents.map_or(0, |contents| contents.written_ns),
             session_id,
             session,
             is_complete: self.is_complete(&packet),
@@ -132,8 +133,8 @@ impl Sources {
             packet.fill(other);
         }
         if let Some(binding) = &record.target {
-            packet.goal_id.get_or_insert_with(|| binding.goal_id.as_str().into());
-            packet.agent_id.get_or_insert_with(|| binding.agent_id.as_str().into());
+            packet.goal_id.get_or_insert_with(|| binding.goal_id.clone());
+            packet.agent_id.get_or_insert_with(|| binding.agent_id.clone());
         }
         // An early build prints a failure after a decision that it has saved as a success.
         if let Some(capture) = self.capture.as_ref().filter(|capture| capture.contents.packet.goal_id.is_some()) {

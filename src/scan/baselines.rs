@@ -82,7 +82,7 @@ pub fn compare(earlier: &Response, later: &Response) -> Option<Comparison> {
 
 /// Stands in where no binding survives: only its length matters.
 fn usual_binding() -> delta::Binding {
-    let of_length = |length| "0".repeat(length);
+    let of_length = |length| "0".repeat(length).into();
     delta::Binding {
         projection_version: delta::SCHEMA.into(),
         surface: "quota_packet".into(),

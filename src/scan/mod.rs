@@ -14,6 +14,7 @@ mod quotes;
 mod saved_copies;
 mod stores;
 mod transcripts;
+mod update;
 pub(crate) mod verify;
 pub(crate) mod window;
 
@@ -39,13 +40,15 @@ use rayon::prelude::*;
 use stores::Stores;
 use transcripts::{Context, Transcripts};
 pub(crate) use transcripts::{read_named, read_side_transcripts};
+use update::Settled;
+pub use update::{JournalChange, Update};
 
 use crate::fs::Stamp;
 use crate::history::History;
 use crate::loopx::journal::SessionDirectory;
 use crate::loopx::root::Places;
 use crate::loopx::turns::STORES;
-use crate::model::{CaptureId, Facts, Join, Machine, Model, Problem, Progress, Response, ResponseId, SessionKey};
+use crate::model::{CaptureId, Facts, Join, Machine, Model, Problem, Progress, SessionKey};
 use crate::text::Name;
 
 /// The first picture of a large home holds this many captures or transcripts, and each next one eight times more.
@@ -70,23 +73,6 @@ pub struct Scanner {
     /// Areas and session directories that could not be listed.
     problems: Vec<Problem>,
     journal_changes: Vec<JournalChange>,
-}
-
-/// What one look found.
-#[derive(Clone, Debug)]
-pub struct Update {
-    pub model: Arc<Model>,
-    /// Responses that are new or different, oldest first.
-    pub changed: Vec<Arc<Response>>,
-    pub journals: Vec<JournalChange>,
-}
-
-/// A session's directory, as it was and as it is.
-#[derive(Clone, Debug)]
-pub struct JournalChange {
-    pub session: SessionKey,
-    pub before: Option<Arc<SessionDirectory>>,
-    pub after: Option<Arc<SessionDirectory>>,
 }
 
 /// The epoch if it cannot be told, which only ever puts a file among the old ones for sorting.
@@ -253,7 +239,7 @@ impl Scanner {
         self.read_captures(survey.captures);
         self.read_sessions(survey.sessions);
         self.read_transcripts(&names);
-        let update = self.settle();
+        let update = self.settle().into();
         self.cache.rest();
         update
     }
@@ -279,7 +265,7 @@ impl Scanner {
         survey.captures.extend(others);
         survey.sessions.extend(self.directories.keys().cloned());
         self.transcripts.forget_limits();
-        self.read_everything(survey)
+        self.read_everything(survey).into()
     }
 
     /// Drops what happened before `since`, so that a watcher's memory does not grow with the months.
@@ -292,7 +278,7 @@ impl Scanner {
         }
         self.transcripts.forget_before(since, &mut self.facts);
         self.goals.forget_before(since, &mut self.facts);
-        let update = self.settle();
+        let update = self.settle().into();
         self.archive.forget_others(&self.facts, since);
         self.cache.save();
         update
@@ -320,7 +306,7 @@ impl Scanner {
         }
     }
 
-    fn read_everything(&mut self, mut survey: Survey) -> Update {
+    fn read_everything(&mut self, mut survey: Survey) -> Settled {
         self.problems = survey.problems;
         if self.since > Timestamp::MIN {
             // A directory whose time cannot be told is looked at, and its problem reported.
@@ -337,9 +323,9 @@ impl Scanner {
         let names = self.transcripts.find(&self.machine.places, &mut self.facts);
         self.read_transcripts(&names);
         self.transcripts.save(&self.cache);
-        let update = self.settle();
+        let settled = self.settle();
         self.cache.save();
-        update
+        settled
     }
 
     fn read_transcripts(&mut self, names: &[Name]) {
@@ -387,8 +373,8 @@ impl Scanner {
     }
 
     /// Joins the facts, and reads whatever the result calls for, until nothing more changes.
-    fn settle(&mut self) -> Update {
-        let (mut changed, mut visited) = (HashMap::<ResponseId, _>::default(), HashSet::default());
+    fn settle(&mut self) -> Settled {
+        let (mut changed, mut visited) = (Vec::new(), HashSet::default());
         loop {
             let joined = self.join.update(&mut self.facts, &self.machine);
             let mut unseen = joined.unseen_captures;
@@ -399,7 +385,7 @@ impl Scanner {
             unseen.retain(|id| visited.insert(id.clone()));
             self.archive.reconcile(&joined.changed, &mut self.facts);
             self.read_captures(unseen.into_iter().map(|id| (id, false)).collect());
-            changed.extend(joined.changed.into_iter().map(|response| (response.id.clone(), response)));
+            changed.extend(joined.changed);
             if !self.facts.has_changed() {
                 break;
             }
@@ -414,9 +400,9 @@ impl Scanner {
             if self.machine.areas != areas {
                 // A workspace's own hooks keep journals in a place that we have not read.
                 self.join.redraft();
-                let mut update = self.read_everything(Survey::of(&self.machine.areas));
-                changed.extend(update.changed.drain(..).map(|response| (response.id.clone(), response)));
-                return Update { changed: current(changed, &update.model), ..update };
+                let mut settled = self.read_everything(Survey::of(&self.machine.areas));
+                settled.changed.splice(..0, changed);
+                return settled;
             }
         }
         drafts.par_iter_mut().for_each(|it| it.baselines = baselines::check(it, self.machine.owner, &self.cache));
@@ -428,13 +414,6 @@ impl Scanner {
             self.archive.reconcile(&model.responses().cloned().collect_vec(), &mut self.facts);
             self.history().commit();
         }
-        Update { changed: current(changed, &model), model, journals: std::mem::take(&mut self.journal_changes) }
+        Settled { model, changed, journals: std::mem::take(&mut self.journal_changes) }
     }
-}
-
-/// Those of `changed` that `model` shows, oldest first.
-fn current(changed: HashMap<ResponseId, Arc<Response>>, model: &Model) -> Vec<Arc<Response>> {
-    let mut shown: Vec<_> = changed.into_values().filter(|response| model.shows(response)).collect();
-    shown.sort_unstable_by(|a, b| a.order().cmp(&b.order()));
-    shown
 }

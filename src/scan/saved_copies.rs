@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::fs::{self, Links, Stamp};
-use crate::home::real;
 use crate::hosts::{CopyFile, Host, ToolOutput, Transcript};
 use crate::lines::LINE_LIMIT;
 use crate::loopx::calls::Calls;
@@ -26,7 +25,7 @@ pub struct Seen {
 }
 
 impl Seen {
-    /// `checked` is the version that was found to lie inside the home before. Following links is slow.
+    /// `checked` is the version that was found to lie inside the home before. That saves looking for links.
     fn now(host: Host, recorded: &Path, places: &Places, checked: Option<Version>) -> Self {
         let mut seen = Self { recorded: recorded.to_owned(), place: None, file: CopyFile::Outside, version: None };
         let Some(home) = places.home_of(host) else { return seen };
@@ -60,10 +59,11 @@ fn version(metadata: &Metadata) -> Version {
     (stamp.size, stamp.changed_ns)
 }
 
-/// A link on the way may lead elsewhere.
+/// A link on the way down from the host's directory may lead elsewhere.
 fn is_inside(path: &Path, host: Host, home: &Path) -> bool {
-    let path = real(path);
-    host.directories(home).iter().any(|(directory, _)| path.starts_with(real(directory)))
+    let directories = host.directories(home);
+    let mut way = path.ancestors().take_while(|step| directories.iter().all(|(directory, _)| step != directory));
+    !way.any(Path::is_symlink)
 }
 
 /// Looks for the copies that the latest record of `transcript` names.

@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::growing::{self, Bookmark, Change};
 use super::saved_copies;
-use super::transcripts::{self, INTEREST, Limits};
+use super::transcripts::{self, INTEREST, Limits, Listed};
 use crate::fs::{self, Links, Problem, Stamp};
-use crate::hosts::{Base, Host, Interest, ItemKind, ItemText, MarkKind, Parser, Transcript};
+use crate::hosts::{Base, Host, Interest, ItemKind, ItemText, MarkKind, Parser, ToolOutput, Transcript};
 use crate::lines::Line;
 use crate::loopx::calls::Calls;
 use crate::loopx::requirements::{Requirement, Stated};
@@ -198,15 +198,19 @@ impl ReadWindow {
                 continue;
             }
             let item = &self.window.transcript.items[number as usize];
-            let output = outputs.iter().find(|it| item.kind == ItemKind::ToolOutput && it.call_id == item.call_id);
+            let is_its_output = |it: &&mut ToolOutput| item.kind == ItemKind::ToolOutput && it.call_id == item.call_id;
+            let mut output = outputs.iter_mut().find(is_its_output);
+            let text = match output.as_mut().and_then(|output| Some((output.sent.take()?, output.parts.clone()))) {
+                Some((sent, parts)) => Ok(ItemText { sent, parts, ..ItemText::default() }),
+                None if is_of_this_line => {
+                    self.parser.item_text(line, item, &self.interest).ok_or_else(|| fs::changed().into())
+                }
+                None => self.text(number),
+            };
+            let output = output.as_deref();
             if let Some(output) = output {
                 self.calls.add(output, &self.window.transcript, &places.home);
             }
-            let text = if is_of_this_line {
-                self.parser.item_text(line, item, &self.interest).ok_or_else(|| fs::changed().into())
-            } else {
-                self.text(number)
-            };
             let has_new_wording = match text {
                 Ok(text) => self.window.note(&text, output, &self.calls),
                 Err(problem) => return ControlFlow::Break(problem),
@@ -333,7 +337,7 @@ fn find_parent(host: Host, child: &Path, session_id: &Name, places: &Places) -> 
     for (_, home) in places.hosts().filter(|(other, _)| *other == host) {
         directories.extend(host.directories(home));
     }
-    let files = transcripts::files_in(host, &directories, &places.home);
+    let files = Listed::of(host, &directories, &places.home).files;
     let own = files.into_iter().filter(|(file, path)| file.session_id == *session_id && path != child);
     own.min_by_key(|(file, _)| (file.name.clone(), file.is_packed)).map(|(_, path)| path)
 }

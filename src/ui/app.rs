@@ -193,6 +193,13 @@ impl App {
         self.held.iter().enumerate().position(interrupts).filter(|_| self.held_since.elapsed() >= PATIENCE)
     }
 
+    /// The Window screen reads a named file by itself, so its key need not wait for the tree of that file.
+    fn is_next_key_free(&self) -> bool {
+        let Some(Event::Key(key)) = self.held.front() else { return false };
+        let is_for_window = |row: usize| matches!(COMMANDS[row].action, Command::Show(Tab::Window));
+        self.shell.shared.named_file.is_some() && self.shared_keys.rows_for((*key).into()).any(is_for_window)
+    }
+
     /// Whether keys were typed ahead, and will act once their screen is ready.
     pub(super) fn has_waiting_keys(&self) -> bool {
         !self.held.is_empty()
@@ -209,7 +216,7 @@ impl App {
                 callback(self);
                 continue;
             }
-            let next = if self.holds_keys() { self.interruption() } else { Some(0) };
+            let next = if self.holds_keys() && !self.is_next_key_free() { self.interruption() } else { Some(0) };
             // The keys before an interruption were meant for what it gives up on.
             let Some(event) =
                 next.filter(|&next| next < self.held.len()).and_then(|next| self.held.drain(..=next).next_back())

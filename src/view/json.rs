@@ -115,7 +115,7 @@ impl<'a> ResponseJson<'a> {
             agent_id: &response.agent_id,
             mode: response.mode,
             bound: response.bound,
-            context_epoch: response.exact_binding().map(|binding| binding.context_epoch.as_str()),
+            context_epoch: response.exact_binding().map(|binding| &*binding.context_epoch),
             context_digest: binding.map(|binding| binding.context_digest),
             offered_bytes: response.offered_bytes(),
             sent: reference(&response.sent, measured.delivery.or(measured_view)),

@@ -9,7 +9,7 @@ mod record;
 mod settings;
 mod window;
 
-pub(super) use files::{directories, recognise, saved_copy};
+pub(super) use files::{SAVED_OUTPUTS, directories, recognise, saved_copy};
 pub(super) use items::item_text;
 pub(super) use output::{CUT_NEEDLES, output_pointer, unwrapped};
 pub use parser::Parser;

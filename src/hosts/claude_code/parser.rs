@@ -239,6 +239,7 @@ impl Parser {
             call_id,
             call: Some(open.call),
             parts: vec![part],
+            sent: step.interest.has_all_items.then(|| text.to_string()),
             is_direct: true,
             has_failed,
             executions: LazyLock::new(Box::new(Vec::new)),

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use jiff::Timestamp;
 
-use super::parser::payload;
+use super::record::payload;
 use crate::hosts::{Execution, StoredOutput, ToolCall};
 use crate::json::{Document, Node};
 use crate::text::shell_command;

@@ -7,8 +7,10 @@ mod files;
 mod head;
 pub mod hooks;
 mod items;
+mod open_calls;
 mod output;
 mod parser;
+mod record;
 mod tokens;
 
 pub(crate) use config::DEFAULT_OUTPUT_LIMIT;
@@ -17,4 +19,4 @@ pub(super) use cut::CUT_NEEDLES;
 pub(super) use files::{directories, recognise};
 pub(super) use output::output_pointer;
 pub(crate) use parser::Parser;
-pub(super) use parser::base;
+pub(super) use record::base;

@@ -29,14 +29,15 @@ pub struct Limit {
 #[derive(Debug, Default)]
 pub struct Output {
     pub parts: Vec<Part>,
-    /// All its text, as sent.
-    pub sent: String,
+    /// All its text as sent, if that was wanted.
+    pub sent: Option<String>,
+    pub sent_bytes: u64,
     pub is_direct: bool,
     pub has_failed: bool,
 }
 
 impl Output {
-    pub fn of(output: Node<'_>, limit: Limit) -> Self {
+    pub fn of(output: Node<'_>, limit: Limit, wants_sent: bool) -> Self {
         let is_list = output.kind() == Kind::Array;
         let (mut indexes, mut texts) = (Vec::new(), Vec::from_iter(output.string().map(String::from)));
         for (index, item) in output.items().enumerate() {
@@ -47,16 +48,18 @@ impl Output {
         }
         let fills_a_limit = limit.is_filled_by(texts.iter().map(String::len).sum());
         let sent = history_cut(&texts, if is_list || limit.cuts_direct_calls { limit.tokens } else { usize::MAX });
-        let mut result = Self::default();
+        let mut result = Self { sent: wants_sent.then(String::new), ..Self::default() };
         for (text, sent) in texts.iter().zip(&sent) {
-            result.sent.extend([&text[..sent.gap.start], &sent.notice, &text[sent.gap.end..]]);
+            result.sent_bytes += sent_bytes(text, sent);
+            if let Some(all) = &mut result.sent {
+                all.extend([&text[..sent.gap.start], &sent.notice, &text[sent.gap.end..]]);
+            }
         }
         let mut texts = texts.into_iter().zip(sent).enumerate().peekable();
         while let Some((at, (text, sent))) = texts.next() {
             let (stored, mut received) = (text.len(), sent_bytes(&text, &sent));
             if is_list && at == 0 && (text.starts_with("Script ") || text.starts_with("Wall time: ")) {
                 result.has_failed = text.starts_with("Script failed");
-
                 continue;
             }
             let clues = Clues { is_printed: is_list, fills_a_limit, original_tokens: None };
@@ -80,7 +83,7 @@ impl Output {
         if let [only] = result.parts.as_mut_slice() {
             result.is_direct = !is_list && only.exit_code.is_some();
             if let Some(cut) = &mut only.cut {
-                cut.received_bytes = result.sent.len() as u64;
+                cut.received_bytes = result.sent_bytes;
             }
         }
         result
@@ -93,7 +96,7 @@ impl Output {
         Some(Cut {
             original_bytes: self.parts.iter().try_fold(0_u64, |sum, part| Some(sum.saturating_add(original(part)?))),
             is_lower_bound: cuts.clone().any(|cut| cut.is_lower_bound),
-            received_bytes: self.sent.len() as u64,
+            received_bytes: self.sent_bytes,
             ..cuts.min_by_key(|cut| cut.kind)?
         })
     }

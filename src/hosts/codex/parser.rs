@@ -1,35 +1,29 @@
 //! Turns the records of a rollout into a transcript. It goes by the shape of each record, not by the
 //! version, since a newer Codex may resume an older thread.
 
-use std::collections::VecDeque;
-use std::sync::LazyLock;
-
 use foldhash::HashSet;
 use jiff::Timestamp;
-use memchr::memmem;
-use serde::de::{DeserializeOwned, IgnoredAny};
+
 use serde::{Deserialize, Serialize};
 
 use super::config::DEFAULT_OUTPUT_LIMIT;
 use super::cut::TOKEN_BYTES;
 use super::head::{Head, Kind};
+use super::items;
+use super::open_calls::OpenCalls;
 use super::output::{Limit, Output};
+use super::record::{Meta, TurnRecord, document, parse, payload, recorded_limit, skip};
 use super::tokens::{TokenCount, Usage, UsageRecord};
-use super::{call, items};
 use crate::hosts::{
-    Base, BrokenLine, Counted, Interest, Item, ItemKind, ItemText, Mark, MarkKind, Parent, Relation, Request, Tokens,
-    ToolCall, ToolOutput, Transcript, Turn, TurnEnd, hash_id,
+    BrokenLine, Counted, Interest, Item, ItemKind, ItemText, Mark, MarkKind, Parent, Relation, Request, Tokens,
+    ToolOutput, Transcript, Turn, TurnEnd, hash_id,
 };
-use crate::json::{Document, Node};
-use crate::lines::{LINE_LIMIT, Line};
+use crate::json::Node;
+use crate::lines::Line;
 use crate::text::{Name, as_name};
-
-/// Calls that never get an output are forgotten past this many, or past half of [`LINE_LIMIT`] bytes.
-const OPEN_CALL_LIMIT: usize = 64;
 
 /// The default of a model whose limit is 10,000 bytes.
 const BYTE_SIZED_OUTPUT_LIMIT: usize = 2_500;
-const LIMIT_KEY: &str = "fallback_token_limit_override";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Parser {
@@ -47,7 +41,7 @@ pub struct Parser {
     #[serde(skip)]
     response_ids: HashSet<u64>,
     #[serde(skip)]
-    open: VecDeque<OpenCall>,
+    open: OpenCalls,
 }
 
 /// Where a thread's own records begin, after those that it copied from its parent.
@@ -58,36 +52,6 @@ enum Ownership {
     FromOrdinal(u64),
     /// With the first turn whose id is later than the thread's. Both begin with the time.
     FromLaterTurn,
-}
-
-#[derive(Clone, Debug)]
-struct OpenCall {
-    id: String,
-    at: Timestamp,
-    line: Vec<u8>,
-    executions: Vec<Vec<u8>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Meta {
-    id: String,
-    cwd: Option<String>,
-    cli_version: String,
-    forked_from_id: Option<String>,
-    parent_thread_id: Option<String>,
-    history_base: Option<IgnoredAny>,
-    subagent_history_start_ordinal: Option<u64>,
-}
-
-/// The payload of a record that begins, describes or ends a turn.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct TurnRecord {
-    turn_id: Option<String>,
-    cwd: Option<String>,
-    model: Option<String>,
-    error: Option<IgnoredAny>,
 }
 
 /// One line, and where its facts go.
@@ -141,7 +105,7 @@ impl Parser {
             Kind::TokenCount => self.add_running_total(parse(line)?, step),
             Kind::Item if interest.has_all_items => self.add_item(payload(&document(line)?), None, None, step),
             Kind::Call => self.open_call(step)?,
-            Kind::Execution => self.keep_execution(step)?,
+            Kind::Execution if self.open.keep_execution(line.text, interest) => {}
             Kind::Output => return self.close_call(&head.call_id, step),
             _ => skip(line)?,
         }
@@ -158,8 +122,8 @@ impl Parser {
             return Some(items::text(node));
         }
         let limit = self.limit_of(line.text, interest);
-        let output = node.get("output").map(|output| Output::of(output, limit)).unwrap_or_default();
-        Some(ItemText { sent: output.sent, parts: output.parts, ..ItemText::default() })
+        let output = node.get("output").map(|output| Output::of(output, limit, true)).unwrap_or_default();
+        Some(ItemText { sent: output.sent.unwrap_or_default(), parts: output.parts, ..ItemText::default() })
     }
 
     /// A fork goes on with its parent's window, and with nothing else of it.
@@ -331,68 +295,41 @@ impl Parser {
         if step.interest.has_all_items {
             self.add_item(payload(&record), None, None, step);
         }
-        while !self.open.is_empty() && (self.open.len() >= OPEN_CALL_LIMIT || !self.has_room_for(step.line)) {
-            self.open.pop_front();
-        }
         let id = payload(&record).get("call_id").and_then(Node::string).unwrap_or_default().into_owned();
-        self.open.push_back(OpenCall { id, at: step.at, line: step.line.text.to_vec(), executions: Vec::new() });
+        self.open.open(id, step.at, step.line.text);
         Ok(())
-    }
-
-    /// A direct call's execution bears the call's id. A program's belongs to the latest call.
-    fn keep_execution(&mut self, step: &Step<'_>) -> Result<(), BrokenLine> {
-        let text = step.line.text;
-        let is_wanted = || step.interest.has_all_items || step.interest.is_in(text);
-        if self.open.is_empty() || !self.has_room_for(step.line) || !is_wanted() {
-            return skip(step.line);
-        }
-        let start = &text[..text.len().min(512)];
-        let is_named = |call: &OpenCall| memmem::find(start, format!("\"{}\"", call.id).as_bytes()).is_some();
-        let latest = self.open.len() - 1;
-        let owner = self.open.iter().take(latest).position(is_named).unwrap_or(latest);
-        self.open[owner].executions.push(text.to_vec());
-        Ok(())
-    }
-
-    fn has_room_for(&self, line: &Line<'_>) -> bool {
-        let held = self.open.iter().flat_map(|call| call.executions.iter().chain([&call.line]));
-        held.map(Vec::len).sum::<usize>() + line.text.len() <= LINE_LIMIT / 2
     }
 
     fn close_call(&mut self, id: &[u8], step: &mut Step<'_>) -> Result<Option<ToolOutput>, BrokenLine> {
         let (text, interest) = (step.line.text, step.interest);
-        let open = self.open.iter().rposition(|call| call.id.as_bytes() == id).and_then(|at| self.open.remove(at));
+        let open = self.open.close(id);
         let limit = self.limit_of(text, interest);
         step.transcript.uses_configured_limit |= limit.is_assumed;
-        let is_of_interest = || {
-            text.len() / TOKEN_BYTES >= limit.tokens
-                || open.as_ref().is_some_and(|call| !call.executions.is_empty() || interest.is_in(&call.line))
-                || interest.is_in(text)
-        };
+        let is_of_interest =
+            || text.len() / TOKEN_BYTES >= limit.tokens || open.is_of_interest(interest) || interest.is_in(text);
         if !(interest.has_all_items || (self.is_own() && is_of_interest())) {
             return skip(step.line).map(|()| None);
         }
         let record = document(step.line)?;
-        let output = payload(&record).get("output").map(|output| Output::of(output, limit)).unwrap_or_default();
+        let output = payload(&record).get("output");
+        let output = output.map(|output| Output::of(output, limit, interest.has_all_items)).unwrap_or_default();
         let (call_id, cut) = (as_name(&String::from_utf8_lossy(id)), output.cut().map(Box::new));
         if cut.is_some() || interest.has_all_items {
-            let item = Item { cut, ..self.item(ItemKind::ToolOutput, output.sent.len() as u64, call_id.clone(), step) };
+            let item = Item { cut, ..self.item(ItemKind::ToolOutput, output.sent_bytes, call_id.clone(), step) };
             step.transcript.items.push(item);
         }
 
-        let (call, executions) = match open {
-            Some(OpenCall { at, line, executions, .. }) => (parse_call(at, line), executions),
-            None => (None, Vec::new()),
-        };
+        let (call, executions) = open.parse();
         Ok(Some(ToolOutput {
             position: step.line.position,
             at: step.at,
             call_id,
             call,
             parts: output.parts,
+            sent: output.sent,
             is_direct: output.is_direct,
             has_failed: output.has_failed,
-            executions: LazyLock::new(Box::new(|| executions.into_iter().filter_map(call::execution).collect())),
+            executions,
         }))
     }
 
@@ -419,65 +356,4 @@ fn note_key(step: &mut Step<'_>) {
     {
         turn.key = Some(key);
     }
-}
-
-pub(in crate::hosts) fn base(first_line: &Line<'_>) -> Option<Base> {
-    #[derive(Deserialize)]
-    struct Meta {
-        history_base: HistoryBase,
-    }
-    #[derive(Deserialize)]
-    struct HistoryBase {
-        thread_id: String,
-        end_ordinal_exclusive: u64,
-    }
-    let base = parse::<Meta>(first_line).ok()?.history_base;
-    Some(Base { session_id: as_name(&base.thread_id)?, records: base.end_ordinal_exclusive })
-}
-
-/// It is in the record's `metadata`, which stands last or, once the keys are sorted, first.
-fn recorded_limit(line: &[u8]) -> Option<usize> {
-    static KEY: LazyLock<memmem::Finder<'_>> = LazyLock::new(|| memmem::Finder::new(LIMIT_KEY));
-    let near = 1024.min(line.len());
-    [&line[line.len() - near..], &line[..near]].into_iter().find_map(|end| {
-        // Inside a string, the key's closing quote would be escaped.
-        let value = end[KEY.find(end)? + LIMIT_KEY.len()..].strip_prefix(b"\":")?.trim_ascii_start();
-        let digits = value.iter().take_while(|byte| byte.is_ascii_digit()).count();
-        str::from_utf8(&value[..digits]).ok()?.parse().ok()
-    })
-}
-
-/// The line was checked when the call was opened.
-fn parse_call(at: Timestamp, line: Vec<u8>) -> Option<ToolCall> {
-    Some(call::tool_call(at, payload(&Document::parse(line).ok()?)))
-}
-
-/// For records that hold text, which may have any JSON escape.
-fn document(line: &Line<'_>) -> Result<Document, BrokenLine> {
-    if line.is_clipped { Err(BrokenLine) } else { Document::parse(line.text.to_vec()).map_err(|_| BrokenLine) }
-}
-
-/// The oldest rollouts hold their items bare.
-pub(super) fn payload(record: &Document) -> Node<'_> {
-    record.root().get("payload").unwrap_or(record.root())
-}
-
-/// The payload of a small record.
-fn parse<T: DeserializeOwned>(line: &Line<'_>) -> Result<T, BrokenLine> {
-    #[derive(Deserialize)]
-    struct Record<T> {
-        payload: T,
-    }
-    // Checked once here, so that serde need not check every key and string.
-    let text = str::from_utf8(line.text).map_err(|_| BrokenLine)?;
-    serde_json::from_str(text).map(|record: Record<T>| record.payload).map_err(|_| BrokenLine)
-}
-
-/// After a crash, the next record is appended to half of the last. Both ends of that line look sound.
-fn skip(line: &Line<'_>) -> Result<(), BrokenLine> {
-    static START: LazyLock<memmem::Finder<'_>> = LazyLock::new(|| memmem::Finder::new(b"{\"timestamp\""));
-    if line.is_clipped || START.find(&line.text[1..]).is_none() {
-        return Ok(());
-    }
-    serde_json::from_slice(line.text).map(|IgnoredAny| ()).map_err(|_| BrokenLine)
 }

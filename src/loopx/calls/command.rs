@@ -1,14 +1,14 @@
 //! What a LoopX command line says. Its flags leave no trace anywhere else.
 
 use std::borrow::Cow;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::loopx::capture::Packet;
 use crate::shell::{self, Command};
-use crate::text::as_name;
+use crate::text::{Name, as_name};
 
 const DELIVERY_VARIABLE: &str = "LOOPX_CONTEXT_DELIVERY";
 
@@ -48,7 +48,7 @@ pub struct Invocation {
     pub is_through_mcp: bool,
     pub shares_directory: bool,
     /// The argument of a `cd` ahead of the guard.
-    pub moves_to: Option<Arc<str>>,
+    pub moves_to: Option<Name>,
 }
 
 /// The guards and readers that some scripts run.

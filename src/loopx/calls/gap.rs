@@ -3,9 +3,10 @@
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
+use super::printed::object_start;
 use crate::hosts::{Part, ToolOutput};
-use crate::json::{Document, Kind, Layout};
-use crate::loopx::requirements::{Requirement, Stated, spellings};
+use crate::json::rough;
+use crate::loopx::requirements::{Requirement, Stated, stands_in};
 use crate::text::{Name, as_name, counted};
 
 const CONTRACT: &str = "interaction_contract";
@@ -39,27 +40,25 @@ impl LostFields {
         let (start, end) = output.fullest_copy(part);
         let mut lost = Self::between((start, end), head.len(), tail.len())?;
         for Requirement { id, text } in Stated::of([start].into_iter().chain(end)).requirements {
-            let has = |kept: &str, spelling: &str| memmem::find(kept.as_bytes(), spelling.as_bytes()).is_some();
-            if !spellings(&text).iter().any(|spelling| has(head, spelling) || has(tail, spelling)) {
+            if !stands_in(&text, [head, tail]) {
                 lost.requirements.push(id);
             }
         }
         let was_hit = lost.names.iter().any(|name| &**name == CONTRACT);
-        lost.has_next_commands = was_hit && !head.contains(NEXT_COMMANDS) && !tail.contains(NEXT_COMMANDS);
+        let lacks_commands = |kept: &&str| memmem::find(kept.as_bytes(), NEXT_COMMANDS.as_bytes()).is_none();
+        lost.has_next_commands = was_hit && [head, tail].iter().all(lacks_commands);
         Some(lost)
     }
 
     /// `copy` is the whole output or its two ends, of which the model got `head` and `tail` bytes.
     fn between((start, end): (&str, Option<&str>), head: usize, tail: usize) -> Option<Self> {
         // Warnings on standard error may come ahead of the packet.
-        let skipped = if start.starts_with('{') { 0 } else { start.find("\n{")? + 1 };
-        let document = Document::salvage(&start[skipped..], Layout::Single);
-        let root = Some(document.root()).filter(|root| root.kind() == Kind::Object)?;
+        let skipped = object_start(start)?;
         let mut lost = Self { is_complete: end.is_none(), ..Self::default() };
         let tail_start = if end.is_none() { start.len().saturating_sub(tail) } else { usize::MAX };
-        for child in root.children().filter(|child| child.key.is_some()) {
-            let (first, last) = (skipped + child.offset, skipped + child.value.range().end);
-            lost.add(&child.token(), first < tail_start && (last > head || last == start.len()));
+        for member in rough::members(&start[skipped..]) {
+            let (first, last) = (skipped + member.range.start, skipped + member.range.end);
+            lost.add(&member.key.decode(), first < tail_start && (last > head || last == start.len()));
         }
         lost.hole = lost.names.len();
         for (key, from_end) in last_keys(end.unwrap_or_default()).into_iter().rev() {

@@ -149,7 +149,7 @@ impl Calls {
             if commands.guards.is_empty() && !has_needle(part.printed()) {
                 continue;
             }
-            for reply in replies(part.printed(), home) {
+            for reply in replies(part.printed(), part.seam(), home) {
                 match reply {
                     Reply::Guard(mut found) => {
                         if let Printed::Packet { bytes, .. } = &mut found {
@@ -170,7 +170,7 @@ impl Calls {
             self.add_read(outcome, None, output);
         }
         if let Some(execution) = execution.filter(|_| printed.is_empty()) {
-            for mut found in replies(&execution.output.start, home).filter_map(Reply::into_guard) {
+            for mut found in replies(&execution.output.start, None, home).into_iter().filter_map(Reply::into_guard) {
                 if let (Printed::Packet { bytes, .. }, Some(_)) = (&mut found, &execution.output.end) {
                     *bytes = None;
                 }
@@ -261,7 +261,7 @@ impl Calls {
 }
 
 fn has_needle(text: &str) -> bool {
-    NEEDLES.iter().any(|needle| text.contains(needle))
+    NEEDLES.iter().any(|needle| memchr::memmem::find(text.as_bytes(), needle.as_bytes()).is_some())
 }
 
 fn is_through_mcp(output: &ToolOutput) -> bool {

@@ -1,19 +1,30 @@
 //! What LoopX printed into a tool's output.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
 use super::ReadOutcome;
 use crate::home::Home;
-use crate::json::{Document, Layout, Node};
+use crate::json::{Node, rough};
 use crate::loopx::capture::record::{parsed, stateless_reason};
 use crate::loopx::capture::{FileRef, Mode, Packet, Record};
 use crate::text::as_name;
 
 const NAVIGATION: &str = "context_capture_navigation_v";
 const PAGES: [&str; 2] = ["context_capture_page_v", "context_capture_selection_page_v"];
+
+/// The top-level members that are read here, besides a packet's ids. The rest of a reply is never parsed.
+const KEYS: [&[&str]; 5] = [
+    &["schema_version", "mode", "error", "eof", "navigation"],
+    &["path", "sha256", "total_bytes", "reference_file", "capture_sha256", "context_delivery"],
+    &["target", "continuity_basis", "recovery", "baseline_reference"],
+    &["captured_decision", "detail_ref", "runtime_root", "action_signature"],
+    &Packet::KEYS,
+];
 
 /// What a guard printed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,33 +61,47 @@ impl Reply {
     }
 }
 
-/// LoopX's replies in a command's output, which may be cut or have other lines around them.
-pub fn replies<'a>(output: &'a str, home: &'a Home) -> impl Iterator<Item = Reply> + 'a {
-    objects(output).flat_map(|text| replies_of(text, home))
+/// LoopX's replies in a command's output, which may be cut short or have other lines around them.
+///
+/// `seam` is where two ends of the output were joined. Past it, nothing tells how deep in its reply a member lies.
+pub fn replies(output: &str, seam: Option<usize>, home: &Home) -> Vec<Reply> {
+    let mut found = Vec::new();
+    for range in object_ranges(output) {
+        let end = seam.filter(|seam| range.contains(seam)).unwrap_or(range.end);
+        let bytes = range.len() as u64 + 1;
+        found.extend(replies_in(rough::pick(&output[range.start..end], &KEYS).root(), bytes, home));
+    }
+    found
 }
 
 /// The text of each of the guard's replies among them.
 pub fn guard_replies(output: &str) -> impl Iterator<Item = &str> {
     let is_guard = |reply: &Reply| matches!(reply, Reply::Guard(_));
-    objects(output).filter(move |text| replies_of(text, &Home::default()).iter().any(is_guard))
-}
-
-fn replies_of(text: &str, home: &Home) -> Vec<Reply> {
-    replies_in(Document::salvage(text, Layout::Single).root(), text.len() as u64 + 1, home)
+    objects(output).filter(move |text| replies(text, None, &Home::default()).iter().any(is_guard))
 }
 
 /// The JSON objects that begin a line of `output`.
 pub fn objects(output: &str) -> impl Iterator<Item = &str> {
-    let mut rest = output;
+    object_ranges(output).map(|range| &output[range])
+}
+
+fn object_ranges(output: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut end = 0;
     std::iter::from_fn(move || {
-        let start = if rest.starts_with('{') { 0 } else { rest.find("\n{")? + 1 };
-        let text = &rest[start..];
-        let is_indented = text[1..].starts_with(['\n', '\r']);
-        let end = if is_indented { text.find("\n}").map(|at| at + 2) } else { text.find('\n') };
-        let (value, after) = text.split_at(end.unwrap_or(text.len()));
-        rest = after;
-        Some(value)
+        let start = end + object_start(&output[end..])?;
+        let text = &output.as_bytes()[start..];
+        let length = match text.get(1) {
+            Some(b'\n' | b'\r') => memmem::find(text, b"\n}").map(|at| at + 2),
+            _ => memchr::memchr(b'\n', text),
+        };
+        end = start + length.unwrap_or(text.len());
+        Some(start..end)
     })
+}
+
+/// Where the first line is that begins an object.
+pub fn object_start(output: &str) -> Option<usize> {
+    if output.starts_with('{') { Some(0) } else { Some(memmem::find(output.as_bytes(), b"\n{")? + 1) }
 }
 
 fn replies_in(root: Node<'_>, bytes: u64, home: &Home) -> Vec<Reply> {
@@ -197,7 +222,16 @@ mod tests {
     #[test]
     fn a_cut_packet_still_says_whose_it_is() {
         let output = "warning: slow disk\n{\"ok\":true,\"mode\":\"should-run\",\"goal_id\":\"g\",\"text\":\"ab";
-        let found: Vec<_> = replies(output, &Home::default()).collect();
+        let found = replies(output, None, &Home::default());
+        let [Reply::Guard(printed)] = found.as_slice() else { panic!("{found:?}") };
+        assert_eq!((printed.mode(), printed.packet().unwrap().goal_id.as_deref()), (Some(Mode::Inline), Some("g")));
+    }
+
+    #[test]
+    fn a_nested_member_after_a_cut_is_not_taken_for_the_packets_own() {
+        let head = r#"{"ok":true,"mode":"should-run","goal_id":"g","a":"x"#;
+        let output = format!(r#"{head}…9 tokens truncated…y","ok":false,"goal_id":"other"}},"z":1}}"#);
+        let found = replies(&output, Some(head.len()), &Home::default());
         let [Reply::Guard(printed)] = found.as_slice() else { panic!("{found:?}") };
         assert_eq!((printed.mode(), printed.packet().unwrap().goal_id.as_deref()), (Some(Mode::Inline), Some("g")));
     }
@@ -208,7 +242,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(4);
         for _ in 0..2000 {
             let text: String = (0..random.usize(..14)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            assert!(replies(&text, &Home::default()).count() <= text.matches('{').count());
+            assert!(replies(&text, None, &Home::default()).len() <= text.matches('{').count());
         }
     }
 }

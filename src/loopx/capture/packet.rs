@@ -25,6 +25,18 @@ pub struct Packet {
 }
 
 impl Packet {
+    /// The members that [`of`](Self::of) reads.
+    pub const KEYS: [&str; 8] = [
+        "ok",
+        "goal_id",
+        "agent_id",
+        "error_code",
+        "reason",
+        "agent_identity",
+        "projection_envelope",
+        "heartbeat_receipt",
+    ];
+
     /// Reads a packet, decision or envelope in one pass. It may be cut short.
     pub fn of(root: Node<'_>) -> Self {
         let mut packet = Self::default();

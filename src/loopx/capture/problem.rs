@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::fs::{self, Bytes};
 use crate::json::{Document, Kind};
+use crate::text::Name;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
@@ -24,7 +25,7 @@ pub enum ProblemKind {
     Foreign(&'static str),
     /// It may well be sound: LoopX changes its formats often.
     #[error("has a format that this ctxscope does not know: {0}")]
-    Unsupported(Arc<str>),
+    Unsupported(Name),
     #[error("is not a directory")]
     NotADirectory,
     #[error("has {found} bytes, but {recorded} were recorded")]

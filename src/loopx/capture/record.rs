@@ -131,7 +131,7 @@ impl Record {
     pub(crate) fn of_view(view: Option<FileRef>, binding: Option<Node<'_>>) -> Self {
         let mut record = Self { recovery: view, ..Self::default() };
         match binding.filter(|binding| binding.kind() != Kind::Null).map(Node::deserialize::<Binding>) {
-            Some(Ok(binding)) if binding.projection_version == SCHEMA => record.target = Some(binding.into()),
+            Some(Ok(binding)) if *binding.projection_version == *SCHEMA => record.target = Some(binding.into()),
             Some(Ok(binding)) => return Self::unsupported_version(&binding.projection_version, Some(record)),
             // Only a missing field is named: serde's other messages quote the value.
             Some(Err(error)) => {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::whole_number;
 use crate::digest::ValueDigest;
 use crate::json::Node;
+use crate::text::Name;
 
 pub const SCHEMA: &str = "context_delivery_v1";
 
@@ -15,16 +16,16 @@ const ANCESTRY_LIMIT: f64 = 32.0;
 /// Whose value this is, in which stretch of a conversation, and what it hashes to.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
 pub struct Binding {
-    pub projection_version: String,
+    pub projection_version: Name,
     /// Such as `quota_packet`. Left open, since LoopX keeps adding them.
-    pub surface: String,
-    pub goal_id: String,
-    pub agent_id: String,
-    pub session_id: String,
-    pub context_epoch: String,
-    pub continuity_generation: Option<String>,
+    pub surface: Name,
+    pub goal_id: Name,
+    pub agent_id: Name,
+    pub session_id: Name,
+    pub context_epoch: Name,
+    pub continuity_generation: Option<Name>,
     /// Opaque. Under Codex, the file digest of `decision.json`.
-    pub capture_id: String,
+    pub capture_id: Name,
     pub context_digest: ValueDigest,
 }
 

@@ -1,14 +1,15 @@
 //! What the files say of turns, beyond the responses that they leave.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use jiff::Timestamp;
 
 use crate::digest::FileDigest;
 use crate::loopx::turns::{GoalState, Row, RowKind, Todo, TurnRows};
+use crate::model::ids::OrderedSet;
 use crate::model::{SessionKey, SessionTranscript, TurnId};
 use crate::text::Name;
 
@@ -19,7 +20,7 @@ type Attempt = (Timestamp, SessionKey);
 
 #[derive(Debug, Default)]
 pub struct TurnFacts {
-    rows: BTreeMap<TurnId, TurnRows>,
+    rows: HashMap<TurnId, TurnRows>,
     /// The turn of each agent's latest guard row.
     latest: HashMap<AgentId, (Timestamp, TurnId)>,
     /// With the index of runs that says so.
@@ -28,7 +29,7 @@ pub struct TurnFacts {
     attempts: HashMap<FileDigest, BTreeSet<Attempt>>,
     pub(in crate::model) states: Arc<HashMap<Name, Arc<GoalState>>>,
     /// The turns of which any of this has changed since the last join.
-    pub(super) changed: HashSet<TurnId>,
+    pub(super) changed: OrderedSet<TurnId>,
 }
 
 pub(super) fn agent_of(turn: &TurnId) -> AgentId {

@@ -10,6 +10,7 @@ use super::derive::Deriver;
 use super::facts::{AgentId, agent_of};
 use super::{Agent, Outcome, Turn};
 use crate::loopx::turns::GoalState;
+use crate::model::ids::OrderedSet;
 use crate::model::{Facts, Machine, Response, ResponseId, Session, SessionKey, TurnId};
 use crate::text::Name;
 
@@ -20,7 +21,7 @@ pub(in crate::model) struct TurnJoin {
     /// The stores as the turns reflect them.
     pub states: Arc<HashMap<Name, Arc<GoalState>>>,
     /// Turns whose responses or first row have changed.
-    changed: HashSet<TurnId>,
+    changed: OrderedSet<TurnId>,
     /// Sessions whose transcripts may have.
     changed_sessions: HashSet<SessionKey>,
 }
@@ -101,10 +102,10 @@ impl TurnJoin {
 
     /// The turns that may differ from what was last derived.
     fn take_due<'a>(&mut self, facts: &mut Facts, session: impl Fn(SessionKey) -> Option<&'a Session>) -> Vec<TurnId> {
-        let mut due = std::mem::take(&mut self.changed);
+        let (changed, mut due) = (std::mem::take(&mut self.changed), OrderedSet::default());
         let mut sessions = std::mem::take(&mut self.changed_sessions);
         // Where a turn begins decides how its neighbours share their host's turn.
-        sessions.extend(due.iter().flat_map(|id| self.responses(id)).filter_map(|response| response.session));
+        sessions.extend(changed.iter().flat_map(|id| self.responses(id)).filter_map(|response| response.session));
         for session in sessions.into_iter().filter_map(session) {
             let responses = session.responses.iter().filter(|it| it.call.is_some() || it.run().is_some());
             due.extend(responses.filter_map(|response| response.turn()));
@@ -112,14 +113,14 @@ impl TurnJoin {
                 due.extend(facts.run_with_key(key).and_then(|trace| TurnId::of(&trace.ids)));
             }
         }
-        due.extend(std::mem::take(&mut facts.turns.changed));
+        due.extend(changed.into_iter().chain(std::mem::take(&mut facts.turns.changed)));
         self.add_turns_of_changed_todos(facts, &mut due);
         let anonymous: Vec<_> = due.iter().filter(|id| id.agent_id.is_none()).cloned().collect();
         due.extend(anonymous.iter().flat_map(|id| facts.turns_like(id)).cloned());
         due.into_iter().collect()
     }
 
-    fn add_turns_of_changed_todos(&mut self, facts: &Facts, due: &mut HashSet<TurnId>) {
+    fn add_turns_of_changed_todos(&mut self, facts: &Facts, due: &mut OrderedSet<TurnId>) {
         let before = std::mem::replace(&mut self.states, facts.turns.states.clone());
         if Arc::ptr_eq(&before, &self.states) {
             return;

@@ -1,7 +1,6 @@
 //! Whether a request held each requirement that binds the agent now, and if not, why.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -56,7 +55,7 @@ pub struct Standing {
     /// The item that shows it, and that item's time.
     pub evidence: Option<(u32, jiff::Timestamp)>,
     /// The wording that the request held in its place.
-    pub held_text: Option<Arc<str>>,
+    pub held_text: Option<Name>,
     /// `None` if no turn of this session had this wording.
     pub origin: Option<Origin>,
 }
@@ -103,12 +102,7 @@ impl Window {
         standings
     }
 
-    fn judge(
-        &self,
-        wording: &Wording,
-        items: &Range<u32>,
-        is_doubted: bool,
-    ) -> (Status, Option<u32>, Option<Arc<str>>) {
+    fn judge(&self, wording: &Wording, items: &Range<u32>, is_doubted: bool) -> (Status, Option<u32>, Option<Name>) {
         // A broken line may have been a compaction, so only what follows it is sure to be held.
         let sure = self.last_broken_line(items).map_or(items.start, |(before, _)| before.max(items.start))..items.end;
         if let Some(item) = wording.last_sighting_in(&sure) {

@@ -67,7 +67,7 @@ impl Wordings {
         self.all.push(Wording {
             goal_id: goal_id.cloned(),
             requirement: requirement.clone(),
-            spellings: spellings(&requirement.text),
+            spellings: spellings(&requirement.text).collect(),
             sightings: Vec::new(),
             losses: Vec::new(),
         });

@@ -89,7 +89,7 @@ pub(super) fn query_for(standing: &Standing) -> Option<Query> {
         return Query::filter(view::GAP_MARK);
     }
     let wording = standing.held_text.as_ref().unwrap_or(&standing.requirement.text);
-    let patterns: Vec<_> = spellings(wording).iter().map(|spelling| regex::escape(spelling)).collect();
+    let patterns: Vec<_> = spellings(wording).map(|spelling| regex::escape(&spelling)).collect();
     // One too long for a pattern is not marked.
     Query::new(&patterns.join("|"), Syntax::Regex, Case::Exact).ok()
 }

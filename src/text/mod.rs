@@ -1,20 +1,14 @@
 //! Other people's text made safe to show, and the spellings shared by screens and commands.
 
+mod name;
+
 use std::borrow::Cow;
 use std::fmt::{self, Write};
 
+pub use name::Name;
+pub(crate) use name::as_name;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
-
-/// The id of a goal, agent, turn, session, call or epoch.
-pub type Name = std::sync::Arc<str>;
-
-/// Ids are short. A longer string in an id's place is content, which we must not keep.
-const NAME_LIMIT: usize = 256;
-
-pub fn as_name(text: &str) -> Option<Name> {
-    (1..=NAME_LIMIT).contains(&text.len()).then(|| text.into())
-}
 
 /// Decodes a file's bytes, honouring a UTF-8 or UTF-16 byte order mark.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {

@@ -1,0 +1,142 @@
+//! Finds the hosts' transcripts, and reads each once and then only what is appended to it.
+
+mod files;
+mod known;
+mod named;
+mod reading;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+pub(super) use files::Listed;
+use jiff::Timestamp;
+use known::Known;
+pub(crate) use named::{read_named, read_side_transcripts};
+use rayon::prelude::*;
+pub(super) use reading::{INTEREST, Limits, check_broken_lines, not_a_transcript};
+
+use super::cache::Cache;
+use crate::loopx::capture::Problem;
+use crate::loopx::root::Places;
+use crate::model::Facts;
+use crate::text::Name;
+
+/// What reading needs from the scanner.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub places: &'a Places,
+    pub cache: &'a Cache,
+    pub since: Timestamp,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Transcripts {
+    known: BTreeMap<Name, Known>,
+    limits: Limits,
+    /// Directories that could not be listed.
+    pub problems: Vec<Problem>,
+}
+
+impl Transcripts {
+    /// Lists the hosts' directories, and drops the transcripts that are gone. Returns all the others.
+    pub fn find(&mut self, places: &Places, facts: &mut Facts) -> Vec<Name> {
+        let mut listed = Listed::default();
+        for (host, home) in places.hosts() {
+            listed = listed.join(Listed::of(host, &host.directories(home), &places.home));
+        }
+        let mut found = listed.files;
+        self.problems = listed.problems;
+        // Of a plain and a packed copy, the host uses the plain one.
+        found.sort_by(|(a, at_a), (b, at_b)| (a.is_packed, at_a.as_os_str()).cmp(&(b.is_packed, at_b.as_os_str())));
+        let mut before = std::mem::take(&mut self.known);
+        for (file, path) in found {
+            self.known.entry(file.name.clone()).or_insert_with(|| match before.remove(&file.name) {
+                Some(known) => known.moved(file, path),
+                None => Known::new(file, path),
+            });
+        }
+        for (_, transcript) in before.into_values().filter_map(|gone| gone.read) {
+            facts.replace_transcript(Some(&transcript), None);
+        }
+        self.known.keys().cloned().collect()
+    }
+
+    /// The transcripts that changes at `paths`, in the hosts' directories, may have touched.
+    pub fn touched_by(&mut self, paths: &[&Path], places: &Places, facts: &mut Facts) -> Vec<Name> {
+        let mut names = Vec::new();
+        for path in paths {
+            let file = places.hosts().find_map(|(host, home)| host.recognise(path).filter(|_| path.starts_with(home)));
+            if file.is_none() {
+                names.extend(self.known.values().filter(|it| it.has_copy_under(path)).map(|it| it.file.name.clone()));
+            }
+            match file.as_ref().and_then(|file| self.known.get(&file.name)) {
+                Some(known) if *known.path == **path && path.exists() => names.push(known.file.name.clone()),
+                None if file.is_none() && path.is_file() => {}
+                // One that comes or goes may be another's packed or archived form.
+                _ => {
+                    let all = self.find(places, facts);
+                    let is_new = |known: &Known| known.read.as_ref().is_none_or(|(_, read)| read.path != known.path);
+                    let is_named = |known: &Known| paths.iter().any(|path| known.path.starts_with(path));
+                    let is_due = |known: &Known| {
+                        is_new(known) || is_named(known) || paths.iter().any(|path| known.has_copy_under(path))
+                    };
+                    return all.into_iter().filter(|name| is_due(&self.known[name])).collect();
+                }
+            }
+        }
+        names.dedup();
+        names
+    }
+
+    /// Looks the output limits up anew. Returns the transcripts that rest on one.
+    pub fn forget_limits(&mut self) -> Vec<Name> {
+        self.limits = Limits::default();
+        let depends = |known: &&Known| known.read.as_ref().is_some_and(|(_, read)| read.content.uses_configured_limit);
+        self.known.values().filter(depends).map(|known| known.file.name.clone()).collect()
+    }
+
+    /// The transcripts whose session's id starts or ends with `id`.
+    pub fn of_sessions_like(&self, id: &str) -> Vec<Name> {
+        let is_like = |known: &&Known| known.file.session_id.starts_with(id) || known.file.session_id.ends_with(id);
+        self.known.values().filter(is_like).map(|known| known.file.name.clone()).collect()
+    }
+
+    /// When the first turn or request of a transcript that has been read began.
+    pub fn start_of(&self, name: &Name) -> Option<Timestamp> {
+        let content = &self.known.get(name)?.read.as_ref()?.1.content;
+        let first_request = content.requests.first().map(|request| request.at);
+        content.turns.first().map(|turn| turn.started).into_iter().chain(first_request).min()
+    }
+
+    /// Oldest first.
+    pub fn sort_by_age(&self, names: &mut [Name]) {
+        names.par_sort_by_cached_key(|name| super::modified(&self.known[name].path));
+    }
+
+    pub fn read(&mut self, names: &[Name], context: Context<'_>, facts: &mut Facts) {
+        let mut due: Vec<_> = names.iter().filter_map(|name| self.known.remove(name)).collect();
+        let replaced: Vec<_> = due.par_iter_mut().map(|known| known.catch_up(context, &self.limits)).collect();
+        for (known, old) in due.into_iter().zip(replaced) {
+            if let Some(old) = old {
+                facts.replace_transcript(old.as_deref(), known.read.as_ref().map(|(_, transcript)| transcript));
+            }
+            self.known.insert(known.file.name.clone(), known);
+        }
+    }
+
+    pub fn save(&mut self, cache: &Cache) {
+        self.known.par_iter_mut().for_each(|(_, known)| known.save(cache));
+    }
+
+    /// Drops what the transcripts said before `since`.
+    pub fn forget_before(&mut self, since: Timestamp, facts: &mut Facts) {
+        for known in self.known.values_mut() {
+            let Some((_, old)) = known.read.clone() else { continue };
+            if super::modified(&known.path) < since {
+                known.read = None;
+            }
+            known.trim(since);
+            facts.replace_transcript(Some(&old), known.read.as_ref().map(|(_, transcript)| transcript));
+        }
+    }
+}
