@@ -38,7 +38,8 @@ impl DemoHome {
         let home = self.with_clock(self.clock.fork());
         let session = home.session(&home.clock.uuid(), goal.id(), agent_id, &home.workspace(goal));
         let transcript = CodexTranscript::begin(&home, &session.id, &session.cwd, None)?;
-        let guard = Guard::start(session, home.store(), home.hooks_file(goal).exists())?;
+        let mut guard = Guard { session, store: home.store(), has_hooks: home.hooks_file(goal).exists(), view: None };
+        guard.reset()?;
         Ok(Agent { home, goal, guard, transcript, turns: 0 })
     }
 }

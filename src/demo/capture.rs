@@ -1,12 +1,13 @@
 //! The files of one guard call, and what the guard prints about them.
 
+use std::fmt::Display;
 use std::io;
 use std::path::PathBuf;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Clock, Role, joined, line};
+use super::{Clock, Role, joined};
 use crate::digest::FileDigest;
 use crate::fs::{self, Links};
 use crate::home::Home;
@@ -52,16 +53,12 @@ impl Response {
 
 impl Capture {
     pub(super) fn begin(directory: PathBuf, clock: Clock, decision: &Value) -> io::Result<Self> {
-        let decision = SavedFile::publish(&clock, directory.join(Role::Decision.file_name()), &line(decision))?;
+        let decision = SavedFile::publish(&clock, directory.join(Role::Decision.file_name()), decision)?;
         Ok(Self { directory, clock, decision })
     }
 
-    pub fn save(&self, role: Role, value: &Value) -> io::Result<SavedFile> {
-        self.save_bytes(role, &line(value))
-    }
-
-    pub(super) fn save_bytes(&self, role: Role, bytes: &[u8]) -> io::Result<SavedFile> {
-        SavedFile::publish(&self.clock, self.directory.join(role.file_name()), bytes)
+    pub fn save(&self, role: Role, json: impl Display) -> io::Result<SavedFile> {
+        SavedFile::publish(&self.clock, self.directory.join(role.file_name()), json)
     }
 
     /// A full response in which no journal took part.
@@ -87,9 +84,10 @@ impl Capture {
 }
 
 impl SavedFile {
-    fn publish(clock: &Clock, path: PathBuf, bytes: &[u8]) -> io::Result<Self> {
-        clock.publish(&path, bytes)?;
-        Ok(Self { path, sha256: FileDigest::of(bytes), total_bytes: bytes.len() })
+    fn publish(clock: &Clock, path: PathBuf, json: impl Display) -> io::Result<Self> {
+        let text = format!("{json}\n");
+        clock.publish(&path, text.as_bytes())?;
+        Ok(Self { path, sha256: FileDigest::of(&text), total_bytes: text.len() })
     }
 
     /// The command that selects `pointers` from it, or with none reads it from its start.

@@ -15,7 +15,7 @@ const BYTES_PER_TOKEN: usize = 4;
 const OPENING_TOKENS: usize = 14_000;
 const OUTPUT_TOKENS: usize = 90;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct ClaudeTranscript {
     clock: Clock,
     path: PathBuf,
@@ -36,18 +36,8 @@ impl ClaudeTranscript {
     pub(super) fn begin(claude_home: &Path, workspace: String, clock: Clock) -> Self {
         let session_id = clock.uuid();
         let folder = claude_home.join("projects").join(project_name(&workspace)).join(&session_id);
-        Self {
-            clock,
-            path: folder.with_extension("jsonl"),
-            folder,
-            session_id,
-            agent_id: None,
-            workspace,
-            prompt_id: String::new(),
-            latest_record: None,
-            cached_tokens: 0,
-            new_tokens: OPENING_TOKENS,
-        }
+        let path = folder.with_extension("jsonl");
+        Self { clock, path, folder, session_id, workspace, new_tokens: OPENING_TOKENS, ..Self::default() }
     }
 
     pub fn path(&self) -> &Path {

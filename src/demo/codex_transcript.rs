@@ -18,7 +18,7 @@ const BYTES_PER_TOKEN: usize = 4;
 /// In tokens, for a call that asks for no other limit.
 const DEFAULT_OUTPUT_LIMIT: usize = 10_000;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct CodexTranscript {
     clock: Clock,
     path: PathBuf,
@@ -43,13 +43,8 @@ impl CodexTranscript {
             clock: home.clock.clone(),
             path: home.codex_home().join(name),
             session_id: session_id.to_owned(),
-            turn_id: None,
-            ordinal: 0,
-            call_id: String::new(),
-            output_limit: DEFAULT_OUTPUT_LIMIT,
-            unwritten: Vec::new(),
             held: PROMPT_TOKENS,
-            cached: 0,
+            ..Self::default()
         };
         let mut meta = json!({
             "id": session_id,
@@ -166,7 +161,7 @@ impl CodexTranscript {
 }
 
 /// Drops the middle of an output that is over `limit` tokens.
-fn cut_to(limit: usize, text: &str) -> String {
+pub fn cut_to(limit: usize, text: &str) -> String {
     let (tokens, half) = (text.len().div_ceil(BYTES_PER_TOKEN), limit * BYTES_PER_TOKEN / 2);
     if tokens <= limit {
         return text.to_owned();

@@ -16,25 +16,17 @@ use crate::loopx::preference::Store;
 #[derive(Debug)]
 pub(super) struct Guard {
     pub session: Session,
-    store: Store,
-    /// Whether the SessionStart hook ran.
-    has_journal: bool,
+    pub store: Store,
+    /// Without them there is no journal.
+    pub has_hooks: bool,
     /// The latest full view.
     pub view: Option<SavedFile>,
 }
 
 impl Guard {
-    pub fn start(session: Session, store: Store, has_hooks: bool) -> io::Result<Self> {
-        if has_hooks {
-            session.make_directory()?;
-            session.save_journal()?;
-        }
-        Ok(Self { session, store, has_journal: has_hooks, view: None })
-    }
-
-    /// The hook of a compaction, an interrupt or a failed read.
+    /// The hook of a start, a compaction, an interrupt or a failed read.
     pub fn reset(&mut self) -> io::Result<()> {
-        if self.has_journal { self.session.reset() } else { Ok(()) }
+        if self.has_hooks { self.session.reset() } else { Ok(()) }
     }
 
     /// Delivers `packet` as the saved preference, the journal and the baseline allow.
@@ -49,9 +41,9 @@ impl Guard {
         let trace = json!({"checked": ["registry", "quota", "todos", "claims"], "blocked_by": []});
         let capture = self.session.begin_capture(&joined(packet.clone(), json!({"decision_trace": trace})))?;
 
-        let is_bound = self.has_journal && wants_delta;
-        let mut role = if self.has_journal { Role::Projection } else { Role::Delivery };
-        if self.has_journal && wants_view {
+        let is_bound = self.has_hooks && wants_delta;
+        let mut role = if self.has_hooks { Role::Projection } else { Role::Delivery };
+        if self.has_hooks && wants_view {
             let projection = capture.save(role, &packet)?;
             if is_bound {
                 self.session.note_view(&projection)?;
@@ -66,10 +58,8 @@ impl Guard {
         self.session.generation = generation(&self.store.path());
         let view = self.session.bind(&capture, role, &packet)?;
         self.session.note_view(self.view.insert(view.file.clone()))?;
-        match self.changes_to(&view)? {
-            Some(changes) => self.session.send_delta(capture, view, &changes),
-            None => Ok(self.session.send_full(capture, view)?),
-        }
+        let changes = self.changes_to(&view)?;
+        Ok(self.session.send(capture, view, changes)?)
     }
 
     /// `None` if the response must be full.

@@ -11,8 +11,10 @@ use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use super::agent::OUTPUT_LIMIT;
-use super::turn::{self, Turn};
+use super::packet::{ADDED_REQUIREMENT_TURN, Packet};
+use super::turn::Turn;
 use super::{Clock, Goal, write_file};
+use crate::digest::FileDigest;
 use crate::json::Document;
 use crate::json::canonical::{self, Dialect};
 use crate::loopx::preference::{Change, Configuration, Editor, Generation, Referee, RequestedValue, Store, Switch};
@@ -27,7 +29,7 @@ Look at it with `ctxscope --home` and this directory. It is safe to delete.
 ";
 
 /// A home that sessions can be started in. Clones share it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct DemoHome {
     /// Real and absolute. It is text because JSON records it.
     home: Arc<str>,
@@ -60,11 +62,19 @@ impl DemoHome {
         let entries = GOALS.map(|goal| (goal.id(), Some(goal.text().title), self.workspace(goal)));
         for (goal, entry) in GOALS.into_iter().zip(&entries) {
             std::fs::create_dir_all(self.goal_directory(goal.id()))?;
-            turn::write_store(&self.root(), goal)?;
+            self.write_store(goal)?;
             self.write_registry(self.registry(goal).as_ref(), std::slice::from_ref(entry))?;
         }
         self.register(&entries)?;
         self.configure_codex(&format!("tool_output_token_limit = {OUTPUT_LIMIT}\n"))
+    }
+
+    /// Writes the goal's Todos and requirements as LoopX's File store holds them.
+    fn write_store(&self, goal: Goal) -> io::Result<()> {
+        let packet = Packet { goal, turn: &self.turn(goal.id(), "", String::new()), number: ADDED_REQUIREMENT_TURN };
+        let name = format!("authority/file-v0/authority-store-{}.json", &FileDigest::of(goal.id()).hex()[..16]);
+        let store = json!({"schema_version": "loopx_file_authority_store_v1", "head": packet.stored_state()});
+        write_file(&Path::new(&self.root()).join(name), &format!("{store}\n"))
     }
 
     /// Writes the root's registry, from each goal's id, title and project.
@@ -113,9 +123,9 @@ impl DemoHome {
         Ok(self.clock.date(&self.store().path())?)
     }
 
-    /// Makes `entry` the saved preference, with no transaction and no check.
-    pub fn overwrite_preference(&self, entry: &Value) -> anyhow::Result<()> {
-        let configuration = Configuration::default().with_entry(&entry.to_string())?;
+    /// Stores `value` as `generation` would, with no transaction and no check.
+    pub fn overwrite_preference(&self, generation: Generation, value: RequestedValue) -> anyhow::Result<()> {
+        let configuration = Configuration::default().with_entry(&json!(generation.grant(value, None)).to_string())?;
         Ok(self.clock.publish(&self.store().path(), configuration.bytes().unwrap_or_default())?)
     }
 

@@ -7,6 +7,7 @@ use serde_json::{Map, json};
 
 use super::{DemoHome, Goal, joined};
 use crate::digest::ValueDigest;
+use crate::hosts::codex::hooks::Verdict;
 use crate::text::shell_command;
 
 /// Each event's name in `hooks.json` and in a trust key, its matcher, and its time limit.
@@ -18,26 +19,17 @@ const EVENTS: [(&str, &str, Option<&str>, u32); 5] = [
     ("Interrupt", "interrupt", None, 3),
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trust {
-    Trusted,
-    Untrusted,
-    /// Another declaration was trusted in its place.
-    Modified,
-    Disabled,
-}
-
 impl DemoHome {
     /// Declares LoopX's hooks in the goal's project, and trusts them. Sessions already running miss them.
     pub fn install_hooks(&self, goal: Goal) -> anyhow::Result<()> {
         self.configure_codex(&format!("\n[projects.{}]\ntrust_level = \"trusted\"\n", json!(self.workspace(goal))))?;
         let program = shell_command(["loopx", "--runtime-root", &self.root()]);
         let arguments = shell_command(["--codex-context-root", &self.context_delivery().to_string_lossy()]);
-        Ok(self.declare_hooks(&self.hooks_file(goal), &program, &arguments, Trust::Trusted)?)
+        Ok(self.declare_hooks(&self.hooks_file(goal), &program, &arguments, Verdict::Trusted)?)
     }
 
     /// `program` is `loopx` with its global options, and `arguments` end each hook's command.
-    pub fn declare_hooks(&self, file: &Path, program: &str, arguments: &str, trust: Trust) -> io::Result<()> {
+    pub fn declare_hooks(&self, file: &Path, program: &str, arguments: &str, trust: Verdict) -> io::Result<()> {
         let command = format!("{program} --format json quota context-hook --codex-app {arguments}");
         let (mut hooks, mut states) = (Map::new(), String::new());
         for (event, key, matcher, timeout) in EVENTS {
@@ -49,10 +41,10 @@ impl DemoHome {
             // With its keys in this order, the group is also the text that Codex hashes.
             let hash = ValueDigest::of(joined(json!({"event_name": key}), group.clone()).to_string());
             let state = match trust {
-                Trust::Trusted => format!("trusted_hash = \"{hash}\"\n"),
-                Trust::Untrusted => String::new(),
-                Trust::Modified => format!("trusted_hash = \"{}\"\n", ValueDigest::of("another declaration")),
-                Trust::Disabled => format!("trusted_hash = \"{hash}\"\nenabled = false\n"),
+                Verdict::Untrusted => String::new(),
+                Verdict::Modified => format!("trusted_hash = \"{}\"\n", ValueDigest::of("another declaration")),
+                Verdict::Disabled => format!("trusted_hash = \"{hash}\"\nenabled = false\n"),
+                _ => format!("trusted_hash = \"{hash}\"\n"),
             };
             states += &format!("\n[hooks.state.{}]\n{state}", json!(format!("{}:{key}:0:0", file.display())));
             hooks.insert(event.into(), json!([group]));

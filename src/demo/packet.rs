@@ -4,7 +4,9 @@
 
 use serde_json::{Value, json};
 
+use super::Goal;
 use super::goal::GoalText;
+use super::turn::Turn;
 use crate::digest::FileDigest;
 
 /// From this turn of a session on, the goal has one more requirement.
@@ -49,50 +51,49 @@ const SETTLEMENT: [(&str, &str, &str); 6] = [
     ("spend", "quota spend-slot", "Last, and once. A turn that did no work spends nothing."),
 ];
 
-/// One call of the guard.
-pub(super) struct GuardCall<'a> {
-    pub goal: &'a GoalText,
-    pub agent_id: &'a str,
-    pub root: &'a str,
-    pub registry: &'a str,
+pub(super) struct Packet<'a> {
+    pub goal: Goal,
+    pub turn: &'a Turn,
     /// Counts the session's turns from 1.
-    pub turn: usize,
-    pub turn_id: &'a str,
-    pub recorded_at: &'a str,
+    pub number: usize,
 }
 
-impl GuardCall<'_> {
+impl Packet<'_> {
     fn stable_id(&self, name: impl std::fmt::Display, digits: usize) -> String {
-        FileDigest::of(format!("{} {name}", self.goal.id)).hex()[..digits].to_owned()
+        FileDigest::of(format!("{} {name}", self.goal.id())).hex()[..digits].to_owned()
+    }
+
+    fn registry(&self) -> String {
+        self.turn.home.registry(self.goal)
     }
 
     /// A todo takes two turns, and after the last the list starts over.
     fn progress(&self) -> usize {
-        (self.turn / 2 + 2) % (self.goal.parts.len() * TODOS.len())
+        (self.number / 2 + 2) % (self.goal.text().parts.len() * TODOS.len())
     }
 
-    pub fn packet(&self) -> Value {
+    pub fn whole(&self) -> Value {
         let selected = self.todo(self.progress());
         json!({
             "ok": true,
             "mode": "should-run",
-            "goal_id": self.goal.id,
+            "goal_id": self.goal.id(),
             "decision": "run",
             "should_run": true,
             "reason": "Invented for the ctxscope demo: no real agent, project or LoopX took part.",
             "recommended_action": selected["text"],
             "heartbeat_receipt": {
                 "schema_version": "heartbeat_quota_receipt_v0",
-                "turn_instance_id": self.turn_id,
+                "turn_instance_id": self.turn.id,
                 "status": "committed",
-                "event_id": self.stable_id(self.turn_id, 16),
-                "recorded_at": self.recorded_at,
+                "event_id": self.turn.event_id(),
+                "recorded_at": self.turn.home.clock.micros(),
                 "closeout_required": true,
             },
-            "agent_identity": {"schema_version": "peer_agent_identity_v1", "agent_id": self.agent_id, "registered": true},
-            "registry": self.registry,
-            "runtime_root": self.root,
-            "quota": {"compute": 1.0, "window_hours": 24, "allowed_slots": 1440, "spent_slots": self.turn - 1},
+            "agent_identity": {"schema_version": "peer_agent_identity_v1", "agent_id": self.turn.agent_id, "registered": true},
+            "registry": self.registry(),
+            "runtime_root": self.turn.home.root(),
+            "quota": {"compute": 1.0, "window_hours": 24, "allowed_slots": 1440, "spent_slots": self.number - 1},
             "state": "eligible",
             "effective_action": "normal_run",
             "selected_todo": selected,
@@ -100,21 +101,21 @@ impl GuardCall<'_> {
                 "agent_channel": {"must_attempt": true, "work_context": self.work_context()},
                 "cli_channel": {"settlement_plan": {"ordered_steps": self.settlement(&selected)}},
             },
-            "planning_horizon": {"core_goal": {"title": self.goal.title, "acceptance_contract": self.contract()}},
+            "planning_horizon": {"core_goal": {"title": self.goal.text().title, "acceptance_contract": self.contract()}},
             "agent_todo_summary": self.todo_summary(),
             "user_todo_summary": {"schema_version": "todo_summary_v0", "open_count": 0, "items": []},
             "recent_runs": self.recent_runs(),
             "requires_user_action": false,
-            "scheduler_hint": {"interval_minutes": 5, "computed_at": self.recorded_at},
+            "scheduler_hint": {"interval_minutes": 5, "computed_at": self.turn.home.clock.micros()},
         })
     }
 
     /// The goal's Todos and requirements, as its store holds them. No Todo is ever closed there.
     pub fn stored_state(&self) -> Value {
-        let todos = (0..self.goal.parts.len() * TODOS.len()).map(|index| self.todo(index));
+        let todos = (0..self.goal.text().parts.len() * TODOS.len()).map(|index| self.todo(index));
         let todos = todos.map(|todo| json!({"todo_id": todo["todo_id"], "title": todo["title"], "status": "open"}));
         let mut criteria = Vec::new();
-        for outcome in (0..self.goal.parts.len()).map(|part| self.outcome(part)) {
+        for outcome in (0..self.goal.text().parts.len()).map(|part| self.outcome(part)) {
             let requirements = outcome["requirements"].as_array().into_iter().flatten();
             criteria.extend(requirements.map(|it| json!({"id": it["id"], "description": it["description"]})));
         }
@@ -123,11 +124,11 @@ impl GuardCall<'_> {
 
     fn work_context(&self) -> Value {
         let source = |name: &str, reason: &str, content: Value| {
-            let command = format!("loopx --registry {} {} --goal-id {}", self.registry, name, self.goal.id);
+            let command = format!("loopx --registry {} {} --goal-id {}", self.registry(), name, self.goal.id());
             json!({"source": name, "command": command, "reason": reason, "ordering": "before_work", "content": content})
         };
-        let revision = format!("sqlite:{}", self.stable_id(self.turn, 32));
-        let state_file = format!(".loopx/goals/{}/ACTIVE_GOAL_STATE.md", self.goal.id);
+        let revision = format!("sqlite:{}", self.stable_id(self.number, 32));
+        let state_file = format!(".loopx/goals/{}/ACTIVE_GOAL_STATE.md", self.goal.id());
         json!({
             "complete": true,
             "instruction": "Read the goal's state and its requirements first. Work on the selected todo only.",
@@ -147,32 +148,32 @@ impl GuardCall<'_> {
     }
 
     fn contract(&self) -> Value {
-        let outcomes: Vec<_> = (0..self.goal.parts.len()).map(|part| self.outcome(part)).collect();
+        let outcomes: Vec<_> = (0..self.goal.text().parts.len()).map(|part| self.outcome(part)).collect();
         json!({"outcome_requirements": {"schema_version": "loopx_goal_outcomes_v0", "outcomes": outcomes}})
     }
 
     fn outcome(&self, index: usize) -> Value {
-        let part = self.goal.parts[index];
+        let part = self.goal.text().parts[index];
         let id = part.to_lowercase().replace(' ', "-");
         let listed = REQUIREMENTS.iter().enumerate().map(|(at, (name, text))| {
             requirement(&format!("{id}-{name}"), &text.replace("{}", part), index * TODOS.len() + at < self.progress())
         });
-        let is_extended = index == 0 && self.turn >= ADDED_REQUIREMENT_TURN;
+        let is_extended = index == 0 && self.number >= ADDED_REQUIREMENT_TURN;
         let added =
-            is_extended.then(|| requirement(&format!("{id}-owner-request"), self.goal.added_requirement, false));
+            is_extended.then(|| requirement(&format!("{id}-owner-request"), self.goal.text().added_requirement, false));
         json!({
             "id": id,
             "objective": format!("The {part} is finished, tested and safe to leave running."),
             "sources": [
                 {"ref": format!("docs/design.md#{id}"), "summary": format!("The design note's section on the {part}.")},
-                {"ref": "docs/kickoff.md", "summary": self.goal.purpose},
+                {"ref": "docs/kickoff.md", "summary": self.goal.text().purpose},
             ],
             "requirements": listed.chain(added).collect::<Vec<_>>(),
         })
     }
 
     fn todo(&self, index: usize) -> Value {
-        let (part, (priority, title, note)) = (self.goal.parts[index / TODOS.len()], TODOS[index % TODOS.len()]);
+        let (part, (priority, title, note)) = (self.goal.text().parts[index / TODOS.len()], TODOS[index % TODOS.len()]);
         let title = title.replace("{}", part);
         json!({
             "schema_version": "todo_item_v0",
@@ -185,13 +186,13 @@ impl GuardCall<'_> {
                              to ask if it would alter anything outside the {part}."),
             "note": note,
             "task_class": "advancement_task",
-            "claimed_by": (index <= self.progress()).then_some(self.agent_id),
+            "claimed_by": (index <= self.progress()).then_some(&self.turn.agent_id),
             "required_write_scopes": ["src/**", "tests/**", "docs/**"],
         })
     }
 
     fn todo_summary(&self) -> Value {
-        let items: Vec<_> = (0..self.goal.parts.len() * TODOS.len()).map(|index| self.todo(index)).collect();
+        let items: Vec<_> = (0..self.goal.text().parts.len() * TODOS.len()).map(|index| self.todo(index)).collect();
         let open = &items[self.progress()..];
         json!({
             "schema_version": "todo_summary_v0",
@@ -204,8 +205,8 @@ impl GuardCall<'_> {
     }
 
     fn settlement(&self, todo: &Value) -> Vec<Value> {
-        let Self { registry, root, agent_id, turn_id, .. } = self;
-        let (goal, todo) = (self.goal.id, todo["todo_id"].as_str().unwrap_or_default());
+        let (registry, root, Turn { agent_id, id: turn_id, .. }) = (self.registry(), self.turn.home.root(), self.turn);
+        let (goal, todo) = (self.goal.id(), todo["todo_id"].as_str().unwrap_or_default());
         let step = |(name, words, precondition): &(&str, &str, &str)| {
             let command = format!(
                 "loopx --registry {registry} --runtime-root {root} --format json {words} --goal-id {goal} \
@@ -224,7 +225,7 @@ impl GuardCall<'_> {
 
     fn recent_runs(&self) -> Vec<Value> {
         let run = |number: usize| {
-            let part = self.goal.parts[number % self.goal.parts.len()];
+            let part = self.goal.text().parts[number % self.goal.text().parts.len()];
             json!({
                 "run_id": self.stable_id(format_args!("run {number}"), 16),
                 "classification": "bounded_delivery",
@@ -233,12 +234,12 @@ impl GuardCall<'_> {
                 "commit": self.stable_id(format_args!("commit {number}"), 40),
             })
         };
-        (self.turn..self.turn + RECENT_RUNS).rev().map(run).collect()
+        (self.number..self.number + RECENT_RUNS).rev().map(run).collect()
     }
 
     /// The goal's state file, in Markdown.
     fn state_page(&self) -> String {
-        let GoalText { title, purpose, parts, .. } = self.goal;
+        let GoalText { title, purpose, parts, .. } = self.goal.text();
         let row = |part: &&str| format!("| {part} | `src/{}/` | tests, then a review |\n", part.replace(' ', "_"));
         let section = |part: &&str| {
             let rules: String =

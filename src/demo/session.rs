@@ -3,7 +3,6 @@
 use std::io;
 use std::path::PathBuf;
 
-use anyhow::Context;
 use serde_json::{Map, Value, json};
 
 use super::capture::{DELTA_INSTRUCTION, SavedFile};
@@ -15,7 +14,7 @@ use crate::loopx::journal::{JOURNAL, LOCK, directory_digest};
 use crate::model::Mode;
 
 /// Its public fields shape the responses that follow.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Session {
     home: DemoHome,
     pub id: String,
@@ -48,12 +47,8 @@ impl DemoHome {
             goal_id: goal_id.to_owned(),
             agent_id: agent_id.to_owned(),
             cwd: cwd.to_owned(),
-            epoch: new_epoch(),
-            generation: None,
-            is_early: false,
-            baseline: None,
-            recovery: None,
-            pending: None,
+            epoch: fastrand::u128(..),
+            ..Session::default()
         }
     }
 }
@@ -64,7 +59,7 @@ impl Session {
     }
 
     /// The first hook or guard of a session makes its directory and lock.
-    pub(super) fn make_directory(&self) -> io::Result<()> {
+    fn make_directory(&self) -> io::Result<()> {
         self.home.make_private(&self.directory())?;
         let lock = self.directory().join(LOCK);
         if lock.exists() { Ok(()) } else { self.home.clock.publish(&lock, b"") }
@@ -79,7 +74,7 @@ impl Session {
 
     /// Saves a full view, and binds it to the session as that stands now.
     pub fn bind(&self, capture: &Capture, role: Role, view: &Value) -> anyhow::Result<BoundView> {
-        let document = Document::parse(line(view))?;
+        let document = Document::parse(view.to_string())?;
         let target = Binding {
             projection_version: delta::SCHEMA.into(),
             surface: "quota_packet".into(),
@@ -91,43 +86,41 @@ impl Session {
             capture_id: capture.decision.sha256.hex().into(),
             context_digest: canonical::digest(document.root(), Dialect::JavaScript)?,
         };
-        Ok(BoundView { file: capture.save_bytes(role, document.bytes())?, document, target })
+        Ok(BoundView { file: capture.save(role, document.root().text())?, document, target })
     }
 
-    pub fn send_full(&mut self, capture: Capture, view: BoundView) -> io::Result<Response> {
-        self.note_binding(&view, Mode::Full)?;
+    /// Sends `view` in full, or with `changes` from the baseline as a delta. Then `view` is the baseline.
+    pub fn send(&mut self, capture: Capture, view: BoundView, changes: Option<Changes>) -> io::Result<Response> {
+        let mode = if changes.is_some() { Mode::Delta } else { Mode::Full };
+        let (mut sent, mut more) = (view.file.clone(), json!({"target": view.target}));
+        let mut recovery = joined(self.recovery_of(&view.file), more.clone());
+        if !self.is_early {
+            recovery["continuity_basis"] = json!(Basis::CapturedFile);
+        }
+        self.recovery = Some(recovery);
+        // `pending` names the view for now, even if a delta is on its way.
+        self.set_pending(&sent, &view.target, mode);
+        if let (Some(changes), Some(base)) = (changes, self.baseline.take()) {
+            self.save_journal_in_passing()?;
+            let references = Map::from_iter([
+                ("instruction".to_owned(), DELTA_INSTRUCTION.into()),
+                ("recovery".to_owned(), view.file.reference()),
+                ("baseline_reference".to_owned(), base.file.reference()),
+            ]);
+            sent = capture.save(Role::Delivery, changes.envelope(&base.target, &view.target, references).trim_end())?;
+            self.set_pending(&sent, &view.target, mode);
+            more["continuity_basis"] = json!(Basis::CapturedFile);
+            more["baseline_reference"] = base.file.reference();
+        }
         self.save_journal()?;
-        let response = capture.send(Mode::Full, &view.file, &view.file, json!({"target": view.target}));
-        self.baseline = Some(view);
-        response
-    }
-
-    /// `changes` lead from the baseline to `view`.
-    pub fn send_delta(&mut self, capture: Capture, view: BoundView, changes: &Changes) -> anyhow::Result<Response> {
-        let base = self.baseline.take().context("a delta needs a baseline")?;
-        self.note_binding(&view, Mode::Delta)?;
-        let more = Map::from_iter([
-            ("instruction".to_owned(), DELTA_INSTRUCTION.into()),
-            ("recovery".to_owned(), view.file.reference()),
-            ("baseline_reference".to_owned(), base.file.reference()),
-        ]);
-        let sent = capture.save_bytes(Role::Delivery, changes.envelope(&base.target, &view.target, more).as_bytes())?;
-        self.set_pending(&sent, &view.target, Mode::Delta);
-        self.save_journal()?;
-        let more = json!({
-            "target": view.target,
-            "continuity_basis": Basis::CapturedFile,
-            "baseline_reference": base.file.reference(),
-        });
-        let response = capture.send(Mode::Delta, &sent, &view.file, more)?;
-        self.baseline = Some(view);
-        Ok(response)
+        let view = self.baseline.insert(view);
+        capture.send(mode, &sent, &view.file, more)
     }
 
     /// Resets with no response between them draw one epoch.
     pub(super) fn reset(&mut self) -> io::Result<()> {
         if self.pending.take().is_some() {
-            self.epoch = new_epoch();
+            self.epoch = fastrand::u128(..);
         }
         self.save_journal()
     }
@@ -135,17 +128,6 @@ impl Session {
     /// Has the journal name a view that is not yet encoded.
     pub(super) fn note_view(&mut self, view: &SavedFile) -> io::Result<()> {
         (self.recovery, self.pending) = (Some(self.recovery_of(view)), None);
-        self.save_journal_in_passing()
-    }
-
-    /// `pending` names the view for now, even if a delta is on its way.
-    fn note_binding(&mut self, view: &BoundView, mode: Mode) -> io::Result<()> {
-        let mut recovery = joined(self.recovery_of(&view.file), json!({"target": view.target}));
-        if !self.is_early {
-            recovery["continuity_basis"] = json!(Basis::CapturedFile);
-        }
-        self.recovery = Some(recovery);
-        self.set_pending(&view.file, &view.target, mode);
         self.save_journal_in_passing()
     }
 
@@ -163,7 +145,8 @@ impl Session {
         if self.home.clock.is_present() { self.save_journal() } else { Ok(()) }
     }
 
-    pub(super) fn save_journal(&self) -> io::Result<()> {
+    fn save_journal(&self) -> io::Result<()> {
+        self.make_directory()?;
         let mut fields =
             json!({"session_id": self.id, "cwd": self.cwd, "context_epoch": format!("{:032x}", self.epoch)});
         for (name, value) in [("recovery", &self.recovery), ("pending", &self.pending)] {
@@ -173,8 +156,4 @@ impl Session {
         }
         self.home.clock.publish(&self.directory().join(JOURNAL), &line(&fields))
     }
-}
-
-fn new_epoch() -> u128 {
-    fastrand::u128(..)
 }

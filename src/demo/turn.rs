@@ -1,21 +1,20 @@
-//! What every LoopX keeps of a turn: rows in the goal's event log, or a journal. And the goal's store.
+//! What every LoopX keeps of a turn: rows in the goal's event log, or a journal.
 
 use std::io;
-use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::packet::{ADDED_REQUIREMENT_TURN, GuardCall};
+use super::packet::Packet;
 use super::{DemoHome, Goal, line, random_hex};
 use crate::digest::FileDigest;
 use crate::loopx::turns::EVENT_LOG;
 use crate::text::shell_command;
 
 pub struct Turn {
-    home: DemoHome,
+    pub(super) home: DemoHome,
     goal_id: String,
-    agent_id: String,
-    id: String,
+    pub(super) agent_id: String,
+    pub(super) id: String,
     /// The Todo that the guard picked.
     pub todo_id: Option<String>,
 }
@@ -57,16 +56,7 @@ impl Turn {
 
     /// Picks a Todo, and makes the packet. `number` counts the session's turns from 1.
     pub(super) fn decide(&mut self, goal: Goal, number: usize) -> Value {
-        let call = GuardCall {
-            goal: goal.text(),
-            agent_id: &self.agent_id,
-            root: &self.home.root(),
-            registry: &self.home.registry(goal),
-            turn: number,
-            turn_id: &self.id,
-            recorded_at: &self.home.clock.micros(),
-        };
-        let packet = call.packet();
+        let packet = Packet { goal, turn: self, number }.whole();
         self.todo_id = packet["selected_todo"]["todo_id"].as_str().map(str::to_owned);
         packet
     }
@@ -95,8 +85,7 @@ impl Turn {
             "todo_id": todo_id,
             "turn_instance_id": self.id,
         });
-        // The packet's receipt has this id too.
-        self.append(&self.row(&self.key()[..16], "quota_should_run", status, details))
+        self.append(&self.row(&self.event_id(), "quota_should_run", status, details))
     }
 
     /// The rows that follow the guard's.
@@ -129,6 +118,10 @@ impl Turn {
         self.home.clock.append(&self.home.goal_directory(&self.goal_id).join(EVENT_LOG), rows)?;
         self.home.clock.tick();
         Ok(())
+    }
+
+    pub(super) fn event_id(&self) -> String {
+        self.key()[..16].to_owned()
     }
 
     fn key(&self) -> String {
@@ -181,13 +174,4 @@ impl Turn {
         }
         clock.publish(&directory.join(format!("{}.json", self.key())), &line(&journal))
     }
-}
-
-/// Writes the goal's Todos and requirements as LoopX's File store holds them.
-pub(super) fn write_store(root: &str, goal: Goal) -> io::Result<()> {
-    let turn = ADDED_REQUIREMENT_TURN;
-    let call = GuardCall { goal: goal.text(), agent_id: "", root, registry: "", turn, turn_id: "", recorded_at: "" };
-    let name = format!("authority/file-v0/authority-store-{}.json", &FileDigest::of(goal.id()).hex()[..16]);
-    let store = json!({"schema_version": "loopx_file_authority_store_v1", "head": call.stored_state()});
-    super::write_file(&Path::new(root).join(name), &format!("{store}\n"))
 }

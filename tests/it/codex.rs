@@ -59,11 +59,7 @@ pub fn spent(response: &str, input: u64) -> Value {
 
 /// `text` as Codex's tool cut leaves it, with `kept` bytes at each end.
 pub fn cut(text: &str, kept: usize) -> String {
-    let (tokens, head, tail) = (text.len().div_ceil(4), &text[..kept], &text[text.len() - kept..]);
-    let removed = tokens - kept / 2;
-    format!(
-        "Warning: truncated output (original token count: {tokens})\nTotal output lines: 1\n\n{head}…{removed} tokens truncated…{tail}"
-    )
+    ctxscope::demo::cut_to(kept / 2, text)
 }
 
 fn packet() -> String {

@@ -1,23 +1,22 @@
 //! Every cause, staged and then diagnosed through the command line.
 
-use ctxscope::demo::{Role, Trust};
+use ctxscope::demo::Role;
 use ctxscope::diagnose::{Cause, Issue, Trigger};
+use ctxscope::fs::write::set_mode;
+use ctxscope::hosts::codex::hooks::Verdict;
+use ctxscope::loopx::preference::{Delta, Generation, RequestedValue, Switch};
 use serde_json::{Value, json};
 use strum::VariantArray;
 
-use crate::sessions::script::{Script, Thread, chmod};
+use crate::sessions::script::{Script, Thread};
 
 /// `cause` or `cause/trigger`.
 fn spelled(value: &Value, key: &str) -> String {
     [&value[key], &value["trigger"]].into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join("/")
 }
 
-/// The findings that stand.
 fn standing(stage: &Script) -> Vec<String> {
-    let answer = stage.json("doctor");
-    let findings = answer["findings"].as_array().unwrap().iter();
-    let stands = |finding: &&Value| finding["severity"] != "info";
-    findings.filter(stands).map(|finding| spelled(finding, "code")).collect()
+    stage.standing().iter().map(|finding| spelled(finding, "code")).collect()
 }
 
 fn latest(stage: &Script) -> Value {
@@ -90,7 +89,7 @@ fn a_baseline_is_judged_as_loopx_judges_it() {
     let view = |capture: std::path::PathBuf| capture.join("projection.json");
     check("baseline_missing", true, |_, thread| fulls(thread, 2, |_, it| std::fs::remove_file(view(it)).unwrap()));
     check("baseline_tampered", true, |stage, thread| fulls(thread, 2, |_, it| stage.append(view(it), "")));
-    check("baseline_unsafe", false, |_, thread| fulls(thread, 1, |_, it| chmod(&view(it), 0o644)));
+    check("baseline_unsafe", false, |_, thread| fulls(thread, 1, |_, it| set_mode(&view(it), 0o644).unwrap()));
     check("baseline_too_large", true, |_, thread| {
         thread.extra = json!({"bulk": "x".repeat(8 << 20)});
         fulls(thread, 1, |_, _| {});
@@ -156,10 +155,10 @@ fn a_session_for_each_turn_stands_from_the_third() {
 #[test]
 fn missing_hooks_say_why_they_do_not_run() {
     let cases = [
-        ("untrusted", "", Trust::Untrusted),
-        ("modified", "", Trust::Modified),
-        ("disabled", "", Trust::Disabled),
-        ("other_root", "--runtime-root ~/elsewhere", Trust::Trusted),
+        ("untrusted", "", Verdict::Untrusted),
+        ("modified", "", Verdict::Modified),
+        ("disabled", "", Verdict::Disabled),
+        ("other_root", "--runtime-root ~/elsewhere", Verdict::Trusted),
     ];
     for (trigger, arguments, trust) in cases {
         check(&format!("hooks_missing/{trigger}"), true, |stage, thread| {
@@ -179,15 +178,15 @@ fn unbound_responses_are_told_apart() {
         thread.unbound();
     });
     check("foreign_journal", true, |stage, thread| {
-        stage.declare_hooks("--codex-context-dir ~/shared", Trust::Trusted);
+        stage.declare_hooks("--codex-context-dir ~/shared", Verdict::Trusted);
         stage.home.clock.publish(&stage.path("shared/session.json"), br#"{"session_id": "other"}"#).unwrap();
-        chmod(&stage.path("shared"), 0o700);
+        set_mode(&stage.path("shared"), 0o700).unwrap();
         thread.unbound();
         std::fs::remove_dir_all(thread.session.directory()).unwrap();
     });
     check("delta_off", true, |stage, thread| {
-        let schema = "context_delivery_machine_defaults_v1";
-        stage.save_preference(json!({"schema_version": schema, "mode": "on", "delta_delivery": "off"}));
+        let value = RequestedValue { delta: Some(Delta::Off), ..RequestedValue::of(Switch::On) };
+        stage.home.overwrite_preference(Generation::TwoSwitches, value).unwrap();
         thread.unbound_from(&[Role::Projection]);
     });
     check("no_thread_id", true, |_, thread| drop(thread.unbound_from(&[Role::Projection])));
@@ -220,17 +219,16 @@ fn calls_with_no_native_response_are_told_apart() {
 #[test]
 fn a_cause_that_was_put_right_no_longer_stands() {
     let stage = Script::new();
-    let entry = |mode| json!({"schema_version": "context_delivery_machine_defaults_v0", "mode": mode});
-    stage.save_preference(entry("off"));
+    stage.save_preference(Switch::Off);
     let mut thread = stage.thread("s1");
     thread.full();
     thread.inline();
     assert_eq!(standing(&stage), ["preference_off"]);
-    stage.save_preference(entry("on"));
+    stage.save_preference(Switch::On);
     assert_eq!((standing(&stage).len(), spelled(&latest(&stage), "cause").as_str()), (0, "preference_off"));
 
     thread.fail_after(&[]);
-    chmod(&thread.session.directory(), 0o755);
+    set_mode(&thread.session.directory(), 0o755).unwrap();
     let finding = &stage.json("doctor")["findings"][0];
     assert_eq!(finding["fix_command"], format!("chmod 700 {}", thread.session.directory().display()));
 }

@@ -3,23 +3,19 @@
 use std::path::Path;
 use std::process::Command;
 
-use ctxscope::demo::Trust;
+use ctxscope::fs::write::set_mode;
+use ctxscope::hosts::codex::hooks::Verdict;
+use ctxscope::loopx::preference::Switch;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::sessions::script::{Script, chmod};
+use crate::sessions::script::Script;
 use crate::support::{files_under, finish};
 use crate::triage::{fleet, open, stable};
 
-/// The findings that stand.
-fn standing(stage: &Script) -> Vec<Value> {
-    let all = stage.json("doctor")["findings"].as_array().unwrap().clone();
-    all.into_iter().filter(|it| it["severity"] != "info").collect()
-}
-
 #[track_caller]
 fn only(stage: &Script, code: &str) -> Value {
-    let found = standing(stage);
+    let found = stage.standing();
     assert!(found.len() == 1 && found[0]["code"] == code, "{found:#?}");
     found[0].clone()
 }
@@ -38,7 +34,7 @@ fn follow(stage: &Script, finding: &Value, more: &str) -> String {
 
 fn switched_off() -> Script {
     let stage = Script::new();
-    stage.save_preference(json!({"schema_version": "context_delivery_machine_defaults_v0", "mode": "off"}));
+    stage.save_preference(Switch::Off);
     stage.thread("s1").inline();
     stage
 }
@@ -50,22 +46,22 @@ fn turning_the_preference_on_acts_on_the_examined_root_and_names_the_threads_to_
     for flag in ["", "--yes"] {
         assert!(follow(&stage, &finding, flag).contains("until you resume it in Codex: g · a · s1"));
     }
-    assert!(standing(&stage).is_empty());
+    assert!(stage.standing().is_empty());
     assert!(stage.run(&["doctor"]).stdout.contains("began while deltas were off"));
 }
 
 #[test]
 fn a_thread_that_began_while_off_is_only_told_to_resume() {
     let stage = Script::new();
-    stage.declare_hooks("", Trust::Trusted);
+    stage.declare_hooks("", Verdict::Trusted);
     let mut thread = stage.thread("s1");
     thread.inline();
-    stage.save_preference(json!({"schema_version": "context_delivery_machine_defaults_v0", "mode": "on"}));
+    stage.save_preference(Switch::On);
     thread.unbound();
     let finding = only(&stage, "hooks_missing");
     assert_eq!((&finding["trigger"], &finding["fix_command"]), (&json!("began_off"), &Value::Null));
     thread.full();
-    assert!(standing(&stage).is_empty());
+    assert!(stage.standing().is_empty());
 }
 
 #[test]
@@ -81,21 +77,21 @@ fn taking_out_the_switch_that_turns_delivery_off_clears_its_finding() {
         assert!(only(&stage, "not_activated")["fix"].as_str().unwrap().contains(named));
         thread.command = plain;
         thread.full();
-        assert_eq!(standing(&stage), [] as [Value; 0]);
+        assert_eq!(stage.standing(), [] as [Value; 0]);
     }
 }
 
 #[test]
 fn trusting_the_hooks_and_resuming_clears_their_finding() {
     let stage = Script::new();
-    stage.declare_hooks("", Trust::Untrusted);
+    stage.declare_hooks("", Verdict::Untrusted);
     let mut thread = stage.thread("s1");
     thread.unbound();
     assert_eq!(only(&stage, "hooks_missing")["trigger"], "untrusted");
     std::fs::remove_file(stage.path(".codex/config.toml")).unwrap();
-    stage.declare_hooks("", Trust::Trusted);
+    stage.declare_hooks("", Verdict::Trusted);
     thread.full();
-    assert_eq!(standing(&stage), [] as [Value; 0]);
+    assert_eq!(stage.standing(), [] as [Value; 0]);
 }
 
 #[test]
@@ -113,12 +109,12 @@ fn each_chmod_clears_its_finding() {
         if code == "unsafe_session_dir" {
             thread.fail_after(&[]);
         }
-        chmod(&path, 0o755);
+        set_mode(&path, 0o755).unwrap();
         follow(&stage, &only(&stage, code), "");
         if code == "unsafe_session_dir" {
             thread.delta();
         }
-        assert_eq!(standing(&stage), [] as [Value; 0], "{code}");
+        assert_eq!(stage.standing(), [] as [Value; 0], "{code}");
     }
 }
 
@@ -137,7 +133,7 @@ fn the_advised_limit_clears_a_cut_reader_page() {
     std::fs::write(&parts[2], "tool_output_token_limit = 20000").unwrap();
     only(&stage, "output_cut");
     std::fs::write(&parts[2], &parts[1]).unwrap();
-    assert!(standing(&stage).is_empty());
+    assert!(stage.standing().is_empty());
 }
 
 #[test]

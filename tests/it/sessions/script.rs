@@ -1,13 +1,13 @@
 //! Drives the demo's writers one response at a time, with small packets and a fixed clock. Each test says which
 //! response comes next, so that it can stage causes that the demo's agent never meets.
 
-use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use ctxscope::demo::{Capture, Clock, CodexTranscript, DemoHome, Heartbeat, Response, Role, Session, Trust};
+use ctxscope::demo::{Capture, Clock, CodexTranscript, DemoHome, Heartbeat, Response, Role, Session};
+use ctxscope::hosts::codex::hooks::Verdict;
 use ctxscope::loopx::delta;
+use ctxscope::loopx::preference::{Generation, RequestedValue, Switch};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -33,10 +33,6 @@ pub struct Thread {
     pub extra: Value,
 }
 
-pub fn chmod(path: &Path, mode: u32) {
-    ctxscope::fs::write::set_mode(path, mode).unwrap();
-}
-
 impl Script {
     pub fn new() -> Self {
         let sandbox = Sandbox::new();
@@ -51,14 +47,14 @@ impl Script {
     }
 
     pub fn append(&self, name: impl AsRef<Path>, line: &str) {
-        writeln!(File::options().append(true).open(self.path(name)).unwrap(), "{line}").unwrap();
+        ctxscope::fs::write::append(&self.path(name), format!("{line}\n").as_bytes()).unwrap();
     }
 
-    pub fn save_preference(&self, entry: Value) {
-        self.home.overwrite_preference(&entry).unwrap();
+    pub fn save_preference(&self, mode: Switch) {
+        self.home.overwrite_preference(Generation::OptIn, RequestedValue::of(mode)).unwrap();
     }
 
-    pub fn declare_hooks(&self, arguments: &str, trust: Trust) {
+    pub fn declare_hooks(&self, arguments: &str, trust: Verdict) {
         self.home.declare_hooks(&self.path(".codex/hooks.json"), "loopx", arguments, trust).unwrap();
     }
 
@@ -83,6 +79,17 @@ impl Script {
 
     pub fn json(&self, command: &str) -> Value {
         self.run(&[command, "--json"]).json()
+    }
+
+    /// The doctor's findings that need a hand.
+    pub fn standing(&self) -> Vec<Value> {
+        self.json("doctor")["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it["severity"] != "info")
+            .cloned()
+            .collect()
     }
 }
 
@@ -143,7 +150,7 @@ impl Thread {
     pub fn full(&mut self) -> PathBuf {
         let (capture, packet) = self.begin_capture();
         let view = self.session.bind(&capture, Role::Projection, &packet).unwrap();
-        let response = self.session.send_full(capture, view).unwrap();
+        let response = self.session.send(capture, view, None).unwrap();
         self.receive(response)
     }
 
@@ -152,7 +159,7 @@ impl Thread {
         let view = self.session.bind(&capture, Role::Projection, &packet).unwrap();
         let base = self.session.baseline.as_ref().unwrap();
         let changes = delta::make(base.document.root(), view.document.root()).unwrap();
-        let response = self.session.send_delta(capture, view, &changes).unwrap();
+        let response = self.session.send(capture, view, Some(changes)).unwrap();
         self.receive(response)
     }
 
