@@ -123,3 +123,12 @@ fn forgetting_old_turns_keeps_the_one_that_holds_up_its_agent() {
         assert_eq!(Vec::from_iter(model.turns().map(|turn| turn.outcome(now))), [Outcome::Unsettled]);
     }
 }
+
+#[test]
+fn a_turn_journal_that_cannot_be_read_is_named() {
+    let sandbox = Sandbox::new();
+    DemoHome::new(&sandbox.path("home")).unwrap();
+    let journal = sandbox.write(format!("home/.loopx/goals/docs-site/turns/{}.json", "a".repeat(64)), "{\"a\": 1,}");
+    let said = sandbox.run(["--home", "home", "turns"]).stderr;
+    assert!(said.contains(&format!("{}: expected a key", journal.display())), "{said}");
+}

@@ -59,7 +59,10 @@ impl Turns {
         let model = if is_named { options.model()? } else { options.model_within(options.places()?, range) };
         let mut turns = self.choose(&model)?;
         turns.retain(|turn| range.contains(turn.at));
-        for problem in model.problems.iter().chain(model.blind_spots()).unique_by(|problem| &problem.path) {
+        let of_runs = model.responses().filter_map(|response| response.run()?.journal.as_ref().err());
+        for problem in
+            model.problems.iter().chain(model.blind_spots()).chain(of_runs).unique_by(|problem| &problem.path)
+        {
             tell(format_args!("{}: {}", problem.path.display(), problem.kind));
         }
 
