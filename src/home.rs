@@ -96,11 +96,16 @@ impl Home {
         if let Some(found) = self.moves.iter().find_map(|(from, to)| either(from, to)) {
             return Some(found);
         }
-        if !self.is_named && !self.is_copy() {
+        if self.is_ours() {
             return path.is_absolute().then_some(path);
         }
         let here = self.directory()?;
         either(self.recorded.as_deref().or_else(|| usual_home_of(&path)).unwrap_or(here), here)
+    }
+
+    /// Whether the real path `path` may be read: in a copied home, only what is inside the copy.
+    pub fn reaches(&self, path: &Path) -> bool {
+        self.rebase(path).as_deref() == Some(path)
     }
 
     /// `path` for people to read, with `~` for the home. Not for commands to copy.
@@ -124,7 +129,7 @@ pub fn lossy<S: serde::Serializer>(path: &impl AsRef<Path>, serializer: S) -> Re
 }
 
 /// Resolves `.` and `..` in the text, so that a prefix test cannot be walked around.
-fn normal(path: &Path) -> PathBuf {
+pub(crate) fn normal(path: &Path) -> PathBuf {
     let mut result = PathBuf::with_capacity(path.as_os_str().len());
     for component in path.components() {
         match component {

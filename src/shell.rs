@@ -295,15 +295,15 @@ impl Parser<'_> {
                     }
                 }
             }
-            _ => match wrapped_script(&command).filter(|_| !self.keeps_wrappers && self.depth < DEPTH_LIMIT) {
-                Some(script) => {
+            _ => match wrapped_script(&command) {
+                Some(script) if !self.keeps_wrappers && self.depth < DEPTH_LIMIT => {
                     let inherited = Command { words: Vec::new(), ..command.clone() };
                     let scope = Scope { variables: inherited.environment.clone(), inherited };
                     let mut inner = Parser { rest: script, scope, depth: self.depth + 1, ..Parser::default() };
                     inner.list(None);
                     self.commands.append(&mut inner.commands);
                 }
-                None => self.commands.push(command),
+                _ => self.commands.push(command),
             },
         }
     }

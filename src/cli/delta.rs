@@ -78,7 +78,7 @@ impl Delta {
             Action::Apply(files) => {
                 let (.., checked) = files.check()?;
                 let Some(rebuilt) = checked.target() else {
-                    tell(format_args!("{}: {}", checked.verdict.name(), checked.detail));
+                    tell(format_args!("{}: {}", checked.verdict, checked.detail));
                     return Ok(Answer::No);
                 };
                 out.verbatim(rebuilt.document.bytes())?;
@@ -97,7 +97,7 @@ fn print_verdict(checked: &Checked, out: &mut Output) -> anyhow::Result<Answer> 
     } else {
         let (tone, mark) = if is_ok { (Tone::Good, '✓') } else { (Tone::Bad, '✗') };
         let rebuilt = context_digest.map(|digest| vec![Tone::Dim.of("rebuilt"), plain(digest)]);
-        let verdict = vec![tone.of(format!("{mark} {}", verdict.name())), plain(detail)];
+        let verdict = vec![tone.of(format!("{mark} {}", verdict)), plain(detail)];
         out.table(&[], [verdict].into_iter().chain(rebuilt))?;
     }
     Ok(is_ok.into())
@@ -139,7 +139,7 @@ fn print_breakdown(breakdown: Breakdown, limit: Option<usize>, out: &mut Output)
     let limit = limit.unwrap_or(if out.wants_json() { usize::MAX } else { 20 });
     let (shown, rest) = costs.split_at(limit.min(costs.len()));
     if out.wants_json() {
-        let shares: Map<_, _> = shares.iter().map(|(share, bytes)| (share.name().to_owned(), json!(bytes))).collect();
+        let shares: Map<_, _> = shares.iter().map(|(share, bytes)| (share.to_string(), json!(bytes))).collect();
         out.json(&BytesReport { verdict: Verdict::Ok, bytes: total, shares, values: shown })?;
         return Ok(Answer::Yes);
     }

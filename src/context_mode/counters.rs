@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::Root;
@@ -85,9 +86,7 @@ impl Claims {
             self.reduction_pct.map(|percent| format!("{percent}% kept out")),
             self.tokens_saved.map(|tokens| format!("{} tokens saved", grouped(tokens as u64))),
         ];
-        match claims.into_iter().flatten().collect::<Vec<_>>() {
-            claims if claims.is_empty() => "none".into(),
-            claims => format!("{} (its own estimate, not a measurement)", claims.join(", ")),
-        }
+        let claims = claims.into_iter().flatten().join(", ");
+        if claims.is_empty() { "none".into() } else { format!("{claims} (its own estimate, not a measurement)") }
     }
 }

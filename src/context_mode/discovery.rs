@@ -101,8 +101,11 @@ impl Root {
     pub fn named(path: &Path, home: &Home) -> Option<Self> {
         let path = real(&home.expand(path));
         let is_root = |path: &PathBuf| ["content", "sessions"].iter().any(|name| path.join(name).is_dir());
-        let key = path.is_file().then(|| Store::key_of(&path.file_name()?.to_string_lossy())).flatten();
-        let above = key.as_ref().and_then(|_| path.ancestors().nth(2)).map(Path::to_owned);
+        let key = match path.file_name() {
+            Some(name) if path.is_file() => Store::key_of(&name.to_string_lossy()),
+            _ => None,
+        };
+        let above = if key.is_some() { path.ancestors().nth(2).map(Path::to_owned) } else { None };
         let found = [path.join(WORKSPACE_FOLDER), path.join(FOLDER), path].into_iter().chain(above).find(is_root)?;
         let known = HOSTS.iter().find(|(_, folder)| found.ends_with(Path::new(folder).join(FOLDER)));
         let host = match known {
@@ -130,9 +133,9 @@ impl Root {
         self.path.ancestors().nth(places.find(|place| self.path.ends_with(place))?.iter().count())
     }
 
-    /// The entries of one of its folders.
+    /// The entries of `content` or `sessions`. That one of them cannot be listed is the root's `problem`.
     pub(super) fn entries(&self, folder: &str) -> Vec<(String, PathBuf)> {
-        if self.problem.is_some() { Vec::new() } else { entries(&self.path.join(folder)) }
+        if self.problem.is_some() { Vec::new() } else { entries(&self.path.join(folder)).unwrap_or_default() }
     }
 }
 
@@ -142,7 +145,7 @@ fn why_unread(root: &Path, host: Host, home: &Home) -> Option<String> {
     }
     for folder in ["content", "sessions"] {
         let path = root.join(folder);
-        if !project::is_within_reach(home, &real(&path)) {
+        if !home.reaches(&real(&path)) {
             return Some("leads out of the home under inspection".into());
         }
         if let Err(problem) = fs::list::entries(&path) {
@@ -154,7 +157,7 @@ fn why_unread(root: &Path, host: Host, home: &Home) -> Option<String> {
 
 /// Folders that may be projects: where we were started, and the upper levels of the home.
 fn nearby_folders(home: &Home) -> Vec<PathBuf> {
-    let here = std::env::current_dir().ok().filter(|_| !home.is_named());
+    let here = if home.is_named() { None } else { std::env::current_dir().ok() };
     let mut folders = here.iter().flat_map(|here| here.ancestors()).map(Path::to_owned).collect_vec();
     folders.extend(home.path_variable("CONTEXT_MODE_WORKSPACE"));
     let mut ahead: VecDeque<_> = home.directory().map(|path| (path.to_owned(), 0)).into_iter().collect();

@@ -13,33 +13,34 @@ const NOTICE: SignedDuration = SignedDuration::from_hours(2 * 24);
 const LOG_KEPT: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(tag = "code", rename_all = "snake_case")]
+#[serde(tag = "code")]
 pub enum Threat {
     #[serde(rename = "old_log")]
-    AbandonedLog {
-        since: Timestamp,
-    },
-    OldStore {
-        since: Timestamp,
-    },
-    OldSources {
-        since: Timestamp,
-        count: usize,
-    },
+    Log { since: Timestamp },
+    #[serde(rename = "old_store")]
+    Store { since: Timestamp },
+    #[serde(rename = "old_sources")]
+    Sources { since: Timestamp, count: usize },
 }
 
 impl Store {
     pub fn threats(&self, sources: &[Source], now: Timestamp) -> Vec<Threat> {
         let Some(files) = self.content.as_ref().and_then(|content| content.files().ok()) else { return Vec::new() };
         let is_due = |since: &Timestamp| now.duration_since(*since) > KEPT - NOTICE;
-        let log = files.log.map(|log| log.modified()).filter(|since| now.duration_since(*since) > LOG_KEPT);
+        let mut threats = Vec::new();
+        if let Some(log) = files.log
+            && now.duration_since(log.modified()) > LOG_KEPT
+        {
+            threats.push(Threat::Log { since: log.modified() });
+        }
+        if is_due(&files.main.modified()) {
+            threats.push(Threat::Store { since: files.main.modified() });
+        }
         let old: Vec<_> = sources.iter().filter_map(|source| source.indexed_at).filter(is_due).collect();
-        let threats = [
-            log.map(|since| Threat::AbandonedLog { since }),
-            Some(files.main.modified()).filter(is_due).map(|since| Threat::OldStore { since }),
-            old.iter().min().map(|&since| Threat::OldSources { since, count: old.len() }),
-        ];
-        threats.into_iter().flatten().collect()
+        if let Some(&since) = old.iter().min() {
+            threats.push(Threat::Sources { since, count: old.len() });
+        }
+        threats
     }
 }
 
@@ -47,16 +48,16 @@ impl fmt::Display for Threat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let old = |since| age(since, Timestamp::now());
         match *self {
-            Self::AbandonedLog { since } => write!(
+            Self::Log { since } => write!(
                 f,
                 "its write-ahead log is {} old: the next server to use this folder deletes the whole index. \
                  Copy the .db and -wal files together to keep it",
                 old(since)
             ),
-            Self::OldStore { since } => {
+            Self::Store { since } => {
                 write!(f, "unchanged for {}: a server deletes an index after 14 days. Copy it to keep it", old(since))
             }
-            Self::OldSources { since, count } => write!(
+            Self::Sources { since, count } => write!(
                 f,
                 "{} indexed up to {} ago: a server deletes sources after 14 days. Index them again to keep them",
                 counted(count, "source"),

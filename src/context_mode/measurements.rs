@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::{DEFAULT_BUDGET, Event, Session, Tokens};
 use crate::text::{Size, counted, grouped};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "snake_case")]
 pub enum Coverage {
     Complete,
     Partial,
@@ -84,9 +85,14 @@ fn unmeasured(session: &Session) -> String {
 impl Replies {
     fn of(session: &Session, data: &[&str]) -> Self {
         let replies: Vec<Reply> = data.iter().filter_map(|data| serde_json::from_str(data).ok()).collect();
+        // For each tool, the calls that were counted and those that were measured.
         let mut by_tool: BTreeMap<&str, (u64, u64)> = BTreeMap::new();
-        session.tool_calls.iter().for_each(|tool| by_tool.entry(&tool.tool).or_default().0 = tool.calls);
-        replies.iter().for_each(|reply| by_tool.entry(&reply.tool).or_default().1 += 1);
+        for tool in &session.tool_calls {
+            by_tool.entry(&tool.tool).or_default().0 = tool.calls;
+        }
+        for reply in &replies {
+            by_tool.entry(&reply.tool).or_default().1 += 1;
+        }
         let sizes: Vec<_> =
             replies.iter().filter_map(|it| it.observed_at_ms.and(it.serialized_visible_bytes)).collect();
         let sum = |term: fn(u64, u64) -> u64| by_tool.values().map(|it| term(it.0, it.1)).fold(0, u64::saturating_add);

@@ -17,7 +17,8 @@ mod sources;
 mod store;
 mod tokens;
 
-pub(crate) use crate::sqlite::Error;
+use std::path::{Path, PathBuf};
+
 pub(crate) use counters::CountersFile;
 pub(crate) use discovery::Host;
 pub use discovery::Root;
@@ -30,25 +31,15 @@ pub(crate) use search::{Hit, Outcome, Results};
 pub(crate) use sessions::{Event, Session, ToolCalls};
 pub(crate) use sources::{Chunk, ContentType, Source, State};
 pub use store::Store;
-pub(crate) use tokens::{Role, Tokens};
+pub(crate) use tokens::Tokens;
 
-/// Shows an enum's variant as its JSON name does.
-macro_rules! display_as_serialized {
-    ($($name:ty),*) => {$(
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                serde::Serialize::serialize(self, f)
-            }
-        }
-    )*};
-}
+use crate::fs::{self, Problem};
+pub(crate) use crate::sqlite::Error;
 
-display_as_serialized!(ContentType, Coverage, Role, reports::Kind, tokens::Counter);
-
-/// The paths in `folder` with their names, sorted. Nothing if it cannot be listed.
-fn entries(folder: &std::path::Path) -> Vec<(String, std::path::PathBuf)> {
-    let found = std::fs::read_dir(folder).into_iter().flatten().flatten();
+/// The paths in `folder` with their names, sorted.
+fn entries(folder: &Path) -> Result<Vec<(String, PathBuf)>, Problem> {
+    let found = fs::list::entries(folder)?.into_iter();
     let mut entries: Vec<_> = found.map(|it| (it.file_name().to_string_lossy().into_owned(), it.path())).collect();
     entries.sort();
-    entries
+    Ok(entries)
 }

@@ -13,12 +13,7 @@ use crate::sqlite::{BATCH, rows};
 /// The keys that `project` may have: macOS and Windows lower-case it first.
 fn keys(project: &Path) -> [String; 2] {
     let path = project.to_string_lossy();
-    [&*path, &path.to_lowercase()].map(|path| hex::encode(&FileDigest::of(path).0[..8]))
-}
-
-/// Whether the real path `path` may be read: in a copied home, only what is inside the copy.
-pub(super) fn is_within_reach(home: &Home, path: &Path) -> bool {
-    home.rebase(path).as_deref() == Some(path)
+    [&*path, &path.to_lowercase()].map(|path| FileDigest::of(path).hex()[..16].to_owned())
 }
 
 /// Finds the project among the paths that `store` records, and learns from it whether the store was moved.
@@ -39,7 +34,7 @@ pub(super) fn identify(mut store: Store, root: &Root) -> Store {
 
 /// The home to read `project`'s files in, if `home` alone would look in the wrong place.
 fn moved_home(project: &Path, root: &Root, home: &Home) -> Option<Home> {
-    let is_confined = home.is_named() || home.is_copy();
+    let is_confined = !home.is_ours();
     if root.host == Host::Workspace {
         let workspace = root.holder().filter(|workspace| *workspace != real(project))?;
         let (from, to) = differing_prefixes(project, workspace);

@@ -12,7 +12,7 @@ use crate::fs::{self, Links, Problem, Stamp};
 use crate::json::{Document, Node};
 
 const REPORT_LIMIT: u64 = 16 << 20;
-const FOLDERS: [&str; 2] = ["sessions/responses", "sessions/efficiency"];
+pub(super) const FOLDERS: [&str; 2] = ["sessions/responses", "sessions/efficiency"];
 
 /// A file named like a report. Nothing in it has been read.
 #[derive(Clone, Debug, Serialize)]
@@ -25,6 +25,9 @@ pub struct ReportFile {
     /// The session whose id hashes to the name of its folder, if that session is still stored.
     pub session_id: Option<String>,
     pub modified_at: Option<Timestamp>,
+    /// Set for a folder of reports that cannot be listed.
+    #[serde(skip)]
+    unlisted: Option<Problem>,
 }
 
 /// The check that a report fails. The server gives one error for all of them.
@@ -51,8 +54,9 @@ pub struct Report {
     pub text: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "snake_case")]
 pub enum Kind {
     Audit,
     Overflow,
@@ -95,22 +99,35 @@ pub struct Failures {
 }
 
 impl Root {
-    /// Oldest first.
+    /// Oldest first. A folder that cannot be listed is among them, as a report that cannot be read.
     pub fn reports(&self) -> Vec<ReportFile> {
-        let folders: Vec<_> = FOLDERS.iter().flat_map(|kind| self.entries(kind)).collect();
+        let (mut reports, mut folders) = (Vec::new(), Vec::new());
+        if self.problem.is_none() {
+            for folder in FOLDERS {
+                folders.extend(list(&self.path.join(folder), &mut reports));
+            }
+        }
         if folders.is_empty() {
-            return Vec::new();
+            return reports;
         }
         let ids = self.stores.iter().flat_map(|store| store.sessions()).flatten().map(|session| session.session_id);
         let sessions: HashMap<_, _> = ids.map(|id| (FileDigest::of(&id).hex(), id)).collect();
-        let mut reports = Vec::new();
-        for (name, folder) in folders {
-            let files = entries(&folder).into_iter().filter_map(|(_, path)| ReportFile::at(path));
-            reports.extend(files.map(|file| ReportFile { session_id: sessions.get(&name).cloned(), ..file }));
+        for (name, folder) in folders.iter().filter(|(_, path)| !path.is_file()) {
+            let files = list(folder, &mut reports).into_iter().filter_map(|(_, path)| ReportFile::at(path));
+            reports.extend(files.map(|file| ReportFile { session_id: sessions.get(name).cloned(), ..file }));
         }
         reports.sort_by_key(|report| report.modified_at);
         reports
     }
+}
+
+/// The entries of `folder`. If it cannot be listed, it is added to `reports`.
+fn list(folder: &Path, reports: &mut Vec<ReportFile>) -> Vec<(String, PathBuf)> {
+    entries(folder).unwrap_or_else(|problem| {
+        let (id, path) = (folder.file_name().unwrap_or_default().display().to_string(), folder.to_owned());
+        reports.push(ReportFile { id, path, session_id: None, modified_at: None, unlisted: Some(problem) });
+        Vec::new()
+    })
 }
 
 impl ReportFile {
@@ -118,7 +135,7 @@ impl ReportFile {
     pub fn at(path: PathBuf) -> Option<Self> {
         let id = path.file_name()?.to_str()?.strip_suffix(".json").filter(|id| id.starts_with("report-"))?.to_owned();
         let modified_at = path.symlink_metadata().ok().map(|found| Stamp::of(&found).modified());
-        Some(Self { id, path, session_id: None, modified_at })
+        Some(Self { id, path, session_id: None, modified_at, unlisted: None })
     }
 
     /// Enough of the id to tell reports apart.
@@ -137,6 +154,9 @@ impl ReportFile {
 
     /// Makes the checks that the server makes before each page, but for the host's deny rules.
     pub fn read(&self) -> Result<Report, ProblemKind> {
+        if let Some(problem) = &self.unlisted {
+            return Err(ProblemKind::File(problem.clone()));
+        }
         // The file, its session's folder, the folder of its kind, and `sessions`.
         if let Some(link) = self.path.ancestors().take(4).find(|path| path.is_symlink()) {
             return Err(ProblemKind::Symlink(link.file_name().map_or(link, Path::new).to_owned()));

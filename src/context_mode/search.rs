@@ -1,7 +1,5 @@
 //! Search ranked as the server ranks it. The server itself is never asked: its searches write.
 
-use std::cmp::Ordering;
-
 use foldhash::HashSet;
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -63,6 +61,8 @@ pub struct Results {
     pub unfiltered_agent_hits: Vec<Hit>,
     /// What was searched for instead, when the query as typed found nothing.
     pub corrected: Option<String>,
+    /// Why the sessions that the server filters by could not be read.
+    unread_sessions: Option<Error>,
 }
 
 /// The best rows of the stem table, then of the trigram table.
@@ -99,10 +99,12 @@ impl Results {
         listed.chain(given).unique_by(|(_, hit)| hit.chunk.row)
     }
 
-    /// Why the agent's hits depend on how its server was started, if they do.
+    /// Why the agent's hits are in doubt, if they are.
     pub fn caveat(&self) -> Option<String> {
-        let rows = |hits: &[Hit]| hits.iter().map(|hit| hit.chunk.row).collect_vec();
-        if rows(&self.agent_hits) == rows(&self.unfiltered_agent_hits) {
+        if let Some(error) = &self.unread_sessions {
+            return Some(format!("The agent may get other hits, since its sessions cannot be read: {error}."));
+        }
+        if chunk_rows(&self.agent_hits) == chunk_rows(&self.unfiltered_agent_hits) {
             return None;
         }
         Some(format!(
@@ -116,8 +118,7 @@ impl Results {
     }
 
     fn mark_agent_ranks(&mut self) {
-        let rows = |hits: &[Hit]| hits.iter().map(|hit| hit.chunk.row).collect_vec();
-        let (filtered, plain) = (rows(&self.agent_hits), rows(&self.unfiltered_agent_hits));
+        let (filtered, plain) = (chunk_rows(&self.agent_hits), chunk_rows(&self.unfiltered_agent_hits));
         for hit in self.hits.iter_mut().chain(&mut self.agent_hits).chain(&mut self.unfiltered_agent_hits) {
             let rank = |given: &[_]| given.iter().position(|row| *row == hit.chunk.row).map(|index| index + 1);
             (hit.agent_rank, hit.unfiltered_agent_rank) = (rank(&filtered), rank(&plain));
@@ -128,7 +129,10 @@ impl Results {
 impl Store {
     pub fn search(&self, search: &Search) -> Result<Results, Error> {
         let Some(content) = &self.content else { return Ok(Results::default()) };
-        let foreign = self.sessions_of_other_projects();
+        let (foreign, unread_sessions) = match self.sessions_of_other_projects() {
+            Ok(foreign) => (foreign, None),
+            Err(error) => (HashSet::default(), Some(error)),
+        };
         content.read(|connection| {
             if is_blank(connection)? || !connection.prepare("SELECT 1 FROM chunks")?.exists([])? {
                 return Ok(Results::default());
@@ -145,7 +149,7 @@ impl Store {
                 }
             }
             results.mark_agent_ranks();
-            Ok(results)
+            Ok(Results { unread_sessions: unread_sessions.clone(), ..results })
         })
     }
 
@@ -160,9 +164,13 @@ impl Store {
             hits,
             agent_hits: candidates.order(visible, AGENT_HITS),
             unfiltered_agent_hits: best(AGENT_HITS),
-            corrected: None,
+            ..Results::default()
         }
     }
+}
+
+fn chunk_rows(hits: &[Hit]) -> Vec<i64> {
+    hits.iter().map(|hit| hit.chunk.row).collect()
 }
 
 fn drawn_for(hits: usize) -> usize {
@@ -183,7 +191,7 @@ impl Candidates {
             let identity = (&hit.source, &hit.chunk.title, by_row.then_some(hit.chunk.row));
             fused.entry(identity).or_insert_with(|| hit.clone()).score += 1.0 / (FUSION + 1.0 + index as f64);
         }
-        fused.into_values().sorted_by(by_score).collect()
+        fused.into_values().sorted_by(|one, other| other.score.total_cmp(&one.score)).collect()
     }
 
     /// The best `limit` of `fused`, in the order in which they are shown.
@@ -191,10 +199,6 @@ impl Candidates {
         let boosted = fused.into_iter().take(limit).map(|hit| (self.terms.boost(&hit.chunk), hit));
         boosted.sorted_by(|(one, _), (other, _)| other.total_cmp(one)).map(|(_, hit)| hit).collect()
     }
-}
-
-fn by_score(one: &Hit, other: &Hit) -> Ordering {
-    other.score.total_cmp(&one.score)
 }
 
 /// Ranks by the index alone, and reads the text of the winners only.

@@ -66,20 +66,28 @@ impl Store {
         let of_database = |database: &Database| {
             database.read(|connection| {
                 let mut sessions = list(connection, database)?;
-                sessions.iter_mut().try_for_each(|session| session.fill(connection)).map(|()| sessions)
+                for session in &mut sessions {
+                    session.fill(connection)?;
+                }
+                Ok(sessions)
             })
         };
         self.sessions.iter().map(of_database).flatten_ok().collect()
     }
 
     /// The sessions whose chunks the server hides from this project's searches.
-    pub(super) fn sessions_of_other_projects(&self) -> HashSet<String> {
-        let sessions =
-            self.sessions.iter().flat_map(|it| it.read(|connection| list(connection, it)).unwrap_or_default());
-        let is_foreign = |session: &Session| {
-            session.project_dir.as_ref().zip(self.project.as_ref()).is_some_and(|(its, ours)| Path::new(its) != ours)
-        };
-        sessions.filter(is_foreign).map(|session| session.session_id).collect()
+    pub(super) fn sessions_of_other_projects(&self) -> Result<HashSet<String>, Error> {
+        let mut foreign = HashSet::default();
+        for database in &self.sessions {
+            for session in database.read(|connection| list(connection, database))? {
+                if let (Some(its), Some(ours)) = (&session.project_dir, &self.project)
+                    && Path::new(its) != ours
+                {
+                    foreign.insert(session.session_id);
+                }
+            }
+        }
+        Ok(foreign)
     }
 }
 
@@ -126,10 +134,10 @@ impl Session {
         table: &str,
         read: impl Fn(&Fields<'_>) -> T,
     ) -> rusqlite::Result<Vec<T>> {
-        match has_table(connection, table)? {
-            true => batched(connection, (table, "session_id = ?1", &self.session_id), read),
-            false => Ok(Vec::new()),
+        if !has_table(connection, table)? {
+            return Ok(Vec::new());
         }
+        batched(connection, (table, "session_id = ?1", &self.session_id), read)
     }
 
     /// Oldest first.

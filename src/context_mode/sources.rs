@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rusqlite::Connection;
 use serde::{Serialize, Serializer};
 
-use super::{Error, Store, project};
+use super::{Error, Store};
 use crate::digest::FileDigest;
 use crate::fs::{self, Links, Problem};
 use crate::home::real;
@@ -24,7 +24,8 @@ pub struct Source {
     pub content_hash: Option<FileDigest>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum State {
     Fresh,
     Changed,
@@ -34,8 +35,9 @@ pub enum State {
     Unknown(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "snake_case")]
 pub enum ContentType {
     Code,
     Prose,
@@ -54,16 +56,6 @@ pub struct Chunk {
 }
 
 impl State {
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Fresh => "fresh",
-            Self::Changed => "changed",
-            Self::Missing => "missing",
-            Self::NoFile => "no_file",
-            Self::Unknown(_) => "unknown",
-        }
-    }
-
     /// Its name for people, after a mark.
     pub fn label(&self) -> &'static str {
         match self {
@@ -89,7 +81,7 @@ impl State {
 
 impl Serialize for State {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
+        serializer.serialize_str(self.into())
     }
 }
 
@@ -125,16 +117,19 @@ impl Store {
     /// Oldest first.
     pub fn sources(&self) -> Result<Vec<Source>, Error> {
         let Some(content) = &self.content else { return Ok(Vec::new()) };
-        content.read(|connection| match is_blank(connection)? {
-            true => Ok(Vec::new()),
-            false => batched(connection, ("sources", "true", ""), Source::read),
+        content.read(|connection| {
+            if is_blank(connection)? {
+                Ok(Vec::new())
+            } else {
+                batched(connection, ("sources", "true", ""), Source::read)
+            }
         })
     }
 
     /// Where the file of `source` is now, unless that is outside a copied home.
     pub fn file_of(&self, source: &Source) -> Option<PathBuf> {
         let path = self.home.rebase(source.file_path.as_ref()?)?;
-        project::is_within_reach(&self.home, &real(&path)).then_some(path)
+        self.home.reaches(&real(&path)).then_some(path)
     }
 
     /// Reads and hashes the file of `source`.
@@ -188,7 +183,9 @@ fn first_row(connection: &Connection, source_id: i64) -> rusqlite::Result<i64> {
 fn scan(connection: &Connection, source_id: i64, from: i64, wanted: usize) -> rusqlite::Result<Vec<Chunk>> {
     let sql = "SELECT rowid AS row, * FROM chunks WHERE rowid >= ?1 ORDER BY rowid LIMIT ?2";
     let (mut chunks, mut next) = (Vec::new(), Some(from));
-    while let Some(from) = next.filter(|_| chunks.len() < wanted) {
+    while chunks.len() < wanted
+        && let Some(from) = next
+    {
         let batch = rows(connection, sql, (from, BATCH.min(wanted - chunks.len())), Chunk::read)?;
         next = batch.last().and_then(|last| last.row.checked_add(1));
         chunks.extend(batch.into_iter().filter(|chunk| chunk.source_id == source_id));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{Host, Root, project};
+use super::{Host, Root, project, reports};
 use crate::home::Home;
 use crate::sqlite::Database;
 
@@ -24,7 +24,7 @@ pub struct Store {
 
 impl Store {
     pub(super) fn all_in(root: &Root, home: &Home) -> Vec<Self> {
-        let has_reports = ["sessions/responses", "sessions/efficiency"].iter().any(|it| root.path.join(it).exists());
+        let has_reports = reports::FOLDERS.iter().any(|it| root.path.join(it).exists());
         let is_gestalt = root.host == Host::Workspace || has_reports;
         let mut stores = BTreeMap::new();
         for folder in ["content", "sessions"] {

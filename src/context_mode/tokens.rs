@@ -10,8 +10,9 @@ use serde_json::Value;
 use super::Coverage;
 use crate::text::{counted, grouped};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "snake_case")]
 pub enum Role {
     Root,
     Child,
@@ -19,8 +20,9 @@ pub enum Role {
 }
 
 /// Cache counters are part of the input, and reasoning is part of the output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Counter {
     Input,
     CacheRead,
@@ -141,7 +143,9 @@ impl Tokens {
             pending: BTreeSet::new(),
         });
         reporter.captures.insert(sample.capture_id);
-        COUNTERS.iter().for_each(|(counter, _)| self.count(reporter, *counter, values.get(counter).copied()));
+        for (counter, _) in COUNTERS {
+            self.count(reporter, counter, values.get(&counter).copied());
+        }
         Ok(())
     }
 
@@ -151,7 +155,7 @@ impl Tokens {
             return;
         };
         let is_cumulative = reporter.scope == Scope::SourceCumulative;
-        let last = reporter.last.insert(counter, value).filter(|_| is_cumulative).unwrap_or(0);
+        let last = if is_cumulative { reporter.last.insert(counter, value).unwrap_or(0) } else { 0 };
         let was_reset = value < last;
         self.counter_resets += usize::from(was_reset);
         // Only a running total that was not reset makes up for the samples that left it out.

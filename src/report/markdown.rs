@@ -21,7 +21,9 @@ impl Display for Report {
         if self.findings.is_empty() {
             writeln!(f, "None.")?;
         }
-        self.findings.iter().try_for_each(|finding| writeln!(f, "- {finding}"))?;
+        for finding in &self.findings {
+            writeln!(f, "- {finding}")?;
+        }
         writeln!(f, "\n## Timeline")?;
         if self.sessions_omitted > 0 {
             writeln!(f, "\nLeft out: {}.", counted(self.sessions_omitted, "older session"))?;
@@ -71,7 +73,9 @@ impl Report {
 impl Display for Finding {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "**{}** {}", self.severity, coded(self.code, self.trigger))?;
-        self.session.iter().try_for_each(|session| write!(f, " in {session}"))?;
+        if let Some(session) = self.session {
+            write!(f, " in {session}")?;
+        }
         write!(f, " ({}", self.confidence)?;
         if self.responses > 0 {
             write!(f, "; {}", counted(self.responses, "response"))?;
@@ -145,7 +149,8 @@ fn table<const N: usize>(
     let mut rows = [heading.map(str::to_owned)].into_iter().chain(rows).collect_vec();
     let widths: [usize; N] = std::array::from_fn(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
     rows.insert(1, widths.map(|width| "-".repeat(width)));
-    rows.iter().try_for_each(|row| {
-        writeln!(f, "| {} |", row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).join(" | "))
-    })
+    for row in rows {
+        writeln!(f, "| {} |", row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).join(" | "))?;
+    }
+    Ok(())
 }

@@ -11,11 +11,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::stand_ins::{Release, StandIn, StandIns};
-use crate::diagnose::{self, Code, Severity};
-use crate::diagnose::{Cause, Confidence, Trigger};
+use crate::diagnose::{self, Cause, Code, Confidence, Severity, Trigger};
 use crate::hosts::Host;
 use crate::hosts::codex::hooks::{HookEvent, Verdict};
-use crate::loopx::preference::{Preference, Probe, Saved, Support};
+use crate::loopx::preference::{Preference, Probe, Support};
 use crate::model::{self, Mode, Model, Name, Outcome, SessionKey};
 use crate::scan::verify::{Check, Status};
 
@@ -125,10 +124,7 @@ impl Report {
         let saved = &model.machine.preference.saved;
         Self {
             versions: Versions::of(latest, probe),
-            preference: SavedPreference {
-                state: saved.state(),
-                value: if let Saved::Value(value) = saved { Some(*value) } else { None },
-            },
+            preference: SavedPreference { state: saved.state(), value: saved.value() },
             hooks: super::hook_verdicts(model).map(|(event, verdict)| Hook { event, verdict }).collect(),
             digests: checks.iter().filter(|it| !it.excused).counts_by(|check| check.status).into_iter().collect(),
             turns: model.turns().counts_by(|turn| turn.outcome(now)).into_iter().collect(),

@@ -275,7 +275,7 @@ impl<'a> Verifier<'a> {
             let view = row.recovery.as_ref().and_then(|view| self.parsed_view(view).ok());
             match delta::check(base.root(), Some(KnownDigests { base: base_digest, view }), delivery.root()) {
                 Ok(checked) if checked.verdict == Verdict::Ok => Ok(()),
-                Ok(checked) => Err((Status::Differs, format!("{}: {}", checked.verdict.name(), checked.detail))),
+                Ok(checked) => Err((Status::Differs, format!("{}: {}", checked.verdict, checked.detail))),
                 Err(limit) => Err((Status::Unreadable, limit.to_string())),
             }
         });

@@ -24,6 +24,7 @@ impl Finding {
     pub fn consequence(&self) -> String {
         let named = format!("{}: {}", crate::text::counted(self.bundles.len(), "bundle"), self.bundles.join(", "));
         match (self.skill.is_some(), self.breaks_every_load, self.bundles.is_empty()) {
+            (false, ..) if self.id.is_none() => "no skill in it was checked".into(),
             (false, ..) => "breaks its load and the default system search".into(),
             (true, true, true) => "breaks every load".into(),
             (true, true, false) => format!("breaks every load, so {named}"),
@@ -53,13 +54,21 @@ impl Skill {
 }
 
 impl Install {
-    /// The faults of the core system sources, if the install has any.
-    pub fn check_system(&self) -> Vec<Finding> {
-        let finding = |id: &str| {
-            let fault = self.load_source(id, None).err()?;
-            Some(Finding { skill: None, id: Some(id.to_owned()), fault, bundles: Vec::new(), breaks_every_load: false })
-        };
-        if self.has_system() { Self::core_ids().filter_map(finding).collect() } else { Vec::new() }
+    /// The faults outside its skills: a `skills/` that cannot be listed, and those of the core system sources.
+    pub fn check(&self) -> Vec<Finding> {
+        let finding = |id, fault| Finding { skill: None, id, fault, bundles: Vec::new(), breaks_every_load: false };
+        let mut findings = Vec::new();
+        if let Err(fault) = self.skill_names() {
+            findings.push(finding(None, fault));
+        }
+        if self.has_system() {
+            for id in Self::core_ids() {
+                if let Err(fault) = self.load_source(id, None) {
+                    findings.push(finding(Some(id.to_owned()), fault));
+                }
+            }
+        }
+        findings
     }
 }
 
@@ -67,7 +76,9 @@ impl Install {
 fn dependents(manifest: &Manifest) -> HashMap<&str, Vec<&str>> {
     let mut dependents: HashMap<&str, Vec<&str>> = HashMap::default();
     for section in manifest.sections.values() {
-        section.requires.iter().for_each(|id| dependents.entry(id).or_default().push(&section.id));
+        for id in &section.requires {
+            dependents.entry(id).or_default().push(&section.id);
+        }
     }
     dependents
 }

@@ -7,14 +7,16 @@ use serde::Serialize;
 
 use super::markdown::Needle;
 use super::{Code, Fault, Install, LineHit, SectionHit, Source};
+use crate::fs;
 
 const PAGE_LIMIT: usize = 50;
 
 /// ASCII that sorts before digits and letters, in Unicode's collation order.
 const PUNCTUATION: &str = "\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::EnumString)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Scope {
     Docs,
     Skills,
@@ -60,14 +62,6 @@ pub struct Page<T> {
 }
 
 impl Scope {
-    pub fn named(name: &str) -> Option<Self> {
-        match name {
-            "docs" => Some(Self::Docs),
-            "skills" => Some(Self::Skills),
-            _ => None,
-        }
-    }
-
     pub(super) fn folder(self) -> &'static str {
         match self {
             Self::Docs => "LIFEOS/DOCUMENTATION",
@@ -100,33 +94,35 @@ pub fn parse_offset(text: &str) -> Result<usize, Fault> {
 impl Install {
     pub fn discover(&self, scope: Scope) -> Result<Discovered, Fault> {
         let base = self.base(scope)?;
-        Ok(match scope {
+        match scope {
             Scope::Docs => self.walk_docs(&base),
             Scope::Skills => self.walk_skills(&base),
-        })
+        }
     }
 
-    fn walk_docs(&self, base: &Path) -> Discovered {
-        let entries = |prefix: &str, folder: &Path| -> Vec<(String, PathBuf)> {
-            visible_names(folder).iter().rev().map(|name| (format!("{prefix}{name}"), folder.join(name))).collect()
+    fn walk_docs(&self, base: &Path) -> Result<Discovered, Fault> {
+        let entries = |prefix: &str, folder: &Path| -> Result<Vec<(String, PathBuf)>, Fault> {
+            Ok(visible_names(folder)?.iter().rev().map(|name| (format!("{prefix}{name}"), folder.join(name))).collect())
         };
         let (mut found, mut entered) = (Discovered::default(), HashSet::default());
-        let mut ahead = entries("doc:", base);
+        let mut ahead = entries("doc:", base)?;
         while let Some((id, path)) = ahead.pop() {
             match self.inside(base, &path) {
                 Err(_) => found.skipped += 1,
                 Ok(path) if path.is_file() && id.ends_with(".md") => found.sources.push(Source { id, path }),
-                Ok(path) if path.is_dir() && path.read_dir().is_err() => found.skipped += 1,
-                Ok(path) if entered.insert(path.clone()) => ahead.extend(entries(&format!("{id}/"), &path)),
+                Ok(path) if path.is_dir() && entered.insert(path.clone()) => match entries(&format!("{id}/"), &path) {
+                    Ok(inner) => ahead.extend(inner),
+                    Err(_) => found.skipped += 1,
+                },
                 Ok(_) => {}
             }
         }
-        found
+        Ok(found)
     }
 
-    fn walk_skills(&self, base: &Path) -> Discovered {
+    fn walk_skills(&self, base: &Path) -> Result<Discovered, Fault> {
         let mut found = Discovered::default();
-        for name in visible_names(base) {
+        for name in visible_names(base)? {
             if self.inside(base, &base.join(&name)).is_ok_and(|path| !path.is_dir()) {
                 continue;
             }
@@ -135,7 +131,7 @@ impl Install {
                 Err(_) => found.skipped += 1,
             }
         }
-        found
+        Ok(found)
     }
 
     pub fn list_page(&self, scope: Scope, offset: usize) -> Result<Page<Source>, Fault> {
@@ -169,12 +165,12 @@ impl Install {
 }
 
 /// The names in `folder` but for dot-names, as JavaScript's `localeCompare` sorts Latin text.
-pub(super) fn visible_names(folder: &Path) -> Vec<String> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+pub(super) fn visible_names(folder: &Path) -> Result<Vec<String>, Fault> {
+    let entries = fs::list::entries(folder).map_err(|problem| Fault::unreadable(folder, problem))?;
+    let mut names: Vec<_> = entries.iter().map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
     names.retain(|name| !name.starts_with('.'));
     names.sort_by_cached_key(|name| collation_key(name));
-    names
+    Ok(names)
 }
 
 /// Base letters decide, then accents, then case with lower first.

@@ -1,10 +1,14 @@
-use std::fmt;
+//! Why a loader would refuse.
+
+use std::fmt::Display;
+use std::path::Path;
 
 use serde::Serialize;
 
 /// The class of a refusal. All but `unreadable` are refusals of the real loaders.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Code {
     BadSkillName,
     SkillMissing,
@@ -49,12 +53,6 @@ impl Code {
     }
 }
 
-impl fmt::Display for Code {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
 /// Why a loader would deliver nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
 #[error("{message} ({code})")]
@@ -63,4 +61,10 @@ pub struct Fault {
     pub code: Code,
     pub subject: Option<String>,
     pub message: String,
+}
+
+impl Fault {
+    pub(super) fn unreadable(path: &Path, why: impl Display) -> Self {
+        Code::Unreadable.because(format!("{}: {why}", path.display()))
+    }
 }

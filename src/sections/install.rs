@@ -5,9 +5,9 @@ use std::path::{Component, Path, PathBuf};
 
 use itertools::Itertools;
 
+use super::Fault;
 use super::discovery::visible_names;
 use super::markdown::Markdown;
-use super::{Code, Fault};
 use crate::fs::{self, Bytes, Links};
 use crate::home::{Home, real};
 
@@ -54,23 +54,31 @@ impl Install {
         PLACES.into_iter().flat_map(place).flatten().unique().collect()
     }
 
-    /// The installs that have system sources or a manifest. Plain skill folders are not installs.
+    /// The installs that may have system sources or a manifest. Plain skill folders are not installs.
     pub fn find(home: &Home) -> Vec<Self> {
         let anywhere = Self { root: PathBuf::new(), home: home.clone() };
         let roots = Self::places(home).into_iter().filter_map(|place| anywhere.resolve(&place)).unique();
-        let installs = roots.filter(|root| anywhere.is_within_reach(root)).map(|root| Self::at(&root, home));
-        installs.filter(|install| install.has_system() || !install.manifest_skills().is_empty()).collect()
+        let installs = roots.filter(|root| home.reaches(root)).map(|root| Self::at(&root, home));
+        installs
+            .filter(|install| {
+                install.has_system() || install.skill_names().is_err() || !install.manifest_skills().is_empty()
+            })
+            .collect()
     }
 
     pub fn has_system(&self) -> bool {
         self.resolve(&self.root.join("LIFEOS")).is_some_and(|path| path.is_dir())
     }
 
-    /// The names in `skills/` that have a manifest, sound or not.
+    /// The names in `skills/` that may have a manifest, sound or not. [`Self::check`] says if it cannot be listed.
     pub fn manifest_skills(&self) -> Vec<String> {
-        let mut names = self.resolve(&self.skills()).map(|skills| visible_names(&skills)).unwrap_or_default();
-        names.retain(|name| self.skill_folder(name).is_some_and(|it| it.join(MANIFEST).symlink_metadata().is_ok()));
+        let mut names = self.skill_names().unwrap_or_default();
+        names.retain(|name| self.skill_folder(name).is_some_and(|it| fs::list::may_exist(&it.join(MANIFEST))));
         names
+    }
+
+    pub fn skill_names(&self) -> Result<Vec<String>, Fault> {
+        self.resolve(&self.skills()).map_or(Ok(Vec::new()), |skills| visible_names(&skills))
     }
 
     pub(super) fn skills(&self) -> PathBuf {
@@ -84,7 +92,7 @@ impl Install {
 
     /// The real path of `path`, if it exists. In a copied home, absolute links are rebased on the way.
     pub(super) fn resolve(&self, path: &Path) -> Option<PathBuf> {
-        if !self.home.is_named() && !self.home.is_copy() {
+        if self.home.is_ours() {
             return path.canonicalize().ok();
         }
         let steps = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
@@ -116,33 +124,15 @@ impl Install {
         self.inside(base, path).and_then(|found| if found.is_file() { Ok(found) } else { Err(Stray::Escapes) })
     }
 
-    fn is_within_reach(&self, path: &Path) -> bool {
-        self.home.rebase(path).as_deref() == Some(path)
-    }
-
     /// Reads a file whose path is already real.
     pub(super) fn read(&self, path: &Path) -> Result<Bytes, Fault> {
-        let unreadable = |why: String| Code::Unreadable.because(format!("{}: {why}", path.display()));
-        if !self.is_within_reach(path) {
-            return Err(unreadable("lies outside the home under inspection".into()));
+        if !self.home.reaches(path) {
+            return Err(Fault::unreadable(path, "lies outside the home under inspection"));
         }
-        fs::read(path, Links::Refuse, FILE_LIMIT).map_err(|problem| unreadable(problem.to_string()))
+        fs::read(path, Links::Refuse, FILE_LIMIT).map_err(|problem| Fault::unreadable(path, problem))
     }
 
     pub(super) fn read_markdown(&self, path: &Path) -> Result<Markdown, Fault> {
         Ok(Markdown::parse(path.to_owned(), &self.read(path)?))
     }
-}
-
-/// `relative` under `base`, with `..` resolved in the text before any link is followed, as Node does.
-pub(super) fn join_lexically(base: &Path, relative: &str) -> PathBuf {
-    let mut path = base.to_owned();
-    for step in relative.split('/') {
-        match step {
-            "" | "." => {}
-            ".." => drop(path.pop()),
-            name => path.push(name),
-        }
-    }
-    path
 }

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Code, Fault};
+use crate::json::canonical::index_key;
 use crate::json::{Document, Kind, Node};
 
 /// How many ids of a cycle its message spells out.
@@ -95,8 +96,7 @@ impl Manifest {
             return IndexMap::new();
         };
         let mut entries: IndexMap<_, _> = object.members().map(|(id, node)| (id.decode().into_owned(), node)).collect();
-        let index = |id: &str| id.parse::<u32>().ok().filter(|index| index.to_string() == id);
-        entries.sort_by_cached_key(|id, _| index(id).unwrap_or(u32::MAX));
+        entries.sort_by_cached_key(|id, _| index_key(id.as_bytes()).unwrap_or(u32::MAX));
         entries
     }
 
@@ -159,7 +159,9 @@ impl Manifest {
         // The sections being visited, each with how many of its requirements were.
         let mut path = IndexMap::<usize, usize>::new();
         for start in starts.into_iter().filter_map(|id| self.sections.get_index_of(id)) {
-            path.extend((!is_done[start]).then_some((start, 0)));
+            if !is_done[start] {
+                path.insert(start, 0);
+            }
             while let Some((&current, visited)) = path.last_mut() {
                 let Some(id) = self.sections[current].requires.get(*visited) else {
                     is_done[current] = true;

@@ -145,7 +145,9 @@ impl Markdown {
             if (1..=6).contains(&(line.len() - rest.len())) {
                 heading = rest.strip_prefix(' ').unwrap_or(heading);
             }
-            hits.extend(needle.is_in(line).then(|| LineHit::new(index, heading, line)));
+            if needle.is_in(line) {
+                hits.push(LineHit::new(index, heading, line));
+            }
         }
         hits
     }
@@ -235,8 +237,9 @@ fn fence_of(line: &str) -> Option<(char, usize)> {
 
 fn heading_of(line: &str) -> Option<(usize, &str)> {
     let (level, rest) = leading_run(line, '#');
-    let text = rest.strip_prefix(is_space).filter(|_| (1..=6).contains(&level))?.trim_matches(is_space);
-    (!text.is_empty()).then(|| (level, text.trim_end_matches('#').trim_end_matches(is_space)))
+    let text = rest.strip_prefix(is_space)?.trim_matches(is_space);
+    let is_heading = (1..=6).contains(&level) && !text.is_empty();
+    is_heading.then(|| (level, text.trim_end_matches('#').trim_end_matches(is_space)))
 }
 
 #[cfg(test)]

@@ -6,10 +6,12 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::install::{MANIFEST, Stray, join_lexically};
+use super::install::{MANIFEST, Stray};
 use super::manifest::is_id;
 use super::markdown::{Markdown, Needle};
 use super::{Code, Extract, Fault, Install, Manifest, Section};
+use crate::fs;
+use crate::home::normal;
 
 #[derive(Debug)]
 pub struct Skill {
@@ -60,7 +62,9 @@ impl Install {
     }
 
     fn manifest_in(&self, directory: &Path) -> Result<PathBuf, Fault> {
-        self.inside(directory, &directory.join(MANIFEST)).map_err(|stray| match stray {
+        let path = directory.join(MANIFEST);
+        fs::list::metadata(&path).map_err(|problem| Fault::unreadable(&path, problem))?;
+        self.inside(directory, &path).map_err(|stray| match stray {
             Stray::Missing => Code::ManifestMissing.because("the skill has no Context.json, so it is only read whole"),
             Stray::Escapes => Code::ManifestEscapes.because("Context.json is a link that leads out of the skill"),
         })
@@ -70,12 +74,15 @@ impl Install {
 impl Skill {
     /// The real path of its `Context.json`, if the loader would get as far as reading it.
     pub fn manifest_path(&self) -> Option<PathBuf> {
-        self.directory.is_absolute().then(|| self.install.manifest_in(&self.directory).ok()).flatten()
+        if self.directory.is_absolute() { self.install.manifest_in(&self.directory).ok() } else { None }
     }
 
     /// The manifest, unless the loader would refuse it.
     pub fn accepted(&self) -> Result<&Manifest, Fault> {
-        self.manifest.faults.first().map_or(Ok(&self.manifest), |fault| Err(fault.clone()))
+        match self.manifest.faults.first() {
+            Some(fault) => Err(fault.clone()),
+            None => Ok(&self.manifest),
+        }
     }
 
     /// The text of the section at `index` in manifest order.
@@ -89,7 +96,8 @@ impl Skill {
         if name.starts_with('/') || !name.ends_with(".md") {
             return Err(Code::FileNotRelativeMd.about(name, format!("{name} must be a relative path ending in .md")));
         }
-        let path = self.install.file_inside(&self.directory, &join_lexically(&self.directory, name));
+        // As in Node, `..` is resolved in the text before any link is followed.
+        let path = self.install.file_inside(&self.directory, &normal(&self.directory.join(name)));
         let path = path.map_err(|stray| match stray {
             Stray::Missing => Code::FileMissing.about(name, format!("{name} does not exist")),
             Stray::Escapes => Code::FileEscapes.about(name, format!("{name} is not a regular file inside the skill")),

@@ -1,13 +1,14 @@
 //! The named sources of `SystemContext`: thirteen core files, `doc:` and `skill:`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::install::{MANIFEST, Stray, join_lexically};
+use super::install::{MANIFEST, Stray};
 use super::markdown::{Needle, is_space};
 use super::{Code, Extract, Fault, Install, LineHit, Scope};
+use crate::home::normal;
 
 const ALGORITHM: &str = "algorithm";
 const LATEST: &str = "LIFEOS/ALGORITHM/LATEST";
@@ -56,7 +57,11 @@ impl Install {
             ALGORITHM => self.source(id),
             _ => Ok(Source { id: id.to_owned(), path: self.root.join(place) }),
         };
-        let skills = self.discover(Scope::Skills).map(|found| found.sources).unwrap_or_default();
+        let skills = match self.discover(Scope::Skills) {
+            Ok(found) => found.sources,
+            Err(fault) if fault.code == Code::Unreadable => return Err(fault),
+            Err(_) => Vec::new(),
+        };
         CORE.iter().map(listed).chain(skills.into_iter().map(Ok)).collect()
     }
 
@@ -77,13 +82,16 @@ impl Install {
     }
 
     fn core_file(&self, place: &str) -> Result<PathBuf, Fault> {
-        let private = PRIVATE_FOLDERS.iter().filter_map(|folder| self.resolve(&self.root.join(folder)));
         let path = self.root.join(place);
-        let found = private
-            .fold(self.file_inside(&self.root, &path), |found, base| found.or_else(|_| self.file_inside(&base, &path)));
-        let is_markdown = |path: &Path| path.as_os_str().as_encoded_bytes().ends_with(b".md");
-        let found = found.and_then(|path| if is_markdown(&path) { Ok(path) } else { Err(Stray::Escapes) });
-        found.map_err(|stray| stray_source(stray, place))
+        let mut found = self.file_inside(&self.root, &path);
+        for base in PRIVATE_FOLDERS.iter().filter_map(|folder| self.resolve(&self.root.join(folder))) {
+            found = found.or_else(|_| self.file_inside(&base, &path));
+        }
+        match found {
+            Ok(path) if path.as_os_str().as_encoded_bytes().ends_with(b".md") => Ok(path),
+            Ok(_) => Err(stray_source(Stray::Escapes, place)),
+            Err(stray) => Err(stray_source(stray, place)),
+        }
     }
 
     fn algorithm(&self) -> Result<PathBuf, Fault> {
@@ -116,7 +124,7 @@ impl Install {
             return Err(Code::BadSourcePath.because(format!("\"{relative}\" must be a relative .md path without ..")));
         }
         let base = self.base(scope)?;
-        self.file_inside(&base, &join_lexically(&base, relative))
+        self.file_inside(&base, &normal(&base.join(relative)))
             .map_err(|stray| stray_source(stray, &format!("{}/{relative}", scope.folder())))
     }
 
@@ -140,7 +148,9 @@ impl Install {
         for id in ids {
             let source = self.source(id)?;
             let matches = self.read_markdown(&source.path)?.search_plainly(&needle);
-            hits.extend((!matches.is_empty()).then_some(SourceHits { source, matches }));
+            if !matches.is_empty() {
+                hits.push(SourceHits { source, matches });
+            }
         }
         Ok(hits)
     }

@@ -397,3 +397,19 @@ fn the_screen_refreshes_by_itself() {
     std::fs::remove_dir_all(sandbox.path(SKILL)).unwrap();
     terminal.wait_for_no("Release");
 }
+
+#[test]
+fn unlisted_reports_and_skills_and_unread_sessions_are_named() {
+    let sandbox = demo();
+    for folder in [format!("{ROOT}/sessions/responses"), ".claude/skills".to_owned()] {
+        std::fs::remove_dir_all(sandbox.path(&folder)).unwrap();
+        sandbox.write(folder, "");
+    }
+    assert_eq!(column(&run(&sandbox, "stores report").json()["reports"], "problem"), json!(["is not a directory"]));
+    let checked = run(&sandbox, "sections check");
+    assert_eq!((checked.code, column(&checked.json()["faults"], "error")), (1, json!(["unreadable"])));
+
+    std::fs::write(database(&sandbox, "sessions"), "not a database").unwrap();
+    let searched = run(&sandbox, "stores search rounding").json();
+    assert!(searched["stores"][0]["caveat"].as_str().unwrap().contains("sessions cannot be read"), "{searched}");
+}

@@ -44,7 +44,9 @@ impl Sandbox {
 
     pub fn terminal_running(&self, columns: u16, rows: u16, mut command: CommandBuilder) -> Terminal {
         command.env_clear();
-        self.environment().into_iter().for_each(|(name, value)| command.env(name, value));
+        for (name, value) in self.environment() {
+            command.env(name, value);
+        }
         command.cwd(self.path(""));
         let pair = native_pty_system().openpty(size(columns, rows)).unwrap();
         let child = pair.slave.spawn_command(command).unwrap();

@@ -107,6 +107,9 @@ fn list_skills(installs: &Installs, out: &mut Output) -> anyhow::Result<Answer> 
     installs.tell_if_none();
     let mut listed = Vec::new();
     for install in &installs.found {
+        if let Err(fault) = install.skill_names() {
+            tell(fault);
+        }
         let skills = install.manifest_skills().iter().map(|name| install.skill(name)).collect_vec();
         if out.wants_json() {
             listed.extend(skills.iter().map(|skill| {
@@ -252,7 +255,7 @@ fn check(installs: &Installs, names: &[String], out: &mut Output) -> anyhow::Res
     if names.is_empty() {
         installs.tell_if_none();
         for install in &installs.found {
-            findings.extend(install.check_system());
+            findings.extend(install.check());
             skills.extend(install.manifest_skills().iter().map(|name| install.skill(name)));
         }
     }

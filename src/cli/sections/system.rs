@@ -34,7 +34,7 @@ pub struct Target {
 impl Target {
     /// The page that was asked for, if the target is one of the two that have pages.
     fn page(&self) -> anyhow::Result<Option<(Scope, usize)>> {
-        let Some(scope) = self.source.as_deref().and_then(Scope::named) else {
+        let Some(scope) = self.source.as_deref().and_then(|name| name.parse::<Scope>().ok()) else {
             ensure!(self.offset.is_none(), "only docs and skills take an offset");
             return Ok(None);
         };

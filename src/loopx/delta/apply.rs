@@ -15,8 +15,9 @@ use crate::json::diff::{Members, members};
 use crate::json::{DEPTH_LIMIT, Document, Kind, Node, Pointer, Str, TooDeep, recurse};
 
 /// How a value of a rebuilt document got there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Origin {
     /// Spelled out in the delta.
     Sent,
@@ -26,17 +27,6 @@ pub enum Origin {
     Inherited,
     /// A container whose children have origins of their own.
     Edited,
-}
-
-impl Origin {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Sent => "sent",
-            Self::Copied => "copied",
-            Self::Inherited => "inherited",
-            Self::Edited => "edited",
-        }
-    }
 }
 
 /// A value of the rebuilt document that a node of the tree made.

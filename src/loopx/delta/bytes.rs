@@ -10,8 +10,9 @@ use super::{Envelope, Origin, Rebuilt};
 use crate::json::diff::{is_same_leaf, members};
 use crate::json::{Child, Kind, Node, SharedPointer, recurse};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Share {
     /// Sent values that differ from the base's at the same place.
     Changed,
@@ -26,16 +27,6 @@ pub enum Share {
 }
 
 impl Share {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Changed => "changed",
-            Self::Resent => "resent",
-            Self::Copies => "copies",
-            Self::Structure => "structure",
-            Self::Envelope => "envelope",
-        }
-    }
-
     pub fn label(self) -> &'static str {
         match self {
             Self::Changed => "changed values",

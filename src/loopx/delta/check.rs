@@ -14,8 +14,9 @@ use crate::json::{Document, Kind, Node, TooDeep};
 const SCOPE_KEYS: [&str; 7] =
     ["projection_version", "surface", "goal_id", "agent_id", "session_id", "context_epoch", "continuity_generation"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Verdict {
     Ok,
     BadEnvelope,
@@ -29,20 +30,6 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ok => "ok",
-            Self::BadEnvelope => "bad_envelope",
-            Self::Incompatible => "incompatible",
-            Self::BaseDigest => "base_digest",
-            Self::BadNode => "bad_node",
-            Self::BadReference => "bad_reference",
-            Self::TypeMismatch => "type_mismatch",
-            Self::BadIndex => "bad_index",
-            Self::TargetDigest => "target_digest",
-        }
-    }
-
     pub(super) fn because(self, detail: impl Into<String>) -> Stop {
         Stop::Fault(self, detail.into())
     }

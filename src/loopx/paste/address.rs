@@ -107,10 +107,15 @@ pub(super) fn from_text(text: &str, layers: usize) -> Option<Result<Address, Err
     // The inside of a JSON string, copied without its quotes. Within single quotes, `\"` may be the shell's own.
     let is_escaped = text.split_once("\\\"").is_some_and(|(before, _)| before.matches('\'').count() % 2 == 0);
     let escaped = || from_text(&serde_json::from_str::<String>(&format!("\"{text}\"")).ok()?, layers);
-    (text.starts_with('"').then(quoted).flatten())
-        .or_else(|| is_escaped.then(escaped).flatten())
-        .or_else(embedded)
-        .or_else(|| command::find(text, layers))
+    if text.starts_with('"')
+        && let Some(found) = quoted()
+    {
+        return Some(found);
+    }
+    if is_escaped && let Some(found) = escaped() {
+        return Some(found);
+    }
+    embedded().or_else(|| command::find(text, layers))
 }
 
 fn from_value(value: Node<'_>, layers: usize) -> Option<Result<Address, Error>> {

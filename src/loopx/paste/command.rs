@@ -130,7 +130,7 @@ fn parse_flags(words: &[String]) -> Result<Flags, Error> {
     while let Some(word) = words.next() {
         let name = word.strip_prefix("--").and_then(|rest| rest.split('=').next());
         let Some(flag) = parser.get_arguments().find(|flag| flag.get_long() == name) else { continue };
-        let value = (flag.get_action().takes_values() && !word.contains('=')).then(|| words.next()).flatten();
+        let value = if flag.get_action().takes_values() && !word.contains('=') { words.next() } else { None };
         known.push(value.map_or_else(|| word.clone(), |value| format!("{word}={value}")));
     }
     parser.try_get_matches_from(known).and_then(|matches| Flags::from_arg_matches(&matches)).map_err(|error| {

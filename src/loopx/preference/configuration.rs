@@ -130,8 +130,7 @@ impl Configuration {
         let namespaces = sources.iter().fold(Record::default(), |record, (name, text)| record.with_source(name, text));
         let rest = match self.root() {
             None => Record::default().with("schema_version", ENVELOPE_SCHEMA),
-            Some(root) => (root.members().filter(|(key, _)| !key.is(NAMESPACES)))
-                .fold(Record::default(), |record, (key, value)| record.with_node(&key.decode(), Some(value))),
+            root => Record::without(root, NAMESPACES),
         };
         Self::parse(rest.with_source(NAMESPACES, &namespaces.to_string()).file_text()?).map_err(Error::unwritable)
     }

@@ -214,7 +214,9 @@ impl Editor {
     /// Carries out `proposal`. If a LoopX worked before and does not after, the write is undone.
     pub fn apply(&self, proposal: &Proposal, announce: &mut dyn FnMut(Step)) -> Result<Receipt, Error> {
         let plan = &proposal.plan;
-        if let Some(reason) = self.read_only.as_ref().filter(|_| plan.action.writes()) {
+        if plan.action.writes()
+            && let Some(reason) = &self.read_only
+        {
             return Err(Error::Refused(format!("the preference is read-only here: {reason}")));
         }
         let mut working = Vec::new();
@@ -241,28 +243,34 @@ impl Editor {
 
     /// Takes back a write without losing what others have written since.
     fn undo(&self, done: &Plan, receipt: &Receipt) -> Result<&'static str, Error> {
-        let attempt = || {
-            let current = self.store.read()?;
-            let (plan, outcome) = if current.revision() == done.desired.revision() {
-                let plan = match &receipt.transaction {
-                    Some(id) => Plan::rollback(current, self.store.transaction(id)?),
-                    None => Plan::update(current, done.current.clone()),
-                };
-                (plan?, "The write was rolled back")
-            } else if current.changed_namespaces(&done.desired).iter().any(|name| name == NAMESPACE) {
-                return Ok("Someone else has changed the entry since, so it was left alone");
-            } else {
-                let prior = done.current.entry().map(Node::text);
-                let desired = prior.map_or_else(|| current.without_entry(), |entry| current.with_entry(&entry))?;
-                (
-                    Plan::update(current, desired)?,
-                    "The configuration had changed again, so our entry alone was reverted",
-                )
+        for _ in 0..REVERT_ATTEMPTS {
+            match self.undo_once(done, receipt) {
+                Err(Error::Stale) => {}
+                outcome => return outcome,
+            }
+        }
+        Err(Error::Stale)
+    }
+
+    fn undo_once(&self, done: &Plan, receipt: &Receipt) -> Result<&'static str, Error> {
+        let current = self.store.read()?;
+        if current.revision() == done.desired.revision() {
+            let plan = match &receipt.transaction {
+                Some(id) => Plan::rollback(current, self.store.transaction(id)?)?,
+                None => Plan::update(current, done.current.clone())?,
             };
-            self.store.execute(&plan, &mut |_| {}).map(|_| outcome)
+            self.store.execute(&plan, &mut |_| {})?;
+            return Ok("The write was rolled back");
+        }
+        if current.changed_namespaces(&done.desired).iter().any(|name| name == NAMESPACE) {
+            return Ok("Someone else has changed the entry since, so it was left alone");
+        }
+        let desired = match done.current.entry() {
+            Some(entry) => current.with_entry(&entry.text())?,
+            None => current.without_entry()?,
         };
-        let mut attempts = std::iter::repeat_with(attempt).take(REVERT_ATTEMPTS);
-        attempts.find(|outcome| *outcome != Err(Error::Stale)).unwrap_or(Err(Error::Stale))
+        self.store.execute(&Plan::update(current, desired)?, &mut |_| {})?;
+        Ok("The configuration had changed again, so our entry alone was reverted")
     }
 }
 
@@ -273,9 +281,8 @@ impl Judge<'_> {
         match installed.support {
             Support::Known(generation) => Ok(generation),
             Support::Lacking => Err(Error::Refused(format!(
-                "{installed} does not know `{NAMESPACE}`, and with that entry in its configuration \
-                 it stops every agent. \
-                 Upgrade LoopX first"
+                "{installed} does not know `{NAMESPACE}`, and with that entry in its configuration it stops every \
+                 agent. Upgrade LoopX first"
             ))),
             Support::Unknown => Err(Error::Refused(format!(
                 "{installed} takes only schemas that this ctxscope does not know. Use `loopx machine-config`"

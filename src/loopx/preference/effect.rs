@@ -44,8 +44,9 @@ pub enum Effect {
 }
 
 /// The layer that decides, highest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Source {
     Flag,
     Environment,
@@ -151,12 +152,6 @@ impl Effect {
             Self::Error => "an error",
             Self::Unknown => "unknown",
         }
-    }
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }
 

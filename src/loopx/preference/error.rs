@@ -21,9 +21,8 @@ pub enum Error {
     )]
     Stale,
     #[error(
-        "the rollback is blocked by a newer revision of the configuration. Roll back the later \
-         changes first, or set the \
-         value you want"
+        "the rollback is blocked by a newer revision of the configuration. Roll back the later changes first, or set \
+         the value you want"
     )]
     Blocked,
     #[error(
@@ -57,7 +56,9 @@ impl Error {
     /// The message, to stand on its own.
     pub fn sentence(&self) -> String {
         let mut message = format!("{self}.");
-        message.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+        if let Some(first) = message.get_mut(..1) {
+            first.make_ascii_uppercase();
+        }
         message
     }
 

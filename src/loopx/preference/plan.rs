@@ -1,7 +1,5 @@
 //! Plans: what a write would do, under the digest that LoopX would give it.
 
-use std::fmt;
-
 use serde::Serialize;
 use serde_json::json;
 
@@ -13,8 +11,9 @@ use super::store::STORE_REF;
 use super::value::Generation;
 use crate::digest::ValueDigest;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Action {
     Unchanged,
     Create,
@@ -52,12 +51,6 @@ impl Action {
             Revision::Absent => Self::Delete,
             Revision::Of(_) => Self::Restore,
         }
-    }
-}
-
-impl fmt::Display for Action {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }
 
@@ -119,8 +112,8 @@ impl Plan {
 
     pub(super) fn record_as(&self, schema: &str, status: &str) -> Record {
         let head = Record::of(json!({ "ok": true, "schema_version": schema, "status": status }));
-        let record = (self.identity.as_object().into_iter().flatten())
-            .fold(head, |record, (key, value)| record.with(key, value))
+        let record = head
+            .with_all(&self.identity)
             .with("plan_revision", self.revision)
             .with("writes_required", u8::from(self.action.writes()));
         if self.undoes.is_none() {

@@ -18,7 +18,8 @@ pub struct Proposal {
 }
 
 /// On what grounds a plan may be applied.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Clearance {
     /// It writes nothing, or only takes the entry out.
     NotNeeded,
@@ -110,22 +111,13 @@ impl Proposal {
 
     /// The plan as LoopX prints it, and on what grounds it may be applied.
     pub fn record(&self) -> Record {
-        self.plan.record().with("loopx_check", self.clearance.name())
+        self.plan.record().with("loopx_check", <&str>::from(&self.clearance))
     }
 }
 
 impl Clearance {
     pub fn is_doubtful(&self) -> bool {
         matches!(self, Self::Unconfirmed | Self::Unchecked)
-    }
-
-    fn name(&self) -> &'static str {
-        match self {
-            Self::NotNeeded => "not_needed",
-            Self::Confirmed(_) => "confirmed",
-            Self::Unconfirmed => "unconfirmed",
-            Self::Unchecked => "unchecked",
-        }
     }
 }
 

@@ -126,9 +126,7 @@ impl ReceiptFile {
         self.expect("transaction_ref", receipt_ref(id))?;
         self.expect("backup_ref", id.backup_ref())?;
         self.expect("defaults_ref", STORE_REF)?;
-        let covered = (self.content.root().into_iter().flat_map(Node::members))
-            .filter(|(key, _)| !key.is("receipt_revision"))
-            .fold(Record::default(), |record, (key, value)| record.with_node(&key.decode(), Some(value)));
+        let covered = Record::without(self.content.root(), "receipt_revision");
         let digest = covered.digest().map_err(|error| error.to_string())?;
         self.expect("receipt_revision", digest).map_err(|_| "its receipt was edited after it was written")?;
         self.parsed("applied_revision")

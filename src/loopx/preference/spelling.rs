@@ -18,8 +18,23 @@ pub struct Record {
 impl Record {
     /// The fields of a struct or map.
     pub fn of(fields: impl Serialize) -> Self {
-        let fields = serde_json::json!(fields);
-        fields.as_object().into_iter().flatten().fold(Self::default(), |record, (key, value)| record.with(key, value))
+        Self::default().with_all(fields)
+    }
+
+    pub(super) fn with_all(mut self, fields: impl Serialize) -> Self {
+        for (key, value) in serde_json::json!(fields).as_object().into_iter().flatten() {
+            self = self.with(key, value);
+        }
+        self
+    }
+
+    /// The members of `object` as they are spelled, but for `left_out`.
+    pub(super) fn without(object: Option<Node<'_>>, left_out: &str) -> Self {
+        let mut record = Self::default();
+        for (key, value) in object.into_iter().flat_map(Node::members).filter(|(key, _)| !key.is(left_out)) {
+            record = record.with_node(&key.decode(), Some(value));
+        }
+        record
     }
 
     pub fn with(self, key: &str, value: impl Serialize) -> Self {

@@ -76,7 +76,7 @@ impl Store {
                 self.root.display()
             ));
         }
-        let directory = Some(self.directory()).filter(|path| path.exists()).unwrap_or_else(|| self.root.clone());
+        let directory = if self.directory().exists() { self.directory() } else { self.root.clone() };
         fs::write::obstacle(&directory).map(|obstacle| format!("{} {obstacle}", directory.display()))
     }
 
@@ -84,7 +84,10 @@ impl Store {
     fn rival(&self, places: &Places) -> Option<PathBuf> {
         let by_default = Places::of_home(places.home.directory()?);
         let is_candidate = by_default.looked.iter().any(|path| real(path) == self.root);
-        let used = by_default.root().filter(|_| is_candidate && by_default.conflict.is_none())?;
+        if !is_candidate || by_default.conflict.is_some() {
+            return None;
+        }
+        let used = by_default.root()?;
         let has_state = used.path.read_dir().is_ok_and(|mut entries| entries.next().is_some());
         (has_state && real(&used.path) != self.root).then(|| used.path.clone())
     }

@@ -14,15 +14,17 @@ pub enum Schema {
     V1,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "snake_case")]
 pub enum Switch {
     On,
     Off,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "snake_case")]
 pub enum Delta {
     Auto,
     Off,
@@ -130,14 +132,19 @@ impl Generation {
         let schemas = entry.get("schema_versions")?;
         let takes = |schema| schemas.items().any(|listed| listed.deserialize::<Schema>().is_ok_and(|it| it == schema));
         let default = |key| entry.dig(&["configuration_template", key]).and_then(Node::string);
-        Some(match () {
-            () if takes(Schema::V1) => Self::TwoSwitches,
-            () if !takes(Schema::V0) => return None,
-            () if default(DELTA_KEY).is_some() => Self::DeltaSwitch,
-            () if default(ANTIGRAVITY_KEY).is_some() => Self::Antigravity,
-            () if default(MODE_KEY).is_some_and(|mode| mode == "on") => Self::DefaultOn,
-            () => Self::OptIn,
-        })
+        if takes(Schema::V1) {
+            Some(Self::TwoSwitches)
+        } else if !takes(Schema::V0) {
+            None
+        } else if default(DELTA_KEY).is_some() {
+            Some(Self::DeltaSwitch)
+        } else if default(ANTIGRAVITY_KEY).is_some() {
+            Some(Self::Antigravity)
+        } else if default(MODE_KEY).is_some_and(|mode| mode == "on") {
+            Some(Self::DefaultOn)
+        } else {
+            Some(Self::OptIn)
+        }
     }
 
     pub fn switches(self) -> &'static [&'static str] {
@@ -187,20 +194,8 @@ impl Generation {
             schema_version: self.newest_schema(),
             mode: requested.mode,
             delta_delivery: self.has(DELTA_KEY).then_some(requested.delta_or_mode()),
-            antigravity_mode: requested.antigravity.or(kept).filter(|_| self.has(ANTIGRAVITY_KEY)),
+            antigravity_mode: if self.has(ANTIGRAVITY_KEY) { requested.antigravity.or(kept) } else { None },
         })
-    }
-}
-
-impl fmt::Display for Switch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl fmt::Display for Delta {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }
 
@@ -208,8 +203,12 @@ impl fmt::Display for Delta {
 impl fmt::Display for Preference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.mode)?;
-        self.delta_delivery.iter().try_for_each(|delta| write!(f, ", delta {delta}"))?;
-        self.antigravity_mode.iter().try_for_each(|switch| write!(f, ", antigravity {switch}"))?;
+        if let Some(delta) = self.delta_delivery {
+            write!(f, ", delta {delta}")?;
+        }
+        if let Some(switch) = self.antigravity_mode {
+            write!(f, ", antigravity {switch}")?;
+        }
         f.write_str(if self.schema_version == Schema::V0 { " (v0)" } else { " (v1)" })
     }
 }

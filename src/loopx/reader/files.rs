@@ -57,10 +57,13 @@ fn refuse(class: Class, path: &Path, cause: impl std::fmt::Display) -> Refusal {
 /// `None` if it lies outside a copied home, or a linked directory leads out of one.
 pub fn real_place(written: &Path, home: &Home) -> Option<PathBuf> {
     let absolute = std::path::absolute(home.expand(written)).ok()?;
-    let is_in_place = |path: &PathBuf| home.rebase(path).as_ref() == Some(path);
     // Links come before `..` is resolved, as they do for the kernel.
-    let unmoved = Some(with_real_parent(&absolute)).filter(|path| !home.is_named() && is_in_place(path));
-    unmoved.or_else(|| Some(with_real_parent(&home.rebase(&absolute)?)).filter(is_in_place))
+    let unmoved = with_real_parent(&absolute);
+    if !home.is_named() && home.reaches(&unmoved) {
+        return Some(unmoved);
+    }
+    let moved = with_real_parent(&home.rebase(&absolute)?);
+    home.reaches(&moved).then_some(moved)
 }
 
 fn with_real_parent(path: &Path) -> PathBuf {
@@ -72,18 +75,17 @@ fn locate(written: &Path, home: &Home) -> Result<PathBuf, Refusal> {
 }
 
 fn read(path: &Path, if_link: Class, if_large: Class) -> Result<(Bytes, Metadata), Refusal> {
-    let opened = fs::open(path, Links::Refuse);
-    opened.and_then(|(file, metadata)| Ok((fs::read_opened(&file, &metadata, SIZE_LIMIT)?, metadata))).map_err(
-        |problem| {
-            let class = match problem {
-                Problem::Symlink => if_link,
-                Problem::TooLarge { .. } => if_large,
-                Problem::NotRegular(_) => Class::NotRegular,
-                Problem::Missing | Problem::Io(_) => Class::Unreadable,
-            };
-            refuse(class, path, problem)
-        },
-    )
+    let refusal = |problem| {
+        let class = match problem {
+            Problem::Symlink => if_link,
+            Problem::TooLarge { .. } => if_large,
+            Problem::NotRegular(_) => Class::NotRegular,
+            Problem::Missing | Problem::Io(_) => Class::Unreadable,
+        };
+        refuse(class, path, problem)
+    };
+    let (file, metadata) = fs::open(path, Links::Refuse).map_err(refusal)?;
+    Ok((fs::read_opened(&file, &metadata, SIZE_LIMIT).map_err(refusal)?, metadata))
 }
 
 /// Offsets count the file's own bytes, so here, as in LoopX, only plain UTF-8 will do.

@@ -86,13 +86,12 @@ impl<'a> Read<'a> {
 
     fn page(&self) -> Result<String, Refusal> {
         let view = self.view()?;
-        let by_reference = self.reference.as_ref().filter(|_| view.is_none() || self.pin().is_some());
-        let cursor = match by_reference {
-            Some(Reference { path, sidecar }) => Cursor {
+        let cursor = match &self.reference {
+            Some(Reference { path, sidecar }) if view.is_none() || sidecar.pin.is_some() => Cursor {
                 naming: Naming::Reference { path, is_route_bound: sidecar.is_route_bound },
                 ..self.cursor(None)
             },
-            None => Cursor {
+            _ => Cursor {
                 selection_sha256: view.as_ref().map(|view| view.sha256),
                 ..self.cursor(view.as_ref().map(|view| &view.selection))
             },

@@ -90,8 +90,10 @@ impl Body<'_> {
             Naming::Reference { path, is_route_bound } => (Some(path), is_route_bound),
             Naming::Capture(..) => (None, false),
         };
-        let pinned_in = reference.filter(|_| self.view.is_some());
-        let spelled_view = self.view.filter(|_| pinned_in.is_none());
+        let (pinned_in, spelled_view) = match (reference, self.view) {
+            (Some(path), Some(_)) => (Some(path), None),
+            (_, view) => (None, view),
+        };
         let opens_a_file = offset == 0 && (self.cursor.window.budget.is_some() || self.is_looked_up);
         let advice = if self.view.is_some() { Some(VIEW_ADVICE) } else { opens_a_file.then_some(FILE_ADVICE) };
         let page = Page {
@@ -107,7 +109,7 @@ impl Body<'_> {
             selected_pointers: spelled_view.map(|(selection, _)| selection.pointers.as_slice()),
             list_fields: self.view.is_some_and(|(selection, _)| selection.shape != Shape::Values),
             read_instruction: if is_terse { next_offset.is_none().then_some("This is the last page.") } else { advice },
-            reference_file: pinned_in.filter(|_| !is_terse).map(|path| path.to_string_lossy()),
+            reference_file: if is_terse { None } else { pinned_in.map(|path| path.to_string_lossy()) },
             next_command: next_offset.map(|offset| self.cursor.command(offset)),
         };
         // Strings and numbers always serialize.

@@ -137,7 +137,7 @@ impl Link {
     }
 
     fn of_command(text: &str) -> Option<Self> {
-        (text.contains(" quota ") || text.starts_with("cat -- ")).then(|| Self::of_text(text))?
+        if text.contains(" quota ") || text.starts_with("cat -- ") { Self::of_text(text) } else { None }
     }
 
     fn of_text(text: &str) -> Option<Self> {

@@ -124,7 +124,9 @@ fn cited<'a>(change: &Change<'a>) -> Option<Subject<'a>> {
 fn ids_in(node: Node<'_>, is_list: bool) -> Ids {
     fn collect(node: Node<'_>, is_list: bool, ids: &mut Ids) {
         for child in node.children() {
-            ids.extend(is_list.then(|| child.value.get("id")).flatten().map(spelled));
+            if is_list && let Some(id) = child.value.get("id") {
+                ids.insert(spelled(id));
+            }
             let is_list = child.key.is_some_and(|key| LISTS.iter().any(|list| key.is(list)));
             recurse(|| collect(child.value, is_list, ids));
         }

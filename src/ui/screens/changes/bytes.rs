@@ -41,7 +41,7 @@ impl BytesView {
         let (base, delivery) = files.read()?;
         let checked = check(base.root(), None, delivery.root())?;
         let (Verdict::Ok, Some(rebuilt)) = (checked.verdict, checked.rebuilt) else {
-            anyhow::bail!("✗ {}: {}.", checked.verdict.name(), checked.detail);
+            anyhow::bail!("✗ {}: {}.", checked.verdict, checked.detail);
         };
         let breakdown = Breakdown::of(base.root(), delivery.root(), &rebuilt);
         let mut view = Self {
@@ -96,7 +96,7 @@ impl BytesView {
             let cost = &costs[at];
             Line::from(vec![
                 theme.span(Role::Text, format!("{:>7}  ", Size(cost.bytes as u64))),
-                theme.span(role(cost.share), pad(cost.share.name(), 9)),
+                theme.span(role(cost.share), pad(cost.share.into(), 9)),
                 theme.span(Role::Key, text::clip_start(&cost.pointer.to_string(), cells.saturating_sub(18))),
             ])
         });
@@ -173,12 +173,12 @@ impl Pane for BytesView {
 
 fn mark(theme: &Theme, rebuilt: &Rebuilt, breakdown: &Breakdown, node: Node<'_>) -> Span<'static> {
     let origin = rebuilt.origin(node).0;
-    let (role, word) = match origin {
-        Origin::Sent if breakdown.is_resent(node) => (role(Share::Resent), Share::Resent.name()),
-        Origin::Sent => (role(Share::Changed), origin.name()),
-        Origin::Copied => (role(Share::Copies), origin.name()),
-        Origin::Edited => (Role::Text, origin.name()),
-        Origin::Inherited => (Role::Dim, origin.name()),
+    let (role, word): (_, &str) = match origin {
+        Origin::Sent if breakdown.is_resent(node) => (role(Share::Resent), Share::Resent.into()),
+        Origin::Sent => (role(Share::Changed), origin.into()),
+        Origin::Copied => (role(Share::Copies), origin.into()),
+        Origin::Edited => (Role::Text, origin.into()),
+        Origin::Inherited => (Role::Dim, origin.into()),
     };
     theme.span(role, format!("  {word}"))
 }

@@ -194,7 +194,7 @@ fn add_install(rows: &mut Rows, install: &Arc<Install>) {
         costed(Row::new(id, Item::System(install.clone(), id.to_owned())), bytes)
     };
     let heading = Row::new("System sources", Item::Install(install.clone())).in_role(Role::Accent);
-    rows.nest(faulted(heading, install.check_system().len()), |rows| {
+    rows.nest(faulted(heading, install.check().len()), |rows| {
         rows.extend(Install::core_ids().map(system_row));
         for (label, scope) in [("Documents", Scope::Docs), ("Skill entries", Scope::Skills)] {
             match install.discover(scope) {

@@ -181,7 +181,7 @@ impl Describer {
         self.detail.field("manifests", Role::Text, install.manifest_skills().len());
         self.detail.field("shown", Role::Dim, "what a load would deliver now; the loaders keep no log");
         self.detail.offer_command(["sections", "check", "--root", &install.root.to_string_lossy()]);
-        install.check_system().iter().for_each(|finding| self.finding(finding));
+        install.check().iter().for_each(|finding| self.finding(finding));
     }
 
     fn skill(&mut self, install: &Install, skill: &Skill) {
