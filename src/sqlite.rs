@@ -17,7 +17,7 @@ use crate::fs::{self, Problem, Stamp};
 /// Rows per statement.
 pub(crate) const BATCH: usize = 256;
 const ATTEMPTS: usize = 6;
-const PATIENCE: Duration = Duration::from_secs(2);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}: {cause}", .path.display())]
@@ -102,7 +102,7 @@ impl Database {
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         // A store has no views, and one in a foreign file could run for ever.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false)?;
-        connection.busy_timeout(PATIENCE)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
         if access == Access::Unlocked {
             connection.pragma_update(None, "locking_mode", "EXCLUSIVE")?;
         }

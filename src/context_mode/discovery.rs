@@ -93,7 +93,7 @@ impl Root {
         let workspaces = folders.iter().map(|folder| folder.join(WORKSPACE_FOLDER)).filter(|path| path.is_dir());
         roots.extend(workspaces.sorted().dedup().map(|path| Self::open(path, Host::Workspace, &home)));
         let mut roots = roots.into_iter().unique_by(|root| root.path.clone()).collect_vec();
-        project::name_the_rest(&mut roots, &folders);
+        project::identify_by_folder(&mut roots, &folders);
         roots
     }
 
@@ -118,7 +118,7 @@ impl Root {
     }
 
     fn open(path: PathBuf, host: Host, home: &Home) -> Self {
-        let problem = why_unread(&path, host, home);
+        let problem = root_problem(&path, host, home);
         let mut root = Self { path, host, stores: Vec::new(), problem };
         if root.problem.is_none() {
             root.stores = Store::all_in(&root, home);
@@ -139,7 +139,7 @@ impl Root {
     }
 }
 
-fn why_unread(root: &Path, host: Host, home: &Home) -> Option<String> {
+fn root_problem(root: &Path, host: Host, home: &Home) -> Option<String> {
     if host == Host::Workspace && real(root) != root {
         return Some("is reached through a symbolic link, which Gestalt refuses".into());
     }

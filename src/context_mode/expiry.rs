@@ -14,7 +14,7 @@ const LOG_KEPT: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "code")]
-pub enum Threat {
+pub enum Expiry {
     #[serde(rename = "old_log")]
     Log { since: Timestamp },
     #[serde(rename = "old_store")]
@@ -24,27 +24,27 @@ pub enum Threat {
 }
 
 impl Store {
-    pub fn threats(&self, sources: &[Source], now: Timestamp) -> Vec<Threat> {
+    pub fn expiries(&self, sources: &[Source], now: Timestamp) -> Vec<Expiry> {
         let Some(files) = self.content.as_ref().and_then(|content| content.files().ok()) else { return Vec::new() };
         let is_due = |since: &Timestamp| now.duration_since(*since) > KEPT - NOTICE;
-        let mut threats = Vec::new();
+        let mut expiries = Vec::new();
         if let Some(log) = files.log
             && now.duration_since(log.modified()) > LOG_KEPT
         {
-            threats.push(Threat::Log { since: log.modified() });
+            expiries.push(Expiry::Log { since: log.modified() });
         }
         if is_due(&files.main.modified()) {
-            threats.push(Threat::Store { since: files.main.modified() });
+            expiries.push(Expiry::Store { since: files.main.modified() });
         }
         let old: Vec<_> = sources.iter().filter_map(|source| source.indexed_at).filter(is_due).collect();
         if let Some(&since) = old.iter().min() {
-            threats.push(Threat::Sources { since, count: old.len() });
+            expiries.push(Expiry::Sources { since, count: old.len() });
         }
-        threats
+        expiries
     }
 }
 
-impl fmt::Display for Threat {
+impl fmt::Display for Expiry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let old = |since| age(since, Timestamp::now());
         match *self {

@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use counters::CountersFile;
 pub(crate) use discovery::Host;
 pub use discovery::Root;
-pub(crate) use expiry::Threat;
+pub(crate) use expiry::Expiry;
 pub(crate) use measurements::{Coverage, Measurements};
 pub(crate) use paging::{BUDGETS, DEFAULT_BUDGET, Page};
 pub(crate) use reports::{ProblemKind, Report, ReportFile, Summary};

@@ -63,7 +63,7 @@ fn differing_prefixes<'a>(one: &'a Path, other: &'a Path) -> (&'a Path, &'a Path
 }
 
 /// Names stores that record no path, by trying `folders` as the other stores would have spelled them.
-pub(super) fn name_the_rest(roots: &mut [Root], folders: &[PathBuf]) {
+pub(super) fn identify_by_folder(roots: &mut [Root], folders: &[PathBuf]) {
     let (named, unnamed): (Vec<_>, Vec<_>) =
         roots.iter_mut().flat_map(|root| &mut root.stores).partition(|store| store.project.is_some());
     if unnamed.is_empty() {

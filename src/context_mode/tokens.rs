@@ -83,7 +83,7 @@ struct Sample {
 }
 
 /// What one transcript has reported so far.
-struct Reporter {
+struct SourceState {
     role: Role,
     scope: Scope,
     captures: HashSet<String>,
@@ -112,21 +112,21 @@ impl Tokens {
         let mut tokens = Self { samples: data.len(), lost_events, ..Self::default() };
         let time = |sample: &Option<Sample>| sample.as_ref().and_then(|it| it.observed_at_ms).unwrap_or(f64::INFINITY);
         let samples = data.iter().map(|data| serde_json::from_str(data).ok());
-        let mut reporters = HashMap::default();
+        let mut sources = HashMap::default();
         for sample in samples.sorted_by(|one, other| time(one).total_cmp(&time(other))) {
-            if let Err(why) = sample.ok_or(Rejection::Malformed).and_then(|it| tokens.take(it, &mut reporters)) {
+            if let Err(why) = sample.ok_or(Rejection::Malformed).and_then(|it| tokens.take(it, &mut sources)) {
                 *tokens.rejected.entry(why).or_default() += 1;
             }
         }
-        for reporter in reporters.into_values().filter(|reporter| !reporter.pending.is_empty()) {
-            tokens.gaps.entry(reporter.role).or_default().extend(reporter.pending);
+        for source in sources.into_values().filter(|source| !source.pending.is_empty()) {
+            tokens.gaps.entry(source.role).or_default().extend(source.pending);
         }
         tokens.coverage = if tokens.doubts().is_empty() { Coverage::Complete } else { Coverage::Partial };
         tokens
     }
 
-    fn take(&mut self, sample: Sample, reporters: &mut HashMap<String, Reporter>) -> Result<(), Rejection> {
-        let known = reporters.get(&sample.source_id);
+    fn take(&mut self, sample: Sample, sources: &mut HashMap<String, SourceState>) -> Result<(), Rejection> {
+        let known = sources.get(&sample.source_id);
         if known.is_some_and(|known| known.captures.contains(&sample.capture_id)) {
             return Err(Rejection::Repeated);
         }
@@ -135,34 +135,34 @@ impl Tokens {
             return Err(Rejection::ChangedRoleOrScope);
         }
         let values = sample.values()?;
-        let reporter = reporters.entry(sample.source_id).or_insert_with(|| Reporter {
+        let source = sources.entry(sample.source_id).or_insert_with(|| SourceState {
             role: sample.role,
             scope: sample.scope,
             captures: HashSet::default(),
             last: BTreeMap::new(),
             pending: BTreeSet::new(),
         });
-        reporter.captures.insert(sample.capture_id);
+        source.captures.insert(sample.capture_id);
         for (counter, _) in COUNTERS {
-            self.count(reporter, counter, values.get(&counter).copied());
+            self.count(source, counter, values.get(&counter).copied());
         }
         Ok(())
     }
 
-    fn count(&mut self, reporter: &mut Reporter, counter: Counter, value: Option<u64>) {
+    fn count(&mut self, source: &mut SourceState, counter: Counter, value: Option<u64>) {
         let Some(value) = value else {
-            reporter.pending.insert(counter);
+            source.pending.insert(counter);
             return;
         };
-        let is_cumulative = reporter.scope == Scope::SourceCumulative;
-        let last = if is_cumulative { reporter.last.insert(counter, value).unwrap_or(0) } else { 0 };
+        let is_cumulative = source.scope == Scope::SourceCumulative;
+        let last = if is_cumulative { source.last.insert(counter, value).unwrap_or(0) } else { 0 };
         let was_reset = value < last;
         self.counter_resets += usize::from(was_reset);
         // Only a running total that was not reset makes up for the samples that left it out.
-        if reporter.pending.remove(&counter) && (was_reset || !is_cumulative) {
-            self.gaps.entry(reporter.role).or_default().insert(counter);
+        if source.pending.remove(&counter) && (was_reset || !is_cumulative) {
+            self.gaps.entry(source.role).or_default().insert(counter);
         }
-        let total = self.at_least.entry(reporter.role).or_default().entry(counter).or_default();
+        let total = self.at_least.entry(source.role).or_default().entry(counter).or_default();
         *total = total.saturating_add(if was_reset { value } else { value - last });
     }
 

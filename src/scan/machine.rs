@@ -131,7 +131,7 @@ fn read_preference(root: &Root) -> Preference {
     let saved = configuration.as_ref().map_or_else(|why| Saved::Unreadable(why.clone()), Configuration::saved);
     let problem = match &saved {
         Saved::Invalid(why) | Saved::Unreadable(why) => Some(why.clone()),
-        Saved::Value(_) | Saved::Nothing => configuration.as_ref().ok().and_then(Configuration::flaw),
+        Saved::Value(_) | Saved::Nothing => configuration.as_ref().ok().and_then(Configuration::problem),
     };
     let written = store.path().metadata().ok().map(|metadata| Stamp::of(&metadata).modified());
     let revision = configuration.as_ref().ok().map(Configuration::revision);

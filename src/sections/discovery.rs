@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashSet;
 use serde::Serialize;
 
-use super::markdown::Needle;
+use super::markdown::Query;
 use super::{Code, Fault, Install, LineHit, SectionHit, Source};
 use crate::fs;
 
@@ -142,7 +142,7 @@ impl Install {
     }
 
     pub fn search_page(&self, query: &str, scope: Scope, offset: usize) -> Result<Page<Found>, Fault> {
-        let needle = Needle::new(query)?;
+        let wanted = Query::new(query)?;
         let Discovered { sources, skipped } = self.discover(scope)?;
         let mut page = Page::new(scope, offset, skipped);
         for source in sources {
@@ -151,7 +151,7 @@ impl Install {
                     hits.into_iter().map(|hit| Found::Section { source: source.id.clone(), hit }).collect()
                 }),
                 None => self.read_markdown(&source.path).map(|file| {
-                    let hits = file.search(&needle, &source.id);
+                    let hits = file.search(&wanted, &source.id);
                     hits.into_iter().map(|hit| Found::Line { source: source.clone(), hit }).collect()
                 }),
             };

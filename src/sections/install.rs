@@ -35,7 +35,7 @@ pub struct Install {
 
 /// Why a path is not the file or folder that was wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Stray {
+pub(super) enum PathProblem {
     Missing,
     Escapes,
 }
@@ -114,14 +114,14 @@ impl Install {
     }
 
     /// The real path of `path`, which must lie strictly inside the real folder `base`.
-    pub(super) fn inside(&self, base: &Path, path: &Path) -> Result<PathBuf, Stray> {
-        let found = self.resolve(path).ok_or(Stray::Missing)?;
-        if found != base && found.starts_with(base) { Ok(found) } else { Err(Stray::Escapes) }
+    pub(super) fn inside(&self, base: &Path, path: &Path) -> Result<PathBuf, PathProblem> {
+        let found = self.resolve(path).ok_or(PathProblem::Missing)?;
+        if found != base && found.starts_with(base) { Ok(found) } else { Err(PathProblem::Escapes) }
     }
 
     /// Like [`Self::inside`], for a regular file.
-    pub(super) fn file_inside(&self, base: &Path, path: &Path) -> Result<PathBuf, Stray> {
-        self.inside(base, path).and_then(|found| if found.is_file() { Ok(found) } else { Err(Stray::Escapes) })
+    pub(super) fn file_inside(&self, base: &Path, path: &Path) -> Result<PathBuf, PathProblem> {
+        self.inside(base, path).and_then(|found| if found.is_file() { Ok(found) } else { Err(PathProblem::Escapes) })
     }
 
     /// Reads a file whose path is already real.

@@ -54,7 +54,7 @@ pub struct LineHit {
 }
 
 /// A case-insensitive substring that is not blank.
-pub(super) struct Needle(String);
+pub(super) struct Query(String);
 
 impl Markdown {
     /// A byte order mark stays in the text, because the loaders leave it there.
@@ -137,7 +137,7 @@ impl Markdown {
     }
 
     /// The search of named sources, which has its own cruder idea of lines and headings.
-    pub fn search_plainly(&self, needle: &Needle) -> Vec<LineHit> {
+    pub fn search_plainly(&self, wanted: &Query) -> Vec<LineHit> {
         let mut heading = "";
         let mut hits = Vec::new();
         for (index, line) in self.text.split('\n').enumerate() {
@@ -145,7 +145,7 @@ impl Markdown {
             if (1..=6).contains(&(line.len() - rest.len())) {
                 heading = rest.strip_prefix(' ').unwrap_or(heading);
             }
-            if needle.is_in(line) {
+            if wanted.is_in(line) {
                 hits.push(LineHit::new(index, heading, line));
             }
         }
@@ -153,9 +153,9 @@ impl Markdown {
     }
 
     /// The search of discovery, where the first line also stands for the source's id.
-    pub fn search(&self, needle: &Needle, id: &str) -> Vec<LineHit> {
+    pub fn search(&self, wanted: &Query, id: &str) -> Vec<LineHit> {
         let lines = self.lines.iter().map(|line| &self.text[line.clone()]).enumerate();
-        let found = lines.filter(|(index, line)| needle.is_in(line) || (*index == 0 && needle.is_in(id)));
+        let found = lines.filter(|(index, line)| wanted.is_in(line) || (*index == 0 && wanted.is_in(id)));
         let heading_at = |index| self.headings[..self.headings.partition_point(|it| it.line <= index)].last();
         found.map(|(index, line)| LineHit::new(index, heading_at(index).map_or("", |it| &it.name), line)).collect()
     }
@@ -178,7 +178,7 @@ impl LineHit {
     }
 }
 
-impl Needle {
+impl Query {
     pub fn new(query: &str) -> Result<Self, Fault> {
         if query.chars().all(is_space) {
             return Err(Code::EmptyQuery.because("the query is blank; give some text to look for"));

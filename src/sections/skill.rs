@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::install::{MANIFEST, Stray};
+use super::install::{MANIFEST, PathProblem};
 use super::manifest::is_id;
-use super::markdown::{Markdown, Needle};
+use super::markdown::{Markdown, Query};
 use super::{Code, Extract, Fault, Install, Manifest, Section};
 use crate::fs;
 use crate::home::normal;
@@ -54,7 +54,7 @@ impl Install {
         let skills = self.resolve(&self.skills()).unwrap_or_else(|| self.skills());
         match self.inside(&skills, &skills.join(name)) {
             Ok(directory) if directory.is_dir() => Ok(directory),
-            Err(Stray::Missing) => {
+            Err(PathProblem::Missing) => {
                 Err(Code::SkillMissing.about(name, format!("there is no skill {name} in {}", skills.display())))
             }
             _ => Err(Code::SkillEscapes.about(name, format!("skills/{name} does not lead to a folder inside skills/"))),
@@ -64,9 +64,11 @@ impl Install {
     fn manifest_in(&self, directory: &Path) -> Result<PathBuf, Fault> {
         let path = directory.join(MANIFEST);
         fs::list::metadata(&path).map_err(|problem| Fault::unreadable(&path, problem))?;
-        self.inside(directory, &path).map_err(|stray| match stray {
-            Stray::Missing => Code::ManifestMissing.because("the skill has no Context.json, so it is only read whole"),
-            Stray::Escapes => Code::ManifestEscapes.because("Context.json is a link that leads out of the skill"),
+        self.inside(directory, &path).map_err(|problem| match problem {
+            PathProblem::Missing => {
+                Code::ManifestMissing.because("the skill has no Context.json, so it is only read whole")
+            }
+            PathProblem::Escapes => Code::ManifestEscapes.because("Context.json is a link that leads out of the skill"),
         })
     }
 }
@@ -98,9 +100,11 @@ impl Skill {
         }
         // As in Node, `..` is resolved in the text before any link is followed.
         let path = self.install.file_inside(&self.directory, &normal(&self.directory.join(name)));
-        let path = path.map_err(|stray| match stray {
-            Stray::Missing => Code::FileMissing.about(name, format!("{name} does not exist")),
-            Stray::Escapes => Code::FileEscapes.about(name, format!("{name} is not a regular file inside the skill")),
+        let path = path.map_err(|problem| match problem {
+            PathProblem::Missing => Code::FileMissing.about(name, format!("{name} does not exist")),
+            PathProblem::Escapes => {
+                Code::FileEscapes.about(name, format!("{name} is not a regular file inside the skill"))
+            }
         })?;
         let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
         if !files.contains_key(&path) {
@@ -112,13 +116,13 @@ impl Skill {
     /// The sections whose id, heading or text holds `query`. One broken section fails the search.
     pub fn search(&self, query: &str) -> Result<Vec<SectionHit>, Fault> {
         let manifest = self.accepted()?;
-        let needle = Needle::new(query)?;
+        let wanted = Query::new(query)?;
         let mut hits = Vec::new();
         for (index, section) in manifest.sections.values().enumerate() {
             let heading = section.heading.as_deref().unwrap_or_default();
             let text = format!("{}\n{heading}\n{}", section.id, self.extract(index)?.content());
-            if needle.is_in(&text) {
-                hits.push(SectionHit { section: section.clone(), excerpt: needle.excerpt(&text) });
+            if wanted.is_in(&text) {
+                hits.push(SectionHit { section: section.clone(), excerpt: wanted.excerpt(&text) });
             }
         }
         Ok(hits)

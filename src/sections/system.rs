@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::install::{MANIFEST, Stray};
-use super::markdown::{Needle, is_space};
+use super::install::{MANIFEST, PathProblem};
+use super::markdown::{Query, is_space};
 use super::{Code, Extract, Fault, Install, LineHit, Scope};
 use crate::home::normal;
 
@@ -89,15 +89,15 @@ impl Install {
         }
         match found {
             Ok(path) if path.as_os_str().as_encoded_bytes().ends_with(b".md") => Ok(path),
-            Ok(_) => Err(stray_source(Stray::Escapes, place)),
-            Err(stray) => Err(stray_source(stray, place)),
+            Ok(_) => Err(source_fault(PathProblem::Escapes, place)),
+            Err(problem) => Err(source_fault(problem, place)),
         }
     }
 
     fn algorithm(&self) -> Result<PathBuf, Fault> {
-        let pointer = self.file_inside(&self.root, &self.root.join(LATEST)).map_err(|stray| match stray {
-            Stray::Missing => stray_source(stray, LATEST),
-            Stray::Escapes => Code::PointerEscapes.because(format!("{LATEST} is not a file inside the install")),
+        let pointer = self.file_inside(&self.root, &self.root.join(LATEST)).map_err(|problem| match problem {
+            PathProblem::Missing => source_fault(problem, LATEST),
+            PathProblem::Escapes => Code::PointerEscapes.because(format!("{LATEST} is not a file inside the install")),
         })?;
         let text = String::from_utf8_lossy(&self.read(&pointer)?).into_owned();
         let version = text.trim_matches(is_space);
@@ -108,14 +108,14 @@ impl Install {
         }
         let place = format!("LIFEOS/ALGORITHM/v{version}.md");
         self.file_inside(&self.root, &self.root.join(&place))
-            .map_err(|stray| stray_source(stray, &format!("{place}, which LATEST names,")))
+            .map_err(|problem| source_fault(problem, &format!("{place}, which LATEST names,")))
     }
 
     /// The real folder of a scope.
     pub(super) fn base(&self, scope: Scope) -> Result<PathBuf, Fault> {
-        self.inside(&self.root, &self.root.join(scope.folder())).map_err(|stray| match stray {
-            Stray::Missing => stray_source(stray, scope.folder()),
-            Stray::Escapes => Code::BaseEscapes.because(format!("{} leads out of the install", scope.folder())),
+        self.inside(&self.root, &self.root.join(scope.folder())).map_err(|problem| match problem {
+            PathProblem::Missing => source_fault(problem, scope.folder()),
+            PathProblem::Escapes => Code::BaseEscapes.because(format!("{} leads out of the install", scope.folder())),
         })
     }
 
@@ -125,7 +125,7 @@ impl Install {
         }
         let base = self.base(scope)?;
         self.file_inside(&base, &normal(&base.join(relative)))
-            .map_err(|stray| stray_source(stray, &format!("{}/{relative}", scope.folder())))
+            .map_err(|problem| source_fault(problem, &format!("{}/{relative}", scope.folder())))
     }
 
     pub fn headings(&self, source: &Source) -> Result<Vec<String>, Fault> {
@@ -143,11 +143,11 @@ impl Install {
 
     /// The matching lines of the sources `ids`. One bad source fails it all.
     pub fn search_sources(&self, query: &str, ids: &[&str]) -> Result<Vec<SourceHits>, Fault> {
-        let needle = Needle::new(query)?;
+        let wanted = Query::new(query)?;
         let mut hits = Vec::new();
         for id in ids {
             let source = self.source(id)?;
-            let matches = self.read_markdown(&source.path)?.search_plainly(&needle);
+            let matches = self.read_markdown(&source.path)?.search_plainly(&wanted);
             if !matches.is_empty() {
                 hits.push(SourceHits { source, matches });
             }
@@ -156,9 +156,11 @@ impl Install {
     }
 }
 
-fn stray_source(stray: Stray, place: &str) -> Fault {
-    match stray {
-        Stray::Missing => Code::SourceMissing.because(format!("{place} does not exist")),
-        Stray::Escapes => Code::SourceEscapes.because(format!("{place} is not a Markdown file inside its own folder")),
+fn source_fault(problem: PathProblem, place: &str) -> Fault {
+    match problem {
+        PathProblem::Missing => Code::SourceMissing.because(format!("{place} does not exist")),
+        PathProblem::Escapes => {
+            Code::SourceEscapes.because(format!("{place} is not a Markdown file inside its own folder"))
+        }
     }
 }

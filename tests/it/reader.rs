@@ -362,7 +362,7 @@ fn damaged_pastes_never_panic_and_quoting_never_changes_a_word() {
         assert!(Address::parse(&damaged).err().is_none_or(|error| !error.to_string().is_empty()));
         let place = format!("{}{}", rng.choice(["$", "$.", "#", "#/", "/", "$["]).unwrap(), random_text(rng));
         let document = Document::parse(random_value(rng, 2).to_string()).unwrap();
-        assert!(document.root().select(&reference::land(document.root(), &place).0).is_ok(), "{seed}");
+        assert!(document.root().select(&reference::nearest_place(document.root(), &place).0).is_ok(), "{seed}");
     }
 }
 

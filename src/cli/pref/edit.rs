@@ -139,9 +139,9 @@ fn print_preview(editor: &Editor, proposal: &Proposal, out: &mut Output) -> io::
     if !proposal.plan.action.writes() {
         return Ok(());
     }
-    let glance = || editor.referee.clone().with_patience(GLANCE).probe().support();
+    let glance = || editor.referee.clone().with_timeout(GLANCE).probe().support();
     let support = editor.referee.known().map_or_else(glance, Probe::support);
-    let rows = proposal.shifts(support).map(|shift| {
+    let rows = proposal.effect_changes(support).map(|shift| {
         let after = if shift.is_change() { Tone::Heading.of(&shift.after) } else { Tone::Dim.of("the same") };
         vec![plain(shift.before.caller.label()), plain(&shift.before), after]
     });
@@ -161,8 +161,8 @@ fn print_caution(caution: Option<&str>, out: &mut Output) -> io::Result<()> {
 }
 
 fn warn_if_doubtful(proposal: &Proposal) {
-    if proposal.clearance.is_doubtful() {
-        tell(format_args!("the value was {}", proposal.clearance));
+    if proposal.approval.is_doubtful() {
+        tell(format_args!("the value was {}", proposal.approval));
     }
 }
 

@@ -4,7 +4,7 @@ mod view;
 use std::time::Duration;
 
 use super::{Answer, Options, Output};
-use crate::loopx::preference::{Change, DEFAULT_PATIENCE, Delta, Record, Referee, RequestedValue, Switch};
+use crate::loopx::preference::{Change, DEFAULT_TIMEOUT, Delta, Record, Referee, RequestedValue, Switch};
 use edit::Consent;
 
 #[derive(Debug, clap::Args)]
@@ -12,7 +12,7 @@ pub struct Pref {
     #[command(subcommand)]
     command: Option<Command>,
     /// Give up on a call to loopx after this long
-    #[arg(long, global = true, value_name = "SECONDS", default_value_t = DEFAULT_PATIENCE.as_secs())]
+    #[arg(long, global = true, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT.as_secs())]
     #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     loopx_timeout: u64,
 }
@@ -54,7 +54,7 @@ impl Pref {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         let places = options.places()?;
         let referee = Referee::for_home(options.loopx.as_deref(), &places.home)
-            .with_patience(Duration::from_secs(self.loopx_timeout));
+            .with_timeout(Duration::from_secs(self.loopx_timeout));
         let session = edit::Session { places: &places, referee: &referee, unchecked: options.unchecked };
         match self.command.unwrap_or(Command::Show) {
             Command::Show => view::show(&places, &referee, out),

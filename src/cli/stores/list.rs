@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Answer, Found, Output, identity, merged, print_problem};
 use crate::cli::output::{Cell, Tone, plain, tell};
-use crate::context_mode::{Error, Root, Source, State, Store, Threat};
+use crate::context_mode::{Error, Expiry, Root, Source, State, Store};
 use crate::text::{Size, age, counted, grouped};
 
 /// One store with its files compared.
@@ -16,7 +16,7 @@ struct Listing<'a> {
     root: &'a Root,
     store: &'a Store,
     sources: Vec<Compared>,
-    threats: Vec<Threat>,
+    threats: Vec<Expiry>,
     problem: Option<Error>,
 }
 
@@ -56,7 +56,7 @@ pub fn sources(found: &Found, out: &mut Output) -> anyhow::Result<Answer> {
 impl<'a> Listing<'a> {
     fn read(root: &'a Root, store: &'a Store) -> Self {
         let (sources, problem) = store.sources().map_or_else(|error| (Vec::new(), Some(error)), |all| (all, None));
-        let threats = store.threats(&sources, Timestamp::now());
+        let threats = store.expiries(&sources, Timestamp::now());
         let compare = |source: Source| {
             let file = store.file_of(&source).map(|path| path.to_string_lossy().into_owned());
             Compared { state: store.state(&source), file, source }
@@ -65,7 +65,7 @@ impl<'a> Listing<'a> {
     }
 
     fn json(&self) -> Value {
-        let warning = |threat: &Threat| merged([json!(threat), json!({"message": threat.to_string()})]);
+        let warning = |threat: &Expiry| merged([json!(threat), json!({"message": threat.to_string()})]);
         let project = self.store.project_folder().or_else(|| self.store.project.clone());
         let mut fields = identity(self.root, self.store);
         fields["host"] = json!(self.root.host.to_string());

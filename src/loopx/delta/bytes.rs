@@ -64,9 +64,9 @@ pub struct Breakdown {
 impl Breakdown {
     /// `rebuilt` is what checking `delivery` against `base` gave.
     pub fn of(base: Node<'_>, delivery: Node<'_>, rebuilt: &Rebuilt) -> Self {
-        let mut tally = Tally { rebuilt, costs: Vec::new() };
-        tally.value(&Arc::default(), rebuilt.document.root(), Some(base));
-        let mut costs = tally.costs;
+        let mut finder = CostFinder { rebuilt, costs: Vec::new() };
+        finder.value(&Arc::default(), rebuilt.document.root(), Some(base));
+        let mut costs = finder.costs;
         let resent_costs = costs.iter().filter(|cost| cost.share == Share::Resent);
         let resent_ranges = resent_costs.map(|cost| cost.offset..cost.offset + cost.bytes).collect();
         costs.sort_by_key(|cost| Reverse(cost.bytes));
@@ -89,12 +89,12 @@ impl Breakdown {
     }
 }
 
-struct Tally<'r> {
+struct CostFinder<'r> {
     rebuilt: &'r Rebuilt,
     costs: Vec<Cost>,
 }
 
-impl Tally<'_> {
+impl CostFinder<'_> {
     fn charge(&mut self, pointer: &SharedPointer, value: Node<'_>, share: Share, bytes: usize) {
         if bytes > 0 {
             self.costs.push(Cost { pointer: pointer.clone(), share, bytes, offset: value.range().start });

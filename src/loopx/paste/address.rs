@@ -14,7 +14,7 @@ const LAYER_LIMIT: usize = 8;
 const OBJECT_LIMIT: usize = 8;
 
 /// Members that name a file by a command or a reference file, the most telling first.
-const LEADS: [&str; 11] = [
+const COMMAND_KEYS: [&str; 11] = [
     "next_command",
     "recovery_command",
     "command",
@@ -175,7 +175,7 @@ fn from_members(object: Node<'_>, layers: usize) -> Option<Result<Address, Error
         Some(command::digest(&digest).map(|sha256| Source::File { path, sha256: Some(sha256) }))
     });
     let named = file.or_else(|| path("reference_file").map(|path| Ok(Source::Reference(path))));
-    let commanded = LEADS.into_iter().find_map(|key| match key {
+    let commanded = COMMAND_KEYS.into_iter().find_map(|key| match key {
         "first_read_reference" => path(key).map(|path| Ok(Source::Reference(path).into())),
         _ => command::find(&string(key)?, layers),
     });

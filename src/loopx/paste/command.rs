@@ -14,11 +14,11 @@ use crate::shell::{self, Command};
 pub(super) const INITIAL_READ_NOTE: &str = "Only LoopX knows which fields --initial-read picks, so this is the root.";
 
 /// Every command that reads a capture has one of these.
-const TELLTALES: [&str; 5] = ["context-read", "replan-view", "--capture-file", "--reference-file", "cat "];
+const READ_MARKERS: [&str; 5] = ["context-read", "replan-view", "--capture-file", "--reference-file", "cat "];
 
 /// The address in the first command of `text` that reads a capture.
 pub(super) fn find(text: &str, layers: usize) -> Option<Result<Address, Error>> {
-    let may_read = |text: &str| TELLTALES.iter().any(|telltale| text.contains(telltale));
+    let may_read = |text: &str| READ_MARKERS.iter().any(|marker| text.contains(marker));
     if !may_read(text) {
         return None;
     }

@@ -124,7 +124,7 @@ impl Target {
     fn go_to(&mut self, address: Address) {
         let mut selected = address.selection.iter().flat_map(|selection| &selection.pointers).unique();
         for written in selected.by_ref().take(POINTER_LIMIT) {
-            let pointer = self.land(written);
+            let pointer = self.nearest_place(written);
             self.pointers.push(pointer);
         }
         if selected.next().is_some() {
@@ -144,8 +144,8 @@ impl Target {
         self.notes.extend(address.notes);
     }
 
-    fn land(&mut self, written: &str) -> Pointer {
-        let (pointer, note) = reference::land(self.document.root(), written);
+    fn nearest_place(&mut self, written: &str) -> Pointer {
+        let (pointer, note) = reference::nearest_place(self.document.root(), written);
         if let Some(note) = note {
             self.missing.push(written.to_owned());
             self.notes.push(note);

@@ -88,14 +88,14 @@ impl Configuration {
     }
 
     /// Why LoopX refuses this envelope, whatever its namespaces hold.
-    pub fn flaw(&self) -> Option<String> {
-        self.foreign_shape().or_else(|| {
+    pub fn problem(&self) -> Option<String> {
+        self.shape_problem().or_else(|| {
             (self.root().is_some() && self.namespaces().is_empty()).then(|| "it has no namespaces".to_owned())
         })
     }
 
-    /// A flaw that adding a namespace would not cure.
-    pub(super) fn foreign_shape(&self) -> Option<String> {
+    /// A problem that adding a namespace would not cure.
+    pub(super) fn shape_problem(&self) -> Option<String> {
         let root = self.root()?;
         if root.get("schema_version").and_then(Node::string).as_deref() != Some(ENVELOPE_SCHEMA) {
             return Some(format!("its `schema_version` is not {ENVELOPE_SCHEMA}"));

@@ -9,7 +9,7 @@ use super::effect::Support;
 use super::error::Error;
 use super::hook_programs::HookProgram;
 use super::plan::Plan;
-use super::proposal::{Clearance, Proposal};
+use super::proposal::{Approval, Proposal};
 use super::receipts::TransactionId;
 use super::referee::{Candidate, Installed, Probe, Referee};
 use super::store::Store;
@@ -43,7 +43,7 @@ pub struct Editor {
 
 /// A LoopX that has answered, and so has a say in each write.
 #[derive(Clone, Copy)]
-struct Judge<'a> {
+struct AnsweredReferee<'a> {
     referee: &'a Referee,
     installed: &'a Installed,
 }
@@ -75,11 +75,11 @@ impl Editor {
             Change::Set(requested) => self.preview_set(current, *requested),
             Change::Remove => {
                 let desired = current.without_entry()?;
-                Ok(Proposal { plan: Plan::update(current, desired)?, clearance: Clearance::NotNeeded })
+                Ok(Proposal { plan: Plan::update(current, desired)?, approval: Approval::NotNeeded })
             }
             Change::Rollback(id) => {
                 let plan = Plan::rollback(current, self.store.transaction(id)?)?;
-                Ok(Proposal { clearance: self.clear_rollback(&plan)?, plan })
+                Ok(Proposal { approval: self.approve_rollback(&plan)?, plan })
             }
         }
     }
@@ -99,9 +99,9 @@ impl Editor {
             for program in &self.hook_programs {
                 program.referee()?;
             }
-            match self.first_judge()? {
-                Some(judge) => judge.generation().map(drop),
-                None if self.hook_programs.is_empty() => self.clear_unjudged(current).map(drop),
+            match self.first_referee()? {
+                Some(answered) => answered.generation().map(drop),
+                None if self.hook_programs.is_empty() => self.approve_without_referee(current).map(drop),
                 None => Ok(()),
             }
         };
@@ -113,90 +113,97 @@ impl Editor {
         !self.hook_programs.is_empty()
     }
 
-    fn first_judge(&self) -> Result<Option<Judge<'_>>, Error> {
+    fn first_referee(&self) -> Result<Option<AnsweredReferee<'_>>, Error> {
         match self.referee.probe() {
             failed @ Probe::Failed { .. } => Err(Error::Refused(format!(
                 "LoopX must check this write, but {failed}. Repair it, or name another with --loopx"
             ))),
-            probe => Ok(probe.installed().map(|installed| Judge { referee: &self.referee, installed })),
+            probe => Ok(probe.installed().map(|installed| AnsweredReferee { referee: &self.referee, installed })),
         }
     }
 
     /// The LoopX that was named or found, and each other one that the hooks run.
-    fn judges(&self) -> Result<Vec<Judge<'_>>, Error> {
-        let mut judges = Vec::from_iter(self.first_judge()?);
+    fn referees(&self) -> Result<Vec<AnsweredReferee<'_>>, Error> {
+        let mut referees = Vec::from_iter(self.first_referee()?);
         for program in &self.hook_programs {
             let referee = program.referee()?;
             match referee.probe() {
-                Probe::Answered(installed) => judges.push(Judge { referee, installed }),
+                Probe::Answered(installed) => referees.push(AnsweredReferee { referee, installed }),
                 failed => return Err(program.refusal(&failed.to_string())),
             }
         }
-        Ok(judges)
+        Ok(referees)
     }
 
     fn preview_set(&self, current: Configuration, requested: RequestedValue) -> Result<Proposal, Error> {
         require_known_shape(&current)?;
-        let judges = self.judges()?;
+        let referees = self.referees()?;
         let mut generations = Vec::new();
-        for judge in &judges {
-            let generation = judge.generation()?;
+        for answered in &referees {
+            let generation = answered.generation()?;
             if let Some(key) = requested.lacking(|key| generation.has(key)) {
-                return Err(Error::Refused(format!("{} has no `{key}` switch. Set the mode alone", judge.installed)));
+                return Err(Error::Refused(format!(
+                    "{} has no `{key}` switch. Set the mode alone",
+                    answered.installed
+                )));
             }
             generations.push(generation);
         }
         // A newer LoopX takes what an older one writes, but not the other way round.
         let Some(generation) = generations.into_iter().min() else {
-            let clearance = self.clear_unjudged(&current)?;
+            let approval = self.approve_without_referee(&current)?;
             let desired = current.with_entry(&keeping_keys(current.entry(), requested)?.to_string())?;
-            return Ok(Proposal { plan: Plan::update(current, desired)?, clearance });
+            return Ok(Proposal { plan: Plan::update(current, desired)?, approval });
         };
         let desired = current.with_entry(&json!(generation.grant(requested, current.entry())).to_string())?;
         let plan = Plan::update(current, desired)?.shown_by(generation)?;
         let candidate = plan.desired.entry().map_or(Candidate::Whole(&plan.desired), Candidate::Entry);
-        for judge in &judges {
-            self.confirm(*judge, &plan, candidate)?;
+        for answered in &referees {
+            self.confirm(*answered, &plan, candidate)?;
         }
-        Ok(Proposal { clearance: confirmed_by(&judges), plan })
+        Ok(Proposal { approval: confirmed_by(&referees), plan })
     }
 
-    fn clear_rollback(&self, plan: &Plan) -> Result<Clearance, Error> {
+    fn approve_rollback(&self, plan: &Plan) -> Result<Approval, Error> {
         let restores_entry = plan.desired.entry().is_some();
         let only_removes = !restores_entry && plan.changed_namespaces() == [NAMESPACE];
         if !plan.action.writes() || plan.desired.root().is_none() || only_removes {
-            return Ok(Clearance::NotNeeded);
+            return Ok(Approval::NotNeeded);
         }
-        let judges = self.judges()?;
-        if judges.is_empty() {
-            return if restores_entry { self.clear_unjudged(&plan.current) } else { Ok(Clearance::Unconfirmed) };
+        let referees = self.referees()?;
+        if referees.is_empty() {
+            return if restores_entry {
+                self.approve_without_referee(&plan.current)
+            } else {
+                Ok(Approval::Unconfirmed)
+            };
         }
-        for judge in &judges {
-            let installed = judge.installed;
+        for answered in &referees {
+            let installed = answered.installed;
             if let Some(name) = installed.unknown_namespaces(plan.desired.namespaces().into_keys()).first() {
                 return Err(Error::Refused(format!(
                     "the rollback would restore `{name}`, which {installed} does not know, and so stop every agent"
                 )));
             }
             if restores_entry {
-                self.confirm(*judge, plan, Candidate::Whole(&plan.desired))?;
+                self.confirm(*answered, plan, Candidate::Whole(&plan.desired))?;
             }
         }
-        Ok(confirmed_by(&judges))
+        Ok(confirmed_by(&referees))
     }
 
     /// With no LoopX to ask, an entry may change but not appear.
-    fn clear_unjudged(&self, current: &Configuration) -> Result<Clearance, Error> {
+    fn approve_without_referee(&self, current: &Configuration) -> Result<Approval, Error> {
         match current.entry() {
-            Some(_) => Ok(Clearance::Unconfirmed),
-            None if self.unchecked => Ok(Clearance::Unchecked),
+            Some(_) => Ok(Approval::Unconfirmed),
+            None if self.unchecked => Ok(Approval::Unchecked),
             None => Err(Error::NoReferee),
         }
     }
 
-    fn confirm(&self, judge: Judge<'_>, plan: &Plan, candidate: Candidate<'_>) -> Result<(), Error> {
-        let (ours, installed) = (plan.current.revision(), judge.installed);
-        match judge.referee.preview(&self.store, candidate) {
+    fn confirm(&self, answered: AnsweredReferee<'_>, plan: &Plan, candidate: Candidate<'_>) -> Result<(), Error> {
+        let (ours, installed) = (plan.current.revision(), answered.installed);
+        match answered.referee.preview(&self.store, candidate) {
             Ok(theirs) if theirs == ours => Ok(()),
             Ok(_) if self.store.read()?.revision() != ours => Err(Error::Stale),
             Ok(theirs) => Err(Error::Refused(format!(
@@ -220,16 +227,16 @@ impl Editor {
             return Err(Error::Refused(format!("the preference is read-only here: {reason}")));
         }
         let mut working = Vec::new();
-        if matches!(proposal.clearance, Clearance::Confirmed(_)) && plan.action.writes() {
+        if matches!(proposal.approval, Approval::Confirmed(_)) && plan.action.writes() {
             announce(Step::InspectBefore);
-            working = self.judges()?;
-            working.retain(|judge| judge.referee.inspect(&self.store).is_ok());
+            working = self.referees()?;
+            working.retain(|answered| answered.referee.inspect(&self.store).is_ok());
         }
         let receipt = self.store.execute(plan, announce)?;
         if !working.is_empty() {
             announce(Step::InspectAfter);
         }
-        for Judge { referee, installed } in working {
+        for AnsweredReferee { referee, installed } in working {
             let Err(error) = referee.inspect(&self.store) else { continue };
             let recovery = self.undo(plan, &receipt).map_or_else(
                 |error| format!("The write could NOT be undone ({error}); `ctxscope pref remove` takes the entry out"),
@@ -274,7 +281,7 @@ impl Editor {
     }
 }
 
-impl Judge<'_> {
+impl AnsweredReferee<'_> {
     /// The generation to write for.
     fn generation(self) -> Result<Generation, Error> {
         let installed = self.installed;
@@ -291,12 +298,12 @@ impl Judge<'_> {
     }
 }
 
-fn confirmed_by(judges: &[Judge<'_>]) -> Clearance {
-    Clearance::Confirmed(judges.iter().map(|judge| judge.installed.clone()).collect())
+fn confirmed_by(referees: &[AnsweredReferee<'_>]) -> Approval {
+    Approval::Confirmed(referees.iter().map(|answered| answered.installed.clone()).collect())
 }
 
 fn require_known_shape(current: &Configuration) -> Result<(), Error> {
-    match current.foreign_shape() {
+    match current.shape_problem() {
         Some(shape) => {
             Err(Error::Refused(format!("the configuration is unsupported, since {shape}. Repair it by hand")))
         }

@@ -121,7 +121,7 @@ impl Store {
         let shown = receipt.get("machine_configuration").and(receipt.configuration("machine_configuration").ok());
         entry.after = shown.as_ref().map(Configuration::saved);
 
-        let transaction = self.vouched_by(&receipt, &id)?;
+        let transaction = self.checked_transaction(&receipt, &id)?;
         entry.before = Some(transaction.prior.saved());
         entry.rollback = current.map(|now| Action::of_rollback(transaction.prior.revision(), transaction.applied, now));
         Ok(())

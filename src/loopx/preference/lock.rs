@@ -14,16 +14,16 @@ use crate::fs::write::{self, Lock};
 use crate::fs::{self, Links};
 use crate::home::real;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 const RECORD_LIMIT: u64 = 64 << 10;
 
 /// While this lives no other writer changes the store. Never keep it across a prompt or a call to `loopx`.
-pub(super) struct Held {
+pub(super) struct StoreLock {
     lock: Lock,
     record: Value,
 }
 
-impl Held {
+impl StoreLock {
     pub(super) fn acquire(store: &Store, operation: &str) -> Result<Self, Error> {
         let path = store.path().with_added_extension("lock");
         // The root must exist already: a new one can change where LoopX looks for everything.
@@ -38,7 +38,7 @@ impl Held {
             "operation": operation,
             "pid": std::process::id(),
         });
-        let Some(lock) = Lock::acquire(&path, PATIENCE).map_err(Error::writing(&path))? else {
+        let Some(lock) = Lock::acquire(&path, TIMEOUT).map_err(Error::writing(&path))? else {
             let holder = read_holder(&path);
             record["started_at"] = started_at.into();
             log_incident(&path, lock_id, &holder, record);
@@ -53,7 +53,7 @@ impl Held {
     }
 }
 
-impl Drop for Held {
+impl Drop for StoreLock {
     fn drop(&mut self) {
         self.record["released_at"] = now().into();
         // The record is only advice, and the transaction is already over.
@@ -100,8 +100,8 @@ fn describe(holder: &Value) -> String {
 }
 
 fn log_incident(lock: &Path, lock_id: &str, holder: &Value, mut waiter: Value) {
-    waiter["timeout_seconds"] = PATIENCE.as_secs_f64().into();
-    waiter["waited_seconds"] = PATIENCE.as_secs_f64().into();
+    waiter["timeout_seconds"] = TIMEOUT.as_secs_f64().into();
+    waiter["waited_seconds"] = TIMEOUT.as_secs_f64().into();
     let incident = json!({
         "schema_version": "file_lock_incident_v0",
         "error_code": "lock_acquire_timeout",

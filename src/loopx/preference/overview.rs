@@ -52,8 +52,8 @@ impl Overview {
         let unknown = installed
             .map(|installed| installed.unknown_namespaces(stored.namespaces().into_keys()))
             .unwrap_or_default();
-        if let Some(flaw) = stored.flaw() {
-            return alarm(format!("The configuration is unsupported: {flaw}."), false);
+        if let Some(problem) = stored.problem() {
+            return alarm(format!("The configuration is unsupported: {problem}."), false);
         }
         match (&self.saved, installed) {
             (Saved::Unreadable(cause), _) => alarm(

@@ -12,7 +12,7 @@ use crate::json::{Document, Node};
 use crate::text;
 
 /// A call takes about a second, and several on a loaded machine.
-pub const DEFAULT_PATIENCE: Duration = Duration::from_secs(20);
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 
 const OUTPUT_LIMIT: u64 = 64 << 20;
 const POLL: Duration = Duration::from_millis(5);
@@ -22,7 +22,7 @@ const MESSAGE_CELLS: usize = 400;
 pub(super) struct Program {
     pub(super) path: PathBuf,
     pub(super) is_named: bool,
-    pub(super) patience: Duration,
+    pub(super) timeout: Duration,
 }
 
 struct Finished {
@@ -42,7 +42,7 @@ impl Program {
         Some(Self {
             path: std::path::absolute(&path).unwrap_or(path),
             is_named: named.is_some(),
-            patience: DEFAULT_PATIENCE,
+            timeout: DEFAULT_TIMEOUT,
         })
     }
 
@@ -91,8 +91,8 @@ impl Program {
         let cause = loop {
             if let Some(status) = child.try_wait()? {
                 return Ok(Finished { status, stdout: contents(stdout)?, stderr: contents(stderr)? });
-            } else if started.elapsed() >= self.patience {
-                break format!("it timed out after {} s", self.patience.as_secs_f32());
+            } else if started.elapsed() >= self.timeout {
+                break format!("it timed out after {} s", self.timeout.as_secs_f32());
             } else if stdout.metadata()?.len() + stderr.metadata()?.len() > OUTPUT_LIMIT {
                 break format!("it printed more than {}", text::Size(OUTPUT_LIMIT).binary());
             }

@@ -14,13 +14,13 @@ use super::value::{Delta, Preference};
 #[derive(Clone, Debug)]
 pub struct Proposal {
     pub plan: Plan,
-    pub clearance: Clearance,
+    pub approval: Approval,
 }
 
 /// On what grounds a plan may be applied.
 #[derive(Clone, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-pub enum Clearance {
+pub enum Approval {
     /// It writes nothing, or only takes the entry out.
     NotNeeded,
     /// By every LoopX that was found.
@@ -33,12 +33,12 @@ pub enum Clearance {
 
 /// What one kind of caller gets before and after.
 #[derive(Clone, Debug)]
-pub struct Shift {
+pub struct EffectChange {
     pub before: Effective,
     pub after: Effective,
 }
 
-impl Shift {
+impl EffectChange {
     pub fn is_change(&self) -> bool {
         self.before.possible != self.after.possible
     }
@@ -71,7 +71,7 @@ impl Proposal {
         }
         if action.writes() {
             facts.push(("cost", Self::COST.into()));
-            facts.push(("check", self.clearance.to_string()));
+            facts.push(("check", self.approval.to_string()));
         }
         facts.push(("plan", revision.to_string()));
         facts
@@ -84,20 +84,20 @@ impl Proposal {
         self.plan.action.writes() && matches!(sides, (Some(false), None) | (Some(false) | None, Some(true)))
     }
 
-    pub fn shifts(&self, support: Support) -> impl Iterator<Item = Shift> + use<> {
+    pub fn effect_changes(&self, support: Support) -> impl Iterator<Item = EffectChange> + use<> {
         let [before, after] = [&self.plan.current, &self.plan.desired].map(|side| side.saved().effective(support));
-        before.into_iter().zip(after).map(|(before, after)| Shift { before, after })
+        before.into_iter().zip(after).map(|(before, after)| EffectChange { before, after })
     }
 
     /// Consequences that the operator is unlikely to expect.
     pub fn cautions(&self, support: Support) -> Vec<&'static str> {
         let after = self.plan.desired.saved();
         let is_overridden = |value: Preference| value.delta_delivery == Some(Delta::Auto) && !value.allows_deltas();
-        let starts_failing = |shift: Shift| shift.after.effect == Effect::Error && shift.is_change();
+        let starts_failing = |change: EffectChange| change.after.effect == Effect::Error && change.is_change();
         let is_removal = after == Saved::Nothing && self.plan.current.entry().is_some();
         let cautions = [
             (
-                self.shifts(support).any(starts_failing),
+                self.effect_changes(support).any(starts_failing),
                 "Guard calls with no host flag, such as --codex-app, will start to fail.",
             ),
             (
@@ -111,17 +111,17 @@ impl Proposal {
 
     /// The plan as LoopX prints it, and on what grounds it may be applied.
     pub fn record(&self) -> Record {
-        self.plan.record().with("loopx_check", <&str>::from(&self.clearance))
+        self.plan.record().with("loopx_check", <&str>::from(&self.approval))
     }
 }
 
-impl Clearance {
+impl Approval {
     pub fn is_doubtful(&self) -> bool {
         matches!(self, Self::Unconfirmed | Self::Unchecked)
     }
 }
 
-impl fmt::Display for Clearance {
+impl fmt::Display for Approval {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NotNeeded => f.write_str("none needed: nothing is added to the configuration"),

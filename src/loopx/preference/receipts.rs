@@ -144,7 +144,7 @@ impl Store {
         Ok(prior)
     }
 
-    pub(super) fn vouched_by(&self, receipt: &ReceiptFile, id: &TransactionId) -> Result<Transaction, String> {
+    pub(super) fn checked_transaction(&self, receipt: &ReceiptFile, id: &TransactionId) -> Result<Transaction, String> {
         let applied = receipt.as_receipt_of(id)?;
         let prior = self.backup(id)?;
         receipt.expect("prior_revision", prior.revision()).map_err(|_| "its receipt and backup disagree")?;
@@ -152,8 +152,8 @@ impl Store {
     }
 
     pub fn transaction(&self, id: &TransactionId) -> Result<Transaction, Error> {
-        let checked =
-            ReceiptFile::read(self, "receipt", &receipt_ref(id)).and_then(|receipt| self.vouched_by(&receipt, id));
+        let checked = ReceiptFile::read(self, "receipt", &receipt_ref(id))
+            .and_then(|receipt| self.checked_transaction(&receipt, id));
         checked.map_err(|cause| Error::BadTransaction { id: id.to_string(), cause })
     }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::configuration::{Configuration, NAMESPACE, Revision};
 use super::effect::Support;
-use super::program::{DEFAULT_PATIENCE, Program};
+use super::program::{DEFAULT_TIMEOUT, Program};
 use super::store::Store;
 use super::value::Generation;
 use crate::home::Home;
@@ -19,7 +19,7 @@ use crate::json::Node;
 pub struct Referee {
     /// `None` when there is nothing to run, and the probe is settled from the start.
     program: Option<Program>,
-    patience: Duration,
+    timeout: Duration,
     probe: Arc<OnceLock<Probe>>,
 }
 
@@ -56,7 +56,7 @@ pub(super) enum Candidate<'a> {
 impl Referee {
     /// The program `named` by `--loopx`, else the one on `PATH`. Runs nothing yet.
     pub fn find(named: Option<&Path>) -> Self {
-        Self { program: Program::find(named), patience: DEFAULT_PATIENCE, probe: Arc::default() }
+        Self { program: Program::find(named), timeout: DEFAULT_TIMEOUT, probe: Arc::default() }
     }
 
     /// Like [`find`](Self::find), but for a home that is not ours only a named program will do.
@@ -66,11 +66,11 @@ impl Referee {
 
     /// Another program, with the same time limit.
     pub(super) fn sibling(&self, program: &Path) -> Self {
-        Self::find(Some(program)).with_patience(self.patience)
+        Self::find(Some(program)).with_timeout(self.timeout)
     }
 
     fn settled(probe: Probe) -> Self {
-        Self { program: None, patience: DEFAULT_PATIENCE, probe: Arc::new(probe.into()) }
+        Self { program: None, timeout: DEFAULT_TIMEOUT, probe: Arc::new(probe.into()) }
     }
 
     /// Stands in for a LoopX of `generation` and runs no program.
@@ -81,10 +81,10 @@ impl Referee {
     }
 
     /// Sets the time limit of each call.
-    pub fn with_patience(mut self, patience: Duration) -> Self {
-        self.patience = patience;
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
         if let Some(program) = &mut self.program {
-            program.patience = patience;
+            program.timeout = timeout;
         }
         self
     }

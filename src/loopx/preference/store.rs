@@ -69,7 +69,7 @@ impl Store {
             let (first, second) = (first.path.display(), second.path.display());
             return Some(format!("both {first} and {second} are runtime roots. Choose one with --runtime-root"));
         }
-        if let Some(used) = self.rival(places) {
+        if let Some(used) = self.other_root_in_use(places) {
             return Some(format!(
                 "LoopX uses {}, and a file in {} as well would make it refuse both",
                 used.display(),
@@ -81,7 +81,7 @@ impl Store {
     }
 
     /// The default root in use, if this is the other default root and still empty.
-    fn rival(&self, places: &Places) -> Option<PathBuf> {
+    fn other_root_in_use(&self, places: &Places) -> Option<PathBuf> {
         let by_default = Places::of_home(places.home.directory()?);
         let is_candidate = by_default.looked.iter().any(|path| real(path) == self.root);
         if !is_candidate || by_default.conflict.is_some() {

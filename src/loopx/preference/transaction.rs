@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::configuration::{Configuration, Revision};
 use super::error::Error;
-use super::lock::Held;
+use super::lock::StoreLock;
 use super::plan::{Action, Plan};
 use super::receipts::{self, BACKUP_SCHEMA, RECEIPT_SCHEMA, ROLLBACK_PREFIX, ROLLBACK_SCHEMA, TransactionId};
 use super::spelling::{Record, now};
@@ -60,7 +60,7 @@ impl Store {
         }
         announce(Step::Lock);
         let verb = if plan.undoes.is_some() { "rollback" } else { "configure" };
-        let _held = Held::acquire(self, &format!("{verb}_machine_configuration"))?;
+        let _lock = StoreLock::acquire(self, &format!("{verb}_machine_configuration"))?;
         let prior = self.still_as_planned(plan)?;
 
         let (transaction, reference, record) = match &plan.undoes {

@@ -49,7 +49,7 @@ fn collect(view: Node<'_>, original: Node<'_>, at: &mut Pointer, levels: usize, 
 }
 
 /// Selects, in the opened original, the fields that `view` left out below `place`.
-pub(super) fn point_out(target: &mut Target, view: Node<'_>, place: &Pointer) {
+pub(super) fn select_deferred(target: &mut Target, view: Node<'_>, place: &Pointer) {
     let (Ok(kept), Ok(whole)) = (view.select(place), target.document.root().select(place)) else { return };
     let fields = deferred(kept, whole, place);
     let Some(first) = fields.first() else { return };

@@ -20,7 +20,7 @@ pub fn parse_place(text: &str) -> Option<Pointer> {
 }
 
 /// The place that `written` selects, or else its nearest parent and a sentence that says why.
-pub fn land(root: Node<'_>, written: &str) -> (Pointer, Option<String>) {
+pub fn nearest_place(root: Node<'_>, written: &str) -> (Pointer, Option<String>) {
     match parse_place(written).map(|pointer| root.select(&pointer).map(|_| pointer)) {
         Some(Ok(pointer)) => (pointer, None),
         Some(Err(miss)) => (miss.reached.clone(), Some(format!("Stopped at the nearest parent: {miss}."))),

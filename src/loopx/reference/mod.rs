@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 pub use deferred::{deferred, has_deferred};
-pub use expression::land;
+pub use expression::nearest_place;
 pub(crate) use expression::parse_place;
 
 use super::paste::{Address, Error, Origin, Source, Target};
@@ -98,7 +98,7 @@ impl Link {
             Self::CurrentView(place) => open_at(named_by(root, from, &["recovery", "reference_file"])?, &place)?,
             Self::Original(place) => {
                 let mut target = open_at(original(root, from)?, &place)?;
-                deferred::point_out(&mut target, root, &place);
+                deferred::select_deferred(&mut target, root, &place);
                 target
             }
         };
@@ -185,7 +185,7 @@ fn within_packet(root: Node<'_>, from: &Pointer, mut place: Pointer) -> Result<D
     loop {
         let found = in_scope(root, &from, &place);
         let Ok(node) = root.select(&found) else {
-            let (pointer, note) = land(root, found.as_str());
+            let (pointer, note) = nearest_place(root, found.as_str());
             return Ok(Destination::Here { pointer, note });
         };
         let Some(Link::Packet(next)) = Link::at(node, &found) else {

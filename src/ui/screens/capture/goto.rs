@@ -44,7 +44,7 @@ impl Capture {
     /// Goes to `/a/0`, `#/a/0` or `$.a[0]`, or else to its nearest parent.
     fn go_to_written(&mut self, written: &str, shell: &mut Shell) {
         let Some(page) = self.page_for(written) else { return };
-        let (pointer, note) = reference::land(page.root(), written);
+        let (pointer, note) = reference::nearest_place(page.root(), written);
         self.go_to(&pointer, shell);
         tell(note.as_slice(), shell);
     }

@@ -6,7 +6,7 @@ use ratatui::text::Line;
 use super::panes::{CALLER_CELLS, effect_role};
 use super::{Loaded, Preference};
 use crate::loopx::preference::{
-    Action, Change, Editor, Effect, Error, Probe, Proposal, Receipt, Shift, Step, Support, TransactionId,
+    Action, Change, Editor, Effect, EffectChange, Error, Probe, Proposal, Receipt, Step, Support, TransactionId,
 };
 use crate::ui::canvas::Canvas;
 use crate::ui::jobs::{Job, Slot};
@@ -158,7 +158,7 @@ impl Flow {
         lines.extend(proposal.facts().into_iter().map(|(label, fact)| {
             let role = match label {
                 "after" => Role::Heading,
-                "check" if proposal.clearance.is_doubtful() => Role::Warning,
+                "check" if proposal.approval.is_doubtful() => Role::Warning,
                 _ => Role::Text,
             };
             let line = field(theme, label, 8, [theme.span(role, fact)]);
@@ -171,9 +171,12 @@ impl Flow {
         if !proposal.plan.action.writes() {
             return lines;
         }
-        lines.extend(shift_lines(theme, &proposal.shifts(support).collect::<Vec<_>>()));
+        lines.extend(shift_lines(theme, &proposal.effect_changes(support).collect::<Vec<_>>()));
         lines.push(theme.span(Role::Dim, Effect::LEGEND).into());
-        if proposal.shifts(support).any(|shift| shift.before.possible.len() > 1 || shift.after.possible.len() > 1) {
+        if proposal
+            .effect_changes(support)
+            .any(|shift| shift.before.possible.len() > 1 || shift.after.possible.len() > 1)
+        {
             lines.push(theme.span(Role::Dim, "Where there is an \"or\", it depends on the version of LoopX.").into());
         }
         lines.push(Line::default());
@@ -182,7 +185,7 @@ impl Flow {
     }
 }
 
-fn shift_lines(theme: &Theme, shifts: &[Shift]) -> Vec<Line<'static>> {
+fn shift_lines(theme: &Theme, shifts: &[EffectChange]) -> Vec<Line<'static>> {
     let cells = shifts.iter().map(|shift| shift.before.to_string().len()).max().unwrap_or(0).max(8) + 2;
     let heading =
         theme.span(Role::Dim, format!("{}{}  after", pad("guard call", CALLER_CELLS), pad("gets now", cells)));
@@ -226,8 +229,8 @@ fn writing_lines(
             lines.push(fact("revision", Role::Text, format!("{} ✓ matches the plan", stored.revision().short())));
             lines.extend(transaction.iter().map(|id| fact("receipt", Role::Text, id.to_string())));
             lines.push(fact("cost", Role::Text, Proposal::COST.into()));
-            if proposal.clearance.is_doubtful() {
-                lines.push(fact("check", Role::Warning, proposal.clearance.to_string()));
+            if proposal.approval.is_doubtful() {
+                lines.push(fact("check", Role::Warning, proposal.approval.to_string()));
             }
         }
     }

@@ -115,7 +115,7 @@ fn add_store(rows: &mut Rows, root: &Arc<Root>, store: &Arc<Store>, stage: Stage
     let sources = store.sources();
     let row = match &sources {
         Err(_) => row.status(Role::Bad, "✗ unreadable"),
-        Ok(all) if !store.threats(all, Timestamp::now()).is_empty() => row.status(Role::Warning, "! due for deletion"),
+        Ok(all) if !store.expiries(all, Timestamp::now()).is_empty() => row.status(Role::Warning, "! due for deletion"),
         Ok(all) if all.is_empty() => row.status(Role::Dim, "empty"),
         Ok(_) => row.status(Role::Dim, size),
     };

@@ -82,7 +82,7 @@ impl Describer {
             Role::Text,
             format!("{} in {}", counted(sources.len(), "source"), counted(chunks, "chunk")),
         );
-        for threat in store.threats(&sources, Timestamp::now()) {
+        for threat in store.expiries(&sources, Timestamp::now()) {
             self.detail.field("warning", Role::Warning, format!("! {threat}"));
         }
         Ok(())
