@@ -1,13 +1,13 @@
 //! Child processes that do not outlive us, job control, and this process's limits.
 
 use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::process::{self, Pid, Resource, Signal, WaitOptions};
-use tempfile::TempDir;
 
 /// Waits for the end of its input, which comes when we die, however we die. Then it tidies up.
 const WATCHDOG: &str = r#"trap '' TERM HUP; read -r _; kill -TERM 0; command -p rm -rf -- "$1"; kill -KILL 0"#;
@@ -20,20 +20,26 @@ const COLLECTING_LIMIT: Duration = Duration::from_secs(1);
 /// session of its own is spared, as LoopX's shared runtime must be.
 pub struct Group {
     watchdog: Child,
-    scratch: TempDir,
+    scratch: PathBuf,
 }
 
 impl Group {
     pub fn new() -> io::Result<Self> {
-        let scratch = tempfile::Builder::new().prefix("ctxscope-").tempdir()?;
+        let scratch = std::env::temp_dir().join(format!("ctxscope-{:016x}", fastrand::u64(..)));
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", WATCHDOG, "sh"]).arg(scratch.path()).env_clear().process_group(0);
-        let watchdog = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        command.args(["-c", WATCHDOG, "sh"]).arg(&scratch).env_clear().process_group(0);
+        let mut watchdog = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        // Only now, so that there is no moment at which our death would leave it behind.
+        if let Err(error) = std::fs::DirBuilder::new().mode(0o700).create(&scratch) {
+            watchdog.kill()?;
+            watchdog.wait()?;
+            return Err(error);
+        }
         Ok(Self { watchdog, scratch })
     }
 
     pub fn scratch(&self) -> &Path {
-        self.scratch.path()
+        &self.scratch
     }
 
     pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
@@ -68,6 +74,7 @@ impl Group {
 
 impl Drop for Group {
     fn drop(&mut self) {
+        let _ = std::fs::remove_dir_all(&self.scratch);
         // Waiting would close its input, so it must be dead first. It may be already.
         let _ = self.watchdog.kill();
         let _ = self.watchdog.wait();
