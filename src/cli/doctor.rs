@@ -83,17 +83,22 @@ impl Doctor {
 
     /// Accepts findings with `code`, or takes that back.
     fn decide(&self, code: Code, places: Places, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
-        let root = places.root().context("no LoopX runtime root was found; name one with --runtime-root")?.path.clone();
-        let mut wanted =
-            Acceptance { code: code.to_string(), root, goal: self.goal.clone(), agent: self.agent.clone() };
         let model = options.model_of(places);
+        let (mut goal, mut agent) = (self.goal.clone(), self.agent.clone());
         if let Some(id) = &self.id {
             let session = model.find_session(id)?;
-            wanted.goal = Some(session.goal_id.as_deref().context("that session has no goal")?.to_owned());
-            wanted.agent = session.agent_id.as_deref().map(str::to_owned);
+            goal = Some(session.goal_id.as_deref().context("that session has no goal")?.to_owned());
+            agent = session.agent_id.as_deref().map(str::to_owned);
         }
+        let root = model.machine.root_of(goal.as_deref());
+        let root = root.context("no LoopX runtime root was found; name one with --runtime-root")?.path.clone();
+        let wanted = Acceptance { code: code.to_string(), root, goal, agent };
         if self.accept.is_some() {
-            wanted.save()?;
+            for root in
+                model.machine.places.roots.iter().filter(|root| wanted.goal.is_none() || root.path == wanted.root)
+            {
+                Acceptance { root: root.path.clone(), ..wanted.clone() }.save()?;
+            }
             let findings = diagnose::findings(&model, jiff::Timestamp::now());
             if !findings
                 .iter()
@@ -103,7 +108,7 @@ impl Doctor {
             }
         } else {
             let is_within = |it: &&Acceptance| wanted.covers(&it.code, it.goal.as_deref(), it.agent.as_deref());
-            let saved: Vec<_> = model.machine.accepted.iter().filter(is_within).collect();
+            let saved: Vec<_> = model.machine.accepted.iter().map(|(_, it)| it).filter(is_within).collect();
             if saved.is_empty() {
                 bail!(
                     "{wanted} was not accepted; without ID, --goal and --agent this takes back every {code} of the root"

@@ -127,7 +127,7 @@ impl Sessions {
         if !troubled.is_empty() {
             let row = |it: &&Arc<Activity>| session::row(it, plain(session::name(it, model)), model, now);
             out.line([Tone::Heading.of("Needs attention")])?;
-            out.columns(&session::columns(self.sort), troubled.iter().map(row).collect())?;
+            out.columns(&session::columns(self.sort, 0), troubled.iter().map(row).collect())?;
             out.line([plain("  "), Tone::Accent.of("ctxscope doctor"), plain(" gives the evidence and the fix.")])?;
             out.line([])?;
         }

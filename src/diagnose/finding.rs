@@ -10,6 +10,7 @@ use serde::Serialize;
 use strum::VariantArray;
 
 use super::{Fix, Scope};
+use crate::config::Acceptance;
 use crate::diagnose::{Cause, Confidence, Evidence, Trigger, Why};
 use crate::fs;
 use crate::loopx::calls::Failure;
@@ -207,11 +208,13 @@ impl Finding {
         self.evidence.splice(after_first..after_first, quotes.into_iter().map(Evidence::note));
     }
 
+    pub fn acceptances<'a>(&self, machine: &'a Machine) -> Vec<&'a Acceptance> {
+        machine.acceptances(&self.code.to_string(), self.goal_id.as_deref(), self.agent_id.as_deref())
+    }
+
     /// Call once its goal and agent are set.
     pub(super) fn apply_acceptance(&mut self, machine: &Machine) {
-        if self.is_standing()
-            && machine.accepts(&self.code.to_string(), self.goal_id.as_deref(), self.agent_id.as_deref())
-        {
+        if self.is_standing() && !self.acceptances(machine).is_empty() {
             (self.severity, self.is_accepted) = (Severity::Info, true);
         }
     }

@@ -22,6 +22,8 @@ pub struct Fix {
     pub advice: String,
     /// To be run in order. Each is shell-quoted.
     pub commands: Vec<String>,
+    /// For an unsettled turn that made no progress: what to run in place of `commands`.
+    pub block_command: Option<String>,
     /// The same change, for the Preference screen.
     pub preference: Option<Change>,
 }
@@ -65,10 +67,11 @@ impl Fix {
 
 impl Serialize for Fix {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut fields = serializer.serialize_struct("Fix", 3)?;
+        let mut fields = serializer.serialize_struct("Fix", 4)?;
         fields.serialize_field("fix", &self.advice)?;
         fields.serialize_field("fix_command", &self.command())?;
         fields.serialize_field("fix_commands", &self.commands)?;
+        fields.serialize_field("block_command", &self.block_command)?;
         fields.end()
     }
 }
@@ -112,11 +115,8 @@ impl<'a> Scope<'a> {
 
     /// A `loopx` command on the root that holds the goal.
     pub fn loopx(&self, arguments: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-        let places = &self.machine.places;
-        let goal = self.ids().and_then(|(goal, _)| self.machine.goal_directories.iter().find(|it| it.ends_with(goal)));
-        let of_goal = goal.and_then(|goal| places.roots.iter().find(|root| goal.starts_with(&root.path)));
         let mut words = vec!["loopx".to_owned()];
-        if let Some(root) = of_goal.or(places.root()) {
+        if let Some(root) = self.machine.root_of(self.ids().map(|(goal, _)| goal)) {
             words.extend(["--runtime-root".to_owned(), root.path.display().to_string()]);
         }
         words.extend(arguments.into_iter().map(|word| word.as_ref().to_owned()));
@@ -150,6 +150,22 @@ impl<'a> Scope<'a> {
         let words = ["--format", "json", "quota", "context-config"].into_iter().chain(self.host_flag().split(' '));
         let command = self.loopx(words.chain(["--goal-id", goal, "--agent-id", agent]));
         Fix::new(format!("This only prints the setup. {apply}")).then(command)
+    }
+
+    /// How to have a LoopX that can send deltas do so.
+    pub(super) fn use_delivery(&self) -> Fix {
+        if self.response.is_some_and(|response| response.run().is_some()) {
+            return Fix::new("Nothing to do.");
+        }
+        if !self.response.and_then(Response::invocation).is_some_and(|flags| flags.declares_supported_host) {
+            return Fix::new(Cause::NotActivated.about().advice);
+        }
+        let preference =
+            if self.machine.preference.is_saved() { "" } else { " Early builds also need the preference saved as on." };
+        Fix::new(format!(
+            "The guard's flags are right. Where the agent runs, unset LOOPX_CONTEXT_DELIVERY, and update `loopx` if it is \
+         2.1.1 or older, which has no deltas.{preference}"
+        ))
     }
 
     /// How to keep the decisions of a LoopX that has no deltas. The flag stops a guard if its directory is missing.
@@ -190,9 +206,8 @@ impl Why {
                 Fix::of_preference(advice, Change::Set(RequestedValue::of(Switch::On)), scope.machine, None)
             }
             (Cause::PreferenceOff | Cause::DeltaOff, None) => Fix::new("Nothing: the preference allows deltas now."),
-            (Cause::NotActivated, _) if !scope.machine.has_feature() && self.trigger.is_none() => {
-                scope.keep_decisions()
-            }
+            (Cause::NotActivated, None) if scope.machine.has_feature() => scope.use_delivery(),
+            (Cause::NotActivated, None) => scope.keep_decisions(),
             (Cause::HooksMissing, Some(Trigger::NoHost)) if hook_fault(scope.machine, scope.session).is_none() => {
                 Fix::new(format!(
                     "Add {} to the command of each LoopX hook, trust them again in Codex, then resume the session.",

@@ -30,14 +30,16 @@ pub fn installed(probe: &Probe, model: &Model) -> (Item, Option<Finding>) {
         Support::Known(_) => {
             let is_unused = !machine.has_feature() && model.responses().any(|row| row.run().is_none());
             let why = not_activated(format!("{installed} has context delivery, but no guard call has used it"));
-            (item(Verdict::Good, " has context delivery"), is_unused.then(|| unused(&why, scope)))
+            (item(Verdict::Good, " has context delivery"), is_unused.then(|| unused(&why, model)))
         }
         Support::Unknown => (item(Verdict::Note, " has a kind of context delivery that we do not know"), None),
     }
 }
 
-fn unused(why: &Why, scope: Scope<'_>) -> Finding {
-    Finding { fix: Fix::new(Cause::NotActivated.about().advice), ..Finding::standing(why, scope) }
+fn unused(why: &Why, model: &Model) -> Finding {
+    let latest = model.responses().filter(|it| it.run().is_none()).max_by_key(|it| it.at);
+    let scope = Scope { response: latest.map(|it| &**it), ..Scope::of_machine(&model.machine) };
+    Finding { fix: scope.use_delivery(), ..Finding::standing(why, scope) }
 }
 
 fn unknown_namespaces(installed: &Installed, machine: &Machine) -> Option<Finding> {

@@ -93,7 +93,11 @@ fn transcript(id: &str, calls: &[Call]) -> Arc<SessionTranscript> {
 }
 
 fn model(sessions: &[(&str, &[Call])], accepted: &[Acceptance]) -> Model {
-    let machine = Arc::new(Machine { has_native_directory: true, accepted: accepted.to_vec(), ..Machine::default() });
+    let machine = Arc::new(Machine {
+        has_native_directory: true,
+        accepted: accepted.iter().map(|it| (None, it.clone())).collect(),
+        ..Machine::default()
+    });
     let (mut facts, mut join) = (Facts::default(), Join::default());
     for (id, calls) in sessions {
         facts.replace_transcript(None, Some(&transcript(id, calls)));

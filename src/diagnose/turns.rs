@@ -148,16 +148,21 @@ impl Commands<'_> {
                 .in_project("Its work was written back, so do not do it again. Record the spend.".into())
                 .then(spend);
         }
-        let mut advice =
-            "Look at what the turn really did. Only if it made progress, settle it with the commands below.".to_owned();
-        if self.turn.todo_id.is_some() {
-            advice += &format!(" If it did not, free the agent by blocking the Todo, in the project: `{block}`.");
-        }
+        let (advice, block_command) = match self.turn.todo_id {
+            Some(_) => (
+                "Look at what the turn really did, then run one of these. If it made no progress, block its Todo. Only if it did, settle it.",
+                self.in_project(String::new()).then(block).command(),
+            ),
+            None => {
+                ("Look at what the turn really did. Only if it made progress, settle it with the commands below.", None)
+            }
+        };
         let guard = self.loopx("quota should-run", &ids, self.scope().host_flag());
         ids.extend(["--vision-unchanged-reason", "Settled after its turn had ended"]);
         let progress = "--classification validated_progress --delivery-batch-scale implementation \
                         --delivery-outcome outcome_progress";
-        self.in_project(advice).then(guard).then(self.loopx("refresh-state", &ids, progress)).then(spend)
+        let settle = self.in_project(advice.into()).then(guard).then(self.loopx("refresh-state", &ids, progress));
+        Fix { block_command, ..settle.then(spend) }
     }
 
     /// The journal does not hold the host's and the validation's options, so we cannot spell out the whole command.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Aside;
 use crate::json::Pointer;
 use crate::loopx::journal::UnsafeFile;
-use crate::model::{Location, Preference};
+use crate::model::{Location, Machine, Preference};
 
 /// Every route to a response that is not a delta. `docs/causes.md` describes each.
 #[derive(
@@ -201,6 +201,11 @@ impl Why {
             refusal: None,
             aside: None,
         }
+    }
+
+    /// Whether it says only that this machine's LoopX has no deltas, which holds for every response.
+    pub fn is_lack_of_feature(&self, machine: &Machine) -> bool {
+        self.cause == Some(Cause::NotActivated) && !machine.has_feature()
     }
 
     pub fn by(self, trigger: impl Into<Option<Trigger>>) -> Self {

@@ -27,6 +27,8 @@ pub enum EventKind {
     DeliveryRevised,
     /// The host cut requirements out of a packet.
     RequirementsCut,
+    /// The host replaced a conversation that held packets with a summary.
+    RequirementsCompacted,
     /// The agent read a response to its end.
     Read,
     TurnEnded,

@@ -6,6 +6,7 @@ use std::time::Instant;
 use foldhash::HashSet;
 
 use super::baselines::Baselines;
+use super::compactions::Compactions;
 use super::event::{Event, EventKind, Level};
 use super::journals::Journals;
 use super::responses::Responses;
@@ -20,6 +21,7 @@ pub(super) struct EventBuilder {
     pub responses: Responses,
     pub turns: Turns,
     baselines: Baselines,
+    compactions: Compactions,
     journals: Journals,
     roots: Vec<(PathBuf, RootId)>,
     preference: Preference,
@@ -33,6 +35,7 @@ impl EventBuilder {
             responses: Responses::of(model),
             turns: Turns::of(model, jiff::Timestamp::now()),
             baselines: Baselines::of(model),
+            compactions: Compactions::of(model),
             journals: Journals::of(model),
             roots: history_roots(places),
             preference: preference.clone(),
@@ -55,6 +58,7 @@ impl EventBuilder {
         });
         events.extend(earlier.into_iter().chain(journals).chain(later));
         events.extend(self.baselines.events(model));
+        events.extend(self.compactions.events(model));
         events.extend(self.turns.events(model, jiff::Timestamp::now()));
         for event in &mut events {
             event.at = jiff::Timestamp::now();

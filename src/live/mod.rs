@@ -4,6 +4,7 @@
 //! hint, a response has been quiet for long enough, or it is time to distrust the hints.
 
 mod baselines;
+mod compactions;
 mod event;
 mod event_builder;
 mod hints;

@@ -216,13 +216,14 @@ fn event(kind: EventKind, row: Arc<Response>, model: &Model) -> Event {
         Level::Routine if row.mode == Mode::Delta => Level::Saving,
         level => level,
     };
+    let notable = why.as_ref().filter(|why| !why.is_lack_of_feature(&model.machine));
     let text = match (kind, &row.call) {
         (EventKind::RequirementsCut, Some(call)) => {
             let lost = call.guard.lost_fields.as_ref().and_then(|lost| lost.requirements_in_words());
             format!("{} cut {} out of a packet", call.host, lost.unwrap_or_default())
         }
-        (EventKind::DeliveryRevised, _) => format!("correction: {}", sentence(&row, why.as_ref())),
-        _ => sentence(&row, why.as_ref()),
+        (EventKind::DeliveryRevised, _) => format!("correction: {}", sentence(&row, notable)),
+        _ => sentence(&row, notable),
     };
     let names: Vec<&str> = [&row.goal_id, &row.agent_id].into_iter().flatten().map(|name| &**name).collect();
     Event {

@@ -14,7 +14,7 @@ use crate::hosts::codex::hooks::{Hook, Hooks};
 use crate::loopx::capture::Problem;
 use crate::loopx::journal::UnsafeFile;
 use crate::loopx::preference::{Revision, Saved};
-use crate::loopx::root::{Places, Route};
+use crate::loopx::root::{Places, Root, Route};
 use crate::loopx::turns::Goal;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,8 +26,8 @@ pub struct Machine {
     pub output_limits: BTreeMap<Option<PathBuf>, LimitSetting>,
     /// Claude Code's limit for a command's output, and when its file was last written.
     pub bash_limit: Option<(BashLimit, Timestamp)>,
-    /// What the operator has accepted for these roots.
-    pub accepted: Vec<Acceptance>,
+    /// What the operator has accepted for these roots, each with the path by which its root is known here.
+    pub accepted: Vec<(Option<PathBuf>, Acceptance)>,
     /// Beside each declared hook: where it keeps journals, if that is inside what we inspect.
     pub journal_places: Vec<Option<PathBuf>>,
     /// The goals in every root's registry.
@@ -131,9 +131,17 @@ impl Machine {
         self.has_native_directory || self.preference.is_saved()
     }
 
-    /// Whether the operator has said that findings with `code` are intended for this goal and agent.
-    pub fn accepts(&self, code: &str, goal_id: Option<&str>, agent_id: Option<&str>) -> bool {
-        self.accepted.iter().any(|acceptance| acceptance.covers(code, goal_id, agent_id))
+    /// The root that holds a goal, or else the first.
+    pub fn root_of(&self, goal_id: Option<&str>) -> Option<&Root> {
+        let goal = goal_id.and_then(|id| self.goal_directories.iter().find(|it| it.ends_with(id)));
+        goal.and_then(|goal| self.places.roots.iter().find(|root| goal.starts_with(&root.path))).or(self.places.root())
+    }
+
+    /// Where the operator has said that findings with `code` are intended for this goal and agent.
+    pub fn acceptances(&self, code: &str, goal_id: Option<&str>, agent_id: Option<&str>) -> Vec<&Acceptance> {
+        let root = self.root_of(goal_id).map(|root| &root.path);
+        let of_root = self.accepted.iter().filter(|(path, _)| path.as_ref() == root);
+        of_root.map(|(_, it)| it).filter(|it| it.covers(code, goal_id, agent_id)).collect()
     }
 
     /// The innermost area that `path` lies in.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Call, Model, Response};
+use super::{Call, Mode, Model, Response};
 use crate::loopx::capture::Role;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,9 +22,9 @@ impl Response {
         (is_saved || self.printed_packet().is_some()) && !self.is_refusal
     }
 
-    /// The call that holds its whole packet, on a host for which LoopX saves none.
+    /// The call that holds its whole packet, if that was printed.
     pub fn printed_packet(&self) -> Option<&Call> {
-        self.call.as_ref().filter(|call| !call.host.gets_deltas() && call.has_whole_packet())
+        self.call.as_ref().filter(|call| call.has_whole_packet())
     }
 
     /// Its file that has the part which `other` has in another response; failing that, the one that it opens with.
@@ -56,10 +56,21 @@ impl Model {
         (!is_same).then_some(now)
     }
 
-    /// The nearest comparable response of the same goal and agent: in the same session if there is one, else in any.
+    /// The nearest comparable response. A printed packet is no match for a saved view, which leaves out evidence.
     pub fn neighbour(&self, from: &Response, direction: Direction) -> Option<&Arc<Response>> {
+        let is_view = matches!(from.mode, Mode::Full | Mode::Delta);
+        self.neighbour_where(from, direction, |it| it.is_comparable() && (it.files.is_some() || !is_view))
+    }
+
+    /// The nearest response of the same goal and agent that passes `test`: in the same session if there is one, else in any.
+    pub fn neighbour_where(
+        &self,
+        from: &Response,
+        direction: Direction,
+        test: impl Fn(&Response) -> bool,
+    ) -> Option<&Arc<Response>> {
         let is_fellow =
-            |it: &&Arc<Response>| (&it.goal_id, &it.agent_id) == (&from.goal_id, &from.agent_id) && it.is_comparable();
+            |it: &&Arc<Response>| (&it.goal_id, &it.agent_id) == (&from.goal_id, &from.agent_id) && test(it);
         let lists = self.sessions.iter().map(|session| session.responses.as_slice()).chain([&*self.unattributed]);
         let own = self.session_of(from).map(|session| session.responses.as_slice());
         if let Some(found) = own.and_then(|responses| nearest(responses, from, direction, is_fellow)) {

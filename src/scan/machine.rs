@@ -41,7 +41,7 @@ pub(super) fn read(places: Places, workspaces: &BTreeSet<PathBuf>) -> Machine {
     }
     if let Some(path) = Settings::path() {
         match Acceptance::load(&path) {
-            Ok(all) => machine.accepted = all.into_iter().filter(|it| is_about(it, &places)).collect(),
+            Ok(all) => machine.accepted = all.into_iter().filter_map(|it| with_its_root(it, &places)).collect(),
             Err(error) => machine.problems.push(ProblemKind::Invalid(error.root_cause().to_string()).at(&path)),
         }
     }
@@ -62,9 +62,9 @@ pub(super) fn read(places: Places, workspaces: &BTreeSet<PathBuf>) -> Machine {
     Machine { places, ..machine }
 }
 
-/// With several roots, it must be the first: findings do not say which root they are of.
-fn is_about(acceptance: &Acceptance, places: &Places) -> bool {
-    places.root().is_some_and(|root| real(&root.path) == real(&acceptance.root))
+fn with_its_root(acceptance: Acceptance, places: &Places) -> Option<(Option<PathBuf>, Acceptance)> {
+    let root = places.roots.iter().find(|root| real(&root.path) == real(&acceptance.root))?;
+    Some((Some(root.path.clone()), acceptance))
 }
 
 fn output_limits(places: &Places, workspaces: &BTreeSet<PathBuf>) -> BTreeMap<Option<PathBuf>, LimitSetting> {

@@ -34,7 +34,7 @@ use foldhash::{HashMap, HashSet};
 use goals::Goals;
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
-pub(crate) use packets::printed_packet;
+pub(crate) use packets::{printed_packet, printed_text};
 pub(crate) use quotes::failure_at;
 use rayon::prelude::*;
 use stores::Stores;

@@ -28,8 +28,7 @@ enum TabStyle {
     Titled,
     /// One space between tabs, and short titles.
     Tight,
-    /// As tight, with no title for Sources.
-    Tighter,
+
     Numbered,
 }
 
@@ -43,7 +42,8 @@ impl App {
         let [header, body, footer] =
             Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]).areas(area);
         let (tabs, status) = self.header(header.width.into());
-        let hints = self.hints(footer.width.into());
+        // The demo must never pass for the real thing.
+        let hints = self.hints(footer.width.into(), self.shell.shared.is_demo() && status.width() == 0);
         let message = self.message();
         let help_key = self.key_for(Command::Help);
 
@@ -74,7 +74,7 @@ impl App {
         self.shared_keys.rows[row].keys.first().copied()
     }
 
-    /// The tabs and the status: as much of both as fits. Every title comes before the root, but not before a warning.
+    /// The tabs and the status: as much of both as fits. Every title comes before the root.
     fn header(&self, cells: usize) -> (Vec<Button>, Line<'static>) {
         let status = self.shell.shared.status();
         let status_line = |parts: usize| {
@@ -93,16 +93,15 @@ impl App {
                 return (tabs, status);
             }
         }
-        let is_warning = status.first().is_some_and(|(role, _)| *role == Role::Warning);
-        let kept = if is_warning { status_line(1).width() + 1 } else { 0 };
-        let mut styles = [TabStyle::Tight, TabStyle::Tighter].into_iter().map(|style| self.tabs(style));
-        let tabs = styles.find(|tabs| width(tabs) + kept <= cells).unwrap_or_else(|| self.tabs(TabStyle::Numbered));
-        let room = cells.saturating_sub(width(&tabs) + 2);
-        let root = status
-            .first()
-            .filter(|_| is_warning || room >= ROOT_CELLS)
-            .map(|(role, root)| self.shell.theme.span(*role, format!("{} ", text::clip_start(root, room))));
-        (tabs, root.unwrap_or_default().into())
+        let mut tabs = self.tabs(TabStyle::Tight);
+        if width(&tabs) > cells {
+            tabs = self.tabs(TabStyle::Numbered);
+        }
+        let (room, (role, root)) = (cells.saturating_sub(width(&tabs) + 2), &status[0]);
+        if room < ROOT_CELLS {
+            return (tabs, Line::default());
+        }
+        (tabs, self.shell.theme.span(*role, format!("{} ", text::clip_start(root, room))).into())
     }
 
     fn tabs(&self, style: TabStyle) -> Vec<Button> {
@@ -112,12 +111,12 @@ impl App {
         let tabs = Tab::NUMBERED.into_iter().map(|tab| {
             let key = self.key_for(Command::Show(tab));
             let number = key.map(|key| format!(" {key}")).unwrap_or_default();
-            let is_tight = matches!(style, TabStyle::Tight | TabStyle::Tighter);
+            let is_tight = style == TabStyle::Tight;
             let title = if is_tight { tab.short_title() } else { tab.title() };
             let mut spans = match style {
                 _ if Some(tab) == current => vec![theme.span(Role::Tab, format!("{number} {title} "))],
                 TabStyle::Numbered => vec![theme.span(Role::Accent, number + " ")],
-                TabStyle::Tighter if tab == Tab::Sources => vec![theme.span(Role::Accent, number)],
+
                 _ if is_tight => vec![theme.span(Role::Accent, number), theme.span(Role::Dim, format!(" {title}"))],
                 _ => vec![theme.span(Role::Accent, number), theme.span(Role::Dim, format!(" {title} "))],
             };
@@ -132,7 +131,7 @@ impl App {
     }
 
     /// The screen's own hints as far as they fit, then the ones that work everywhere.
-    fn hints(&self, cells: usize) -> Vec<Button> {
+    fn hints(&self, cells: usize, says_demo: bool) -> Vec<Button> {
         let hint = |row: &Bound| {
             let key = *row.keys.first().filter(|_| !row.hint.is_empty())?;
             Some((
@@ -145,6 +144,9 @@ impl App {
         };
         let mut own = self.offered().filter_map(|row| hint(&self.keymap().rows[row])).collect_vec();
         let mut shared = self.shared_keys.rows.iter().filter_map(hint).collect_vec();
+        if says_demo {
+            own.insert(0, (vec![self.shell.theme.span(Role::Warning, " DEMO ")], None));
+        }
         while width(&own) + width(&shared) > cells && !own.is_empty() {
             if shared.len() > 1 { drop(shared.remove(0)) } else { drop(own.pop()) }
         }

@@ -41,7 +41,7 @@ pub(super) const COMMANDS: &[Binding<Command>] = &[
     bind(Show(Tab::Sessions), "sessions", "1", "", "Sessions: what each session got"),
     bind(Show(Tab::Capture), "capture", "2", "", "Capture: a file as a tree"),
     bind(Show(Tab::Changes), "changes", "3", "", "Changes: since the last turn"),
-    bind(Show(Tab::Doctor), "doctor", "4", "", "Doctor: why responses are full"),
+    bind(Show(Tab::Doctor), "doctor", "4", "", "Doctor: what is wrong, and its fix"),
     bind(Show(Tab::Live), "live", "5", "", "Live: what is happening now"),
     bind(Show(Tab::Preference), "preference", "6", "", "Preference: delivery on or off"),
     bind(Show(Tab::Sources), "sources", "7", "", "Sources: stores and manifests"),

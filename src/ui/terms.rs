@@ -45,11 +45,7 @@ const EVERYWHERE: &[Term] = &[
     marks("cut", " cut", "The host left part of a long output out before the model saw it"),
     marks("compaction", "compact", "The host replaced the conversation so far with a summary"),
     word("unsettled", "The turn took a Todo and ended without reporting back. That holds up the next"),
-    marks(
-        "how sure",
-        "sure",
-        "Certain: checked against the files. Sure: a file says so. Likely: it follows from the evidence",
-    ),
+    marks("+1", " · +", "After a problem: how many others there are"),
 ];
 
 const SESSIONS: &[Term] = &[
@@ -63,6 +59,7 @@ const SESSIONS: &[Term] = &[
 const CAPTURE: &[Term] = &[
     marks("pointer", "", "The path to a value, such as /selected_todo/text. The selected one is always shown"),
     marks("▸ ▾", "", "A folded and an unfolded object or list"),
+    marks("8›", "›", "Stands for eight levels of indent"),
 ];
 
 const CHANGES: &[Term] = &[marks("+ − ~", "", "Added, removed, changed")];
@@ -75,6 +72,10 @@ const PREFERENCE: &[Term] = &[
 
 const SOURCES: &[Term] = &[
     word("store", "A database in which context-mode keeps long outputs out of the conversation"),
+    word("context-mode", "A tool that keeps long outputs out of the conversation, and lets the agent search them"),
+    word("fresh", "The file is still the one whose text was stored"),
+    word("no file", "The text came from a command or a web page, so there is no file to compare"),
+    word("report", "The whole output of a command, saved because it did not fit into the reply"),
     word("chunk", "One piece of such an output, as a search returns it"),
     word("section", "A part of a skill that can be loaded alone. A bundle is several"),
 ];
@@ -84,7 +85,7 @@ const WINDOW: &[Term] = &[
     marks("request", "", "One call of the model. Each bar of the chart is one, as high as its tokens"),
     marks("T  C  ▲", "", "Under the chart: a LoopX turn begins, a compaction, the chosen request"),
     word("requirement", "A statement in LoopX's packet that the work has to meet"),
-    word("outdated", "The window holds only an earlier wording of it"),
+    word("old wording", "The window holds only an earlier wording of it"),
     word("not read", "It is in a file that the agent was pointed at and has not read"),
     marks("2nd copy", " copy", "The window holds the same text more than once"),
 ];

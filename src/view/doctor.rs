@@ -60,7 +60,7 @@ pub fn fields(finding: &Finding) -> Vec<Field> {
 pub fn certainty(confidence: Confidence) -> &'static str {
     match confidence {
         Confidence::Verified => "certain: checked on disk",
-        Confidence::Recorded => "sure: a file says so",
+        Confidence::Recorded => "confirmed: a file says so",
         Confidence::Inferred => "likely: it follows from the evidence",
         Confidence::Unknown => "the cause is not known",
     }
@@ -78,9 +78,13 @@ pub fn grounds(candidates: &[Cause], evidence: &[Evidence], fix: &Fix) -> Vec<Fi
         let words = Tone::Accent.of("preview it on the Preference screen");
         fields.push(Field::new("", [words]).leading_to(Link::Preference(change.clone())));
     }
+    let to_copy = |label, command: &String| {
+        Field::new(label, [Tone::Accent.of(command)]).leading_to(Link::Command(command.clone()))
+    };
+    fields.extend(fix.block_command.iter().map(|command| to_copy("block", command)));
+    let first = if fix.block_command.is_some() { "settle" } else { "run" };
     for (number, command) in fix.commands.iter().enumerate() {
-        let label = if number == 0 { "run" } else { "then" };
-        fields.push(Field::new(label, [Tone::Accent.of(command)]).leading_to(Link::Command(command.clone())));
+        fields.push(to_copy(if number == 0 { first } else { "then" }, command));
     }
     fields
 }

@@ -22,6 +22,11 @@ pub fn mode(mode: Mode) -> Cell {
     spelling(mode).1.of(mode)
 }
 
+/// Its turn's id, or else its time.
+pub fn turn_label(response: &Response) -> String {
+    response.turn_instance_id.as_deref().map_or_else(|| crate::text::clock(response.at), str::to_owned)
+}
+
 /// A cause, hedged if it is only inferred.
 pub fn cause(why: &Why) -> Cell {
     match why.cause {

@@ -14,15 +14,18 @@ use crate::text::{self, Size, counted, grouped};
 /// How many of the latest responses a row shows as marks.
 const MARKS: usize = 10;
 const GOAL_CELLS: usize = 28;
+/// What 80 columns leave beside the marks and the age.
+const NAME_AND_STATE_CELLS: usize = 55;
 
-/// What a list is sorted by is never given up.
-pub fn columns(order: Order) -> [Column; 7] {
+/// What a list is sorted by is never given up. A name gives way to a problem that takes `problem_cells`.
+pub fn columns(order: Order, problem_cells: usize) -> [Column; 7] {
+    let state_cells = problem_cells.clamp(24, 40);
     let rank = |own, usual| if order == own { 0 } else { usual };
     [
-        Column::text("who", 0).cut_to(32),
+        Column::text("who", 0).cut_to(NAME_AND_STATE_CELLS - state_cells),
         Column::text("session", 4),
         Column::text("latest", 1),
-        Column::text("state", 0).cut_to(24),
+        Column::text("state", 0).cut_to(state_cells),
         Column::number("offered", rank(Order::Bytes, 3)),
         Column::number("tokens in", rank(Order::Tokens, 2)),
         Column::number("age", 0),
@@ -102,10 +105,13 @@ fn state(activity: &Activity, model: &Model, now: Timestamp) -> Vec<Cell> {
     if matches!(activity.scope, Scope::Goal(_) | Scope::Everything) {
         return Vec::new();
     } else if let Some(worst) = activity.findings.first() {
-        parts.extend(activity.findings.iter().unique_by(|finding| &finding.title).map(|finding| flag(finding)));
-        if activity.session().is_none() && worst.session.is_some() {
-            let alike = activity.findings.iter().filter(|finding| finding.title == worst.title);
-            parts.insert(1, Tone::Dim.of(counted(alike.count(), "session")));
+        parts.push(flag(worst));
+        let alike = activity.findings.iter().filter(|it| it.title == worst.title && it.session.is_some()).count();
+        if activity.session().is_none() && alike > 1 {
+            parts.push(Tone::Dim.of(counted(alike, "session")));
+        }
+        if let others @ 1.. = activity.findings.iter().unique_by(|finding| &finding.title).count() - 1 {
+            parts.push(Tone::Warning.of(format_args!("+{others}")));
         }
     } else if let Some(problem) = activity.session().and_then(|session| session.problems().next()) {
         parts.push(Tone::Warning.of(problem));
@@ -138,8 +144,8 @@ fn is_news(outcome: Outcome, activity: &Activity) -> bool {
 pub fn always_whole(activity: &Activity, model: &Model) -> Option<String> {
     let why = activity.always_whole.as_ref()?;
     let reason = match why.cause {
-        Some(Cause::NotActivated) if !model.machine.has_feature() => "this LoopX has no deltas".to_owned(),
-        Some(Cause::NotActivated) => "these calls do not ask for deltas".to_owned(),
+        _ if why.is_lack_of_feature(&model.machine) => "this LoopX has no deltas".to_owned(),
+        Some(Cause::NotActivated) => "these calls did not use context delivery".to_owned(),
         _ => why.label(),
     };
     Some(format!("always inline (printed whole): {reason}"))

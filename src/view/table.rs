@@ -84,20 +84,25 @@ impl Widths {
     }
 
     /// `row` as one line, cut and padded to these widths. `indent` cells of its first column are already taken.
-    pub fn line(&self, columns: &[Column], mut row: Row, mut indent: usize) -> Vec<Cell> {
+    /// Text runs on into the empty columns after it.
+    pub fn line(&self, columns: &[Column], mut row: Row, indent: usize) -> Vec<Cell> {
         row.resize(columns.len(), Vec::new());
-        let (mut line, mut gap) = (Vec::new(), 0);
-        for (at, width) in self.shown() {
-            let mut room = width.saturating_sub(std::mem::take(&mut indent));
+        let (mut line, mut used, mut start) = (Vec::new(), indent, 0);
+        for (place, (at, width)) in self.shown().enumerate() {
+            let mut end = start + width;
+            if !columns[at].is_number {
+                let empty = self.shown().skip(place + 1).take_while(|(next, _)| row[*next].is_empty());
+                end += empty.map(|(_, width)| width + Column::GAP).sum::<usize>();
+            }
+            let mut room = end.saturating_sub(start.max(used));
             let mut cells = clipped(std::mem::take(&mut row[at]), &mut room);
-            if columns[at].is_number {
-                gap += std::mem::take(&mut room);
-            }
             if !cells.is_empty() {
-                line.push(plain(" ".repeat(std::mem::take(&mut gap))));
+                let (before, after) = if columns[at].is_number { (room, 0) } else { (0, room) };
+                line.push(plain(" ".repeat(start.saturating_sub(used) + before)));
                 line.append(&mut cells);
+                used = end - after;
             }
-            gap += room + Column::GAP;
+            start += width + Column::GAP;
         }
         line
     }

@@ -140,6 +140,9 @@ impl Entry {
                 names = [who(response, activity, model), id];
             }
         }
+        if matches!(self, Self::Alone(_)) && !activity.turns.is_empty() {
+            cells.outcome = Some(Tone::Dim.of("  no turn"));
+        }
         if let Self::Turn { turn, has_calls_below, .. } = self {
             cells.add_turn(turn, now);
             if *has_calls_below {

@@ -21,7 +21,7 @@ fn three_turns() -> Script {
     script
 }
 
-fn without_times(terminal: &mut Terminal) -> String {
+pub fn without_times(terminal: &mut Terminal) -> String {
     Regex::new(r"(\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d").unwrap().replace_all(&stable(terminal), "hh:mm:ss").into_owned()
 }
 

@@ -2,12 +2,11 @@
 
 use std::io::Write;
 
-use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::codex::{call, cut, lines, record, rollout_name, spent};
+use crate::layouts::without_times;
 use crate::support::Sandbox;
-use crate::support::terminal::Terminal;
 
 const GUARD: &str = "loopx --format json quota should-run --goal-id g --agent-id a";
 const READER: &str = "loopx --format json quota context-read --capture-file /c.json";
@@ -199,12 +198,6 @@ fn story() -> Thread {
     thread
 }
 
-/// The screen below the tabs, with the local times masked.
-fn stable(terminal: &Terminal) -> String {
-    let text = terminal.text();
-    Regex::new(r"\d\d:\d\d:\d\d").unwrap().replace_all(text.split_once('\n').unwrap().1, "hh:mm:ss").into_owned()
-}
-
 #[test]
 fn the_screen_shows_a_named_transcript_and_leads_from_a_requirement_to_the_gap() {
     let sandbox = Sandbox::new();
@@ -212,9 +205,9 @@ fn the_screen_shows_a_named_transcript_and_leads_from_a_requirement_to_the_gap()
     let mut terminal = sandbox.terminal(80, 24, ["t.jsonl"]);
     terminal.wait_for("t.jsonl").send("8").wait_for("request 7 of 7").wait_for("left out").wait_for("? help");
     assert!(terminal.text().starts_with(" 1 Sessions 2 Capture 3 Changes 4 Doctor 5 Live 6 Prefs 7 Sources 8 Window"));
-    insta::assert_snapshot!("items", stable(&terminal));
+    insta::assert_snapshot!("items", without_times(&mut terminal));
     terminal.send("\t").wait_for("enter evidence");
-    insta::assert_snapshot!("requirements", stable(&terminal));
+    insta::assert_snapshot!("requirements", without_times(&mut terminal));
 
     terminal.send("\r\r").wait_for("cut: Codex left out").wait_for_no("Items");
     terminal.send("q").wait_for("Items").send("o").wait_for("function_call_output");

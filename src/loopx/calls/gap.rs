@@ -78,7 +78,7 @@ impl LostFields {
     /// Such as `2 requirements (retention, time-zones)`. `None` if none is known to be lost.
     pub fn requirements_in_words(&self) -> Option<String> {
         // A longer list would push the fix off a small screen.
-        const NAMED: usize = 8;
+        const NAMED: usize = 3;
         let (named, rest) = self.requirements.split_at(self.requirements.len().min(NAMED));
         let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
         let count = counted(self.requirements.len(), "requirement");

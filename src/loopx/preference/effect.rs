@@ -94,6 +94,8 @@ impl Caller {
         let possible: Vec<_> = match (saved, support) {
             (Saved::Nothing, Support::Lacking) if self != Self::FlagOn => vec![Effect::Off],
             (Saved::Nothing, Support::Known(generation)) => vec![self.under(generation, None)],
+            // It may be a LoopX that does not know the flag.
+            (Saved::Nothing, Support::Unknown) if self == Self::FlagOn => vec![Effect::On, Effect::Error],
             (Saved::Nothing, Support::Unknown) => under_each(None),
             (&Saved::Value(value), Support::Known(it)) if it.takes(value) => vec![self.under(it, Some(value))],
             (&Saved::Value(value), Support::Unknown) => under_each(Some(value)),

@@ -11,8 +11,8 @@ pub enum Error {
     #[error("{0}")]
     Refused(String),
     #[error(
-        "no loopx was found to check this write, and an entry that the installed LoopX does not know stops every \
-         agent. Name the one that your agents run with --loopx PATH, or pass --unchecked to write without asking"
+        "no loopx was found to check this write. LoopX 2.1.1 has no such preference, and stops every agent if one is \
+         saved. Name the loopx that your agents run with --loopx PATH"
     )]
     NoReferee,
     #[error(

@@ -1,15 +1,12 @@
 //! Evidence and fixes as lines to act on, for the Sessions and Doctor screens alike.
 
-use ratatui::text::Span;
-
 use super::capture::Opening;
 use super::preference::Preference;
 use super::window::Window;
 use crate::diagnose::Fix;
-use crate::diagnose::{Cause, Confidence, Evidence};
 use crate::hosts;
 use crate::loopx::preference::Change;
-use crate::model::{Location, Response};
+use crate::model::Location;
 use crate::ui::shell::Shell;
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Entry, field};
@@ -44,26 +41,18 @@ fn show_evidence(location: Location, shell: &mut Shell) {
     let is_transcript = shell.shared.model.as_ref().is_some_and(|model| model.session_at(&location.path).is_some());
     match hosts::record_at(&location.pointer).filter(|_| is_transcript) {
         Some(record) => shell.go_with(move |window: &mut Window, shell| window.reveal(location.path, record, shell)),
-        None => shell.open(opening_at(&location)),
+        None => shell.open(Opening::of_location(&location)),
     }
 }
 
-/// A file of `response`, named for its turn and checked against the digest recorded for it.
-pub fn opening_of(response: &Response, location: &Location) -> Opening {
-    let files = [&response.recovery, &response.original, &response.sent, &response.decision].into_iter().flatten();
-    let recorded = files.filter(|file| file.path == location.path).find_map(|file| file.sha256);
-    let opening = match &response.call {
-        Some(call) if call.has_whole_packet() && call.location() == *location => Opening::printed(call.clone()),
-        _ => opening_at(location).recorded(recorded),
-    };
-    match &response.turn_instance_id {
-        Some(turn) => opening.labelled(&**turn),
-        None => opening,
+/// What can be copied of a fix, for a menu.
+pub fn copies(fix: &Fix) -> Vec<(char, &'static str, String)> {
+    let mut items = Vec::from_iter(fix.command().map(|command| ('f', "fix", command)));
+    if let Some(block) = &fix.block_command {
+        items[0].1 = "commands that settle the turn";
+        items.push(('b', "command that blocks its Todo", block.clone()));
     }
-}
-
-pub fn opening_at(location: &Location) -> Opening {
-    Opening::file(&*location.path).at(location.pointer.clone())
+    items
 }
 
 /// The lines of a detail pane, with labels in a column `labels` wide. An arrow marks those that lead somewhere.
@@ -86,20 +75,4 @@ pub fn entries(theme: &Theme, labels: usize, fields: impl IntoIterator<Item = Fi
 
 pub fn plain(theme: &Theme, label: &str, text: impl AsRef<str>) -> Entry<Link> {
     (field(theme, label, LABELS, [theme.span(Role::Text, text)]), None)
-}
-
-/// A guess is never green.
-pub fn confidence(theme: &Theme, confidence: Confidence) -> Span<'static> {
-    let role = if confidence >= Confidence::Recorded { Role::Good } else { Role::Dim };
-    theme.span(role, view::doctor::certainty(confidence))
-}
-
-/// What else it could be, the evidence, and the fix.
-pub fn grounds(theme: &Theme, candidates: &[Cause], evidence: &[Evidence], fix: &Fix) -> Vec<Entry<Link>> {
-    entries(theme, LABELS, view::doctor::grounds(candidates, evidence, fix))
-}
-
-/// The evidence that stands after the fix.
-pub fn further_evidence(theme: &Theme, evidence: &[Evidence]) -> Vec<Entry<Link>> {
-    entries(theme, LABELS, view::doctor::evidence("also", evidence))
 }

@@ -34,6 +34,8 @@ impl OutlinePane {
         let width = self.counted_levels.to_string().len();
         match self.counted_levels {
             0 => (String::new(), guides),
+            // The number's cells hold one guide, so the shallowest rows need none.
+            _ if levels < 2 => (String::new(), format!("{:cells$}", "│".repeat(levels), cells = width + 1)),
             counted => (format!("{:>width$}›", levels.min(counted)), guides),
         }
     }

@@ -82,6 +82,9 @@ impl Capture {
             (Extent::FirstRows, ..) => theme.span(Role::Dim, "reading the rest…").into(),
             _ if self.is_following => theme.span(Role::Accent, "● following the end").into(),
             (Extent::SoFar, ..) => theme.span(Role::Dim, "the pipe is still open · F follows its end").into(),
+            (_, Some(_), _) if view.file.is_none() && view.response.is_some() => {
+                theme.span(Role::Warning, "! the rest was cut, and no copy has it · 8 shows what the model got").into()
+            }
             (_, Some(error), _) => theme.span(Role::Bad, format!("✗ {error}")).into(),
             (_, _, Some(bad)) if text.records().is_some() => {
                 theme.span(Role::Bad, format!("✗ {}: {}", text::counted(bad.count, "bad line"), bad.first)).into()

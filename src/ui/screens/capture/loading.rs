@@ -10,9 +10,9 @@ use super::{Capture, Listing, View};
 use crate::fs::{self, Links, Problem};
 use crate::json::LARGE_FILE;
 use crate::json::outline::{ALL_LEVELS, Outline};
-use crate::model::Direction;
+use crate::model::{Direction, Mode, Response};
 use crate::scan;
-use crate::text;
+
 use crate::ui::jobs::{Job, Slot};
 use crate::ui::shell::Shell;
 use crate::ui::theme::Role;
@@ -56,31 +56,37 @@ impl Capture {
 
     /// Shows the capture's next or previous file, at the same pointer.
     pub(super) fn switch_file(&mut self, is_forward: bool, shell: &mut Shell) {
-        let Some(View { file: Some((path, _)), siblings, label, .. }) = &self.view else { return };
+        let Some(View { file: Some((path, _)), siblings, label, response, .. }) = &self.view else { return };
         let current = siblings.iter().position(|sibling| sibling == path).unwrap_or(0);
         let next = &siblings[(current + if is_forward { 1 } else { siblings.len() - 1 }) % siblings.len()];
-        self.load_at_same_pointer(Opening { label: label.clone(), ..Opening::file(next) }, shell);
+        let opening = match response {
+            Some(response) => Opening::file(next).belonging_to(response),
+            None => Opening { label: label.clone(), ..Opening::file(next) },
+        };
+        self.load_at_same_pointer(opening, shell);
     }
 
-    /// Shows the same file of the agent's previous or next saved response, at the same pointer.
+    /// Shows the packet, or the same file, of the agent's previous or next response, at the same pointer.
     pub(super) fn switch_turn(&mut self, direction: Direction, shell: &mut Shell) {
-        let path = self.view.as_ref().and_then(|view| view.file.as_ref()).map(|(path, _)| path.clone());
+        let Some(view) = &self.view else { return };
+        let path = view.file.as_ref().map(|(path, _)| path.as_path());
         shell.shared.watch();
         let Some(model) = shell.shared.model.clone().filter(|model| model.progress.is_none()) else {
             return shell.say(Role::Dim, "Still reading the sessions. Try again in a moment.");
         };
-        let Some((path, from)) = path.as_deref().and_then(|path| Some((path, model.response_with_file(path)?))) else {
-            return shell.say(Role::Dim, "This is not a saved response of any agent here, so it has no other turn.");
+        let Some(from) = view.response.as_ref().or_else(|| model.response_with_file(path?)) else {
+            return shell.say(Role::Dim, "This is not a response of any agent here, so it has no other turn.");
         };
-        let Some(next) = model.neighbour(from, direction) else {
+        let has_packet = |it: &Response| it.is_comparable() || (it.mode == Mode::Inline && it.call.is_some());
+        let Some(next) = model.neighbour_where(from, direction, has_packet) else {
             let end = if direction == Direction::Earlier { "first" } else { "latest" };
-            return shell.say(Role::Dim, format_args!("This is the agent's {end} saved response."));
+            return shell.say(Role::Dim, format_args!("This is the {end} of the agent's packets that are left."));
         };
-        let Some(file) = next.file_like(path) else {
-            return shell.say(Role::Warning, "! That turn's capture has no file to show.");
-        };
-        let label = next.turn_instance_id.as_deref().map_or_else(|| text::clock(next.at), str::to_owned);
-        self.load_at_same_pointer(Opening::file(file).labelled(label), shell);
+        let same_file = path.and_then(|path| next.file_like(path)).map(|file| Opening::file(file).belonging_to(next));
+        match same_file.or_else(|| Opening::of_response(next)) {
+            Some(opening) => self.load_at_same_pointer(opening, shell),
+            None => shell.say(Role::Warning, "! Nothing of that turn's response is left on disk."),
+        }
     }
 
     fn load_at_same_pointer(&mut self, opening: Opening, shell: &mut Shell) {
@@ -138,8 +144,8 @@ impl Capture {
             self.search.query = opening.query;
         }
         self.is_loading = version.extent == Extent::FirstRows;
-        let Opening { label, recorded, .. } = opening;
-        self.show(View { name, label, file, siblings, recorded, version, outline, bad_lines: None }, shell);
+        let Opening { label, recorded, response, .. } = opening;
+        self.show(View { name, label, response, file, siblings, recorded, version, outline, bad_lines: None }, shell);
     }
 
     pub(super) fn show(&mut self, view: View, shell: &mut Shell) {
@@ -221,9 +227,13 @@ fn fetch(job: &Job, mut opening: Opening, carried: Option<Outline>) -> anyhow::R
             return Ok(());
         }
         Source::Printed(call) => {
-            let text = String::from_utf8_lossy(scan::printed_packet(call)?.read()?.bytes()).into_owned();
-            let arrival = Arrival { opening, name: "printed packet".into(), file: None, siblings: Vec::new(), carried };
-            deliver(&arrival, Version::of_text(text));
+            let name = match (call.has_whole_packet(), call.cut) {
+                (true, None) => "printed packet",
+                (true, Some(_)) => "printed packet, before the host cut it",
+                (false, _) => "printed packet, as far as it was recorded",
+            };
+            let version = Version::of_text(scan::printed_text(call)?);
+            deliver(&Arrival { opening, name: name.into(), file: None, siblings: Vec::new(), carried }, version);
             return Ok(());
         }
         Source::Pasted(_) => return Ok(()),

@@ -29,11 +29,11 @@ use crate::fs::Links;
 use crate::json::outline::Outline;
 use crate::json::{BadLines, Document, Pointer};
 use crate::loopx::reference::Link;
-use crate::model::ResponseId;
+use crate::model::{Response, ResponseId};
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::{Binding, Motion};
 use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
-use crate::ui::screens::explain::opening_of;
+
 use crate::ui::shell::Shell;
 use crate::ui::theme::Role;
 use crate::ui::widgets::{OutlinePane, TextView};
@@ -44,6 +44,7 @@ struct View {
     /// The file's name, or what the text was taken from.
     name: String,
     label: Option<String>,
+    response: Option<Arc<Response>>,
     file: Option<(PathBuf, Links)>,
     /// The files of the same capture, this one included.
     siblings: Vec<PathBuf>,
@@ -165,8 +166,8 @@ impl Screen for Capture {
         if is_named || self.selected_when_opened.as_ref() == Some(&response.id) {
             return;
         }
-        match response.location() {
-            Some(location) => self.open(opening_of(&response, &location), shell),
+        match Opening::of_response(&response) {
+            Some(opening) => self.open(opening, shell),
             None => shell.say(Role::Warning, "! Nothing of the selected response is left on disk."),
         }
     }

@@ -1,13 +1,16 @@
 //! What to open.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::digest::FileDigest;
 use crate::fs::Links;
 use crate::json::Pointer;
 use crate::json::search::Query;
+use crate::loopx::calls::Printed;
 use crate::loopx::capture::{Role, files_in};
-use crate::model::Call;
+use crate::model::{Call, Location, Mode, Response};
+use crate::view::response::turn_label;
 
 #[derive(Clone, Debug)]
 pub(super) enum Source {
@@ -29,11 +32,13 @@ pub struct Opening {
     pub(super) label: Option<String>,
     pub(super) recorded: Option<FileDigest>,
     pub(super) query: Option<Query>,
+    /// Whose packet or file it is, if that is known.
+    pub(super) response: Option<Arc<Response>>,
 }
 
 impl Opening {
     fn new(source: Source) -> Self {
-        Self { source, pointer: None, label: None, recorded: None, query: None }
+        Self { source, pointer: None, label: None, recorded: None, query: None, response: None }
     }
 
     /// A file, capture directory, pipe or `-` that the user named. It opens fully unfolded.
@@ -51,8 +56,36 @@ impl Opening {
         Self::new(Source::Text { name: name.into(), text })
     }
 
-    pub fn printed(call: Call) -> Self {
-        Self::new(Source::Printed(call))
+    /// What the agent was given in `response`, if anything of it is left.
+    pub fn of_response(response: &Arc<Response>) -> Option<Self> {
+        let is_printed = !matches!(response.mode, Mode::Full | Mode::Delta);
+        if is_printed
+            && let Some(call) = &response.call
+            && call.was_shown
+            && matches!(call.printed, Printed::Packet { .. })
+        {
+            // A saved decision has what no copy of a cut packet shows.
+            let opening = match &response.decision {
+                Some(decision) if !call.has_whole_packet() && response.is_comparable() => Self::file(&*decision.path),
+                _ => Self::new(Source::Printed(call.clone())),
+            };
+            return Some(opening.belonging_to(response));
+        }
+        Some(Self::of_location(&response.location()?).belonging_to(response))
+    }
+
+    pub fn of_location(location: &Location) -> Self {
+        Self::file(&*location.path).at(location.pointer.clone())
+    }
+
+    /// Names it for its turn, and has it checked against the digest that `response` recorded for it.
+    pub fn belonging_to(mut self, response: &Arc<Response>) -> Self {
+        if let Source::File(path, _) = &self.source {
+            let files = [&response.recovery, &response.original, &response.sent, &response.decision];
+            self.recorded =
+                files.into_iter().flatten().filter(|file| *file.path == **path).find_map(|file| file.sha256);
+        }
+        Self { label: Some(turn_label(response)), response: Some(response.clone()), ..self }
     }
 
     /// Whatever was pasted: a command, a reference, a response, a path or a pointer.

@@ -108,9 +108,9 @@ impl Changes {
         match model.neighbour(from, direction).cloned() {
             Some(next) => self.load(Subject::turn(next, &model), shell),
             None if direction == Direction::Earlier => {
-                shell.say(Role::Dim, "This is the agent's first saved response.")
+                shell.say(Role::Dim, "No earlier packet of this agent is left whole.")
             }
-            None => shell.say(Role::Dim, "This is the agent's latest response."),
+            None => shell.say(Role::Dim, "No later packet of this agent is left whole."),
         }
     }
 
@@ -158,7 +158,7 @@ impl Changes {
             }
             (false, Loaded::Failed(why), _) => canvas.empty(inner, "Nothing to compare", [why, "", how]),
             (_, Loaded::Nothing, _) if !is_scanning => {
-                canvas.empty(inner, "No response was saved here", ["Press 1 to see where ctxscope looked.", "", how]);
+                canvas.empty(inner, "No packet is left whole here", ["Press 1 to see where ctxscope looked.", "", how]);
             }
             _ => canvas.empty(inner, "Reading…", [""; 0]),
         }
@@ -221,7 +221,7 @@ impl Screen for Changes {
         match action {
             _ if self.subject.is_none() => "nothing is being compared",
             Action::Bytes | Action::Changes => "only a delta has bytes to account for",
-            Action::Step(_) => "these files belong to no session",
+            Action::Step(_) | Action::Skip(_) => "these files belong to no session",
             Action::Swap => "there is only one side",
             _ => "no list of changes is on show",
         }

@@ -11,6 +11,7 @@ use crate::loopx::delta::news::{Pair, Source};
 pub(crate) use crate::model::Direction;
 use crate::model::{FileRef, Mode, Model, Response};
 use crate::text;
+use crate::view::response::turn_label;
 
 #[derive(Clone)]
 pub(super) enum Operand {
@@ -36,9 +37,7 @@ impl Operand {
 
     pub fn label(&self) -> String {
         match self {
-            Self::Response(delivery) => {
-                delivery.turn_instance_id.as_deref().map_or_else(|| text::clock(delivery.at), str::to_owned)
-            }
+            Self::Response(response) => turn_label(response),
             Self::Path(path) => path.file_name().unwrap_or(path.as_os_str()).display().to_string(),
         }
     }
@@ -52,7 +51,7 @@ impl Operand {
             Self::Response(response) => match (saved(response), response.printed_packet()) {
                 (Some(source), _) => Ok(source),
                 (None, Some(call)) => crate::scan::printed_packet(call),
-                (None, None) if response.call.as_ref().is_some_and(|call| !call.host.gets_deltas()) => anyhow::bail!(
+                (None, None) if response.call.is_some() && response.mode == Mode::Inline => anyhow::bail!(
                     "No whole copy of {}'s packet is left: it was cut or filtered. Press [ or ] for another turn.",
                     self.label()
                 ),
@@ -98,7 +97,12 @@ impl Subject {
 
     pub fn title(&self) -> String {
         let goal = self.new.response().and_then(|delivery| delivery.goal_id.as_deref());
-        let turns = self.old.iter().chain([&self.new]).map(Operand::label).join(" → ");
+        let mut turns = self.old.iter().chain([&self.new]).map(Operand::label).join(" → ");
+        if let Some((old, new)) = self.responses().collect_tuple()
+            && turn_label(old) == turn_label(new)
+        {
+            turns = format!("{}, its calls of {} → {}", turn_label(new), text::clock(old.at), text::clock(new.at));
+        }
         goal.into_iter().chain([turns.as_str()]).join(" · ")
     }
 
@@ -107,8 +111,9 @@ impl Subject {
     }
 
     pub fn pair(&self) -> anyhow::Result<Pair> {
-        let old = self.old.as_ref().context("No earlier response of this agent was saved.")?;
-        Pair::locate(&old.source()?, &self.new.source()?)
+        let new = self.new.source()?;
+        let old = self.old.as_ref().context("No earlier packet of this agent is left whole.")?;
+        Pair::locate(&old.source()?, &new)
     }
 
     /// The base and the delta: those of a response, or the two files themselves.

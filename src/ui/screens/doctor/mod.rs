@@ -1,4 +1,4 @@
-//! The Doctor screen: what stands in the way of deltas, and each link of the chain that they need.
+//! The Doctor screen: what is wrong and how to fix it, and the state of each thing that deltas need.
 
 mod rows;
 
@@ -10,7 +10,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use rows::{Row, Section};
 
-use super::explain::Link;
+use super::explain::{self, Link};
 use super::reader::Reading;
 use super::sessions::Sessions;
 use crate::config::Acceptance;
@@ -225,8 +225,10 @@ impl Screen for Doctor {
             Action::Fix => Link::Preference(self.finding().and_then(|it| it.fix.preference.clone())).follow(shell),
             Action::Accept | Action::Revoke => self.toggle_acceptance(shell),
             Action::Copy => {
-                if let Some(command) = self.finding().and_then(|finding| finding.fix.command()) {
-                    shell.copy("the fix", command);
+                let items = self.finding().map(|finding| explain::copies(&finding.fix)).unwrap_or_default();
+                match &items[..] {
+                    [(_, _, command)] => shell.copy("the fix", command.clone()),
+                    _ => shell.copy_menu(items),
                 }
             }
             Action::Session => {
@@ -302,12 +304,12 @@ impl Screen for Doctor {
 fn save_acceptance(finding: &Finding, model: &Model) -> anyhow::Result<String> {
     let (code, goal, agent) = (finding.code.to_string(), finding.goal_id.as_deref(), finding.agent_id.as_deref());
     if finding.is_accepted {
-        for acceptance in model.machine.accepted.iter().filter(|it| it.covers(&code, goal, agent)) {
+        for acceptance in finding.acceptances(&model.machine) {
             acceptance.revoke()?;
         }
         return Ok(format!("✓ No longer accepted: {}", finding.title));
     }
-    let root = model.machine.places.root().context("there is no runtime root to accept it for")?.path.clone();
+    let root = model.machine.root_of(goal).context("there is no runtime root to accept it for")?.path.clone();
     Acceptance { code, root, goal: goal.map(str::to_owned), agent: agent.map(str::to_owned) }.save()?;
     Ok(format!("✓ Accepted, and saved in the settings: {}", finding.title))
 }

@@ -6,6 +6,7 @@ use ratatui::text::{Line, Span};
 
 use super::{Live, detail};
 use crate::live::{Event, Level};
+use crate::model::short_id;
 use crate::text;
 use crate::ui::canvas::Canvas;
 use crate::ui::theme::{Role, Theme};
@@ -66,9 +67,10 @@ fn line(theme: &Theme, event: &Event, now: Timestamp, cells: usize) -> Line<'sta
     // A time of day alone would pass yesterday's events off as today's.
     let is_old = now.duration_since(event.at) >= SignedDuration::from_hours(1);
     let age = if is_old { format!("{} ago", text::age(event.at, now)) } else { String::new() };
-    let subject = match event.subject.rsplit(" · ").next() {
+    let subject = match &event.session_id {
         _ if event.subject.is_empty() => String::new(),
-        Some(id) if cells < WIDE => pad(id, 10),
+        Some(id) if cells < WIDE => pad(short_id(id), 10),
+        None if cells < WIDE => pad(&text::clip_start(&event.subject, 14), 16),
         _ => pad(&text::clip_start(&event.subject, 40), 42),
     };
     let left = vec![

@@ -10,7 +10,8 @@ use feed::Feed;
 use jiff::Timestamp;
 use ratatui::layout::Rect;
 
-use super::explain::{Link, opening_at};
+use super::capture::Opening;
+use super::explain::Link;
 use super::sessions::Sessions;
 use crate::live::{self, Event, EventKind};
 use crate::model::Response;
@@ -65,8 +66,8 @@ impl Live {
         if let Some(link) = self.detail.selected().filter(|_| self.is_in_detail) {
             link.clone().follow(shell);
         } else if event.response_id.is_some() {
-            match current_row(event, shell).and_then(|row| row.location()) {
-                Some(location) => shell.open(opening_at(&location)),
+            match current_row(event, shell).as_ref().and_then(Opening::of_response) {
+                Some(opening) => shell.open(opening),
                 None => {
                     shell.say(Role::Warning, "! Its capture is gone. The Sessions screen shows what is remembered.")
                 }

@@ -24,12 +24,12 @@ const WIDE: u16 = 48;
 const BOTH: u16 = 70;
 const COMPARISON_CELLS: u16 = 36;
 
-pub fn draw(canvas: &mut Canvas, area: Rect, changed_at: Option<Timestamp>, effect: Option<&BeforeAndAfter>) {
-    let Some(effect) = effect else { return draw_latest(canvas, area, changed_at) };
+pub fn draw(canvas: &mut Canvas, area: Rect, effect: Option<&BeforeAndAfter>) {
+    let Some(effect) = effect else { return draw_latest(canvas, area) };
     let cells = if area.width >= BOTH { COMPARISON_CELLS } else { area.width };
     let [comparison, latest] = Layout::horizontal([Constraint::Length(cells), Constraint::Fill(1)]).areas(area);
     draw_effect(canvas, comparison, effect);
-    draw_latest(canvas, latest, changed_at);
+    draw_latest(canvas, latest);
 }
 
 fn draw_effect(canvas: &mut Canvas, area: Rect, effect: &BeforeAndAfter) {
@@ -41,7 +41,7 @@ fn draw_effect(canvas: &mut Canvas, area: Rect, effect: &BeforeAndAfter) {
     }
 }
 
-fn draw_latest(canvas: &mut Canvas, area: Rect, changed_at: Option<Timestamp>) {
+fn draw_latest(canvas: &mut Canvas, area: Rect) {
     let (theme, shared) = (canvas.theme, canvas.shared);
     let inner = canvas.panel(area, "Latest responses", false).inner(Margin::new(1, 0));
     let Some(model) = &shared.model else { return canvas.line(inner, theme.span(Role::Dim, "reading…")) };
@@ -49,11 +49,12 @@ fn draw_latest(canvas: &mut Canvas, area: Rect, changed_at: Option<Timestamp>) {
     let Some(newest) = responses.first() else {
         return canvas.lines(inner, [theme.span(Role::Dim, "None yet. They appear as agents take turns.").into()]);
     };
-    if changed_at.is_some_and(|changed_at| changed_at > newest.at) {
+    if model.machine.preference.switched().any(|changed_at| changed_at > newest.at) {
         canvas.caption(area, theme.span(Role::Dim, "all before the change"), false);
     }
     for (response, row) in responses.into_iter().zip(inner.rows()) {
-        canvas.line(row, line(theme, response, shared.why(response), inner.width >= WIDE));
+        let why = shared.why(response).filter(|why| !why.is_lack_of_feature(&model.machine));
+        canvas.line(row, line(theme, response, why, inner.width >= WIDE));
     }
 }
 

@@ -27,8 +27,8 @@ impl Preference {
         let switch_rows = self.switches.len() as u16;
         let [saved, middle, history] = Layout::vertical([
             Constraint::Length((facts.len() as u16).saturating_add(switch_rows + 2)),
-            Constraint::Max(8),
-            Constraint::Fill(1),
+            Constraint::Min(8),
+            Constraint::Length(loaded.history.len().clamp(1, 999) as u16 + 2),
         ])
         .areas(area);
 
@@ -42,7 +42,7 @@ impl Preference {
         let split = [Constraint::Length(if is_wide { 64 } else { 51 }), Constraint::Fill(1)];
         let [callers, responses] = Layout::horizontal(split).areas(middle);
         draw_callers(canvas, callers, loaded, is_wide);
-        observed::draw(canvas, responses, loaded.history.first().map(|entry| entry.at), self.effect.as_ref());
+        observed::draw(canvas, responses, self.effect.as_ref());
 
         let inner = canvas.panel(history, "History", pane == Pane::History && !loaded.history.is_empty());
         let row = |row: usize, cells| history_line(theme, &loaded.history[row], cells, is_wide);

@@ -11,7 +11,8 @@ use crate::ui::jobs::Slot;
 use crate::ui::keys::{Binding, bind};
 use crate::ui::overlay::{Choice, Typed};
 use crate::ui::screen::Tab;
-use crate::ui::screens::explain::{Link, opening_of};
+use crate::ui::screens::capture::Opening;
+use crate::ui::screens::explain::{self, Link};
 use crate::ui::shell::Shell;
 use crate::ui::theme::Role;
 use crate::view::activity::Order;
@@ -141,7 +142,7 @@ impl Sessions {
     pub(super) fn open(&mut self, shell: &mut Shell) {
         match self.pane {
             Pane::List if self.activity().is_none() => _ = self.tree.toggle(),
-            Pane::List => self.enter(shell),
+            Pane::List => self.enter(),
             Pane::Timeline => self.open_response(shell),
             Pane::Detail | Pane::Summary => {
                 if let Some(link) = self.detail.selected() {
@@ -162,10 +163,14 @@ impl Sessions {
         }
         let turn = self.timeline.selected().and_then(|entry| entry.turn());
         let failure = turn.filter(|turn| turn.run().is_some() && turn.reason(jiff::Timestamp::now()).is_some());
-        let Some(location) = failure.and_then(|turn| turn.location()).or_else(|| response.location()) else {
-            return shell.say(Role::Warning, "! Nothing of this response is left on disk.");
+        let opening = match failure.and_then(|turn| turn.location()) {
+            Some(location) => Some(Opening::of_location(&location).belonging_to(response)),
+            None => Opening::of_response(response),
         };
-        shell.open(opening_of(response, &location));
+        match opening {
+            Some(opening) => shell.open(opening),
+            None => shell.say(Role::Warning, "! Nothing of this response is left on disk."),
+        }
     }
 
     /// In the timeline, the next row where something went wrong. Otherwise the next session or agent in trouble.
@@ -221,19 +226,23 @@ impl Sessions {
 
     fn copy(&self, shell: &mut Shell) {
         let response = self.timeline.response();
-        let fix = match self.detail.selected() {
-            Some(Link::Command(command)) if matches!(self.pane, Pane::Detail | Pane::Summary) => Some(command.clone()),
-            _ if self.shows_summary() => self.findings().first().and_then(|worst| worst.fix.command()),
-            _ => response.and_then(|response| {
-                shell.shared.why(response)?.fix(Scope::of_step(&self.listing.model.step(response))).command()
-            }),
+        let fix = match response {
+            _ if self.shows_summary() => self.findings().first().map(|worst| worst.fix.clone()),
+            Some(response) => {
+                shell.shared.why(response).map(|why| why.fix(Scope::of_step(&self.listing.model.step(response))))
+            }
+            None => None,
         };
+        let mut fixes = fix.as_ref().map(explain::copies).unwrap_or_default();
+        if let (Some(Link::Command(command)), Pane::Detail | Pane::Summary) = (self.detail.selected(), self.pane) {
+            fixes.insert(0, ('l', "selected command", command.clone()));
+        }
         let session = shell.shared.selection.session.and_then(|key| self.listing.model.session(key)?.id.clone());
-        let mut items = response.map(|response| copies(response)).unwrap_or_default();
-        items.push(('s', "session id", session.as_deref().map(str::to_owned)));
+        let mut others = response.map(|response| copies(response)).unwrap_or_default();
+        others.push(('s', "session id", session.as_deref().map(str::to_owned)));
+        let others: Vec<_> = others.into_iter().filter_map(|(key, name, text)| Some((key, name, text?))).collect();
         // Enter takes the first.
-        items.insert(if self.shows_summary() { 0 } else { items.len() }, ('f', "fix", fix));
-        let items: Vec<_> = items.into_iter().filter_map(|(key, name, text)| Some((key, name, text?))).collect();
+        let items = if self.shows_summary() { [fixes, others] } else { [others, fixes] }.concat();
         if items.is_empty() { shell.say(Role::Dim, "This row has nothing to copy.") } else { shell.copy_menu(items) }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ratatui::text::Span;
 
-use crate::diagnose::{Finding, Scope, Why, cut_in_words};
+use crate::diagnose::{Confidence, Finding, Scope, Why, cut_in_words};
 use crate::json::Document;
 use crate::loopx::delta::Basis;
 use crate::loopx::reference;
@@ -16,6 +16,7 @@ use crate::ui::screens::capture::Opening;
 use crate::ui::screens::explain::{self, LABELS, Link, plain};
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Entry, field, pad};
+use crate::view::{Tone, digest, doctor};
 
 /// What takes reading the files to know.
 pub(super) struct Inspection {
@@ -85,12 +86,8 @@ impl Detail<'_> {
         entries.extend(self.binding());
         if let Some(why) = &self.why {
             entries.extend(why.meaning().map(|meaning| plain(theme, "cause", meaning)));
-            entries.extend(explain::grounds(
-                theme,
-                &why.candidates,
-                &why.evidence,
-                &why.fix(Scope::of_step(&self.model.step(response))),
-            ));
+            let fix = why.fix(Scope::of_step(&self.model.step(response)));
+            entries.extend(explain::entries(theme, LABELS, doctor::grounds(&why.candidates, &why.evidence, &fix)));
         }
         entries
     }
@@ -99,7 +96,9 @@ impl Detail<'_> {
         let (theme, why) = (self.theme, self.why.as_ref()?);
         let mut spans = vec![theme.span(Role::Heading, why.label())];
         if why.cause.is_some() {
-            spans.extend([theme.span(Role::Dim, " · "), explain::confidence(theme, why.confidence)]);
+            // A guess is never green.
+            let role = if why.confidence >= Confidence::Recorded { Role::Good } else { Role::Dim };
+            spans.extend([theme.span(Role::Dim, " · "), theme.span(role, doctor::certainty(why.confidence))]);
         }
         let forgone = self.inspection.and_then(|inspection| inspection.forgone.as_ref());
         spans.extend(forgone.map(|forgone| {
@@ -160,14 +159,11 @@ impl Detail<'_> {
 
     fn file(&self, label: &str, kind: Checked, file: &FileRef, note: Option<Span<'static>>) -> Entry<Link> {
         let (theme, check) = (self.theme, self.check(kind));
-        let (role, verdict) = match check.map(|check| (check.status, check.excused)) {
-            None if self.inspection.is_none() => (Role::Dim, "checking…"),
-            None | Some((Status::NotRecorded, _)) => (Role::Dim, "not recorded"),
-            Some((Status::Matches, _)) => (Role::Good, "✓ matches"),
-            Some((Status::Differs, _)) => (Role::Bad, "✗ differs"),
-            Some((Status::Missing, true)) => (Role::Dim, "gone"),
-            Some((Status::Missing, _)) => (Role::Bad, "✗ missing"),
-            Some((Status::Unreadable, _)) => (Role::Bad, "✗ unreadable"),
+        let verdict = match check {
+            None if self.inspection.is_none() => Tone::Dim.of("checking…"),
+            None => digest::verdict(Status::NotRecorded),
+            Some(check) if check.status == Status::Missing && check.excused => Tone::Dim.of("gone"),
+            Some(check) => digest::verdict(check.status),
         };
         let digest = check
             .and_then(|check| check.expected)
@@ -182,7 +178,8 @@ impl Detail<'_> {
                 if self.is_wide { format!("{:>7}  ", size.unwrap_or_default()) } else { String::new() },
             ),
             theme.span(Role::Dim, pad(digest.as_deref().unwrap_or("–"), 10)),
-            theme.span(role, format!("{verdict}  ")),
+            theme.cell(verdict),
+            "  ".into(),
         ];
         spans.extend(note);
         let opening = Opening::file(&*file.path)
@@ -250,8 +247,10 @@ impl Detail<'_> {
 pub(super) fn problem(theme: &Theme, finding: &Finding) -> Vec<Entry<Link>> {
     let (first, rest) = finding.evidence.split_at(finding.evidence.len().min(1));
     let mut entries = vec![plain(theme, "cause", finding.meaning)];
-    entries.extend(explain::grounds(theme, &finding.candidates, first, &finding.fix));
-    entries.extend(explain::further_evidence(theme, rest));
-    entries.extend(Some(finding.toll()).filter(|toll| !toll.is_empty()).map(|toll| plain(theme, "so far", toll)));
+    entries.extend(explain::entries(theme, LABELS, doctor::grounds(&finding.candidates, first, &finding.fix)));
+    entries.extend(explain::entries(theme, LABELS, doctor::evidence("also", rest)));
+    if finding.responses > 0 {
+        entries.push(plain(theme, "so far", finding.toll()));
+    }
     entries
 }

@@ -8,7 +8,7 @@ use ratatui::text::Line;
 use super::detail::{self, Detail};
 use super::listing::Place;
 use super::{Pane, Sessions, Topic};
-use crate::diagnose::Cause;
+
 use crate::model::Mode;
 use crate::text;
 use crate::ui::canvas::Canvas;
@@ -117,9 +117,7 @@ impl Sessions {
         }
         let mut advice: Vec<_> = places.conflict.iter().map(|conflict| format!("✗ {conflict}")).collect();
         advice.push("Looked in:".to_owned());
-        advice.extend(
-            places.looked.iter().chain(&places.captures).map(|path| format!("  {}", places.home.abbreviate(path))),
-        );
+        advice.extend(places.looked.iter().chain(&places.captures).map(|path| format!("  {}", path.display())));
         advice.extend(["", "Press D for a demo with a simulated agent.", ""].map(String::from));
         advice.push("Sessions appear here as soon as LoopX writes them. To look elsewhere, give --runtime-root, --home or --captures.".to_owned());
         canvas.empty(inner, "No LoopX sessions or captures yet", advice);
@@ -136,10 +134,13 @@ impl Sessions {
         } else if inner.height > 1 {
             canvas.caption(area, self.legend(theme), true);
         }
-        let heading = Constraint::Length(u16::from(inner.height > 3));
+        let heading = Constraint::Length(u16::from(inner.height > 1));
         let [heading, body] = Layout::vertical([heading, Constraint::Fill(1)]).areas(inner);
         // The margins and the arrow take four cells.
-        let (columns, room) = (session::columns(listing.choices.order), usize::from(inner.width).saturating_sub(4));
+        let (columns, room) = (
+            session::columns(listing.choices.order, listing.problem_cells),
+            usize::from(inner.width).saturating_sub(4),
+        );
         let (widths, now) = (listing.widths.fitted(&columns, room), Timestamp::now());
         canvas.line(heading, theme.line([view::plain("   ")].into_iter().chain(widths.heading(&columns))));
         self.tree.draw(canvas, body, has_keys, |place: &Place, cells| {
@@ -206,30 +207,35 @@ impl Sessions {
         canvas.lines(inner, [canvas.theme.span(Role::Text, about).into()]);
     }
 
+    /// A frame with the name of `activity`, and its worst problem in the corner.
+    fn panel_of(&self, canvas: &mut Canvas, area: Rect, activity: &Activity, has_keys: bool) -> Rect {
+        let flag = activity.findings.first().map(|worst| session::flag(worst)).unwrap_or_default();
+        let room = usize::from(area.width).saturating_sub(text::width(&flag.text) + 7);
+        let inner = canvas.panel(area, text::clip(&session::title(activity, &self.listing.model), room), has_keys);
+        canvas.corner(area, canvas.theme.cell(flag));
+        inner
+    }
+
     fn draw_timeline(&mut self, canvas: &mut Canvas, area: Rect, activity: &Activity) {
         let (theme, model, has_keys) = (canvas.theme, &self.listing.model, self.pane == Pane::Timeline);
-        let inner = canvas.panel(area, session::title(activity, model), has_keys);
+        let inner = self.panel_of(canvas, area, activity, has_keys);
         let totals = self.finds.as_ref().map_or_else(|| session::totals(activity), |finds| finds.summary.clone());
         let constant = session::always_whole(activity, model).unwrap_or_default();
         if text::width(&totals) + text::width(&constant) + 6 <= usize::from(area.width) {
             canvas.caption(area, theme.span(Role::Dim, totals), true);
         }
         canvas.caption(area, theme.span(Role::Dim, constant), false);
-        if let Some(worst) = activity.findings.first() {
-            canvas.corner(area, theme.cell(session::flag(worst)));
-        }
+
         self.timeline.draw(canvas, inner, has_keys, model, self.finds.as_ref(), &self.failed);
     }
 
     fn draw_summary(&mut self, canvas: &mut Canvas, area: Rect, activity: &Activity) {
         let (theme, model, has_keys) = (canvas.theme, &self.listing.model, self.pane == Pane::Summary);
-        let title = session::title(activity, model);
         let entries = if self.topic == Topic::Timeline && !activity.findings.is_empty() {
-            canvas.panel(area, title, has_keys);
-            canvas.corner(area, theme.cell(session::flag(&activity.findings[0])));
+            self.panel_of(canvas, area, activity, has_keys);
             self.problems(theme, activity)
         } else {
-            canvas.panel(area, format!("Usage · {title}"), has_keys);
+            canvas.panel(area, format!("Usage · {}", session::title(activity, model)), has_keys);
             self.usage(theme, activity)
         };
         self.detail.draw(canvas, area, has_keys, entries);
@@ -277,11 +283,8 @@ impl Sessions {
         canvas.corner(area, inspection.map(|inspection| inspection.summary(theme)).unwrap_or_default());
         let mut entries =
             self.finds.as_ref().map(|finds| finds.entries(theme, response, area.width.into())).unwrap_or_default();
-        let why = crate::diagnose::why(&model.step(response));
-        // The timeline's frame has said it.
-        let usual = self.activity().and_then(|activity| activity.always_whole.as_ref()?.cause);
-        let why = why
-            .filter(|why| why.cause != Some(Cause::NotActivated) || why.cause != usual || model.machine.has_feature());
+        // The timeline's frame says so if this LoopX has no deltas.
+        let why = crate::diagnose::why(&model.step(response)).filter(|why| !why.is_lack_of_feature(&model.machine));
         let of_response = Detail { theme, response, why, inspection, model, is_wide: area.width >= 100 }.entries();
         let now = Timestamp::now();
         let turn = self.timeline.selected().and_then(|entry| entry.turn());

@@ -96,12 +96,12 @@ impl Finds {
     }
 
     /// The response's first hit, to open.
-    pub fn first(&self, response: &Response) -> Option<Opening> {
+    pub fn first(&self, response: &Arc<Response>) -> Option<Opening> {
         let find = self.by_response.get(&response.id)?;
         Some(self.opening(response, find, find.hits.first()?))
     }
 
-    pub fn entries(&self, theme: &Theme, response: &Response, cells: usize) -> Vec<Entry<Link>> {
+    pub fn entries(&self, theme: &Theme, response: &Arc<Response>, cells: usize) -> Vec<Entry<Link>> {
         let Some(find) = self.by_response.get(&response.id) else { return Vec::new() };
         let entry = |hit: &Hit| {
             let pointer = hit.pointer.to_string();
@@ -119,12 +119,11 @@ impl Finds {
         find.hits.iter().map(entry).collect()
     }
 
-    fn opening(&self, response: &Response, find: &Find, hit: &Hit) -> Opening {
-        let opening = Opening::file(&*find.file.path)
+    fn opening(&self, response: &Arc<Response>, find: &Find, hit: &Hit) -> Opening {
+        Opening::file(&*find.file.path)
             .at(hit.pointer.to_pointer())
-            .recorded(find.file.sha256)
-            .searching(Some(self.query.clone()));
-        response.turn_instance_id.as_deref().into_iter().fold(opening, Opening::labelled)
+            .belonging_to(response)
+            .searching(Some(self.query.clone()))
     }
 }
 

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::filter::Filter;
 use crate::diagnose::Finding;
 use crate::model::{Model, Session, SessionKey, TimeRange};
-use crate::text::{counted, grouped};
+use crate::text::{self, counted, grouped};
 use crate::ui::widgets::Branch;
 use crate::view::activity::{Activities, Activity, Order, Scope, under_their_parents};
 use crate::view::timeline::{self, Entry};
@@ -71,6 +71,8 @@ pub(super) struct Listing {
     /// The numbers of the items in trouble.
     pub problems: Vec<usize>,
     pub widths: Widths,
+    /// What the longest problem needs, to be shown whole.
+    pub problem_cells: usize,
     /// Every agent, the most recently active first, whatever the filter says.
     pub agents: Vec<Arc<Activity>>,
 }
@@ -97,7 +99,9 @@ impl Listing {
         builder.add_others();
         let items = builder.items;
 
-        let (columns, now) = (session::columns(choices.order), Timestamp::now());
+        let worst = activities.iter().filter_map(|activity| activity.findings.first());
+        let problem_cells = worst.map(|finding| text::width(&session::flag(finding).text)).max().unwrap_or(0);
+        let (columns, now) = (session::columns(choices.order, problem_cells), Timestamp::now());
         let (mut widths, mut problems) = (Widths::default(), Vec::new());
         for (number, (place, item)) in items.iter().enumerate() {
             widths.widen(&columns, &item.row(&model, now), 2 * item.depth);
@@ -107,7 +111,7 @@ impl Listing {
             }
         }
         let agents = activities.agents().cloned().sorted_by_key(|agent| agent.rank(Order::Age)).collect_vec();
-        Self { model, choices: choices.clone(), items, problems, widths, agents }
+        Self { model, choices: choices.clone(), items, problems, widths, problem_cells, agents }
     }
 
     pub fn branches(&self) -> Vec<Branch<Place>> {

@@ -224,16 +224,9 @@ impl Sessions {
         }
     }
 
-    /// From the list, into whatever is below it. A problem opens at the row that shows it.
-    fn enter(&mut self, shell: &mut Shell) {
-        if !self.has_pane(Pane::Timeline) {
-            return self.focus(Pane::Summary);
-        }
-        if let Some(latest) = self.findings().first().and_then(|worst| worst.latest.clone()) {
-            self.timeline.select_turn_of(&latest);
-            self.follow_timeline(shell);
-        }
-        self.focus(Pane::Timeline);
+    /// From the list, into whatever is below it. The selection stays, so that every screen opens on the same response.
+    fn enter(&mut self) {
+        self.focus(if self.has_pane(Pane::Timeline) { Pane::Timeline } else { Pane::Summary });
     }
 }
 
@@ -271,7 +264,7 @@ impl Screen for Sessions {
         self.has_moved = true;
         let is_group = self.activity().is_none_or(|it| matches!(it.scope, Scope::Goal(_)));
         match (self.pane, motion) {
-            (Pane::List, Motion::Right) if !is_group && !self.tree.is_folded() => self.enter(shell),
+            (Pane::List, Motion::Right) if !is_group && !self.tree.is_folded() => self.enter(),
             (Pane::List, _) => {
                 self.tree.motion(motion);
                 self.follow_list(shell);

@@ -65,14 +65,6 @@ impl Timeline {
         }
     }
 
-    /// Goes to the turn that `id` is a call of, or else to that response.
-    pub fn select_turn_of(&mut self, id: &ResponseId) {
-        self.select(id);
-        if let (Some(Entry::Call(..)), Some(row)) = (self.selected(), self.list.selected()) {
-            self.list.select(self.entries()[..row].iter().rposition(|entry| entry.turn().is_some()).unwrap_or(row));
-        }
-    }
-
     /// Goes to the next entry in which something went wrong, round the end. Returns whether there is one.
     pub fn select_problem(&mut self, is_forward: bool) -> bool {
         let (length, from) = (self.entries().len(), self.list.selected().unwrap_or(0));

@@ -43,12 +43,15 @@ impl Catalog {
     pub fn rows(&self, stage: Stage) -> Rows {
         let mut rows = Rows::default();
         for root in &self.roots {
-            let heading = Row::new(root.host, Item::Root(root.clone())).in_role(Role::Heading);
+            let heading =
+                Row::new(format!("context-mode · {}", root.host), Item::Root(root.clone())).in_role(Role::Heading);
             let place = self.home.abbreviate(root.path.parent().unwrap_or(&root.path));
             rows.nest(heading.status(Role::Dim, place).open_if(true), |rows| add_root(rows, root, stage));
         }
         for install in &self.installs {
-            let heading = Row::new("Sections", Item::Install(install.clone())).in_role(Role::Heading).open_if(true);
+            let heading = Row::new("Skills that load in sections", Item::Install(install.clone()))
+                .in_role(Role::Heading)
+                .open_if(true);
             rows.nest(heading.status(Role::Dim, self.home.abbreviate(&install.root)), |rows| {
                 if stage > Stage::Found {
                     add_install(rows, install);
@@ -84,20 +87,20 @@ fn add_root(rows: &mut Rows, root: &Arc<Root>, stage: Stage) {
     }
     let (reports, counters) = (root.reports(), root.counters());
     if !reports.is_empty() {
-        let about = "What did not fit into a reply. That a report exists does not show that the agent read it.";
+        let about = "Outputs that were too long for a reply, and were saved for the agent to read in pages. It may never have read them.";
         let heading = group("Reports", about, reports.len()).open_if(reports.len() <= SHORT);
         let reports: Vec<_> = reports.into_par_iter().rev().map(|file| report_row(file, stage)).collect();
         let damaged = reports.iter().filter(|row| row.status.0 == Role::Bad).count();
         let heading = if damaged > 0 {
-            heading.status(Role::Bad, format!("✗ {damaged} of {}", reports.len()))
+            heading.status(Role::Bad, format!("✗ {damaged} of {} damaged", reports.len()))
         } else {
             heading
         };
         rows.nest(heading, |rows| rows.extend(reports));
     }
     if !counters.is_empty() {
-        let about = "Each server process's own counters. They overlap, so they are never added up.";
-        rows.nest(group("Counters", about, counters.len()), |rows| {
+        let about = "What each run of context-mode's server counted: its calls and bytes. Runs overlap, so they are not added up.";
+        rows.nest(group("Server counters", about, counters.len()), |rows| {
             rows.extend(counters.into_iter().map(|file| {
                 let mark = if file.counters.is_ok() { "" } else { "✗" };
                 Row::new(file.name.clone(), Item::Counters(Arc::new(file))).status(Role::Bad, mark)
@@ -137,8 +140,9 @@ fn add_sources(rows: &mut Rows, root: &Arc<Root>, store: &Arc<Store>, sources: V
     if sources.is_empty() {
         return;
     }
-    let about = "What was indexed, newest first. Indexing a label again replaces it, so there is no history.";
-    let heading = group("Indexed", about, sources.len()).open_if(sources.len() <= SHORT);
+    let about =
+        "The files and outputs that the agent can search, newest first. Each is checked against its file as it is now.";
+    let heading = group("Stored text", about, sources.len()).open_if(sources.len() <= SHORT);
     let project = store.project.as_ref().map(|project| format!("{}/", project.display()));
     let source_row = |source: Source| {
         let state = (stage == Stage::Checked).then(|| store.state(&source));
@@ -153,7 +157,9 @@ fn add_session(rows: &mut Rows, session: Arc<Session>) {
     let row = Row::new(format!("Session {}", fit(&session.session_id, 8)), Item::Session(session.clone()));
     rows.nest(row.status(Role::Dim, counted(session.rows as usize, "event")), |rows| {
         let size = session.resume.as_ref().map(|resume| Size(resume.snapshot.len() as u64));
-        rows.extend(size.map(|size| Row::new("resume snapshot", Item::Snapshot(session)).status(Role::Dim, size)));
+        rows.extend(size.map(|size| {
+            Row::new("notes kept for after a compaction", Item::Snapshot(session)).status(Role::Dim, size)
+        }));
     });
 }
 
@@ -161,7 +167,7 @@ fn report_row(file: ReportFile, stage: Stage) -> Row {
     let (role, status) = match (stage == Stage::Checked).then(|| file.read().map(|report| report.summary())) {
         None => (Role::Dim, "…".to_owned()),
         Some(Err(damage)) => (Role::Bad, format!("✗ {}", damage.code().replace('_', " "))),
-        Some(Ok(it)) if it.shows_failure() => (Role::Warning, format!("{} ! {}", it.kind, it.exit())),
+        Some(Ok(it)) if it.shows_failure() => (Role::Warning, format!("! {}, {}", it.kind, it.exit())),
         Some(Ok(it)) => (Role::Dim, it.kind.to_string()),
     };
     Row::new(file.short_id().to_owned(), Item::Report(Arc::new(file))).status(role, status)
@@ -230,8 +236,8 @@ fn add_skill(rows: &mut Rows, install: &Arc<Install>, skill: &Arc<Skill>, is_onl
             let row = costed(request(format!("Bundle {id}"), id), bytes);
             rows.nest(row, |rows| rows.extend(members.iter().unique().filter_map(section)));
         }
-        let about = "A section's figure is its own text. A bundle's is the body of its whole load.";
-        let heading = group("Sections", about, manifest.sections.len()).open_if(manifest.bundles.is_empty());
+        let about = "The parts of this skill that can be loaded alone, each with the size of its own text.";
+        let heading = group("All sections", about, manifest.sections.len()).open_if(manifest.bundles.is_empty());
         rows.nest(heading, |rows| rows.extend(manifest.sections.keys().filter_map(section)));
     });
 }

@@ -60,7 +60,14 @@ impl Describer {
         self.detail.offer_path(path);
     }
 
+    fn about(&mut self, text: &str) {
+        self.detail.field("what", Role::Text, text);
+    }
+
     fn root(&mut self, root: &Root) {
+        self.about(
+            "context-mode keeps long outputs out of the conversation. It stores them here, for the agent to search.",
+        );
         self.path("folder", &root.path);
         self.detail.field("projects", Role::Text, root.stores.len());
         self.detail.field("on disk", Role::Text, Size(root.stores.iter().map(Store::disk_bytes).sum()));
@@ -68,19 +75,22 @@ impl Describer {
     }
 
     fn store(&mut self, root: &Root, store: &Store) -> anyhow::Result<()> {
+        self.about("One project's store. Press f to search it as the agent would.");
         match store.project_folder().or_else(|| store.project.clone()) {
             Some(project) => self.path("project", &project),
-            None => self.detail.field("project", Role::Dim, "unknown: no path that we tried hashes to its key"),
+            None => {
+                self.detail.field("project", Role::Dim, "unknown: a store records only a hash of its project's path")
+            }
         }
-        self.detail.field("key", Role::Text, &store.key);
+        self.detail.field("store id", Role::Text, &store.key);
         self.detail.field("on disk", Role::Text, Size(store.disk_bytes()));
         self.detail.offer_command(["stores", "list", "--store", &root.path.to_string_lossy()]);
         let sources = store.sources()?;
         let chunks = sources.iter().map(|source| source.chunk_count).fold(0, u64::saturating_add) as usize;
         self.detail.field(
-            "indexed",
+            "holds",
             Role::Text,
-            format!("{} in {}", counted(sources.len(), "source"), counted(chunks, "chunk")),
+            format!("{} in {}", counted(sources.len(), "text"), counted(chunks, "chunk")),
         );
         for threat in store.expiries(&sources, Timestamp::now()) {
             self.detail.field("warning", Role::Warning, format!("! {threat}"));
@@ -91,16 +101,24 @@ impl Describer {
     fn source(&mut self, root: &Root, store: &Store, source: &Source) -> anyhow::Result<()> {
         let state = store.state(source);
         self.detail.field("state", state_role(&state), format!("{}: {}", state.label(), state.meaning()));
-        store.file_of(source).inspect(|file| self.path("file", file));
-        source
-            .content_hash
-            .inspect(|hash| self.detail.field("digest", Role::Text, format!("{}… when indexed", hash.short())));
-        source.indexed_at.inspect(|at| self.detail.field("indexed", Role::Text, date_time(*at)));
+        if let Some(file) = store.file_of(source) {
+            self.path("file", &file);
+        }
+        if let Some(hash) = source.content_hash {
+            self.detail.field("digest", Role::Text, format!("{}… when it was stored", hash.short()));
+        }
+        if let Some(at) = source.indexed_at {
+            self.detail.field("stored", Role::Text, date_time(at));
+        }
         self.detail.offer_command(["stores", "chunks", "--store", &root.path.to_string_lossy(), "--", &source.label]);
         let chunks = store.chunks(source, LINE_LIMIT)?;
         let size = Size(chunks.iter().map(|chunk| chunk.content.len() as u64).sum());
         let bound = if (chunks.len() as u64) < source.chunk_count { "over " } else { "" };
-        self.detail.field("chunks", Role::Text, format!("{}, {bound}{size} of text", grouped(source.chunk_count)));
+        self.detail.field(
+            "text",
+            Role::Text,
+            format!("{bound}{size} in {}", counted(source.chunk_count as usize, "chunk")),
+        );
         chunks.iter().for_each(|chunk| self.chunk(chunk));
         Ok(())
     }
@@ -131,7 +149,7 @@ impl Describer {
         let events = session.events()?;
         self.detail.copies.push(('i', "session id", session.session_id.clone()));
         self.detail.fields(session.fields());
-        self.detail.heading("Measurements", "occupancy, quota and cost are not stored");
+        self.detail.heading("Measurements", "context-mode stores neither cost nor how full the window was");
         self.detail.fields(Measurements::of(session, &events).fields(session));
         self.detail.heading("Events", "newest first");
         for event in events.iter().rev() {
@@ -177,20 +195,24 @@ impl Describer {
     }
 
     fn install(&mut self, install: &Install) {
-        self.path("install", &install.root);
-        self.detail.field("manifests", Role::Text, install.manifest_skills().len());
-        self.detail.field("shown", Role::Dim, "what a load would deliver now; the loaders keep no log");
+        self.about("A skill's Context.json lets the agent load only the sections that it needs. This shows what each load would give it now; past loads are not logged.");
+        self.path("folder", &install.root);
+        self.detail.field("skills", Role::Text, install.manifest_skills().len());
+
         self.detail.offer_command(["sections", "check", "--root", &install.root.to_string_lossy()]);
         install.check().iter().for_each(|finding| self.finding(finding));
     }
 
     fn skill(&mut self, install: &Install, skill: &Skill) {
         let (manifest, findings) = (&skill.manifest, skill.check());
-        skill.manifest_path().inspect(|path| self.path("manifest", path));
+        self.about("A skill. The agent asks for one of its sections, or for a bundle of several.");
+        if let Some(path) = skill.manifest_path() {
+            self.path("manifest", &path);
+        }
         let counts = [counted(manifest.bundles.len(), "bundle"), counted(manifest.sections.len(), "section")];
         self.detail.field("holds", Role::Text, counts.join(", "));
         if !manifest.required.is_empty() {
-            self.detail.field("always", Role::Text, manifest.required.join(", "));
+            self.detail.field("every load", Role::Text, format!("includes {}", manifest.required.join(", ")));
         }
         if findings.is_empty() {
             self.detail.field("check", Role::Good, "✓ every section loads");
@@ -209,14 +231,14 @@ impl Describer {
         let (ids, root) = (requests(std::mem::take(&mut self.marked), id), install.root.to_string_lossy());
         let command = ["sections", "load", "--root", &root, &skill.name];
         self.detail.offer_command(command.into_iter().chain(ids.iter().map(String::as_str)));
-        self.detail.field("load", Role::Text, ids.join(" + "));
+        self.detail.field("asked for", Role::Text, ids.join(" + "));
         if skill.manifest.bundles.contains_key(id) && skill.manifest.sections.contains_key(id) {
             self.detail.field("warning", Role::Warning, "! a section and a bundle share this name; the section wins");
         }
         let load = skill.load(&ids)?;
         let bytes = [load.body_bytes(), load.output_bytes()].map(|bytes| grouped(bytes as u64));
         let cost = format!("{} bytes in {} ({} as printed)", bytes[0], counted(load.blocks.len(), "section"), bytes[1]);
-        self.detail.field("delivers", Role::Text, cost);
+        self.detail.field("agent gets", Role::Text, cost);
         self.detail.spans([]);
         let cells = load.blocks.iter().map(|block| block.section.id.len()).max().unwrap_or(0).min(24);
         for block in &load.blocks {

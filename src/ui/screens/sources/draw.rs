@@ -18,9 +18,13 @@ impl Sources {
             if self.has_loaded {
                 canvas.empty(
                     inner,
-                    "Neither context-mode stores nor section manifests are installed.",
-                    ["Looked in ~/.claude, ~/.codex, the other hosts' folders and each project's .gestalt. \
-                      Start ctxscope in a workspace that lies elsewhere, or try `ctxscope demo`."],
+                    "Nothing to show: neither context-mode nor a skill with sections was found",
+                    [
+                        "Both keep text out of the conversation until the agent asks for it. LoopX needs neither.",
+                        "",
+                        "Looked in ~/.claude, ~/.codex, the other hosts' folders and each project's .gestalt. \
+                      Start ctxscope in a workspace that lies elsewhere, or try `ctxscope demo`.",
+                    ],
                 );
             }
             return;

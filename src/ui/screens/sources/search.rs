@@ -67,9 +67,9 @@ fn add_store(rows: &mut Rows, store: &Store, query: &str) {
     let hits = results.all().map(|(_, hit)| {
         let row = Row::new(&hit.chunk.title, Item::Hit(Arc::new(hit.clone())));
         match (hit.agent_rank, hit.unfiltered_agent_rank) {
-            (Some(rank), Some(_)) => row.status(Role::Good, format!("● agent's {rank}")),
+            (Some(rank), Some(_)) => row.status(Role::Good, format!("● the agent's hit {rank}")),
             (None, None) => row,
-            _ => row.status(Role::Warning, "◐ depends"),
+            _ => row.status(Role::Warning, "◐ the agent may get it"),
         }
     });
     rows.nest(heading(&label, results.all().count()), |rows| {

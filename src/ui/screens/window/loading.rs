@@ -219,7 +219,7 @@ impl Window {
         }
         if let Some(location) = missed {
             shell.say(Role::Dim, "No answered request held this record, so here it is as it was written.");
-            shell.open(super::super::explain::opening_at(&location));
+            shell.open(crate::ui::Opening::of_location(&location));
         }
         let has_new_goals = self.shown.as_ref().is_none_or(|earlier| earlier.goals != shown.goals);
         let selected = self.standing().map(|standing| standing.requirement.id.clone());

@@ -11,7 +11,7 @@ use crate::model::window::{Category, Standing, Status};
 use crate::text;
 use crate::ui::jobs::{Job, Slot};
 use crate::ui::screens::capture::Opening;
-use crate::ui::screens::explain::opening_at;
+
 use crate::ui::screens::reader::Reading;
 use crate::ui::shell::Shell;
 use crate::view::window as view;
@@ -40,7 +40,7 @@ impl Window {
         let work = move |_: &Job| {
             let read = file.lock();
             if let Some(location) = read.location(row.item).filter(|_| action == Action::Record) {
-                return Ok(Opened::Tree(opening_at(&location).into()));
+                return Ok(Opened::Tree(Opening::of_location(&location).into()));
             }
             let text = read.text(row.item)?;
             if action == Action::Copy {
