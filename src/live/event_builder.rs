@@ -56,9 +56,9 @@ impl EventBuilder {
             let binding = event.response.as_ref().and_then(|row| row.binding.as_ref());
             binding.is_some_and(|binding| ended.contains(&*binding.context_epoch))
         });
-        events.extend(earlier.into_iter().chain(journals).chain(later));
+        events.extend(earlier.into_iter().chain(journals).chain(self.compactions.events(model)).chain(later));
         events.extend(self.baselines.events(model));
-        events.extend(self.compactions.events(model));
+
         events.extend(self.turns.events(model, jiff::Timestamp::now()));
         for event in &mut events {
             event.at = jiff::Timestamp::now();

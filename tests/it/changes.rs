@@ -174,7 +174,7 @@ fn the_screen_compares_two_paths_and_opens_a_change() {
     sandbox.write("a.json", packet(1, "--dry-run", &["order"]).to_string());
     sandbox.write("b.json", packet(2, "--execute", &["header", "order"]).to_string());
     let mut terminal = sandbox.terminal(100, 30, ["--no-history"]);
-    terminal.send("3").wait_for("No response was saved here").send("=a.json\rb.json\r");
+    terminal.send("3").wait_for("No packet is left whole here").send("=a.json\rb.json\r");
     terminal.wait_for("+ requirement header  Keep header intact").wait_for("3 places").wait_for("--execute+}");
     assert!(!terminal.text().contains("recorded_at"));
     terminal.send("G\r").wait_for("/receipt/recorded_at");
@@ -191,7 +191,7 @@ fn the_screen_marks_where_each_value_of_a_delta_came_from() {
     sandbox.write("base.json", base.to_string());
     sandbox.write("delta.json", delivery(&base, &current, tree));
     let mut terminal = sandbox.terminal(140, 30, ["--no-history"]);
-    terminal.send("3").wait_for("No response was saved here");
+    terminal.send("3").wait_for("No packet is left whole here");
     terminal.send("=base.json\rdelta.json\rb").wait_for("resent unchanged").wait_for("inherited");
     for (value, origin) in [("kept: 1", "inherited"), ("old: \"fresh\"", "sent"), ("new: \"moves\"", "copied")] {
         let text = terminal.text();

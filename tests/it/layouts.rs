@@ -6,7 +6,6 @@ use serde_json::json;
 use crate::browsing::wait_at;
 use crate::sessions::script::Script;
 use crate::support::Sandbox;
-use crate::support::terminal::Terminal;
 use crate::triage::{open, stable};
 
 /// Three responses. The second changes nothing but its turn, and the third a value.
@@ -21,20 +20,22 @@ fn three_turns() -> Script {
     script
 }
 
-pub fn without_times(terminal: &mut Terminal) -> String {
-    Regex::new(r"(\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d").unwrap().replace_all(&stable(terminal), "hh:mm:ss").into_owned()
+pub fn without_times(text: &str) -> String {
+    Regex::new(r"(\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d").unwrap().replace_all(text, "hh:mm:ss").into_owned()
 }
 
 #[test]
 fn changes() {
     let script = three_turns();
-    insta::assert_snapshot!(without_times(open(&script, 80, 24).wait_for("s1").send("3").wait_for("limit")));
+    insta::assert_snapshot!(without_times(&stable(open(&script, 80, 24).wait_for("s1").send("3").wait_for("limit"))));
 }
 
 #[test]
 fn live() {
     let script = three_turns();
-    insta::assert_snapshot!(without_times(open(&script, 80, 24).wait_for("s1").send("5").wait_for("3 responses")));
+    insta::assert_snapshot!(without_times(&stable(
+        open(&script, 80, 24).wait_for("s1").send("5").wait_for("3 responses")
+    )));
 }
 
 #[test]
@@ -42,7 +43,7 @@ fn preference() {
     let script = three_turns();
     let mut terminal = open(&script, 80, 24);
     terminal.wait_for("s1").send("6").wait_for("No loopx was found");
-    insta::assert_snapshot!(without_times(&mut terminal));
+    insta::assert_snapshot!(without_times(&stable(&mut terminal)));
 }
 
 #[test]
@@ -51,7 +52,7 @@ fn sources() {
     ctxscope::demo::sources::write(&sandbox.path("")).unwrap();
     let mut terminal = sandbox.terminal(80, 24, ["--no-history"]);
     terminal.send("7").wait_for("! changed").send("/ship\r").wait_for("included in checks");
-    insta::assert_snapshot!(without_times(&mut terminal));
+    insta::assert_snapshot!(without_times(&stable(&mut terminal)));
 }
 
 #[test]

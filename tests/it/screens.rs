@@ -87,7 +87,7 @@ fn browsing_leaves_a_home_unchanged() {
 fn an_empty_machine_says_where_it_looked_and_offers_the_demo() {
     let sandbox = Sandbox::new();
     let mut terminal = sandbox.terminal(80, 24, [""; 0]);
-    terminal.wait_for("~/.codex/loopx").send("D").wait_for("DEMO").wait_for("turn unsettled");
+    terminal.wait_for("/.codex/loopx").send("D").wait_for("DEMO").wait_for("turn unsettled");
     assert_eq!(terminal.send("q").finish(), 0);
     assert!(!sandbox.path(".loopx").exists());
 }

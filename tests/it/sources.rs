@@ -358,8 +358,8 @@ fn the_screen_searches_pages_and_previews_loads() {
     let sandbox = demo();
     let mut terminal = sandbox.terminal(140, 40, ["--no-history"]);
     terminal.send("7").wait_for("! changed").wait_for("✗ digest mismatch");
-    terminal.send("frounding\r").wait_for("● agent's 1").wait_for("would be given this as hit 1");
-    terminal.send("\x1b").wait_for("Indexed");
+    terminal.send("frounding\r").wait_for("● the agent's hit 1").wait_for("would be given this as hit 1");
+    terminal.send("\x1b").wait_for("Stored text");
     terminal.send("/audit\r").wait_for("Page 1 of 3").send("n").wait_for("Page 2 of 3");
     terminal.send("\r").wait_for("operationId").send("7").wait_for("Page 2 of 3");
     terminal.send("/ship\r").wait_for("→ included in checks").send("L/hotfix\r").wait_for("ship + hotfix");
@@ -370,7 +370,7 @@ fn the_screen_searches_pages_and_previews_loads() {
 #[test]
 fn with_neither_system_the_screen_and_the_commands_say_so() {
     let sandbox = Sandbox::new();
-    sandbox.terminal(80, 24, ["--no-history"]).send("7").wait_for("Neither context-mode stores nor section manifests");
+    sandbox.terminal(80, 24, ["--no-history"]).send("7").wait_for("No context-mode store or skill");
     for (command, key) in [("stores list", "stores"), ("sections list", "skills")] {
         let ran = run(&sandbox, command);
         assert_eq!((ran.code, &ran.json()[key]), (0, &json!([])));

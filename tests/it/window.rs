@@ -205,9 +205,9 @@ fn the_screen_shows_a_named_transcript_and_leads_from_a_requirement_to_the_gap()
     let mut terminal = sandbox.terminal(80, 24, ["t.jsonl"]);
     terminal.wait_for("t.jsonl").send("8").wait_for("request 7 of 7").wait_for("left out").wait_for("? help");
     assert!(terminal.text().starts_with(" 1 Sessions 2 Capture 3 Changes 4 Doctor 5 Live 6 Prefs 7 Sources 8 Window"));
-    insta::assert_snapshot!("items", without_times(&mut terminal));
+    insta::assert_snapshot!("items", without_times(terminal.text().split_once('\n').unwrap().1));
     terminal.send("\t").wait_for("enter evidence");
-    insta::assert_snapshot!("requirements", without_times(&mut terminal));
+    insta::assert_snapshot!("requirements", without_times(terminal.text().split_once('\n').unwrap().1));
 
     terminal.send("\r\r").wait_for("cut: Codex left out").wait_for_no("Items");
     terminal.send("q").wait_for("Items").send("o").wait_for("function_call_output");

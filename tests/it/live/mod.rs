@@ -115,7 +115,7 @@ fn tells_a_session(arguments: &[&str]) -> String {
     assert_eq!(ends.len(), 4);
     assert_eq!(
         others.join(" "),
-        "ready session_started delivery delivery reset delivery journal_discarded preference_changed delivery"
+        "ready session_started delivery delivery reset requirements_compacted delivery journal_discarded preference_changed delivery"
     );
     watch.kill()
 }

@@ -20,8 +20,8 @@ fn it_follows_pauses_and_filters() {
     assert!(!terminal.wait_for("2 waiting").text().contains("hb-0002"));
     terminal.send(" ").wait_for("hb-0002").send("k").wait_for("1 newer");
     agent.compact().unwrap();
-    terminal.wait_for("2 newer").send("F").wait_for("following").wait_for("next response will be full");
-    terminal.send("/delta\r").wait_for("1 of 7").wait_for_no("cold start");
+    terminal.wait_for("3 newer").send("F").wait_for("following").wait_for("next response will be full");
+    terminal.send("/delta\r").wait_for("1 of 8").wait_for_no("cold start");
     terminal.send("\x1b").wait_for("cold start");
     assert_eq!(terminal.send("q").finish(), 0);
 }

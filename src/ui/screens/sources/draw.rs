@@ -18,7 +18,7 @@ impl Sources {
             if self.has_loaded {
                 canvas.empty(
                     inner,
-                    "Nothing to show: neither context-mode nor a skill with sections was found",
+                    "No context-mode store or skill with sections was found",
                     [
                         "Both keep text out of the conversation until the agent asks for it. LoopX needs neither.",
                         "",
