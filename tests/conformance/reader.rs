@@ -6,7 +6,7 @@ use std::path::Path;
 use ctxscope::digest::FileDigest;
 use serde_json::{Value, json};
 
-use crate::support::{Ran, Sandbox};
+use crate::support::{Ran, Sandbox, make_fifo};
 use crate::{fixture, fixture_rows, unpack};
 
 const RECORDED: &str = "/home/operator/captures";
@@ -44,7 +44,7 @@ impl Captures {
         let path = Path::new(&self.directory).join(step["name"].as_str().unwrap());
         match step["op"].as_str().unwrap() {
             "symlink" => std::os::unix::fs::symlink(step["target"].as_str().unwrap(), path).unwrap(),
-            "fifo" => assert!(std::process::Command::new("mkfifo").arg(path).status().unwrap().success()),
+            "fifo" => make_fifo(path),
             "mkdir" => std::fs::create_dir(path).unwrap(),
             "chmod" => set_mode(&path, u32::from_str_radix(step["mode"].as_str().unwrap(), 8).unwrap()),
             "pad" => std::fs::write(path, "{}".to_owned() + &" ".repeat(number(&step["bytes"]) - 2)).unwrap(),

@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use crate::support::Sandbox;
 use crate::support::terminal::Terminal;
+use crate::support::{Sandbox, make_fifo};
 
 const DOCUMENT: &str = r##"{"title": "Export the ledger", "price": 2.50, "rules": [
   {"id": "naming", "text": "# Naming\n\nFiles are **dated**.\n\u5199\u4e0b\u7ed3\u679c"},
@@ -112,7 +112,7 @@ fn a_changed_file_reloads_in_place() {
 #[test]
 fn an_open_pipe_is_followed_and_its_bad_lines_are_marked() {
     let sandbox = Sandbox::new();
-    assert!(std::process::Command::new("mkfifo").arg(sandbox.path("log.jsonl")).status().unwrap().success());
+    make_fifo(sandbox.path("log.jsonl"));
     let mut terminal = sandbox.terminal(80, 24, ["log.jsonl"]);
     let mut pipe = std::fs::File::options().write(true).open(sandbox.path("log.jsonl")).unwrap();
     pipe.write_all(b"{\"n\": 0}\n{oops\n").unwrap();

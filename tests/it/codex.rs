@@ -8,7 +8,7 @@ use ctxscope::scan::Scanner;
 use serde_json::{Value, json};
 
 use crate::json_index::{damage, rounds};
-use crate::support::Sandbox;
+use crate::support::{Sandbox, make_fifo};
 
 const GUARD: &str = "loopx --format json quota should-run --goal-id g --agent-id a --codex-app";
 
@@ -199,7 +199,7 @@ fn a_home_is_listed_by_thread_and_one_bad_rollout_costs_one_row() {
     sandbox.write(rollout_name("thread-one_reverted"), lines([spent("r2", 20), spent("r9", 5)]));
     let archived = zstd::encode_all(lines([spent("r", 3)]).as_bytes(), 3).unwrap();
     sandbox.write(".codex/archived_sessions/rollout-2027-01-01T00-00-00-thread-two.jsonl.zst", archived);
-    std::process::Command::new("mkfifo").arg(sandbox.path(rollout_name("thread-fifo"))).status().unwrap();
+    make_fifo(sandbox.path(rollout_name("thread-fifo")));
 
     let listed = sandbox.run(["usage", "--json"]).json();
     let inputs: Vec<_> =

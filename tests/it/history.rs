@@ -9,7 +9,7 @@ use ctxscope::history::{EventRow, History, RootId};
 use rusqlite::Connection;
 use serde_json::Value;
 
-use crate::support::{Ran, Sandbox};
+use crate::support::{Ran, Sandbox, make_fifo};
 
 fn record(history: &History, root: RootId, texts: &[&str]) {
     for text in texts {
@@ -217,6 +217,6 @@ fn a_place_that_cannot_hold_it_costs_only_a_notice() {
 
     std::fs::remove_file(path.parent().unwrap()).unwrap();
     std::fs::create_dir(path.parent().unwrap()).unwrap();
-    std::process::Command::new("mkfifo").arg(&path).status().unwrap();
+    make_fifo(&path);
     assert!(sessions(&sandbox, &[]).stderr.contains("FIFO"));
 }

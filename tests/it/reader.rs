@@ -15,7 +15,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::json_index::{damage, random_text, random_value, rounds};
-use crate::support::Sandbox;
+use crate::support::{Sandbox, make_fifo};
 
 /// A file that a test wrote.
 struct Saved {
@@ -329,7 +329,7 @@ fn pipes_strangers_and_loops_are_refused_by_name() {
     let named = |path: &str| Saved { path: sandbox.path(path), ..stranger };
     let links = [named("home/pipe"), named("elsewhere/secret.json"), named("home/../elsewhere/secret.json")];
     let document = Saved::new(&sandbox, "home/links.json", &links.iter().map(Saved::reference).collect());
-    std::process::Command::new("mkfifo").arg(sandbox.path("home/pipe")).status().unwrap();
+    make_fifo(sandbox.path("home/pipe"));
     let refusal = |from| document.follow(from, &Home::default()).unwrap_err().to_string();
     assert!(refusal("/0").contains("pipe: is a FIFO"));
     assert!(["/1", "/2"].map(refusal).iter().all(|text| text.contains("secret.json lies outside")));

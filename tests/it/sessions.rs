@@ -89,7 +89,7 @@ fn a_pruned_capture_is_no_failure_but_the_next_baseline_is() {
 #[test]
 fn a_damaged_file_costs_one_row() {
     let damages: [fn(&Path); 5] = [
-        |path| assert!(std::process::Command::new("mkfifo").arg(path).status().unwrap().success()),
+        |path| crate::support::make_fifo(path),
         |path| std::os::unix::fs::symlink("/dev/zero", path).unwrap(),
         |path| std::fs::write(path, "{\"ok\":true,\"goal_id\":\"g").unwrap(),
         |path| std::fs::write(path, "[1]\n").unwrap(),

@@ -14,7 +14,7 @@ use rusqlite::Connection;
 use serde_json::{Value, json};
 
 use crate::json_index::{damage, rounds};
-use crate::support::{Ran, Sandbox, finish};
+use crate::support::{Ran, Sandbox, finish, make_fifo};
 
 const ROOT: &str = "projects/ledger-export/.gestalt/context-mode";
 const SKILL: &str = ".claude/skills/Release";
@@ -56,9 +56,9 @@ fn store(sandbox: &Sandbox) -> Store {
     Root::find(&Home::named(&sandbox.path("")), None).remove(0).stores.remove(0)
 }
 
-fn make_fifo(path: &Path) {
+fn replace_with_fifo(path: &Path) {
     let _ = std::fs::remove_file(path);
-    assert!(Command::new("mkfifo").arg(path).status().unwrap().success());
+    make_fifo(path);
 }
 
 fn copy_of(sandbox: &Sandbox) -> Sandbox {
@@ -238,9 +238,9 @@ fn one_damaged_file_costs_one_row() {
     let sandbox = demo();
     let content = sandbox.path(ROOT).join("content");
     sandbox.write(content.join("x1.db"), "not a database, but long enough to be taken for the start of one");
-    make_fifo(&content.join("x2.db"));
+    replace_with_fifo(&content.join("x2.db"));
     sandbox.write(content.join("x3.db"), &std::fs::read(database(&demo(), "content")).unwrap()[..5000]);
-    make_fifo(&sandbox.path("projects/ledger-export/docs/design.md"));
+    replace_with_fifo(&sandbox.path("projects/ledger-export/docs/design.md"));
     let ran = run(&sandbox, "stores list");
     let problems = column(&ran.json()["stores"], "problem");
     let has_problem: Vec<_> = problems.as_array().unwrap().iter().map(Value::is_string).collect();
@@ -290,7 +290,7 @@ fn write_manifest(sandbox: &Sandbox, sections: Value, bundles: Value) {
 fn check_finds_every_fault_and_the_bundles_it_breaks() {
     let sandbox = demo();
     sandbox.write(format!("{SKILL}/Twice.md"), "# A\n## A\n");
-    make_fifo(&sandbox.path(format!("{SKILL}/Pipe.md")));
+    replace_with_fifo(&sandbox.path(format!("{SKILL}/Pipe.md")));
     sandbox.write(".claude/LIFEOS/ALGORITHM/LATEST", "9.9.9\n");
     let sections = json!({
         "loop": {"file": "SKILL.md", "requires": ["loop"]},

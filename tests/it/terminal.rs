@@ -8,7 +8,7 @@ use std::process::Command;
 use portable_pty::CommandBuilder;
 
 use crate::support::terminal::Terminal;
-use crate::support::{Sandbox, files_under, finish};
+use crate::support::{Sandbox, files_under, finish, make_fifo};
 
 fn open(sandbox: &Sandbox) -> Terminal {
     sandbox.write("a.json", r#"{"rows": [{"name": "宽字"}], "last": true}"#);
@@ -67,7 +67,7 @@ fn ctrl_z_restores_the_terminal_and_continuing_takes_it_again() {
 #[test]
 fn quitting_gets_past_keys_that_wait_for_a_silent_pipe() {
     let sandbox = Sandbox::new();
-    assert!(Command::new("mkfifo").arg(sandbox.path("silent")).status().unwrap().success());
+    make_fifo(sandbox.path("silent"));
     assert_eq!(sandbox.terminal(80, 24, ["silent"]).wait_for("Reading").send("/quota\x03").finish(), 0);
 }
 
@@ -219,7 +219,7 @@ fn a_dumb_terminal_and_a_usage_error_get_no_escape_sequence() {
 #[test]
 fn a_pager_that_was_asked_for_ahead_gets_every_key() {
     let sandbox = Sandbox::new();
-    assert!(Command::new("mkfifo").arg(sandbox.path("late")).status().unwrap().success());
+    make_fifo(sandbox.path("late"));
     let mut command = CommandBuilder::new("env");
     // The menu shows the command, so its text must differ from what it prints.
     command.args([

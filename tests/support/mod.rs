@@ -72,6 +72,10 @@ pub fn finish(command: &mut Command) -> Ran {
     Ran { code, stdout: text(&output.stdout), stderr: text(&output.stderr) }
 }
 
+pub fn make_fifo(path: impl AsRef<Path>) {
+    assert!(Command::new("mkfifo").arg(path.as_ref()).status().unwrap().success());
+}
+
 /// Every file below `directory`, in order.
 pub fn files_under(directory: &Path) -> Vec<PathBuf> {
     let paths = std::fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());

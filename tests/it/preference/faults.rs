@@ -104,7 +104,7 @@ fn a_damaged_receipt_costs_one_row() {
     let path = machine.path(".loopx").join(text_at(&edited, "transaction_ref"));
     machine.write(&path, edited.to_string().replace("\"ok\":true", "\"ok\":false"));
     let fifo = machine.path(format!("{RECEIPTS}/machine_configuration_{}.json", "f".repeat(24)));
-    assert!(Command::new("mkfifo").arg(fifo).status().unwrap().success());
+    crate::support::make_fifo(fifo);
 
     let mut statuses = machine.history("status");
     statuses.sort_by_key(Value::to_string);
