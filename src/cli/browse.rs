@@ -30,15 +30,16 @@ impl Browse {
                 show(Start::Sessions, options)
             };
         };
-        if file != Path::new("-") {
-            let is_neither =
-                || format!("{}: no such file or command; `ctxscope --help` lists the commands", file.display());
-            file.metadata().ok().with_context(is_neither)?;
+        if file != Path::new("-") && !file.try_exists().with_context(|| file.display().to_string())? {
+            anyhow::bail!("{}: no such file or command; `ctxscope --help` lists the commands", file.display());
         }
         if !fs::is_pipe(&file) && !file.is_dir() {
             fs::open(&file, fs::Links::Follow).with_context(|| file.display().to_string())?;
         }
-        let opening = self.pointer.into_iter().fold(Opening::named(file), Opening::at);
+        let opening = match self.pointer {
+            Some(pointer) => Opening::named(file).at(pointer),
+            None => Opening::named(file),
+        };
         show(Start::File(Box::new(opening)), options)
     }
 }

@@ -122,7 +122,9 @@ fn print_changes(base: &Document, current: &Document, out: &mut Output) -> anyho
     out.flush()?;
     let [tree, whole] = [changes.changes_bytes, changes.context_bytes].map(|bytes| Size(bytes as u64));
     tell(format_args!("the tree weighs {tree}, and the whole value {whole}"));
-    guard.inspect(|guard| tell(format_args!("LoopX would send the whole value instead: {guard}")));
+    if let Some(guard) = guard {
+        tell(format_args!("LoopX would send the whole value instead: {guard}"));
+    }
     Ok(Answer::Yes)
 }
 

@@ -12,6 +12,7 @@ use crate::json::SharedPointer;
 use crate::json::diff::{ChangeKind, Piece, Side};
 use crate::loopx::delta::news::{Entry, Group, News, Pair, Source, Topic};
 use crate::text::{self, counted};
+use crate::view::verdict;
 
 /// The most cells that one piece of a change takes, unless `--all` is given.
 const PIECE_WIDTH: usize = 100;
@@ -95,7 +96,11 @@ impl Diff {
                         out.line(self.change(
                             news,
                             entry,
-                            [sign("  ", entry), plain(format_args!("{}  ", entry.place.pointer))],
+                            [
+                                plain("  "),
+                                verdict::of_change(entry.kind),
+                                plain(format_args!("{}  ", entry.place.pointer)),
+                            ],
                         ))?;
                     }
                 }
@@ -116,7 +121,8 @@ impl Diff {
 
     fn one_change(&self, news: &News, group: &Group, out: &mut Output) -> io::Result<()> {
         let (shown, rest) = group.entries.split_at(if self.all { group.entries.len() } else { 1 });
-        let label = [sign("", &shown[0]), plain(group.noun()), Tone::Heading.of(&group.title), plain("  ")];
+        let label =
+            [verdict::of_change(shown[0].kind), plain(group.noun()), Tone::Heading.of(&group.title), plain("  ")];
         out.line(self.change(news, &shown[0], label))?;
         for entry in shown {
             out.line([Tone::Dim.of(format!("    {}", entry.place.pointer))])?;
@@ -133,7 +139,7 @@ impl Diff {
         let line = |entry: &Entry| {
             let mut name = entry.label();
             name.extend(std::iter::repeat_n(' ', width.saturating_sub(text::width(&name)) + 2));
-            self.change(news, entry, [sign("  ", entry), plain(name)])
+            self.change(news, entry, [plain("  "), verdict::of_change(entry.kind), plain(name)])
         };
         for batch in group.entries.chunks(BATCH) {
             for line in batch.par_iter().with_min_len(BATCH / 16).map(line).collect::<Vec<_>>() {
@@ -172,13 +178,4 @@ fn source(operand: &Path, options: &Options) -> anyhow::Result<Source> {
         format!("{file} has no packet in record {number}; the latest are in records {latest}")
     })?;
     crate::scan::printed_packet(call)
-}
-
-fn sign(indent: &str, entry: &Entry) -> Cell {
-    let tone = match entry.kind {
-        ChangeKind::Added => Tone::Good,
-        ChangeKind::Removed => Tone::Bad,
-        ChangeKind::Changed | ChangeKind::Moved => Tone::Warning,
-    };
-    tone.of(format_args!("{indent}{} ", entry.kind.sign()))
 }

@@ -161,7 +161,7 @@ impl Doctor {
             out.line([Tone::Dim.of("Also seen, needing nothing now (--all shows the evidence):")])?;
             let row = |(note, sessions): &(Finding, usize)| {
                 let owner = plain(doctor::owner(note, *sessions));
-                vec![Cell::default(), plain(doctor::title(note)), owner, Tone::Dim.of(note.toll())]
+                vec![Cell::default(), plain(doctor::title(note)), owner, Tone::Dim.of(note.cost())]
             };
             out.table(&[], notes.iter().take(SESSIONS_SHOWN).map(row))?;
             out.line([])?;

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::output::{Tone, plain, tell};
+use super::output::{Tone, plain, tell, tell_problems};
 use super::{Answer, Options, Output};
 use crate::fs::{self, Problem};
 use crate::home;
@@ -50,18 +50,18 @@ impl Grep {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         let query = Query::new(&self.text, if self.regex { Syntax::Regex } else { Syntax::Literal }, self.case())?;
         let (results, unlisted) = self.search(&query, options)?;
-        for problem in &unlisted {
-            tell(format_args!("{}: {}", problem.path.display(), problem.kind));
-        }
+        tell_problems(&unlisted);
         let mut matches = Vec::new();
         let mut troubles = 0;
         for (path, found) in &results {
-            let trouble = found.as_ref().map_or_else(
-                |problem| Some(problem.to_string()),
-                |found| found.error.as_ref().map(ToString::to_string),
-            );
-            troubles +=
-                usize::from(trouble.inspect(|trouble| tell(format_args!("{}: {trouble}", path.display()))).is_some());
+            let trouble = match found {
+                Ok(found) => found.error.as_ref().map(ToString::to_string),
+                Err(problem) => Some(problem.to_string()),
+            };
+            if let Some(trouble) = trouble {
+                tell(format_args!("{}: {trouble}", path.display()));
+                troubles += 1;
+            }
             let hits = found.iter().flat_map(|found| &found.hits);
             matches.extend(hits.map(|hit| Match { path, pointer: &hit.pointer, excerpt: &hit.excerpt }));
         }

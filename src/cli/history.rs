@@ -44,7 +44,9 @@ impl History {
             Action::Show => show(&history, &path, &cache, out)?,
             Action::Events { limit } => {
                 let events = live::recorded(&history, &options.places()?, limit.unwrap_or(usize::MAX));
-                history.trouble().map_or(Ok(()), |trouble| Err(anyhow!(trouble)))?;
+                if let Some(trouble) = history.trouble() {
+                    anyhow::bail!(trouble);
+                }
                 if events.is_empty() {
                     tell("no events are recorded for this root; `ctxscope watch` and the UI record them");
                 }

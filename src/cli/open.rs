@@ -10,7 +10,7 @@ use crate::fs::{self, Problem};
 use crate::loopx::paste::{self, Error, PASTE_LIMIT, Target};
 use crate::text;
 use crate::ui::{Opening, Start};
-use crate::view::digest;
+use crate::view::verdict;
 
 /// Open a pasted read command, cursor, reference or response at the right file and node
 ///
@@ -71,7 +71,7 @@ fn print_json(target: &Target, out: &mut Output) -> std::io::Result<()> {
 }
 
 fn print_text(target: &Target, out: &mut Output) -> std::io::Result<()> {
-    let verdict = digest::verdict(target.digest_status());
+    let verdict = verdict::of_digest(target.digest_status());
     let verdict = verdict.tone.of(format_args!("{}…  {}", target.sha256.short(), verdict.text));
     let focus = Some(&target.focus).filter(|focus| !target.pointers.contains(focus));
     let pointers = focus.into_iter().chain(&target.pointers);

@@ -128,7 +128,9 @@ impl Options {
 /// Reads everything, and says so if the history could not help.
 pub fn load(scanner: &mut Scanner) -> Arc<Model> {
     let model = scanner.load();
-    scanner.history().trouble().into_iter().for_each(super::output::tell);
+    if let Some(trouble) = scanner.history().trouble() {
+        super::output::tell(trouble);
+    }
     model
 }
 

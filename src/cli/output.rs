@@ -19,6 +19,13 @@ pub fn tell(message: impl Display) {
     let _ = writeln!(io::stderr(), "ctxscope: {}", text::visible_lines(&message.to_string()));
 }
 
+/// Names each file that could not be read as what it should be.
+pub fn tell_problems<'a>(problems: impl IntoIterator<Item = &'a crate::model::Problem>) {
+    for problem in problems {
+        tell(format_args!("{}: {}", problem.path.display(), problem.kind));
+    }
+}
+
 fn style_of(tone: Tone) -> Style {
     match tone {
         Tone::Plain | Tone::Full => Style::new(),
@@ -152,7 +159,9 @@ impl Output {
     /// Prints `rows` in aligned columns, under `heading` unless that is empty.
     pub fn table(&mut self, heading: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> io::Result<()> {
         let mut rows: Vec<_> = rows.into_iter().collect();
-        if let Some(first) = rows.first().filter(|_| !heading.is_empty()) {
+        if !heading.is_empty()
+            && let Some(first) = rows.first()
+        {
             let titles = heading
                 .iter()
                 .zip(first)

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::output::{Tone, plain, tell};
+use super::output::{Tone, plain, tell, tell_problems};
 use super::period::Period;
 use super::{Answer, Options, Output};
 use crate::diagnose;
@@ -65,7 +65,7 @@ impl Sessions {
         let is_shown =
             |row: &&Arc<Response>| chosen.is_none_or(|session| model.likely_session(row) == Some(session.key));
         let unattributed: Vec<_> = range.responses(&model.unattributed).iter().filter(is_shown).collect();
-        model.problems.iter().for_each(|problem| tell(format_args!("{}: {}", problem.path.display(), problem.kind)));
+        tell_problems(&model.problems);
         model.machine.places.conflict.iter().for_each(tell);
         if out.wants_json() {
             out.json(&Listed {

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::output::{Tone, plain, tell};
+use super::output::{Tone, plain, tell_problems};
 use super::period::Period;
 use super::{Answer, Options, Output};
 use crate::loopx::root::Places;
@@ -85,16 +85,14 @@ impl Usage {
     }
 
     fn measure(&self, options: &Options, places: &Places, range: TimeRange) -> anyhow::Result<Vec<Measured>> {
-        let ids: Option<Vec<_>> = self.sessions.iter().map(|it| it.to_str().filter(|_| !names_a_file(it))).collect();
+        let ids: Option<Vec<_>> = self.sessions.iter().map(|it| as_id(it)).collect();
         let model = LazyCell::new(|| match &ids {
             Some(ids) if ids.is_empty() => options.model_within(places.clone(), range),
             Some(ids) => options.model_for_sessions(places.clone(), ids),
             None => options.model_of(places.clone()),
         });
         if self.sessions.is_empty() {
-            for problem in &model.problems {
-                tell(format_args!("{}: {}", problem.path.display(), problem.kind));
-            }
+            tell_problems(&model.problems);
             let mut all = model.all_sessions().filter(|session| session.is_active_in(range)).collect_vec();
             all.sort_by_key(|session| Reverse(session.last_recorded()));
             let model: &Model = &model;
@@ -102,11 +100,15 @@ impl Usage {
             let worked_for: HashMap<_, _> = model.turns().filter_map(|it| Some((it.session()?, &it.id))).collect();
             let measure = |(depth, session): (usize, &Arc<Session>)| {
                 let mut measured = Measured::of(session, range, model);
-                if let Some(turn) = worked_for.get(&session.key).filter(|_| session.goal_id.is_none()) {
+                if session.goal_id.is_none()
+                    && let Some(turn) = worked_for.get(&session.key)
+                {
                     (measured.goal_id, measured.agent_id) = (Some(turn.goal_id.clone()), turn.agent_id.clone());
                     measured.name = goal_and_agent(Some(&turn.goal_id), turn.agent_id.as_deref(), model);
                 }
-                if let Some(parent) = session.parent().filter(|_| depth > 0) {
+                if depth > 0
+                    && let Some(parent) = session.parent()
+                {
                     measured.name = format!("{}└ {}", "  ".repeat(depth.min(4) - 1), parent.relation);
                 }
                 measured
@@ -115,7 +117,7 @@ impl Usage {
         }
         let mut sessions = Vec::new();
         for wanted in &self.sessions {
-            let Some(id) = wanted.to_str().filter(|_| !names_a_file(wanted)) else {
+            let Some(id) = as_id(wanted) else {
                 let alone = named(wanted, places)?;
                 // One of this home's own transcripts has its captures to add.
                 let path = &alone.transcripts[0].path;
@@ -155,21 +157,19 @@ impl Usage {
     fn print_list(&self, sessions: &[Measured], out: &mut Output) -> io::Result<()> {
         let rows = sessions.iter().take(self.shown()).map(|it| it.usage.row(&it.name));
         out.columns(&view::usage::COLUMNS, rows.collect())?;
-        self.print_rest(sessions.len(), "more session", out)?;
+        if let rest @ 1.. = sessions.len().saturating_sub(self.shown()) {
+            out.line([Tone::Dim.of(format_args!("  and {} (--all lists them)", counted(rest, "more session")))])?;
+        }
         out.line([])?;
         out.line([Tone::Dim.of("`ctxscope usage ID` shows one in full. Two ids stand side by side.")])
     }
-
-    fn print_rest(&self, total: usize, noun: &str, out: &mut Output) -> io::Result<()> {
-        match total.saturating_sub(self.shown()) {
-            0 => Ok(()),
-            rest => out.line([Tone::Dim.of(format_args!("  and {} (--all lists them)", counted(rest, noun)))]),
-        }
-    }
 }
 
-pub(super) fn names_a_file(wanted: &Path) -> bool {
-    wanted.exists() || fs::is_pipe(wanted) || wanted.components().count() > 1 || wanted.extension().is_some()
+/// `None` if `wanted` names a file rather than a session.
+pub(super) fn as_id(wanted: &Path) -> Option<&str> {
+    let is_file =
+        wanted.exists() || fs::is_pipe(wanted) || wanted.components().count() > 1 || wanted.extension().is_some();
+    if is_file { None } else { wanted.to_str() }
 }
 
 pub(super) fn named(path: &Path, places: &Places) -> anyhow::Result<Session> {

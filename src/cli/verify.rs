@@ -35,8 +35,8 @@ impl Verify {
         let mut scanner = options.scanner_of(options.places()?.including(&paths));
         let model = super::options::load(&mut scanner);
         let is_within = |path: &Path| paths.is_empty() || paths.iter().any(|named| path.starts_with(named));
-        let mut checks =
-            scanner.verify(&model, |path| is_within(path) || paths.iter().any(|named| named.starts_with(path)));
+        let is_relevant = |path: &Path| is_within(path) || paths.iter().any(|named| named.starts_with(path));
+        let mut checks = scanner.verify(&model, is_relevant);
         // A named file stands for itself; a named directory also for the baselines that its deltas need.
         if !paths.is_empty() && paths.iter().all(|path| !path.is_dir()) {
             checks.retain(|check| is_within(&check.path));
@@ -46,7 +46,7 @@ impl Verify {
             "found no capture, session journal or recorded digest there; `ctxscope digest FILE` prints any \
              file's digests"
         );
-        let is_relevant = |path: &Path| is_within(path) || paths.iter().any(|named| named.starts_with(path));
+
         let unread: Vec<_> = model.blind_spots().filter(|problem| is_relevant(&problem.path)).collect();
         for problem in &unread {
             checks.push(Check::of_unread(problem));

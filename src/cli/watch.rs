@@ -5,7 +5,7 @@ use std::sync::mpsc;
 
 use super::output::{Tone, plain, tell};
 use super::{Answer, Options, Output};
-use crate::live::{Event, Level, Notice, Purpose, Status, Watcher};
+use crate::live::{Event, Notice, Purpose, Status, Watcher};
 use crate::scan::Scanner;
 use crate::text;
 use crate::view::json::EventJson;
@@ -48,12 +48,7 @@ pub(super) fn print(event: &Event, time: fn(jiff::Timestamp) -> String, out: &mu
     if out.wants_json() {
         return out.json(&EventJson::of(event));
     }
-    let tone = match event.level {
-        Level::Saving => Tone::Good,
-        Level::Routine => Tone::Plain,
-        Level::Warning => Tone::Warning,
-        Level::Fault => Tone::Bad,
-    };
+    let tone = crate::view::verdict::tone_of_level(event.level);
     let gap = if event.subject.is_empty() { "" } else { "  " };
     out.line([
         Tone::Dim.of(time(event.at)),

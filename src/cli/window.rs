@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::output::{Cell, Tone, plain};
-use super::usage::names_a_file;
+use super::usage::as_id;
 use super::{Answer, Options, Output};
 use crate::hosts::{Host, ItemKind};
 use crate::loopx::root::Places;
@@ -85,7 +85,7 @@ impl Window {
         let places = options.places()?;
         // Items are read again by their position, which a pipe does not allow.
         let mut copy = None;
-        let file = match self.session.to_str().filter(|_| !names_a_file(&self.session)) {
+        let file = match as_id(&self.session) {
             Some(id) => of_session(id, options, places)?,
             None => {
                 let path = match fs::open_pipe(&self.session)? {

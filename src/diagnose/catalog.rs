@@ -213,8 +213,8 @@ pub(super) fn advice(cause: Cause, trigger: Option<Trigger>) -> &'static str {
 impl Why {
     /// A few words: `baseline reset (compaction)`, or the likeliest candidates.
     pub fn label(&self) -> String {
-        if let Some(aside) = self.aside {
-            return aside.label().to_owned();
+        if let Some(exemption) = self.exemption {
+            return exemption.label().to_owned();
         }
         match (self.cause, self.trigger, self.candidates.as_slice()) {
             (Some(Cause::HooksMissing), Some(Trigger::BeganOff), _) => "began while deltas were off".to_owned(),
@@ -227,8 +227,8 @@ impl Why {
 
     /// One sentence, about the trigger alone if that is known. `None` with no cause.
     pub fn meaning(&self) -> Option<&'static str> {
-        if let Some(aside) = self.aside {
-            return Some(aside.meaning());
+        if let Some(exemption) = self.exemption {
+            return Some(exemption.meaning());
         }
         let cause = self.cause?;
         Some(self.trigger.and_then(|trigger| trigger.about(cause).1).unwrap_or(cause.about().meaning))

@@ -1,6 +1,6 @@
 //! What to say of Claude Code: it gets no deltas, and each route has its own limit.
 
-use super::{Aside, Code, Confidence, Evidence, Finding, Fix, Issue, Severity, Why};
+use super::{Code, Confidence, Evidence, Exemption, Finding, Fix, Issue, Severity, Why};
 use crate::hosts::CutForm;
 use crate::model::{Machine, Mode, Response};
 
@@ -11,12 +11,12 @@ const BASH_LIMIT: u64 = 128_000;
 pub(super) fn no_deltas(response: &Response) -> Option<Why> {
     let call = response.call.as_ref().filter(|call| !call.host.gets_deltas() && response.mode == Mode::Inline)?;
     let evidence = Evidence::at(call.location(), format!("the guard was called from {}", call.host));
-    Some(Why { aside: Some(Aside::NoDeltas), confidence: Confidence::Recorded, ..Why::unknown(&[], evidence) })
+    Some(Why { exemption: Some(Exemption::NoDeltas), confidence: Confidence::Recorded, ..Why::unknown(&[], evidence) })
 }
 
 /// Gives the note about such packets its own code, since nothing is unexplained.
 pub(super) fn named(finding: Finding, why: &Why) -> Finding {
-    if why.aside != Some(Aside::NoDeltas) {
+    if why.exemption != Some(Exemption::NoDeltas) {
         return finding;
     }
     Finding { code: Code::Issue(Issue::HostWithoutDeltas), bytes_wasted: 0, ..finding }

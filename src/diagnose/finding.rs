@@ -7,7 +7,7 @@ use std::str::FromStr;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
-use strum::VariantArray;
+use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::{Fix, Scope};
 use crate::config::Acceptance;
@@ -18,20 +18,7 @@ use crate::loopx::capture::ProblemKind;
 use crate::model::{Location, Machine, Mode, Model, Name, Problem, Response, ResponseId, SessionKey, TimeRange};
 use crate::text::{Size, counted};
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    strum::Display,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Severity {
@@ -43,20 +30,7 @@ pub enum Severity {
 }
 
 /// What can be wrong besides the cause of a full response.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    strum::Display,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Issue {
@@ -167,14 +141,14 @@ impl Finding {
         if let Some(session) = self.session.and_then(|key| model.session(key)) {
             return session.is_active_in(range);
         }
-        let mut strays = range.responses(&model.unattributed).iter();
+        let mut unattributed = range.responses(&model.unattributed).iter();
         range.is_all()
             || self.goal_id.is_none()
-            || strays.any(|it| (&it.goal_id, &it.agent_id) == (&self.goal_id, &self.agent_id))
+            || unattributed.any(|it| (&it.goal_id, &it.agent_id) == (&self.goal_id, &self.agent_id))
     }
 
     /// What it has cost so far, in a few words.
-    pub fn toll(&self) -> String {
+    pub fn cost(&self) -> String {
         match (self.responses, self.bytes_wasted) {
             (0, _) => String::new(),
             (count, 0) => counted(count, "response"),
@@ -289,8 +263,9 @@ impl Finding {
     pub(super) fn counting<'a>(mut self, rows: impl IntoIterator<Item = &'a Response>) -> Self {
         for row in rows {
             self.responses += 1;
-            self.bytes_wasted +=
-                row.offered_bytes().filter(|_| matches!(row.mode, Mode::Full | Mode::Inline)).unwrap_or(0);
+            if matches!(row.mode, Mode::Full | Mode::Inline) {
+                self.bytes_wasted += row.offered_bytes().unwrap_or(0);
+            }
             self.latest = Some(row.id.clone());
         }
         self

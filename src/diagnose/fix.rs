@@ -90,7 +90,9 @@ impl<'a> Scope<'a> {
         let places = &self.machine.places;
         let mut words = vec!["ctxscope".to_owned()];
         let mut add = |flag: &str, path: &Path| words.extend([flag.to_owned(), path.display().to_string()]);
-        if let Some(home) = places.home.directory().filter(|_| places.home.is_named()) {
+        if places.home.is_named()
+            && let Some(home) = places.home.directory()
+        {
             add("--home", home);
         }
         for root in places.roots.iter().filter(|root| matches!(root.route, Route::Flag | Route::Registry(_))) {
@@ -193,8 +195,8 @@ impl<'a> Scope<'a> {
 
 impl Why {
     pub fn fix(&self, scope: Scope<'_>) -> Fix {
-        if let Some(aside) = self.aside {
-            return Fix::new(aside.advice());
+        if self.exemption.is_some() {
+            return Fix::new("Nothing to do.");
         }
         let Some(cause) = self.cause else {
             let advice = "Keep Codex's transcripts, or leave this running, so that the next one can be explained.";

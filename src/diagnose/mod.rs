@@ -3,27 +3,28 @@
 //! Nothing here does I/O or asks the time. [`why`] gives every response that was not a delta its cause. [`findings`] says which of
 //! those causes stand, and [`checklist`] walks from the installed LoopX down to each session.
 
-mod aside;
 mod catalog;
 mod checklist;
 mod claude_code;
 mod cuts;
+mod exemption;
 mod finding;
 mod fix;
 mod hooks;
 mod machine;
 mod reset;
 mod rules;
+mod series;
 mod standing;
 #[cfg(test)]
 mod tests;
 mod turns;
 mod why;
 
-pub(crate) use aside::Aside;
 pub(crate) use catalog::Nature;
 pub(crate) use checklist::{Item, Subject, Verdict, checklist};
 pub(crate) use cuts::cut_in_words;
+pub(crate) use exemption::Exemption;
 pub use finding::Issue;
 pub(crate) use finding::{Code, Finding, Severity, merged};
 pub(crate) use fix::{Fix, Scope};

@@ -54,11 +54,11 @@ fn first_reset(stretch: &Stretch<'_>) -> Option<(u64, Timestamp, Option<Trigger>
     let failed_read = stretch.reads().iter().find(|read| read.outcome == ReadOutcome::Failed);
     let failed_read = failed_read.map(|read| (read.record, read.at, Some(Trigger::FailedRead)));
     // An interrupt or a failed read resets only while the response is still unread.
-    let setback = marked(MarkKind::Interrupt, Some(Trigger::Interrupt)).into_iter().chain(failed_read).min();
+    let interruption = marked(MarkKind::Interrupt, Some(Trigger::Interrupt)).into_iter().chain(failed_read).min();
     let finished = stretch.reads().iter().find(|read| matches!(read.outcome, ReadOutcome::Finished(_)));
-    let while_unread = setback.filter(|(record, ..)| finished.is_none_or(|read| *record < read.record));
+    let while_unread = interruption.filter(|(record, ..)| finished.is_none_or(|read| *record < read.record));
     let certain = while_unread.into_iter().chain(marked(MarkKind::Compaction, Some(Trigger::Compaction))).min();
-    marked(MarkKind::Moved, None).or(certain).or(marked(MarkKind::Resume, Some(Trigger::Resume))).or(setback)
+    marked(MarkKind::Moved, None).or(certain).or(marked(MarkKind::Resume, Some(Trigger::Resume))).or(interruption)
 }
 
 impl fmt::Display for Reset {

@@ -1,4 +1,4 @@
-//! From the causes of single responses to what stands in the way of deltas.
+//! The findings of a whole home, and which of them still stand.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -9,34 +9,27 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use super::rules::{bad_baseline, bad_journal, why};
-use super::{
-    Cause, Code, Confidence, Evidence, Finding, Fix, Issue, Nature, Scope, Severity, Trigger, Why, cuts, machine,
-};
+use super::rules::why;
+use super::series::ResponseSeries;
+use super::{Cause, Code, Evidence, Finding, Issue, Severity, Why, machine};
 use crate::hosts::Host;
-use crate::loopx::capture::ProblemKind;
-use crate::model::{Mode, Model, Problem, Response, Session, SessionKey, SessionTranscript, Step};
-use crate::text::counted;
+use crate::model::{Model, Response, Session, SessionKey};
 
-/// A response this young may be half written.
-const SETTLING_SECONDS: i64 = 3;
-/// So many full responses in a row stand, even if each has another cause.
-const MIXED_RUN: usize = 3;
 /// How many responses before one are enough to tell whether its cause repeats.
 const RECENT: usize = 8;
 
 /// Everything worth saying: what stands first, ranked by bytes wasted.
 pub fn findings(model: &Model, now: Timestamp) -> Vec<Finding> {
-    let churning = churning_sessions(model);
+    let one_turn = one_turn_sessions(model);
     let of_session = |session: &Arc<Session>| {
         let steps = (0..session.responses.len()).map(|index| model.step_at(session, index));
-        let run = Run::new(steps, Some(session), model, now);
-        let mut found = run.findings(churning.get(&session.key));
+        let series = ResponseSeries::new(steps, Some(session), model, now);
+        let mut found = series.findings(one_turn.get(&session.key));
         for finding in &mut found {
             (finding.session, finding.session_id) = (Some(session.key), session.id.clone());
             (finding.goal_id, finding.agent_id) = (session.goal_id.clone(), session.agent_id.clone());
         }
-        let is_healthy = !found.iter().any(Finding::is_standing) && run.has_succeeded();
+        let is_healthy = !found.iter().any(Finding::is_standing) && series.has_succeeded();
         (found, is_healthy)
     };
     let examined: Vec<_> = model.sessions.par_iter().map(of_session).collect();
@@ -46,9 +39,9 @@ pub fn findings(model: &Model, now: Timestamp) -> Vec<Finding> {
     for (session, (mut found, is_healthy)) in model.sessions.iter().zip(examined) {
         let agent = (&session.goal_id, &session.agent_id);
         if session.directory.is_none() && session.transcripts.is_empty() {
-            retire(&mut found, "the session has gone from the disk");
+            demote_to_notes(&mut found, "the session has gone from the disk");
         } else if healthy_since.get(&agent).is_some_and(|since| *since >= session.last_active) {
-            retire(&mut found, "a healthy session of the same goal and agent has followed it");
+            demote_to_notes(&mut found, "a healthy session of the same goal and agent has followed it");
         }
         if is_healthy && let Some(first) = session.responses.first() {
             let since = healthy_since.entry(agent).or_insert(first.at);
@@ -69,8 +62,9 @@ pub fn findings(model: &Model, now: Timestamp) -> Vec<Finding> {
         let is_current = last_active.get(&agent).is_none_or(|at| steps.last().is_some_and(|it| it.response.at > *at));
         // Only our history remembers a capture that has no listing.
         let is_gone = steps.last().is_some_and(|it| it.response.files.is_some() && it.response.listing().is_none());
-        let run = Run { is_current: is_current && !is_gone, ..Run::new(steps.into_iter(), None, model, now) };
-        let found = run.findings(None);
+        let mut series = ResponseSeries::new(steps.into_iter(), None, model, now);
+        series.is_current = is_current && !is_gone;
+        let found = series.findings(None);
         all.extend(found.into_iter().map(|it| Finding { goal_id: goal_id.clone(), agent_id: agent_id.clone(), ..it }));
     }
     let standing: HashSet<_> = all.iter().filter(|finding| finding.is_standing()).map(|finding| finding.code).collect();
@@ -99,12 +93,12 @@ pub fn finding_at(response: &Response, model: &Model) -> Option<Finding> {
             nearest.map(|it| model.step(it)).chain([model.step(response)]).collect()
         }
     };
-    let run = Run::new(steps.into_iter(), step.session, model, Timestamp::MAX);
-    let mut churning = HashMap::default();
-    if run.rows.last().is_some_and(|row| row.cause() == Some(Cause::NewSession)) {
-        churning = churning_sessions(model);
+    let series = ResponseSeries::new(steps.into_iter(), step.session, model, Timestamp::MAX);
+    let mut one_turn = HashMap::default();
+    if series.latest_cause() == Some(Cause::NewSession) {
+        one_turn = one_turn_sessions(model);
     }
-    let mut found = run.findings(step.session.and_then(|session| churning.get(&session.key)));
+    let mut found = series.findings(step.session.and_then(|session| one_turn.get(&session.key)));
     for finding in &mut found {
         (finding.goal_id, finding.agent_id) = (response.goal_id.clone(), response.agent_id.clone());
         finding.apply_acceptance(&model.machine);
@@ -114,7 +108,7 @@ pub fn finding_at(response: &Response, model: &Model) -> Option<Finding> {
 }
 
 /// Makes notes of a session's findings, since it will have no more responses.
-fn retire(findings: &mut [Finding], reason: &str) {
+fn demote_to_notes(findings: &mut [Finding], reason: &str) {
     for finding in findings.iter_mut().filter(|it| it.is_standing() && it.code != Code::Issue(Issue::UnsupportedFormat))
     {
         finding.severity = Severity::Info;
@@ -129,256 +123,21 @@ pub fn threads_without_journal(model: &Model) -> Vec<&Session> {
     latest.filter(|it| it.transcript().is_some() && it.usable_journal().is_none()).map(|it| &**it).collect()
 }
 
-struct Explained<'a> {
-    response: &'a Response,
-    why: Option<Why>,
-}
-
-impl Explained<'_> {
-    fn cause(&self) -> Option<Cause> {
-        self.why.as_ref()?.cause
-    }
-
-    fn nature(&self) -> Nature {
-        self.cause().map_or(Nature::Recurring, |cause| cause.about().nature)
-    }
-}
-
-/// Leaves out a last response that LoopX may still be writing.
-fn explained<'a>(steps: impl Iterator<Item = Step<'a>>, now: Timestamp) -> Vec<Explained<'a>> {
-    // What we cannot read has a finding of its own, and is no evidence of anything else.
-    let why = |step: &Step<'_>| if step.response.unsupported().is_some() { None } else { why(step) };
-    let mut rows: Vec<_> = steps.map(|step| Explained { response: step.response, why: why(&step) }).collect();
-    let is_young = |response: &Response| (0..SETTLING_SECONDS).contains(&(now.as_second() - response.at.as_second()));
-    rows.pop_if(|last| !last.response.is_complete && is_young(last.response));
-    rows
-}
-
 /// The sessions of each goal and agent that keeps opening a new one, with the cause to show for them.
-fn churning_sessions(model: &Model) -> HashMap<SessionKey, Why> {
+fn one_turn_sessions(model: &Model) -> HashMap<SessionKey, Why> {
     let opening = |session: &Session| {
         session.responses.first()?;
         why(&model.step_at(session, 0)).filter(|why| why.cause == Some(Cause::NewSession))
     };
     let agents = model.sessions.iter().into_group_map_by(|session| (&session.goal_id, &session.agent_id));
-    let mut churning = HashMap::default();
+    let mut one_turn = HashMap::default();
     for newest_first in agents.into_values() {
         let mut run: Vec<_> = newest_first.iter().map_while(|session| opening(session)).collect();
         if let [_, .., oldest] = &run[..] {
             // The session before the run began it, though its own start looked like any other.
             run.push(oldest.clone());
-            churning.extend(newest_first.iter().map(|session| session.key).zip(run));
+            one_turn.extend(newest_first.iter().map(|session| session.key).zip(run));
         }
     }
-    churning
-}
-
-/// The responses of one session, or the unattributed ones of one goal and agent.
-struct Run<'a> {
-    rows: Vec<Explained<'a>>,
-    /// The calls that were never meant to get a delta.
-    asides: Vec<Explained<'a>>,
-    session: Option<&'a Session>,
-    model: &'a Model,
-    /// No session has since taken over from it.
-    is_current: bool,
-}
-
-impl<'a> Run<'a> {
-    fn new(
-        steps: impl Iterator<Item = Step<'a>>,
-        session: Option<&'a Session>,
-        model: &'a Model,
-        now: Timestamp,
-    ) -> Self {
-        let is_aside = |row: &Explained<'_>| row.why.as_ref().is_some_and(|why| why.aside.is_some());
-        let (asides, rows) = explained(steps, now).into_iter().partition(is_aside);
-        Self { rows, asides, session, model, is_current: true }
-    }
-
-    fn scope(&self) -> Scope<'a> {
-        Scope {
-            machine: &self.model.machine,
-            session: self.session,
-            response: self.rows.last().map(|row| row.response),
-        }
-    }
-
-    fn has_succeeded(&self) -> bool {
-        self.rows.iter().any(|row| row.response.mode != Mode::Error)
-    }
-
-    fn responses(&self) -> impl DoubleEndedIterator<Item = &Response> {
-        self.rows.iter().map(|row| row.response)
-    }
-
-    fn is_latest(&self, response: &Response) -> bool {
-        self.rows.last().is_some_and(|last| last.response.id == response.id)
-    }
-
-    fn findings(&self, churn: Option<&Why>) -> Vec<Finding> {
-        let churn = churn.map(|why| Finding::standing(why, self.scope()).counting(self.responses()));
-        let mut found = Vec::from_iter(churn.or_else(|| self.standing()));
-        for why in self.session.map(looming).unwrap_or_default() {
-            match found.iter_mut().find(|finding| Some(finding.code) == why.cause.map(Code::Cause)) {
-                Some(finding) => {
-                    finding.fix = why.fix(self.scope());
-                    for evidence in why.evidence {
-                        if !finding.evidence.contains(&evidence) {
-                            finding.evidence.push(evidence);
-                        }
-                    }
-                }
-                None => {
-                    let struck = self.rows.last().filter(|row| row.cause() == why.cause);
-                    found.push(Finding::standing(&why, self.scope()).counting(struck.map(|row| row.response)));
-                }
-            }
-        }
-        let needs_nothing_else = found.is_empty();
-        found.extend(self.healed().filter(|healed| found.iter().all(|it| it.code != healed.code)).collect_vec());
-        found.extend(self.awaits_resume());
-        // Where no call is meant to get a delta, a cut matters all the same.
-        let others = self
-            .asides
-            .iter()
-            .filter(|row| row.why.as_ref().is_some_and(|why| why.aside == Some(super::Aside::NoDeltas)));
-        let guards = self.responses().merge_by(others.map(|row| row.response), |a, b| a.order() <= b.order());
-        found.extend(cuts::of_guards(&guards.collect_vec(), self.scope()));
-        found.extend(self.session.and_then(|session| cuts::of_reads(session, &self.model.machine)));
-        found.extend(self.problems(needs_nothing_else));
-        found
-    }
-
-    fn standing(&self) -> Option<Finding> {
-        if !self.is_current {
-            return None;
-        }
-        // A refusal says nothing about delivery, unless nothing else is happening.
-        let is_refusal = |row: &&Explained<'_>| row.cause() == Some(Cause::GuardRefused);
-        let refusals = self.rows.iter().rev().take_while(is_refusal);
-        let refused_turns = refusals.map(|row| &row.response.turn_instance_id).dedup().count();
-        let newest_first = self.rows.iter().rev().filter(|row| refused_turns > 1 || !is_refusal(row));
-        let full: Vec<_> =
-            newest_first.take_while(|row| row.why.is_some() && row.nature() != Nature::Passing).collect();
-        let (latest, why) = (full.first()?, full.first()?.why.as_ref()?);
-        let alike = full.iter().take_while(|row| row.cause() == why.cause).count();
-        let stands = match latest.nature() {
-            Nature::Lasting => !self.has_healed(why),
-            _ => alike > 1 || full.len() >= MIXED_RUN,
-        };
-        stands
-            .then(|| Finding::standing(why, self.scope()).counting(full[..alike].iter().rev().map(|row| row.response)))
-    }
-
-    /// Whether what made the latest response full has since been put right.
-    fn has_healed(&self, why: &Why) -> bool {
-        let (machine, latest) = (&self.model.machine, self.responses().next_back());
-        let preference = &machine.preference;
-        let was_rewritten = preference.written.zip(latest).is_some_and(|(written, response)| written > response.at);
-        match why.cause {
-            Some(Cause::PreferenceOff) => !preference.is_off(),
-            Some(Cause::DeltaOff) => why.trigger.is_none() && was_rewritten && !preference.is_delta_off(),
-            Some(Cause::UnsafeRoot) => machine.unsafe_roots.is_empty(),
-            Some(Cause::HooksMissing | Cause::JournalDiscarded | Cause::CwdMismatch) => {
-                self.session.is_some_and(|session| session.usable_journal().is_some())
-            }
-            // Where there is no such feature, or no session to have it, there is nothing to put right.
-            Some(Cause::NotActivated) if why.trigger.is_none() => {
-                !machine.has_feature() || latest.is_some_and(|response| response.run().is_some())
-            }
-            _ => false,
-        }
-    }
-
-    /// One note for each cause seen earlier.
-    fn healed(&self) -> impl Iterator<Item = Finding> {
-        let mut seen: IndexMap<_, (&Why, Vec<&Response>)> = IndexMap::new();
-        for row in self.rows.iter().chain(&self.asides) {
-            let Some(why) = row.why.as_ref().filter(|why| why.cause != Some(Cause::ColdStart)) else { continue };
-            let (latest, responses) = seen.entry((why.cause, why.trigger, why.aside)).or_insert((why, Vec::new()));
-            *latest = why;
-            responses.push(row.response);
-        }
-        let note = |(why, responses)| {
-            super::claude_code::named(Finding::of(why, Severity::Info, self.scope()).counting(responses), why)
-        };
-        seen.into_values().map(note).map(|finding| machine::for_this_loopx(finding, self.scope()))
-    }
-
-    /// Deltas have been turned on since its latest response. It stands only once a response shows it, as the
-    /// thread may be resumed anyway.
-    fn awaits_resume(&self) -> Option<Finding> {
-        let (session, latest, preference) = (self.session?, self.rows.last()?, &self.model.machine.preference);
-        let may_have_been_off = latest.why.as_ref().is_some_and(|why| {
-            let mut causes = why.cause.iter().chain(&why.candidates);
-            why.trigger.is_none() && causes.any(|cause| matches!(cause, Cause::PreferenceOff | Cause::DeltaOff))
-        });
-        let is_on_since = !preference.is_delta_off() && preference.written > Some(latest.response.at);
-        if !may_have_been_off || !is_on_since || session.usable_journal().is_some() || session.host() != Host::Codex {
-            return None;
-        }
-        let evidence = Evidence::preference(preference, "deltas were turned on after its latest response");
-        let why = Why::new(Cause::HooksMissing, Confidence::Inferred, evidence).by(Trigger::BeganOff);
-        Some(Finding::of(&why, Severity::Info, self.scope()))
-    }
-
-    /// A problem with the latest response needs a hand, unless a cause already tells of it.
-    fn problems(&self, may_warn: bool) -> Vec<Finding> {
-        let mut found = Vec::new();
-        for is_unsupported in [true, false] {
-            let has_such = |it: &&Response| !it.problems.is_empty() && it.unsupported().is_some() == is_unsupported;
-            let Some(response) = self.responses().rfind(has_such) else { continue };
-            let warns = is_unsupported || (may_warn && self.is_latest(response));
-            let problem = response.unsupported().unwrap_or(&response.problems[0]);
-            found.push(Finding {
-                responses: self.responses().filter(has_such).count(),
-                latest: Some(response.id.clone()),
-                ..Finding::of_problem(problem, if warns { Severity::Warning } else { Severity::Info }, self.scope())
-            });
-        }
-        if let Some(session) = self.session {
-            // What could not be read at all is a finding of the machine's.
-            let is_told = |problem: &&Problem| {
-                matches!(problem.kind, ProblemKind::Unreadable(_))
-                    && session.transcripts.iter().any(|it| it.path == problem.path)
-            };
-            let others = session.problems().filter(|problem| !is_told(problem));
-            found.extend(others.map(|problem| Finding::of_problem(problem, Severity::Info, self.scope())));
-            let gap = session.transcript().and_then(|transcript| gap_in(transcript));
-            found.extend(
-                gap.map(|gap| Finding::issue(Issue::DamagedFile, Severity::Info, gap, Fix::new("Nothing to do."))),
-            );
-        }
-        found
-    }
-}
-
-/// What keeps a transcript from being a whole witness, if it could be read at all.
-fn gap_in(transcript: &SessionTranscript) -> Option<Evidence> {
-    let text = match transcript.content.broken_lines.len() {
-        0 if transcript.is_unfinished => "the transcript ends in half a line; it may still be being written".to_owned(),
-        0 => return None,
-        count => format!("the transcript has {}, so causes near there are less certain", counted(count, "broken line")),
-    };
-    Some(Evidence::file(&transcript.path, text))
-}
-
-/// What is wrong in a session's directory now, and will spoil its next response.
-fn looming(session: &Session) -> Vec<Why> {
-    let Some(directory) = &session.directory else { return Vec::new() };
-    let mut found = Vec::new();
-    if let Some(refused) = &directory.refusal {
-        found.push(Why::refused(Cause::UnsafeSessionDir, Confidence::Verified, refused));
-    }
-    found.extend(directory.journal_refusal.iter().map(bad_journal));
-    let was_bound = session.witnessed().next_back().is_some_and(|response| response.bound);
-    if was_bound && directory.journal_stamp.is_none() && directory.refusal.is_none() && directory.problem.is_none() {
-        let evidence = Evidence::file(&directory.path, "it had a session journal, and has none now");
-        found.push(Why::new(Cause::JournalDiscarded, Confidence::Inferred, evidence));
-    }
-    if let (Some(view), Some(state)) = (session.next_baseline(), &session.baselines.next) {
-        found.extend(bad_baseline(view, state));
-    }
-    found
+    one_turn
 }

@@ -3,27 +3,15 @@
 use std::path::Path;
 
 use serde::Serialize;
+use strum::{Display, IntoStaticStr, VariantArray};
 
-use super::Aside;
+use super::Exemption;
 use crate::json::Pointer;
 use crate::loopx::journal::UnsafeFile;
 use crate::model::{Location, Machine, Preference};
 
 /// Every route to a response that is not a delta. `docs/causes.md` describes each.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    strum::Display,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Cause {
@@ -64,20 +52,7 @@ pub enum Cause {
 }
 
 /// Refines a cause, where the evidence allows.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    strum::Display,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Trigger {
@@ -104,20 +79,7 @@ pub enum Trigger {
 }
 
 /// How we know, weakest first.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    strum::Display,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Confidence {
@@ -152,7 +114,7 @@ pub struct Why {
     /// The file or directory that LoopX refuses, if that is the cause.
     pub refusal: Option<UnsafeFile>,
     /// Set if the call was never meant to get a delta.
-    pub aside: Option<Aside>,
+    pub exemption: Option<Exemption>,
 }
 
 impl Evidence {
@@ -199,7 +161,7 @@ impl Why {
             candidates,
             evidence,
             refusal: None,
-            aside: None,
+            exemption: None,
         }
     }
 

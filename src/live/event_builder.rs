@@ -62,13 +62,13 @@ impl EventBuilder {
         events.extend(self.turns.events(model, jiff::Timestamp::now()));
         for event in &mut events {
             event.at = jiff::Timestamp::now();
-            self.introduce(event, model);
+            self.name_session(event, model);
         }
         events
     }
 
     /// Names the event's session, and gives a response its journal.
-    fn introduce(&mut self, event: &mut Event, model: &Model) {
+    fn name_session(&mut self, event: &mut Event, model: &Model) {
         let Some(key) = event.session else { return };
         let Some(session) = model.session(key) else {
             event.subject = event.session_id.as_deref().map_or_else(|| key.short(), str::to_owned);

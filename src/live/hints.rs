@@ -90,7 +90,7 @@ impl Hints {
     }
 
     /// Says what `hints` ask for, or why there will be no more of them.
-    pub fn sift(&mut self, hints: Vec<Hint>) -> Result<Dirty, Polling> {
+    pub fn classify(&mut self, hints: Vec<Hint>) -> Result<Dirty, Polling> {
         let (mut dirty, mut arrivals) = (Dirty::default(), BTreeSet::new());
         for hint in hints {
             let event = hint.or_else(|error| Polling::unless_harmless(&error).map(|()| notify::Event::default()))?;
@@ -140,13 +140,13 @@ mod tests {
     #[test]
     fn an_overflow_asks_for_everything() {
         let overflow = notify::Event::new(EventKind::Other).set_flag(Flag::Rescan);
-        assert!(Hints::new(drop).unwrap().sift(vec![Ok(overflow)]).unwrap().is_everything);
+        assert!(Hints::new(drop).unwrap().classify(vec![Ok(overflow)]).unwrap().is_everything);
     }
 
     #[test]
     fn only_a_lasting_error_ends_the_hints() {
-        let sift = |kind| Hints::new(drop).unwrap().sift(vec![Err(Error::new(kind))]).err();
-        assert_eq!(sift(ErrorKind::PathNotFound), None);
-        assert_eq!(sift(ErrorKind::MaxFilesWatch), Some(Polling::OutOfWatches));
+        let classify = |kind| Hints::new(drop).unwrap().classify(vec![Err(Error::new(kind))]).err();
+        assert_eq!(classify(ErrorKind::PathNotFound), None);
+        assert_eq!(classify(ErrorKind::MaxFilesWatch), Some(Polling::OutOfWatches));
     }
 }

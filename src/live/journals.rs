@@ -44,7 +44,7 @@ impl Journals {
             self.0.remove(&directory.path);
             change.before.as_deref().and_then(discarded).into_iter().collect()
         } else {
-            let step = after.as_ref().and_then(|after| moved_on(before.as_ref(), after));
+            let step = after.as_ref().and_then(|after| progress_event(before.as_ref(), after));
             step.into_iter().chain(damaged(change)).collect()
         };
         if let Some(seen) = after.clone() {
@@ -82,16 +82,16 @@ fn discarded(before: &SessionDirectory) -> Option<Event> {
 }
 
 fn damaged(change: &JournalChange) -> Option<Event> {
-    let flaw = |directory: &Option<Arc<SessionDirectory>>| {
+    let refusal = |directory: &Option<Arc<SessionDirectory>>| {
         // An empty file is what a tool that writes in place shows for an instant.
         let directory = directory.as_ref().filter(|it| it.journal_stamp.is_some_and(|stamp| stamp.size > 0))?;
         Some(directory.journal_refusal.as_ref()?.reason)
     };
-    let reason = flaw(&change.after).filter(|now| Some(*now) != flaw(&change.before))?;
+    let reason = refusal(&change.after).filter(|now| Some(*now) != refusal(&change.before))?;
     Some(Event::new(EventKind::JournalDamaged, Level::Fault, format!("session journal {reason}: LoopX will delete it")))
 }
 
-fn moved_on(before: Option<&Version>, after: &Version) -> Option<Event> {
+fn progress_event(before: Option<&Version>, after: &Version) -> Option<Event> {
     let Some(before) = before.filter(|before| before.session_id == after.session_id) else {
         let place = after.cwd.as_deref().map(Path::new).and_then(Path::file_name);
         let place = place.map(|name| format!(" in {}", name.display())).unwrap_or_default();

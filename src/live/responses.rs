@@ -115,10 +115,10 @@ impl Responses {
                 cut_rows.push((EventKind::RequirementsCut, row.clone()));
             }
             if !self.is_news(row) {
-                let guess = row.is_complete.then(|| self.guessed.remove(&row.id)).flatten();
-                finished
-                    .extend(guess.filter(|mode| *mode != row.mode).map(|_| (EventKind::DeliveryRevised, row.clone())));
-            } else if is_hearsay(row) {
+                if row.is_complete && self.guessed.remove(&row.id).is_some_and(|mode| mode != row.mode) {
+                    finished.push((EventKind::DeliveryRevised, row.clone()));
+                }
+            } else if is_only_named(row) {
                 self.waiting.remove(&row.id);
             } else if row.is_complete && row.session.is_some() {
                 self.waiting.remove(&row.id);
@@ -170,7 +170,7 @@ impl Responses {
 }
 
 /// Transcripts go on naming captures that are long gone, and a new root has them read again.
-fn is_hearsay(row: &Response) -> bool {
+fn is_only_named(row: &Response) -> bool {
     row.is_pruned && row.claims.iter().all(|claim| claim.witness != Witness::Journal)
 }
 
@@ -241,13 +241,21 @@ fn event(kind: EventKind, row: Arc<Response>, model: &Model) -> Event {
 
 /// `delta, 11.8 KB of 51.5 KB · hb-0002`, `full, 51.6 KB: baseline reset · hb-0003`.
 fn sentence(row: &Response, why: Option<&Why>) -> String {
-    let parts = [
-        Some(row.mode.to_string()),
-        row.offered_bytes().map(|bytes| format!(", {}", Size(bytes))),
-        row.full_bytes().filter(|_| row.mode == Mode::Delta).map(|bytes| format!(" of {}", Size(bytes))),
-        why.map(|why| format!(": {}", why.label())),
-        row.call.as_ref().filter(|call| call.cut.is_some()).map(|call| format!(", cut by {}", call.host)),
-        row.turn_instance_id.as_ref().map(|turn| format!(" · {turn}")),
-    ];
-    parts.into_iter().flatten().collect()
+    let mut text = row.mode.to_string();
+    if let Some(bytes) = row.offered_bytes() {
+        text += &format!(", {}", Size(bytes));
+    }
+    if let (Mode::Delta, Some(bytes)) = (row.mode, row.full_bytes()) {
+        text += &format!(" of {}", Size(bytes));
+    }
+    if let Some(why) = why {
+        text += &format!(": {}", why.label());
+    }
+    if let Some(call) = row.call.as_ref().filter(|call| call.cut.is_some()) {
+        text += &format!(", cut by {}", call.host);
+    }
+    if let Some(turn) = &row.turn_instance_id {
+        text += &format!(" · {turn}");
+    }
+    text
 }

@@ -95,7 +95,7 @@ impl Worker {
         self.take_in(update, now);
         while let Some(messages) = self.wait(messages) {
             let now = Instant::now();
-            let dirty = self.sift(messages);
+            let dirty = self.classify(messages);
             if dirty.is_everything || now >= self.next_rescan {
                 let update = self.rescan();
                 self.take_in(update, now);
@@ -177,7 +177,7 @@ impl Worker {
         if all.iter().any(|message| matches!(message, Message::Stop)) { None } else { Some(all) }
     }
 
-    fn sift(&mut self, messages: Vec<Message>) -> Dirty {
+    fn classify(&mut self, messages: Vec<Message>) -> Dirty {
         let (mut hints, mut attended) = (Vec::new(), None);
         for message in messages {
             match message {
@@ -187,13 +187,13 @@ impl Worker {
             }
         }
         let Ok(source) = &mut self.hints else { return Dirty::default() };
-        let sifted = source.sift(hints).and_then(|mut dirty| {
+        let classified = source.classify(hints).and_then(|mut dirty| {
             if let Some(captures) = attended {
                 dirty.paths.extend(source.attend_to(captures)?);
             }
             Ok(dirty)
         });
-        sifted.unwrap_or_else(|reason| {
+        classified.unwrap_or_else(|reason| {
             self.hints = Err(reason);
             Dirty { is_everything: true, ..Dirty::default() }
         })

@@ -195,6 +195,11 @@ pub fn bar(part: u64, whole: u64, cells: usize) -> String {
     format!("{filled:cells$.cells$}")
 }
 
+/// Row `level`, counted from the bottom, of a column that is `eighths` of a row high.
+pub fn column_piece(eighths: usize, level: usize) -> &'static str {
+    [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"][eighths.saturating_sub(8 * level).min(8)]
+}
+
 /// How long ago, in its largest unit: `40s`, `2m`, `3h`, `5d`.
 pub fn age(then: jiff::Timestamp, now: jiff::Timestamp) -> String {
     match (now.as_second() - then.as_second()).max(0) {

@@ -129,7 +129,9 @@ impl App {
     pub(super) fn enter(&mut self, tab: Tab) {
         if tab != self.tab {
             self.trail.retain(|&earlier| earlier != self.tab && earlier != tab);
-            self.trail.extend(Some(self.tab).filter(|&left| left != Tab::Reader));
+            if self.tab != Tab::Reader {
+                self.trail.push(self.tab);
+            }
         }
         self.show(tab);
     }

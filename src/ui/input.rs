@@ -10,13 +10,13 @@ use crossterm::event::{self, Event};
 
 use super::event_loop::Message;
 
-const GLANCE: Duration = Duration::from_millis(1);
-const BETWEEN_GLANCES: Duration = Duration::from_millis(4);
+const POLL_TIMEOUT: Duration = Duration::from_millis(1);
+const BETWEEN_POLLS: Duration = Duration::from_millis(4);
 
 pub(super) struct Input {
     permission: Sender<()>,
     /// Keys that were typed ahead may start a program at any moment, and a blocking read cannot be called off.
-    /// So while there are any, the thread only glances at the terminal, holding this lock.
+    /// So while there are any, the thread only polls the terminal, holding this lock.
     are_keys_waiting: Arc<Mutex<bool>>,
 }
 
@@ -56,11 +56,11 @@ fn lock(flag: &Mutex<bool>) -> MutexGuard<'_, bool> {
 fn next_event(are_keys_waiting: &Mutex<bool>) -> io::Result<Event> {
     loop {
         let are_waiting = lock(are_keys_waiting);
-        if !*are_waiting || event::poll(GLANCE)? {
+        if !*are_waiting || event::poll(POLL_TIMEOUT)? {
             break;
         }
         drop(are_waiting);
-        thread::sleep(BETWEEN_GLANCES);
+        thread::sleep(BETWEEN_POLLS);
     }
     event::read()
 }

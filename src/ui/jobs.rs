@@ -112,7 +112,9 @@ impl Jobs {
     }
 
     pub fn cancel(&mut self, tab: Tab, slot: Slot) {
-        if let Some(running) = self.running.get_mut(&(tab, slot)).filter(|_| slot.is_cancellable) {
+        if slot.is_cancellable
+            && let Some(running) = self.running.get_mut(&(tab, slot))
+        {
             running.is_cancelled.store(true, Ordering::Relaxed);
             running.waiting = None;
         }

@@ -167,21 +167,21 @@ impl SharedState {
     /// The header's right side, the root first.
     pub(super) fn status(&self) -> Vec<(Role, String)> {
         let root = if self.is_demo() { (Role::Warning, "DEMO".to_owned()) } else { (Role::Text, self.root_name()) };
-        let trouble = self
-            .live
-            .as_ref()
-            .and_then(|status| status.history_trouble.as_ref())
-            .map(|_| (Role::Warning, "! no history"));
-        let saved =
-            self.model.as_ref().map(|model| &model.machine.preference).filter(|preference| preference.is_saved());
-        let saved = saved
-            .map(|preference| if preference.is_off() { (Role::Warning, "saved off") } else { (Role::Dim, "saved on") });
-        let watching =
-            self.live.as_ref().map(|status| (Role::Dim, if status.polling.is_some() { "polling" } else { "watching" }));
-        [root]
-            .into_iter()
-            .chain([trouble, saved, watching].into_iter().flatten().map(|(role, text)| (role, text.to_owned())))
-            .collect()
+        let mut parts = vec![root];
+        let mut add = |role, text: &str| parts.push((role, text.to_owned()));
+        if self.live.as_ref().is_some_and(|status| status.history_trouble.is_some()) {
+            add(Role::Warning, "! no history");
+        }
+        match self.model.as_ref().map(|model| &model.machine.preference) {
+            Some(preference) if preference.is_off() => add(Role::Warning, "delivery saved as off"),
+            Some(preference) if preference.is_delta_off() => add(Role::Warning, "deltas saved as off"),
+            Some(preference) if preference.is_saved() => add(Role::Dim, "delivery saved as on"),
+            _ => {}
+        }
+        if let Some(status) = &self.live {
+            add(Role::Dim, if status.polling.is_some() { "polling" } else { "watching" });
+        }
+        parts
     }
 
     /// A `~` would pass another's home off as this user's, so those roots are named in full.
@@ -199,7 +199,7 @@ impl SharedState {
 
     /// How many things on a screen want attention.
     pub(super) fn badge(&self, tab: Tab) -> Option<usize> {
-        Some(self.standing_problems).filter(|&count| tab == Tab::Doctor && count > 0)
+        (tab == Tab::Doctor && self.standing_problems > 0).then_some(self.standing_problems)
     }
 }
 
@@ -224,7 +224,9 @@ impl App {
                 // A root may have appeared since the start.
                 shared.places = model.machine.places.clone();
                 shared.model = Some(model);
-                examination.into_iter().for_each(|examination| shared.set_examination(examination));
+                if let Some(examination) = examination {
+                    shared.set_examination(examination);
+                }
                 self.refresh();
             }
             Notice::Events(events) => {
@@ -232,7 +234,9 @@ impl App {
             }
             Notice::Status(status) => {
                 let known = shared.live.replace(status.clone()).unwrap_or_default();
-                if let Some(trouble) = status.history_trouble.filter(|_| known.history_trouble.is_none()) {
+                if known.history_trouble.is_none()
+                    && let Some(trouble) = status.history_trouble
+                {
                     self.shell.say(Role::Warning, format_args!("! {trouble}"));
                 }
             }

@@ -55,6 +55,22 @@ pub enum Role {
     Bad,
 }
 
+impl From<Tone> for Role {
+    fn from(tone: Tone) -> Self {
+        match tone {
+            Tone::Plain => Self::Text,
+            Tone::Dim => Self::Dim,
+            Tone::Heading => Self::Heading,
+            Tone::Accent => Self::Accent,
+            Tone::Good => Self::Good,
+            Tone::Warning => Self::Warning,
+            Tone::Bad => Self::Bad,
+            Tone::Full => Self::Full,
+            Tone::Delta => Self::Delta,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Theme {
     pub name: String,
@@ -101,18 +117,7 @@ impl Theme {
     }
 
     pub fn cell(&self, cell: Cell) -> Span<'static> {
-        let role = match cell.tone {
-            Tone::Plain => Role::Text,
-            Tone::Dim => Role::Dim,
-            Tone::Heading => Role::Heading,
-            Tone::Accent => Role::Accent,
-            Tone::Good => Role::Good,
-            Tone::Warning => Role::Warning,
-            Tone::Bad => Role::Bad,
-            Tone::Full => Role::Full,
-            Tone::Delta => Role::Delta,
-        };
-        Span::styled(cell.text, self.style(role))
+        Span::styled(cell.text, self.style(cell.tone.into()))
     }
 
     pub fn line(&self, cells: impl IntoIterator<Item = Cell>) -> Line<'static> {

@@ -218,17 +218,17 @@ impl Activities {
             }
         }
         for response in range.responses(&model.unattributed).iter().filter(|it| model.likely_session(it).is_none()) {
-            let mut newcomer = None;
+            let mut first_use = None;
             if let Some(own) = session_of(response, model).and_then(|it| all.get_mut(&Scope::Session(it.key))) {
                 own.responses.push(response.clone());
                 if !std::mem::replace(&mut own.uses_loopx, true) {
                     (own.goal, own.agent) = (response.goal_id.clone(), response.agent_id.clone());
-                    newcomer = own.sessions.first().cloned();
+                    first_use = own.sessions.first().cloned();
                 }
             }
             add(&mut all, Scope::agent_of(response, model), |activity| {
                 activity.responses.push(response.clone());
-                activity.sessions.extend(newcomer.clone());
+                activity.sessions.extend(first_use.clone());
             });
         }
         for finding in findings.iter().filter(|finding| finding.is_standing()) {
@@ -263,12 +263,12 @@ impl Activities {
 
     /// Every session that used LoopX, and each agent that has something outside any session.
     pub fn sorted(&self, order: Order, model: &Model) -> Vec<&Arc<Activity>> {
-        let has_strays = |agent: &&Arc<Activity>| {
+        let has_unattributed = |agent: &&Arc<Activity>| {
             agent.responses.iter().any(|response| session_of(response, model).is_none())
                 || agent.findings.iter().any(|finding| finding.session.is_none())
         };
         let sessions = self.iter().filter(|activity| activity.session().is_some() && activity.uses_loopx);
-        let mut all: Vec<_> = sessions.chain(self.agents().filter(has_strays)).collect();
+        let mut all: Vec<_> = sessions.chain(self.agents().filter(has_unattributed)).collect();
         all.sort_by_key(|activity| activity.rank(order));
         all
     }

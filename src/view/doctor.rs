@@ -48,9 +48,9 @@ pub fn heading(finding: &Finding, sessions: usize) -> Vec<Cell> {
 /// Everything about a finding but its heading.
 pub fn fields(finding: &Finding) -> Vec<Field> {
     let mut fields = vec![Field::new("cause", [plain(finding.meaning)])];
-    fields.extend(grounds(&finding.candidates, &finding.evidence, &finding.fix));
+    fields.extend(evidence_and_fix(&finding.candidates, &finding.evidence, &finding.fix));
     if finding.responses > 0 {
-        fields.push(Field::new("so far", [plain(finding.toll())]));
+        fields.push(Field::new("so far", [plain(finding.cost())]));
     }
     fields.push(Field::new("how sure", [plain(certainty(finding.confidence))]));
     fields.push(Field::new("code", [Tone::Dim.of(finding.code)]));
@@ -67,7 +67,7 @@ pub fn certainty(confidence: Confidence) -> &'static str {
 }
 
 /// What else it could be, the evidence, and the fix.
-pub fn grounds(candidates: &[Cause], evidence: &[Evidence], fix: &Fix) -> Vec<Field> {
+pub fn evidence_and_fix(candidates: &[Cause], evidence: &[Evidence], fix: &Fix) -> Vec<Field> {
     let mut fields = Vec::new();
     if !candidates.is_empty() {
         fields.push(Field::new("may be", [plain(candidates.iter().map(|cause| cause.about().label).join(", "))]));

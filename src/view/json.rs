@@ -1,16 +1,21 @@
-//! The public JSON form of a response, shared by `sessions`, `watch` and the Live screen.
+//! The public JSON forms of responses, events and turns.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::diagnose::{self, Cause, Confidence, Trigger, Why};
 use crate::digest::{FileDigest, ValueDigest};
-use crate::hosts::CutKind;
+use crate::hosts::{CutKind, Host, Tokens};
 use crate::live::Event;
 use crate::loopx::delta::Basis;
-use crate::model::{FileRef, Location, Mode, Model, Name, Response, SessionKey};
+use crate::loopx::preference::Revision;
+use crate::model::{
+    FileRef, Group, GroupKey, KeyValue, Location, Measure, Mode, Model, Name, Outcome, Response, SessionKey, Spread,
+    Turn,
+};
 
 #[derive(Serialize)]
 pub struct ResponseJson<'a> {
@@ -169,4 +174,78 @@ fn cut(response: &Response) -> Option<CutJson> {
         names_all: lost.is_complete,
         has_next_commands: lost.has_next_commands,
     })
+}
+
+#[derive(Debug, Serialize)]
+pub struct TurnJson<'a> {
+    pub time: Timestamp,
+    pub goal_id: &'a str,
+    pub goal_name: &'a str,
+    pub agent_id: Option<&'a str>,
+    pub turn_instance_id: &'a str,
+    pub session_id: Option<&'a str>,
+    pub host: Option<Host>,
+    pub model: Option<&'a Name>,
+    pub todo_id: Option<&'a str>,
+    pub todo_title: Option<&'a str>,
+    pub outcome: Outcome,
+    pub reason: Option<&'a str>,
+    pub written_back: bool,
+    pub spent: bool,
+    pub mode: Option<Mode>,
+    pub delivery: KeyValue,
+    pub preference: Option<Revision>,
+    pub guard_calls: usize,
+    pub offered_bytes: Option<u64>,
+    pub received_bytes: Option<u64>,
+    pub reader_calls: Option<u64>,
+    pub seconds: Option<f64>,
+    pub tokens: Option<Tokens>,
+}
+
+impl<'a> TurnJson<'a> {
+    pub fn of(turn: &'a Turn, model: &'a Model, now: Timestamp) -> Self {
+        let session = turn.session().and_then(|key| model.session(key));
+        Self {
+            time: turn.at,
+            goal_id: &turn.id.goal_id,
+            goal_name: model.goal_name(&turn.id.goal_id),
+            agent_id: turn.id.agent_id.as_deref(),
+            turn_instance_id: &turn.id.turn_instance_id,
+            session_id: session.and_then(|session| session.id.as_deref()),
+            host: session.map(|session| session.host()),
+            model: turn.model(),
+            todo_id: turn.todo_id.as_deref(),
+            todo_title: turn.todo_title.as_deref(),
+            outcome: turn.outcome(now),
+            reason: turn.reason(now),
+            written_back: turn.is_written_back,
+            spent: turn.is_spent,
+            mode: turn.mode(),
+            delivery: turn.has_delivery().map_or(KeyValue::Unknown, KeyValue::Delivery),
+            preference: model.machine.preference.revision_at(turn.at),
+            guard_calls: turn.responses.len(),
+            offered_bytes: turn.offered_bytes(),
+            received_bytes: turn.received_bytes(),
+            reader_calls: turn.reader_calls(),
+            seconds: Measure::Seconds.of(turn),
+            tokens: turn.tokens(),
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct GroupJson<'a> {
+    key: indexmap::IndexMap<GroupKey, &'a KeyValue>,
+    turns: usize,
+    outcomes: &'a BTreeMap<Outcome, usize>,
+    #[serde(flatten)]
+    measures: &'a BTreeMap<Measure, Spread>,
+}
+
+impl<'a> GroupJson<'a> {
+    pub fn of(group: &'a Group) -> Self {
+        let key = group.key.iter().map(|(key, value)| (*key, value)).collect();
+        Self { key, turns: group.turns, outcomes: &group.outcomes, measures: &group.measures }
+    }
 }

@@ -3,7 +3,6 @@
 pub(crate) mod activity;
 pub(crate) mod before_after;
 mod cells;
-pub(crate) mod digest;
 pub(crate) mod doctor;
 pub mod json;
 pub(crate) mod response;
@@ -11,8 +10,9 @@ pub(crate) mod session;
 mod table;
 pub(crate) mod timeline;
 pub(crate) mod trends;
-pub mod turn;
+pub(crate) mod turn;
 pub(crate) mod usage;
+pub(crate) mod verdict;
 pub(crate) mod window;
 
 pub(crate) use cells::{Cell, Field, Link, Tone, plain};

@@ -92,7 +92,9 @@ impl Trends {
         let mut tallies: Vec<_> = turns.iter().map(tally).collect();
         for at in preference.switched() {
             let first_after = turns.partition_point(|turn| turn.at < at);
-            if let Some(tally) = tallies.get_mut(first_after).filter(|_| first_after > 0) {
+            if first_after > 0
+                && let Some(tally) = tallies.get_mut(first_after)
+            {
                 tally.follows_change = true;
             }
         }
@@ -149,7 +151,7 @@ impl Trends {
 /// Row `level`, from the bottom, of a bar. The tallest leaves a gap to the chart above, and only zero is blank.
 fn bar(share: f64, level: usize, height: usize) -> &'static str {
     let eighths = (share * (8 * height - 1) as f64).ceil() as usize;
-    [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"][eighths.saturating_sub(8 * level).min(8)]
+    text::column_piece(eighths, level)
 }
 
 #[cfg(test)]

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde::Serialize;
 
 use super::{Cell, Field, Link, Tone, aligned, plain};
-use crate::hosts::{Host, Tokens};
+
 use crate::loopx::preference::Revision;
-use crate::model::{Group, GroupKey, KeyValue, Measure, Mode, Model, Outcome, Spread, Turn};
-use crate::text::{self, Name, Size, counted, grouped};
+use crate::model::{Group, GroupKey, KeyValue, Measure, Model, Outcome, Spread, Turn};
+use crate::text::{self, Size, counted, grouped};
 
 pub const LIST_HEADING: [&str; 7] = ["when", "outcome", "model", "input tokens", "received", "took", "Todo"];
 const CAUTION: &str = "The groups did different work, so a difference between them shows no cause.";
@@ -184,78 +183,4 @@ fn group_rows(groups: &[Group], model: &Model) -> Vec<Vec<Cell>> {
         }
     }
     rows
-}
-
-#[derive(Debug, Serialize)]
-pub struct TurnJson<'a> {
-    pub time: Timestamp,
-    pub goal_id: &'a str,
-    pub goal_name: &'a str,
-    pub agent_id: Option<&'a str>,
-    pub turn_instance_id: &'a str,
-    pub session_id: Option<&'a str>,
-    pub host: Option<Host>,
-    pub model: Option<&'a Name>,
-    pub todo_id: Option<&'a str>,
-    pub todo_title: Option<&'a str>,
-    pub outcome: Outcome,
-    pub reason: Option<&'a str>,
-    pub written_back: bool,
-    pub spent: bool,
-    pub mode: Option<Mode>,
-    pub delivery: KeyValue,
-    pub preference: Option<Revision>,
-    pub guard_calls: usize,
-    pub offered_bytes: Option<u64>,
-    pub received_bytes: Option<u64>,
-    pub reader_calls: Option<u64>,
-    pub seconds: Option<f64>,
-    pub tokens: Option<Tokens>,
-}
-
-impl<'a> TurnJson<'a> {
-    pub fn of(turn: &'a Turn, model: &'a Model, now: Timestamp) -> Self {
-        let session = turn.session().and_then(|key| model.session(key));
-        Self {
-            time: turn.at,
-            goal_id: &turn.id.goal_id,
-            goal_name: model.goal_name(&turn.id.goal_id),
-            agent_id: turn.id.agent_id.as_deref(),
-            turn_instance_id: &turn.id.turn_instance_id,
-            session_id: session.and_then(|session| session.id.as_deref()),
-            host: session.map(|session| session.host()),
-            model: turn.model(),
-            todo_id: turn.todo_id.as_deref(),
-            todo_title: turn.todo_title.as_deref(),
-            outcome: turn.outcome(now),
-            reason: turn.reason(now),
-            written_back: turn.is_written_back,
-            spent: turn.is_spent,
-            mode: turn.mode(),
-            delivery: turn.has_delivery().map_or(KeyValue::Unknown, KeyValue::Delivery),
-            preference: model.machine.preference.revision_at(turn.at),
-            guard_calls: turn.responses.len(),
-            offered_bytes: turn.offered_bytes(),
-            received_bytes: turn.received_bytes(),
-            reader_calls: turn.reader_calls(),
-            seconds: Measure::Seconds.of(turn),
-            tokens: turn.tokens(),
-        }
-    }
-}
-
-#[derive(Debug, Serialize)]
-pub struct GroupJson<'a> {
-    key: indexmap::IndexMap<GroupKey, &'a KeyValue>,
-    turns: usize,
-    outcomes: &'a BTreeMap<Outcome, usize>,
-    #[serde(flatten)]
-    measures: &'a BTreeMap<Measure, Spread>,
-}
-
-impl<'a> GroupJson<'a> {
-    pub fn of(group: &'a Group) -> Self {
-        let key = group.key.iter().map(|(key, value)| (*key, value)).collect();
-        Self { key, turns: group.turns, outcomes: &group.outcomes, measures: &group.measures }
-    }
 }

@@ -166,20 +166,21 @@ impl Usage {
 
     /// Every reason why the figures may be too low.
     pub fn gaps(&self) -> Vec<String> {
-        let missing =
-            self.coverage.is_empty().then(|| "no transcript was found; only LoopX's files are counted".into());
-        let unmeasured = Some(self.guard_calls.unmeasured as usize).filter(|calls| *calls > 0);
-        let unmeasured = unmeasured.map(|calls| format!("the size of {} is unknown", counted(calls, "guard call")));
-        let omits_requests = self.tokens_are_lower_bound && self.responses.is_some();
-        let omitted = omits_requests.then(|| {
+        let mut gaps: Vec<_> = self.coverage.iter().flat_map(Coverage::gaps).collect();
+        if self.coverage.is_empty() {
+            gaps.push("no transcript was found; only LoopX's files are counted".into());
+        }
+        if self.tokens_are_lower_bound && self.responses.is_some() {
             let version = self.host_version.as_deref().map(|version| format!(" {version}")).unwrap_or_default();
-            format!(
-                "tokens are a lower bound: these files of {}{version} do not record every request in full",
-                self.host
-            )
-        });
-        let of_files = self.coverage.iter().flat_map(Coverage::gaps);
-        missing.into_iter().chain(of_files).chain(omitted).chain(unmeasured).collect()
+            let host = self.host;
+            gaps.push(format!(
+                "tokens are a lower bound: these files of {host}{version} do not record every request in full"
+            ));
+        }
+        if let calls @ 1.. = self.guard_calls.unmeasured as usize {
+            gaps.push(format!("the size of {} is unknown", counted(calls, "guard call")));
+        }
+        gaps
     }
 }
 

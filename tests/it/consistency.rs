@@ -10,8 +10,7 @@ use ctxscope::history::History;
 use ctxscope::loopx::preference::Switch;
 use ctxscope::model::{Model, Usage};
 use ctxscope::scan::Scanner;
-use ctxscope::view::json::ResponseJson;
-use ctxscope::view::turn::TurnJson;
+use ctxscope::view::json::{ResponseJson, TurnJson};
 use fastrand::Rng;
 use serde_json::{Value, json};
 

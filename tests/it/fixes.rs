@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
+use ctxscope::demo::{Goal, Heartbeat};
 use ctxscope::fs::write::set_mode;
 use ctxscope::hosts::codex::hooks::Verdict;
 use ctxscope::loopx::preference::Switch;
@@ -190,6 +191,46 @@ fn an_accepted_finding_alarms_nowhere_until_it_is_taken_back() {
     assert_eq!(stage.run(&["doctor", "--revoke", "preference_off"]).code, 0);
     assert_eq!(alarms(), (true, true));
     assert_eq!(stage.run(&["doctor", "--revoke", "preference_off"]).code, 2);
+}
+
+#[test]
+fn an_acceptance_holds_for_the_root_of_its_goal_wherever_that_is_listed() {
+    let stage = Script::new();
+    stage.thread("s1").unbound();
+    let (own, other) = (stage.path(".loopx"), stage.path("other"));
+    std::fs::create_dir(&other).unwrap();
+    let doctor = |roots: &[&Path], more: &[&str]| {
+        let roots = roots.iter().flat_map(|root| ["--runtime-root", root.to_str().unwrap()]);
+        stage.run(&["doctor"].into_iter().chain(roots).chain(more.iter().copied()).collect::<Vec<_>>()).code
+    };
+    doctor(&[&other], &["--accept", "hooks_missing"]);
+    assert_eq!(doctor(&[&other, &own], &[]), 1);
+    doctor(&[&other, &own], &["--accept", "hooks_missing", "s1"]);
+    assert_eq!([doctor(&[&other, &own], &[]), doctor(&[&own, &other], &[]), doctor(&[&own], &[])], [0; 3]);
+}
+
+#[test]
+fn a_guard_is_told_to_name_its_host_only_if_it_does_not() {
+    for (flag, is_told) in [("--codex-app", false), ("", true)] {
+        let stage = Script::new();
+        stage.save_preference(Switch::On);
+        let mut thread = stage.thread("s1");
+        thread.command = thread.command.replace("--codex-app", flag);
+        thread.inline();
+        assert_eq!(only(&stage, "not_activated")["fix"].as_str().unwrap().contains("--codex-app"), is_told);
+    }
+}
+
+#[test]
+fn both_ways_out_of_an_unsettled_turn_can_be_copied() {
+    let stage = Script::new();
+    let mut agent = stage.home.start(Goal::InvoiceMailer, "night").unwrap();
+    agent.heartbeat(Heartbeat::Cut).unwrap();
+    let found = stage.standing().into_iter().find(|it| it["code"] == "turn_unsettled").unwrap();
+    assert!(found["block_command"].as_str().unwrap().ends_with("--status blocked"));
+    let mut terminal = open(&stage, 100, 30);
+    terminal.wait_for("Needs attention").send("4").wait_for("This machine").send("y").wait_for("commands that settle");
+    terminal.send("b").wait_for("Sent the command that blocks its Todo");
 }
 
 #[test]

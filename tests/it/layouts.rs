@@ -66,10 +66,25 @@ fn braces_keep_the_pointer_across_turns_and_skip_turns_without_news() {
 }
 
 #[test]
-fn a_printed_packet_opens_as_a_tree_of_its_own() {
+fn printed_packets_open_as_trees_and_are_compared_even_if_the_host_cut_them() {
     let script = Script::new();
-    script.thread("s1").inline();
+    let mut thread = script.thread("s1");
+    thread.extra = json!({"limit": 1});
+    thread.inline();
+    let (guard, rest) = (thread.command.clone(), "r".repeat(2000));
+    let packet = json!({"ok": true, "mode": "should-run", "goal_id": "g", "agent_id": "a", "limit": 2, "rest": rest})
+        .to_string();
+    let [call, output] = crate::codex::call("cut", &guard, 0, &crate::codex::cut(&packet, 200));
+    let item = json!({"type": "CommandExecution", "command": guard, "exit_code": 0, "aggregated_output": packet});
+    thread.record("response_item", call["payload"].clone());
+    thread.record("event_msg", json!({"type": "item_completed", "item": item}));
+    thread.record("response_item", output["payload"].clone());
+    thread.ran(&guard, 0, crate::codex::cut(&packet.replace("\"limit\":2", "\"limit\":3"), 200));
+
     let mut terminal = open(&script, 120, 30);
-    terminal.wait_for("s1").send("2").wait_for("printed packet");
-    wait_at(terminal.send("p/agent_identity/agent_id\r"), "/agent_identity/agent_id");
+    terminal.wait_for("s1").send("2").wait_for("as far as it was recorded").wait_for("limit: 3");
+    wait_at(terminal.send("p/limit\r"), "/limit");
+    terminal.send("{").wait_for("before the host cut it").wait_for("limit: 2");
+    wait_at(terminal.send("{").wait_for("limit: 1"), "/limit");
+    terminal.send("3").wait_for("No whole copy").send("[").wait_for("1 → 2");
 }

@@ -13,7 +13,7 @@ use crate::scan::Scanner;
 use crate::view::doctor::threads_to_resume;
 
 /// A change that needs no referee asks one only to word its effects, and a broken LoopX must not hold up the cure.
-const GLANCE: Duration = Duration::from_secs(4);
+const SHORT_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Debug, clap::Args)]
 pub struct Consent {
@@ -25,13 +25,13 @@ pub struct Consent {
     yes: bool,
 }
 
-pub struct Session<'a> {
+pub struct Writer<'a> {
     pub places: &'a Places,
     pub referee: &'a Referee,
     pub unchecked: bool,
 }
 
-impl Session<'_> {
+impl Writer<'_> {
     pub fn run(
         &self,
         change: impl FnOnce(&Store) -> Result<Change, Error>,
@@ -139,8 +139,8 @@ fn print_preview(editor: &Editor, proposal: &Proposal, out: &mut Output) -> io::
     if !proposal.plan.action.writes() {
         return Ok(());
     }
-    let glance = || editor.referee.clone().with_timeout(GLANCE).probe().support();
-    let support = editor.referee.known().map_or_else(glance, Probe::support);
+    let ask_briefly = || editor.referee.clone().with_timeout(SHORT_TIMEOUT).probe().support();
+    let support = editor.referee.known().map_or_else(ask_briefly, Probe::support);
     let rows = proposal.effect_changes(support).map(|shift| {
         let after = if shift.is_change() { Tone::Heading.of(&shift.after) } else { Tone::Dim.of("the same") };
         vec![plain(shift.before.caller.label()), plain(&shift.before), after]

@@ -55,16 +55,16 @@ impl Pref {
         let places = options.places()?;
         let referee = Referee::for_home(options.loopx.as_deref(), &places.home)
             .with_timeout(Duration::from_secs(self.loopx_timeout));
-        let session = edit::Session { places: &places, referee: &referee, unchecked: options.unchecked };
+        let writer = edit::Writer { places: &places, referee: &referee, unchecked: options.unchecked };
         match self.command.unwrap_or(Command::Show) {
             Command::Show => view::show(&places, &referee, out),
             Command::History => view::history(&places, out),
             Command::Set { mode, delta, antigravity, consent } => {
-                session.run(|_| Ok(Change::Set(RequestedValue { mode, delta, antigravity })), &consent, out)
+                writer.run(|_| Ok(Change::Set(RequestedValue { mode, delta, antigravity })), &consent, out)
             }
-            Command::Remove { consent } => session.run(|_| Ok(Change::Remove), &consent, out),
+            Command::Remove { consent } => writer.run(|_| Ok(Change::Remove), &consent, out),
             Command::Rollback { id, consent } => {
-                session.run(|store| store.find_transaction(&id).map(Change::Rollback), &consent, out)
+                writer.run(|store| store.find_transaction(&id).map(Change::Rollback), &consent, out)
             }
         }
     }

@@ -88,16 +88,10 @@ impl<'a> Listing<'a> {
 }
 
 fn source_row(Compared { source, state, .. }: &Compared) -> Vec<Cell> {
-    let (tone, why) = match state {
-        State::Fresh => (Tone::Good, ""),
-        State::Changed => (Tone::Warning, ""),
-        State::Missing => (Tone::Bad, ""),
-        State::NoFile => (Tone::Dim, ""),
-        State::Unknown(why) => (Tone::Warning, why.as_str()),
-    };
+    let why = if let State::Unknown(why) = state { why.as_str() } else { "" };
     vec![
         plain(""),
-        tone.of(state.label()),
+        crate::view::verdict::of_source(state),
         plain(grouped(source.chunk_count)).right(),
         Tone::Dim.of(source.indexed_at.map_or("?".into(), |at| age(at, Timestamp::now()))).right(),
         plain(&source.label),
@@ -106,10 +100,17 @@ fn source_row(Compared { source, state, .. }: &Compared) -> Vec<Cell> {
 }
 
 pub fn chunks(found: &Found, wanted: &str, out: &mut Output) -> anyhow::Result<Answer> {
-    let mut matching = Vec::new();
+    let (mut matching, mut is_all) = (Vec::new(), true);
     for (root, store) in found.stores() {
-        let sources = store.sources().inspect_err(|error| tell(error)).unwrap_or_default();
-        matching.extend(sources.into_iter().filter(|it| it.label.contains(wanted)).map(|it| (root, store, it)));
+        match store.sources() {
+            Ok(all) => {
+                matching.extend(all.into_iter().filter(|it| it.label.contains(wanted)).map(|it| (root, store, it)))
+            }
+            Err(error) => {
+                tell(error);
+                is_all = false;
+            }
+        }
     }
     if matching.iter().any(|(.., source)| source.label == wanted) {
         matching.retain(|(.., source)| source.label == wanted);
@@ -138,5 +139,5 @@ pub fn chunks(found: &Found, wanted: &str, out: &mut Output) -> anyhow::Result<A
     if matching.is_empty() {
         tell("no source has that in its label; `ctxscope stores list` shows them all");
     }
-    Ok((!matching.is_empty()).into())
+    Ok((is_all && !matching.is_empty()).into())
 }

@@ -79,7 +79,9 @@ impl Found {
             _ => named.iter().map(open).collect::<anyhow::Result<_>>()?,
         };
         for root in &roots {
-            root.problem.as_ref().inspect(|problem| tell(format_args!("{} {problem}; skipped", root.path.display())));
+            if let Some(problem) = &root.problem {
+                tell(format_args!("{} {problem}; skipped", root.path.display()));
+            }
         }
         if roots.iter().all(|root| root.stores.is_empty() && root.problem.is_none()) {
             let usual = "~/.claude, ~/.codex, the other hosts' folders or a workspace's .gestalt";

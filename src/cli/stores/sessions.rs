@@ -44,7 +44,7 @@ fn session_row(store: &Store, session: &Session) -> Vec<Cell> {
 }
 
 pub fn show(found: &Found, id: &str, out: &mut Output) -> anyhow::Result<Answer> {
-    let (mut sessions, _) = all_sessions(found);
+    let (mut sessions, is_all) = all_sessions(found);
     sessions.retain(|(.., session)| session.session_id.starts_with(id));
     let mut listed = Vec::new();
     for (root, store, session) in &sessions {
@@ -68,7 +68,7 @@ pub fn show(found: &Found, id: &str, out: &mut Output) -> anyhow::Result<Answer>
     if sessions.is_empty() {
         tell("no stored session starts with that; `ctxscope stores sessions` lists them");
     }
-    Ok((!sessions.is_empty()).into())
+    Ok((is_all && !sessions.is_empty()).into())
 }
 
 fn event_row(event: &Event) -> Vec<Cell> {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::text;
-use crate::view::turn::TurnJson;
+use crate::view::json::TurnJson;
 
 /// The last columns, each with its key in a turn's `tokens`.
 const TOKENS: [(&str, &str); 4] = [

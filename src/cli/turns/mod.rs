@@ -10,12 +10,13 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::output::{Tone, plain, tell};
+use super::output::{Tone, plain, tell_problems};
 use super::period::Period;
 use super::{Answer, Options, Output};
 use crate::model::{Group, GroupKey, Model, Turn};
 use crate::text::counted;
-use crate::view::turn::{self, GroupJson, TurnJson};
+use crate::view::json::{GroupJson, TurnJson};
+use crate::view::turn;
 
 /// In text, each agent shows only this many of its latest turns.
 const RECENT: usize = 12;
@@ -60,11 +61,9 @@ impl Turns {
         let mut turns = self.choose(&model)?;
         turns.retain(|turn| range.contains(turn.at));
         let of_runs = model.responses().filter_map(|response| response.run()?.journal.as_ref().err());
-        for problem in
-            model.problems.iter().chain(model.blind_spots()).chain(of_runs).unique_by(|problem| &problem.path)
-        {
-            tell(format_args!("{}: {}", problem.path.display(), problem.kind));
-        }
+        tell_problems(
+            model.problems.iter().chain(model.blind_spots()).chain(of_runs).unique_by(|problem| &problem.path),
+        );
 
         let now = Timestamp::now();
         let listed = || turns.iter().map(|turn| TurnJson::of(turn, &model, now));

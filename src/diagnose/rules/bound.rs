@@ -67,7 +67,7 @@ fn has_both_bindings(step: &Step<'_>) -> bool {
 }
 
 /// A cause that shows as a difference between two bindings.
-fn rebound(step: &Step<'_>, cause: Cause, text: String) -> Why {
+fn binding_changed(step: &Step<'_>, cause: Cause, text: String) -> Why {
     Why::new(cause, if has_both_bindings(step) { Recorded } else { Inferred }, shown_by(step.response, text))
 }
 
@@ -86,12 +86,8 @@ fn with_trigger(step: &Step<'_>, mut why: Why) -> Why {
 fn epoch_changed(step: &Step<'_>) -> Option<Why> {
     let (theirs, ours) = step.bindings().filter(|(theirs, ours)| theirs.context_epoch != ours.context_epoch)?;
     let short = |binding: &Binding| crate::text::fit(&binding.context_epoch, 8).to_owned();
-    let text = format!(
-        "LoopX started afresh: the id of its latest start (the epoch) went from {} to {}",
-        short(theirs),
-        short(ours)
-    );
-    Some(with_trigger(step, rebound(step, Cause::EpochChanged, text)))
+    let text = format!("LoopX started afresh: its epoch went from {} to {}", short(theirs), short(ours));
+    Some(with_trigger(step, binding_changed(step, Cause::EpochChanged, text)))
 }
 
 fn scope_changed(step: &Step<'_>) -> Option<Why> {
@@ -102,13 +98,16 @@ fn scope_changed(step: &Step<'_>) -> Option<Why> {
         (Trigger::Surface, &theirs.surface, &ours.surface),
     ];
     let (trigger, before, now) = parts.into_iter().find(|(_, before, now)| before != now)?;
-    Some(rebound(step, Cause::ScopeChanged, format!("the {trigger} went from {before} to {now}")).by(trigger))
+    Some(binding_changed(step, Cause::ScopeChanged, format!("the {trigger} went from {before} to {now}")).by(trigger))
 }
 
 fn config_changed(step: &Step<'_>) -> Option<Why> {
     step.bindings().filter(|(theirs, ours)| theirs.continuity_generation != ours.continuity_generation)?;
-    let why =
-        rebound(step, Cause::ConfigChanged, "the response records another version of the machine configuration".into());
+    let why = binding_changed(
+        step,
+        Cause::ConfigChanged,
+        "the response records another version of the machine configuration".into(),
+    );
     let (preference, since) = (&step.model.machine.preference, step.anchor()?.at);
     let written = preference.written.filter(|written| (since..=step.response.at).contains(written));
     Some(why.and(
@@ -168,7 +167,10 @@ fn full_refresh_due(step: &Step<'_>) -> Option<Why> {
 }
 
 fn not_read(step: &Step<'_>) -> Option<Why> {
-    let previous = step.previous().filter(|_| step.is_early_build() == Some(true) && step.is_witnessed())?;
+    if step.is_early_build() != Some(true) || !step.is_witnessed() {
+        return None;
+    }
+    let previous = step.previous()?;
     let files = [&previous.sent, &previous.recovery].map(|file| file.as_ref().and_then(|file| file.sha256));
     let reads = step.since_previous()?.reads();
     let was_read =
@@ -231,18 +233,20 @@ fn full_cheaper(step: &Step<'_>, comparison: &Comparison) -> Option<Why> {
 
 /// With a binding lost, a reset seen in the transcript or the journal is the best evidence left.
 fn reset_seen(step: &Step<'_>) -> Option<Why> {
-    let session = step.session.filter(|_| !has_both_bindings(step) && step.previous().is_some())?;
+    if has_both_bindings(step) || step.previous().is_none() {
+        return None;
+    }
+    let session = step.session?;
     let is_marked = Reset::before(step).is_some_and(|reset| reset.trigger != Some(Trigger::Resume));
-    let evidence =
-        match session.directory.as_ref().filter(|_| session.journal().is_some_and(|journal| journal.is_reset())) {
-            _ if is_marked => shown_by(step.response, "its files are gone"),
-            Some(directory) if step.bindings().is_none() => Evidence::field(
-                &directory.journal_path(),
-                "context_epoch",
-                "LoopX started afresh again after the session's latest response",
-            ),
-            _ => return None,
-        };
+    let evidence = match &session.directory {
+        _ if is_marked => shown_by(step.response, "its files are gone"),
+        Some(directory) if session.journal()?.is_reset() && step.bindings().is_none() => Evidence::field(
+            &directory.journal_path(),
+            "context_epoch",
+            "LoopX started afresh again after the session's latest response",
+        ),
+        _ => return None,
+    };
     Some(with_trigger(step, Why::new(Cause::EpochChanged, Inferred, evidence)))
 }
 

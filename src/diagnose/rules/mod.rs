@@ -5,7 +5,7 @@ mod bound;
 mod unbound;
 mod undelivered;
 
-use crate::diagnose::{Aside, Cause, Confidence, Evidence, Why};
+use crate::diagnose::{Cause, Confidence, Evidence, Exemption, Why};
 use crate::hosts::record_pointer;
 use crate::model::{Location, Mode, Response, Step};
 
@@ -25,7 +25,7 @@ pub fn why(step: &Step<'_>) -> Option<Why> {
     if let Some(why) = super::claude_code::no_deltas(step.response) {
         return Some(why);
     }
-    Some(Why { aside: Aside::of(step), ..explain(step) })
+    Some(Why { exemption: Exemption::of(step), ..explain(step) })
 }
 
 fn explain(step: &Step<'_>) -> Why {

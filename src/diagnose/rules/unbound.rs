@@ -98,9 +98,10 @@ fn foreign_journal(step: &Step<'_>) -> Option<Why> {
     let is_flagged = step.response.invocation().is_some_and(|flags| flags.shares_directory);
     let flagged =
         is_flagged.then(|| shown_by(step.response, "the guard ran with --codex-context-dir, which sessions share"));
-    let evidence = shared_journal(&step.model.machine)
-        .or(flagged)
-        .filter(|_| hook_fault(&step.model.machine, step.session).is_none())?;
+    let evidence = shared_journal(&step.model.machine).or(flagged)?;
+    if hook_fault(&step.model.machine, step.session).is_some() {
+        return None;
+    }
     Some(Why::new(Cause::ForeignJournal, Inferred, evidence).or(&[Cause::HooksMissing, Cause::JournalDiscarded]))
 }
 

@@ -85,7 +85,10 @@ fn unsupported_host(step: &Step<'_>) -> Option<Why> {
 }
 
 fn hooks_elsewhere(step: &Step<'_>) -> Option<Why> {
-    let fault = hook_fault(&step.model.machine, step.session).filter(|_| step.response.call.is_none())?;
+    if step.response.call.is_some() {
+        return None;
+    }
+    let fault = hook_fault(&step.model.machine, step.session)?;
     (fault.trigger == Some(Trigger::OtherRoot))
         .then(|| Why::new(Cause::OtherLocation, Inferred, fault.evidence).or(&[Cause::NotActivated]))
 }
@@ -158,10 +161,10 @@ fn unsafe_session_dir(step: &Step<'_>) -> Option<Why> {
 
 fn transport_failed(step: &Step<'_>) -> Option<Why> {
     let row = step.response;
-    let decision = row
-        .decision
-        .as_ref()
-        .filter(|_| row.files.as_ref().is_some_and(|it| it.contents.packet.has_failed_in_transport()))?;
+    if !row.files.as_ref()?.contents.packet.has_failed_in_transport() {
+        return None;
+    }
+    let decision = row.decision.as_ref()?;
     let evidence = Evidence::field(
         &decision.path,
         "reason",
@@ -171,7 +174,10 @@ fn transport_failed(step: &Step<'_>) -> Option<Why> {
 }
 
 fn no_thread_id(step: &Step<'_>) -> Option<Why> {
-    let row = Some(step.response).filter(|_| failed_in_transport(step))?;
+    if !failed_in_transport(step) {
+        return None;
+    }
+    let row = step.response;
     if row.invocation().is_some_and(|flags| flags.drops_thread_id) {
         return Some(thread_id_unset(row));
     }

@@ -125,7 +125,9 @@ pub fn paint_rows(
         rows.enumerate().map(|(number, row)| TreeItem::new_leaf(number, clip_line(row, cells))).collect();
     let Ok(tree) = Tree::new(&items) else { return };
     tree.node_no_children_symbol(" ").render(area, canvas.buffer, &mut TreeState::default());
-    if let Some(row) = area.rows().nth(selected).filter(|_| selected < items.len()) {
+    if selected < items.len()
+        && let Some(row) = area.rows().nth(selected)
+    {
         highlight(canvas, row, has_keys);
     }
 }

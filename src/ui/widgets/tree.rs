@@ -125,7 +125,10 @@ impl<K: Clone + Eq + Hash> Tree<K> {
             (Motion::Right, Some(true)) => self.list.motion(Motion::Down),
             (Motion::Left, _) => {
                 let row = self.parent(index).and_then(|parent| self.shown.binary_search(&parent).ok());
-                row.inspect(|&row| self.list.select(row)).is_some()
+                if let Some(row) = row {
+                    self.list.select(row);
+                }
+                row.is_some()
             }
             _ => self.list.motion(motion),
         }

@@ -48,6 +48,18 @@ fn a_killed_turn_ends_though_no_file_changes() {
 }
 
 #[test]
+fn a_compaction_is_told_if_it_dropped_a_packet() {
+    let machine = Machine::new();
+    let mut agent = machine.agent();
+    agent.respond().unwrap();
+    let mut watch = Recorder::start(&mut machine.command());
+    agent.compact().unwrap();
+    assert_eq!(watch.next("requirements_compacted")["session_id"], agent.session_id());
+    agent.compact().unwrap();
+    assert_eq!(watch.settle().kinds().iter().filter(|kind| **kind == "requirements_compacted").count(), 1);
+}
+
+#[test]
 fn a_deleted_baseline_is_told_before_the_next_response() {
     let machine = Machine::new();
     let mut agent = machine.agent();

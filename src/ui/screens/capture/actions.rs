@@ -124,7 +124,10 @@ impl Capture {
         match action {
             Action::Open => return Self::ask_what_to_open(shell),
             Action::History(is_forward) => {
-                return self.history.go(is_forward, &mut self.view).into_iter().for_each(|view| self.show(view, shell));
+                if let Some(view) = self.history.go(is_forward, &mut self.view) {
+                    self.show(view, shell);
+                }
+                return;
             }
             Action::Copy
             | Action::Read
@@ -251,9 +254,8 @@ fn readable_selection(outline: &Outline) -> Result<String, Problem> {
 }
 
 fn place_name(view: &View) -> String {
-    Some(view.outline.pointer())
-        .filter(|pointer| !pointer.is_root())
-        .map_or(view.name.clone(), |pointer| pointer.to_string())
+    let pointer = view.outline.pointer();
+    if pointer.is_root() { view.name.clone() } else { pointer.to_string() }
 }
 
 fn file_name(view: &View) -> String {
@@ -282,14 +284,18 @@ fn offer_copies(view: &View, shell: &mut Shell) {
         Ok(text) => items.push(('v', "exact value", String::from_utf8_lossy(&text).into_owned())),
         Err(problem) => return shell.fail(anyhow::Error::new(problem).context("the file")),
     }
-    items.extend(Some(row.child).filter(|_| row.depth > 0).map(|child| ('k', "key", child.token().into_owned())));
+    if row.depth > 0 {
+        items.push(('k', "key", row.child.token().into_owned()));
+    }
     if fits && value.kind() == Kind::String {
         items.push(('s', "decoded string", readable(value)));
     } else if fits && value.has_children() && !value.is_lines() {
         items.push(('y', "value, indented", readable(value)));
         items.push(('l', "value on one line", String::from_utf8_lossy(&pretty::compact(value)).into_owned()));
     }
-    if let Some((path, _)) = view.file.as_ref().filter(|_| view.version.stamp.is_some()) {
+    if view.version.stamp.is_some()
+        && let Some((path, _)) = view.file.as_ref()
+    {
         items.push(('f', "file's path", path.display().to_string()));
         items.extend(view.version.digest.map(|digest| ('d', "file's digest", digest.to_string())));
         items.push(('c', "command", get_command(path, &pointer)));

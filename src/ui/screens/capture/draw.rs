@@ -16,7 +16,7 @@ use crate::text::{self, Size};
 use crate::ui::canvas::Canvas;
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Painter, Styled, row_summary, spread};
-use crate::view::digest::verdict;
+use crate::view::verdict;
 
 /// The value pane decodes this much of a string; the reader has the rest.
 const DETAIL_BYTES: usize = 32 << 10;
@@ -179,7 +179,7 @@ fn digest_status(theme: &Theme, view: &View) -> Line<'static> {
     let Some(digest) = view.version.digest else { return Line::default() };
     let mut line = Line::from(theme.span(Role::Dim, format!("sha256 {}", digest.short())));
     if view.recorded.is_some() {
-        line.extend([" ".into(), theme.cell(verdict(DigestStatus::of(digest, view.recorded)))]);
+        line.extend([" ".into(), theme.cell(verdict::of_digest(DigestStatus::of(digest, view.recorded)))]);
     }
     line
 }
@@ -192,7 +192,6 @@ fn file_tabs(theme: &Theme, view: &View, cells: usize) -> Line<'static> {
             format!(" {} ", file.file_stem().unwrap_or_default().display()),
         )
     };
-    Some(view.siblings.iter().map(tab).collect::<Line>())
-        .filter(|tabs| view.siblings.len() > 1 && tabs.width() + 4 <= cells)
-        .unwrap_or_default()
+    let tabs: Line = view.siblings.iter().map(tab).collect();
+    if view.siblings.len() > 1 && tabs.width() + 4 <= cells { tabs } else { Line::default() }
 }

@@ -109,7 +109,9 @@ impl Capture {
                 capture.is_loading = false;
                 match destination {
                     Ok(Destination::Here { pointer, note }) => {
-                        capture.view.iter().for_each(|view| capture.history.step_in(view));
+                        if let Some(view) = &capture.view {
+                            capture.history.step_in(view);
+                        }
                         capture.go_to(&pointer, shell);
                         tell(note.as_slice(), shell);
                     }

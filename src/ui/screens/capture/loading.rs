@@ -25,7 +25,7 @@ const CHECK: Slot = Slot::quiet("check");
 
 /// Everything about an opening but the bytes.
 #[derive(Clone)]
-struct Arrival {
+struct Located {
     opening: Opening,
     name: String,
     file: Option<(PathBuf, Links)>,
@@ -123,8 +123,8 @@ impl Capture {
         self.view.take_if(|view| view.version.extent == Extent::FirstRows);
     }
 
-    fn arrive(&mut self, arrival: Arrival, version: Version, shell: &mut Shell) {
-        let Arrival { opening, name, file, siblings, carried } = arrival;
+    fn show_loaded(&mut self, located: Located, version: Version, shell: &mut Shell) {
+        let Located { opening, name, file, siblings, carried } = located;
         if let Some(left) =
             self.view.as_ref().filter(|left| left.version.extent != Extent::FirstRows && carried.is_none())
         {
@@ -215,15 +215,15 @@ fn count_bad_lines(view: &View, shell: &mut Shell) {
 
 /// Reads what `opening` names, sending each stage to the screen.
 fn fetch(job: &Job, mut opening: Opening, carried: Option<Outline>) -> anyhow::Result<()> {
-    let deliver = |arrival: &Arrival, version| {
-        let arrival = arrival.clone();
-        job.send(move |capture: &mut Capture, shell| capture.arrive(arrival, version, shell));
+    let deliver = |located: &Located, version| {
+        let located = located.clone();
+        job.send(move |capture: &mut Capture, shell| capture.show_loaded(located, version, shell));
     };
     let (path, links) = match &mut opening.source {
         Source::File(path, links) => (path.clone(), *links),
         Source::Text { name, text } => {
             let (name, version) = (name.clone(), Version::of_text(std::mem::take(text)));
-            deliver(&Arrival { opening, name, file: None, siblings: Vec::new(), carried }, version);
+            deliver(&Located { opening, name, file: None, siblings: Vec::new(), carried }, version);
             return Ok(());
         }
         Source::Printed(call) => {
@@ -233,7 +233,7 @@ fn fetch(job: &Job, mut opening: Opening, carried: Option<Outline>) -> anyhow::R
                 (false, _) => "printed packet, as far as it was recorded",
             };
             let version = Version::of_text(scan::printed_text(call)?);
-            deliver(&Arrival { opening, name: name.into(), file: None, siblings: Vec::new(), carried }, version);
+            deliver(&Located { opening, name: name.into(), file: None, siblings: Vec::new(), carried }, version);
             return Ok(());
         }
         Source::Pasted(_) => return Ok(()),
@@ -242,9 +242,9 @@ fn fetch(job: &Job, mut opening: Opening, carried: Option<Outline>) -> anyhow::R
     if links == Links::Follow && fs::is_pipe(&path) {
         let name = if path == Path::new("-") { "standard input".to_owned() } else { named(&path) };
         let mut first =
-            Some(Arrival { opening, name, file: Some((path.clone(), links)), siblings: Vec::new(), carried });
+            Some(Located { opening, name, file: Some((path.clone(), links)), siblings: Vec::new(), carried });
         let mut show = |version| match (first.take(), path.clone()) {
-            (Some(arrival), _) => deliver(&arrival, version),
+            (Some(located), _) => deliver(&located, version),
             (None, path) => job.send(move |capture: &mut Capture, shell| capture.reloaded(&path, Ok(version), shell)),
         };
         let whole = reading::drain(&path, &mut show).with_context(|| named(&path))?;
@@ -254,9 +254,9 @@ fn fetch(job: &Job, mut opening: Opening, carried: Option<Outline>) -> anyhow::R
     let (path, siblings) = opening::locate(&path)?;
     let name = path.file_name().unwrap_or_default().display().to_string();
     let (must_hash, pointer) = (opening.recorded.is_some(), opening.pointer.clone().unwrap_or_default());
-    let arrival = Arrival { opening, name, file: Some((path.clone(), links)), siblings, carried };
+    let located = Located { opening, name, file: Some((path.clone(), links)), siblings, carried };
     let file = reading::open(&path, links, must_hash).with_context(|| named(&path))?;
-    let show_early = |version| deliver(&arrival, version);
-    deliver(&arrival, file.read(job, &pointer, show_early).with_context(|| named(&path))?);
+    let show_early = |version| deliver(&located, version);
+    deliver(&located, file.read(job, &pointer, show_early).with_context(|| named(&path))?);
     Ok(())
 }

@@ -31,16 +31,16 @@ fn ask(old: Option<Operand>, shell: &mut Shell) {
         return ask_for_path(&title, old, shell);
     }
     let path = Choice::new("A path…", "any JSON file or capture directory");
-    let choices = [path].into_iter().chain(responses.iter().map(|delivery| choice(delivery))).collect();
+    let choices = [path].into_iter().chain(responses.iter().map(|response| choice(response))).collect();
     shell.pick(&title.clone(), choices, move |changes: &mut Changes, chosen, shell| match chosen.checked_sub(1) {
         Some(at) => take(changes, old.clone(), Operand::Response(responses[at].clone()), shell),
         None => ask_for_path(&title, old.clone(), shell),
     });
 }
 
-fn choice(delivery: &Response) -> Choice {
-    let names = [&delivery.goal_id, &delivery.agent_id, &delivery.turn_instance_id].into_iter().flatten().join(" ");
-    Choice::new(names, format!("{}  {}", text::date_time(delivery.at), delivery.mode))
+fn choice(response: &Response) -> Choice {
+    let names = [&response.goal_id, &response.agent_id, &response.turn_instance_id].into_iter().flatten().join(" ");
+    Choice::new(names, format!("{}  {}", text::date_time(response.at), response.mode))
 }
 
 fn ask_for_path(title: &str, old: Option<Operand>, shell: &mut Shell) {

@@ -269,7 +269,8 @@ impl Screen for Changes {
 
     fn back(&mut self, shell: &mut Shell) -> bool {
         if self.holds_keys() {
-            [COMPARE, WEIGH].into_iter().for_each(|slot| shell.cancel::<Self>(slot));
+            shell.cancel::<Self>(COMPARE);
+            shell.cancel::<Self>(WEIGH);
             (self.bytes, self.shows_bytes) = (Loaded::Nothing, false);
             if matches!(self.list, Loaded::Waiting) {
                 self.list = Loaded::Failed("The comparison was cancelled.".into());
@@ -290,13 +291,17 @@ impl Screen for Changes {
         // It counts once for each visit to Sessions, and so never undoes a step made here.
         let selection = &shell.shared.selection;
         let is_new = std::mem::replace(&mut self.followed_selection, selection.serial) != selection.serial;
-        let selected = if is_new { selection.response.clone() } else { None };
-        let response = selected.or_else(|| is_first_look.then(|| subject::latest(&model))?);
         let later =
             |response: &Arc<Response>| model.neighbour(response, Direction::Later).cloned().filter(|it| it.is_complete);
-        let followed = self.subject.as_ref().and_then(|subject| subject.new.response()).filter(|_| self.is_following);
-        let response = response.or_else(|| std::iter::successors(later(followed?), later).last());
-        self.is_following = response.as_ref().map_or(self.is_following, |response| later(response).is_none());
+        let response = match self.subject.as_ref().and_then(|subject| subject.new.response()) {
+            _ if is_new && selection.response.is_some() => selection.response.clone(),
+            _ if is_first_look => subject::latest(&model),
+            Some(shown) if self.is_following => std::iter::successors(later(shown), later).last(),
+            _ => None,
+        };
+        if let Some(response) = &response {
+            self.is_following = later(response).is_none();
+        }
         let turn = response.map(|response| Subject::turn(response, &model));
         if let Some(turn) =
             turn.filter(|turn| self.subject.as_ref() != Some(turn) || matches!(self.list, Loaded::Failed(_)))

@@ -32,7 +32,7 @@ impl PartialEq for Operand {
 
 impl Operand {
     pub fn response(&self) -> Option<&Arc<Response>> {
-        if let Self::Response(delivery) = self { Some(delivery) } else { None }
+        if let Self::Response(response) = self { Some(response) } else { None }
     }
 
     pub fn label(&self) -> String {
@@ -73,10 +73,10 @@ pub(super) struct Subject {
 
 impl Subject {
     /// A response against the one before it.
-    pub fn turn(delivery: Arc<Response>, model: &Model) -> Self {
+    pub fn turn(response: Arc<Response>, model: &Model) -> Self {
         Self {
-            old: model.neighbour(&delivery, Direction::Earlier).cloned().map(Operand::Response),
-            new: Operand::Response(delivery),
+            old: model.neighbour(&response, Direction::Earlier).cloned().map(Operand::Response),
+            new: Operand::Response(response),
         }
     }
 
@@ -96,7 +96,7 @@ impl Subject {
     }
 
     pub fn title(&self) -> String {
-        let goal = self.new.response().and_then(|delivery| delivery.goal_id.as_deref());
+        let goal = self.new.response().and_then(|response| response.goal_id.as_deref());
         let mut turns = self.old.iter().chain([&self.new]).map(Operand::label).join(" → ");
         if let Some((old, new)) = self.responses().collect_tuple()
             && turn_label(old) == turn_label(new)
@@ -107,7 +107,7 @@ impl Subject {
     }
 
     pub fn is_delta(&self) -> bool {
-        self.new.response().is_some_and(|delivery| delivery.mode == Mode::Delta)
+        self.new.response().is_some_and(|response| response.mode == Mode::Delta)
     }
 
     pub fn pair(&self) -> anyhow::Result<Pair> {
@@ -118,11 +118,11 @@ impl Subject {
 
     /// The base and the delta: those of a response, or the two files themselves.
     pub fn delta(&self) -> anyhow::Result<Pair> {
-        let Some(delivery) = self.new.response() else { return self.pair() };
-        anyhow::ensure!(self.is_delta(), "{} was not a delta: its mode is {}.", self.new.label(), delivery.mode);
+        let Some(response) = self.new.response() else { return self.pair() };
+        anyhow::ensure!(self.is_delta(), "{} was not a delta: its mode is {}.", self.new.label(), response.mode);
         Ok(Pair {
-            old: readable(delivery.base()).context("The file that this delta was made against is not known here.")?,
-            new: readable(delivery.sent.as_ref()).context("The delta's own file is not known here.")?,
+            old: readable(response.base()).context("The file that this delta was made against is not known here.")?,
+            new: readable(response.sent.as_ref()).context("The delta's own file is not known here.")?,
         })
     }
 }
@@ -132,13 +132,13 @@ pub(super) fn readable(file: Option<&FileRef>) -> Option<Source> {
 }
 
 /// Where a response's packet lies, if it still does.
-pub(super) fn saved(delivery: &Response) -> Option<Source> {
-    match delivery.files.as_ref().map(|files| &files.listing) {
+pub(super) fn saved(response: &Response) -> Option<Source> {
+    match response.files.as_ref().map(|files| &files.listing) {
         Some(listing) => Some(Source::Found(listing.as_ref()?.directory.to_path_buf())),
-        None => readable(delivery.decision.as_ref()).filter(|_| !delivery.is_pruned),
+        None => readable(response.decision.as_ref()).filter(|_| !response.is_pruned),
     }
 }
 
 pub(super) fn latest(model: &Model) -> Option<Arc<Response>> {
-    model.responses().filter(|delivery| delivery.is_comparable()).max_by_key(|delivery| delivery.at).cloned()
+    model.responses().filter(|response| response.is_comparable()).max_by_key(|response| response.at).cloned()
 }

@@ -270,7 +270,7 @@ impl Screen for Doctor {
         self.fetch_quote(shell);
         let shared = &shell.shared;
         let has_asked = shared.checklist.iter().any(|item| item.subject == Subject::LoopX);
-        if let Some(referee) = shared.referee.clone().filter(|_| !has_asked) {
+        if !has_asked && let Some(referee) = shared.referee.clone() {
             let examine = move |_: &_| (diagnose::examine(&model, Some(referee.probe()), Timestamp::now()), model);
             shell.spawn(PROBE, examine, |doctor: &mut Self, (examination, model), shell| {
                 if shell.shared.model.as_ref().is_some_and(|latest| Arc::ptr_eq(latest, &model)) {

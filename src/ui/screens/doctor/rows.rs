@@ -40,9 +40,10 @@ impl Section {
     fn about(self) -> (&'static str, &'static str) {
         match self {
             Self::Machine => ("This machine", "What every session needs before it can get deltas, in order."),
-            Self::Standing => {
-                ("Problems", "These will keep an agent from getting deltas, or from working. The worst is first.")
-            }
+            Self::Standing => (
+                "Problems",
+                "These keep an agent from working, from seeing its packet, or from getting deltas. The worst is first.",
+            ),
             Self::Accepted => ("Accepted", "You have said that these are intended, so they raise no alarm."),
             Self::Sessions => ("Sessions", "How each session is doing, those in trouble first. Enter unfolds them."),
             Self::Notes => ("Notes", "Causes that have healed, or that need nothing. A full response is often right."),
@@ -54,12 +55,10 @@ impl Row {
     pub fn line(&self, theme: &Theme, cells: usize) -> Line<'static> {
         match self {
             Self::Section(Section::Standing, 0) => theme.span(Role::Good, "✓ No standing problems").into(),
+            Self::Section(section @ Section::Machine, _) => theme.span(Role::Heading, section.about().0).into(),
             Self::Section(section, count) => {
-                let count = Some(*count)
-                    .filter(|_| *section != Section::Machine)
-                    .map(|count| format!("  {}", text::grouped(count as u64)));
-                vec![theme.span(Role::Heading, section.about().0), theme.span(Role::Dim, count.unwrap_or_default())]
-                    .into()
+                let count = theme.span(Role::Dim, format!("  {}", text::grouped(*count as u64)));
+                vec![theme.span(Role::Heading, section.about().0), count].into()
             }
             Self::Check(item) => {
                 let subject = if item.session.is_some() { String::new() } else { pad(item.subject.into(), 12) };
@@ -73,12 +72,12 @@ impl Row {
             Self::Finding(finding, sessions) => {
                 let left: Vec<_> =
                     doctor::heading(finding, *sessions).into_iter().map(|cell| theme.cell(cell)).collect();
-                let toll = if cells >= 100 || finding.bytes_wasted == 0 {
-                    finding.toll()
+                let cost = if cells >= 100 || finding.bytes_wasted == 0 {
+                    finding.cost()
                 } else {
                     text::Size(finding.bytes_wasted).to_string()
                 };
-                spread(left, theme.span(Role::Text, toll), cells)
+                spread(left, theme.span(Role::Text, cost), cells)
             }
         }
     }

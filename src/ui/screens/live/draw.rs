@@ -5,7 +5,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
 use super::{Live, detail};
-use crate::live::{Event, Level};
+use crate::live::Event;
 use crate::model::short_id;
 use crate::text;
 use crate::ui::canvas::Canvas;
@@ -58,12 +58,7 @@ impl Live {
 }
 
 fn line(theme: &Theme, event: &Event, now: Timestamp, cells: usize) -> Line<'static> {
-    let role = match event.level {
-        Level::Saving => Role::Delta,
-        Level::Routine => Role::Text,
-        Level::Warning => Role::Warning,
-        Level::Fault => Role::Bad,
-    };
+    let role = crate::view::verdict::tone_of_level(event.level).into();
     // A time of day alone would pass yesterday's events off as today's.
     let is_old = now.duration_since(event.at) >= SignedDuration::from_hours(1);
     let age = if is_old { format!("{} ago", text::age(event.at, now)) } else { String::new() };

@@ -20,7 +20,7 @@ pub struct Feed {
     held: Option<VecDeque<Event>>,
     filter: Option<Query>,
     /// The cursor stays on its event, instead of moving to each new one.
-    is_parked: bool,
+    stays_on_event: bool,
     pub list: List,
 }
 
@@ -49,12 +49,12 @@ impl Feed {
 
     pub fn prepend(&mut self, earlier: Vec<Event>) {
         earlier.into_iter().rev().for_each(|event| self.events.push_front(Rc::new(event)));
-        self.sift();
+        self.apply_filter();
     }
 
     pub fn set_filter(&mut self, text: &str) {
         self.filter = Query::filter(text);
-        self.sift();
+        self.apply_filter();
     }
 
     fn passes(&self, event: &Event) -> bool {
@@ -62,7 +62,7 @@ impl Feed {
         self.filter.as_ref().is_none_or(|filter| texts.into_iter().any(|text| filter.is_match(text)))
     }
 
-    fn sift(&mut self) {
+    fn apply_filter(&mut self) {
         let selected = self.selected().map(|event| event.at);
         self.shown = self.events.iter().filter(|event| self.passes(event)).cloned().collect();
         self.place(self.shown.partition_point(|event| Some(event.at) < selected));
@@ -71,7 +71,7 @@ impl Feed {
     fn place(&mut self, cursor: usize) {
         let last = self.shown.len().saturating_sub(1);
         self.list.renumber(cursor.min(last), self.shown.len());
-        if !self.is_parked {
+        if !self.stays_on_event {
             self.list.select(last);
         }
     }
@@ -84,21 +84,21 @@ impl Feed {
     }
 
     pub fn follow(&mut self) {
-        self.is_parked = false;
+        self.stays_on_event = false;
         self.place(0);
     }
 
-    pub fn park(&mut self) {
-        self.is_parked = true;
+    pub fn stop_following(&mut self) {
+        self.stays_on_event = true;
     }
 
     /// Call when the user has moved the cursor. On the last event it follows.
     pub fn moved(&mut self) {
-        self.is_parked = self.newer() > 0;
+        self.stays_on_event = self.newer() > 0;
     }
 
     pub fn is_following(&self) -> bool {
-        !self.is_parked
+        !self.stays_on_event
     }
 
     /// How many events stand below the cursor.

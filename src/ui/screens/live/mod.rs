@@ -63,7 +63,9 @@ impl Live {
 
     /// The capture of a response, the journal of a session's event, or the screen of a setting.
     fn open(&mut self, event: &Event, shell: &mut Shell) {
-        if let Some(link) = self.detail.selected().filter(|_| self.is_in_detail) {
+        if self.is_in_detail
+            && let Some(link) = self.detail.selected()
+        {
             link.clone().follow(shell);
         } else if event.response_id.is_some() {
             match current_row(event, shell).as_ref().and_then(Opening::of_response) {
@@ -74,6 +76,9 @@ impl Live {
             }
         } else if let Some(opening) = detail::journal_opening(event) {
             shell.open(opening);
+        } else if event.kind == EventKind::RequirementsCompacted {
+            shell.shared.selection.set(event.session, None);
+            shell.go(Tab::Window);
         } else {
             shell.go(if event.kind == EventKind::PreferenceChanged { Tab::Preference } else { Tab::Sessions });
         }
@@ -137,7 +142,11 @@ impl Screen for Live {
             }),
             (_, None) => {}
             (Action::Open, Some(event)) => self.open(&event, shell),
-            (Action::Journal, Some(event)) => detail::journal_opening(&event).into_iter().for_each(|it| shell.open(it)),
+            (Action::Journal, Some(event)) => {
+                if let Some(opening) = detail::journal_opening(&event) {
+                    shell.open(opening);
+                }
+            }
             (Action::Session, Some(event)) => {
                 let (response, session) = (current_row(&event, shell).map(|row| row.id.clone()), event.session);
                 shell.go_with(move |sessions: &mut Sessions, shell| sessions.reveal(response.as_ref(), session, shell));
@@ -148,7 +157,7 @@ impl Screen for Live {
             },
             (Action::OtherPane, Some(_)) => {
                 self.is_in_detail = !self.is_in_detail;
-                self.feed.park();
+                self.feed.stop_following();
             }
         }
     }
@@ -165,7 +174,7 @@ impl Screen for Live {
     fn mouse(&mut self, mouse: Mouse, shell: &mut Shell) {
         self.is_in_detail = !self.feed.list.mouse(mouse) && self.detail.mouse(mouse);
         if self.is_in_detail {
-            self.feed.park()
+            self.feed.stop_following()
         } else {
             self.feed.moved()
         }

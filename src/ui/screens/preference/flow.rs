@@ -211,9 +211,9 @@ fn writing_lines(
     outcome: Option<&Result<Receipt, Error>>,
 ) -> Vec<Line<'static>> {
     let step_line = |step: &Step| {
-        let (role, mark) = match outcome.filter(|_| Some(step) == steps.last()) {
-            Some(Err(_)) => (Role::Bad, "✗ "),
-            None if Some(step) == steps.last() => (Role::Accent, "… "),
+        let (role, mark) = match (Some(step) == steps.last(), outcome) {
+            (true, Some(Err(_))) => (Role::Bad, "✗ "),
+            (true, None) => (Role::Accent, "… "),
             _ => (Role::Good, "✓ "),
         };
         Line::from(vec![theme.span(role, mark), theme.span(Role::Text, step.label())])

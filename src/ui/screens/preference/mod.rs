@@ -249,13 +249,21 @@ impl Screen for Preference {
             Action::Close => self.flow = None,
             Action::OtherPane if self.pane == Pane::History => self.pane = Pane::Switches,
             Action::OtherPane => self.pane = Pane::History,
-            Action::View => self.file().into_iter().for_each(|path| shell.open(Opening::file(path))),
+            Action::View => {
+                if let Some(path) = self.file() {
+                    shell.open(Opening::file(path));
+                }
+            }
             Action::Copy => self.copy(shell),
             Action::Reload => {
                 (self.referee, self.read) = (None, Read::Idle);
                 self.refresh(shell);
             }
-            _ => self.change(action).into_iter().for_each(|change| self.preview(change, false, shell)),
+            _ => {
+                if let Some(change) = self.change(action) {
+                    self.preview(change, false, shell);
+                }
+            }
         }
     }
 

@@ -16,7 +16,7 @@ use crate::ui::screens::capture::Opening;
 use crate::ui::screens::explain::{self, LABELS, Link, plain};
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Entry, field, pad};
-use crate::view::{Tone, digest, doctor};
+use crate::view::{Tone, doctor, verdict};
 
 /// What takes reading the files to know.
 pub(super) struct Inspection {
@@ -25,7 +25,7 @@ pub(super) struct Inspection {
     /// How many fields the required view left in the original.
     deferred: Option<usize>,
     /// For a full response: what a delta from the one before would have weighed.
-    forgone: Option<Comparison>,
+    possible_delta: Option<Comparison>,
 }
 
 impl Inspection {
@@ -37,7 +37,7 @@ impl Inspection {
             checks: verify::response(&response),
             deferred: deferred
                 .map(|(view, original)| reference::deferred(view.root(), original.root(), &Default::default()).len()),
-            forgone: previous.and_then(|previous| scan::compare(previous, &response)),
+            possible_delta: previous.and_then(|previous| scan::compare(previous, &response)),
             response,
         }
     }
@@ -87,7 +87,11 @@ impl Detail<'_> {
         if let Some(why) = &self.why {
             entries.extend(why.meaning().map(|meaning| plain(theme, "cause", meaning)));
             let fix = why.fix(Scope::of_step(&self.model.step(response)));
-            entries.extend(explain::entries(theme, LABELS, doctor::grounds(&why.candidates, &why.evidence, &fix)));
+            entries.extend(explain::entries(
+                theme,
+                LABELS,
+                doctor::evidence_and_fix(&why.candidates, &why.evidence, &fix),
+            ));
         }
         entries
     }
@@ -100,9 +104,9 @@ impl Detail<'_> {
             let role = if why.confidence >= Confidence::Recorded { Role::Good } else { Role::Dim };
             spans.extend([theme.span(Role::Dim, " · "), theme.span(role, doctor::certainty(why.confidence))]);
         }
-        let forgone = self.inspection.and_then(|inspection| inspection.forgone.as_ref());
-        spans.extend(forgone.map(|forgone| {
-            theme.span(Role::Dim, format!(" · a delta would have been about {}", Size(forgone.delta_bytes)))
+        let possible_delta = self.inspection.and_then(|inspection| inspection.possible_delta.as_ref());
+        spans.extend(possible_delta.map(|possible_delta| {
+            theme.span(Role::Dim, format!(" · a delta would have been about {}", Size(possible_delta.delta_bytes)))
         }));
         Some((field(theme, "why", LABELS, spans), None))
     }
@@ -161,16 +165,16 @@ impl Detail<'_> {
         let (theme, check) = (self.theme, self.check(kind));
         let verdict = match check {
             None if self.inspection.is_none() => Tone::Dim.of("checking…"),
-            None => digest::verdict(Status::NotRecorded),
+            None => verdict::of_digest(Status::NotRecorded),
             Some(check) if check.status == Status::Missing && check.excused => Tone::Dim.of("gone"),
-            Some(check) => digest::verdict(check.status),
+            Some(check) => verdict::of_digest(check.status),
         };
         let digest = check
             .and_then(|check| check.expected)
             .map(|digest| digest.short())
             .or(file.sha256.map(|digest| digest.short()));
         let name = file.path.file_name().unwrap_or_default().to_string_lossy();
-        let size = file.bytes.filter(|_| self.is_wide).map(|bytes| Size(bytes).to_string());
+        let size = file.bytes.map(|bytes| Size(bytes).to_string());
         let mut spans = vec![
             theme.span(Role::Key, pad(&text::clip_start(&name, 21), 23)),
             theme.span(
@@ -182,9 +186,9 @@ impl Detail<'_> {
             "  ".into(),
         ];
         spans.extend(note);
-        let opening = Opening::file(&*file.path)
-            .recorded(file.sha256)
-            .labelled(self.response.turn_instance_id.as_deref().filter(|_| kind != Checked::Baseline).unwrap_or(label));
+        let title =
+            if kind == Checked::Baseline { label.to_owned() } else { crate::view::response::turn_label(self.response) };
+        let opening = Opening::file(&*file.path).recorded(file.sha256).labelled(title);
         (field(theme, label, LABELS, spans), (!file.is_outside).then(|| Link::File(Box::new(opening))))
     }
 
@@ -227,7 +231,9 @@ impl Detail<'_> {
             None => None,
         };
         let mut entries = Vec::from_iter(tracking.map(|tracking| plain(theme, "noted", tracking)));
-        if let Some(basis) = response.basis.filter(|_| response.mode == Mode::Delta) {
+        if response.mode == Mode::Delta
+            && let Some(basis) = response.basis
+        {
             let assumption = match basis {
                 Basis::Confirmed => "that the agent holds the baseline, as its host confirmed",
                 Basis::NativeHookAssumption => "that the agent read all of the baseline, and still holds it",
@@ -247,10 +253,10 @@ impl Detail<'_> {
 pub(super) fn problem(theme: &Theme, finding: &Finding) -> Vec<Entry<Link>> {
     let (first, rest) = finding.evidence.split_at(finding.evidence.len().min(1));
     let mut entries = vec![plain(theme, "cause", finding.meaning)];
-    entries.extend(explain::entries(theme, LABELS, doctor::grounds(&finding.candidates, first, &finding.fix)));
+    entries.extend(explain::entries(theme, LABELS, doctor::evidence_and_fix(&finding.candidates, first, &finding.fix)));
     entries.extend(explain::entries(theme, LABELS, doctor::evidence("also", rest)));
     if finding.responses > 0 {
-        entries.push(plain(theme, "so far", finding.toll()));
+        entries.push(plain(theme, "so far", finding.cost()));
     }
     entries
 }

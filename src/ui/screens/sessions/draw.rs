@@ -56,7 +56,7 @@ impl Sessions {
         let has_side = area.width >= WIDE && rows > 0 && activity.usage.is_some();
         let side = Constraint::Length(if has_side { SIDE_CELLS } else { 0 });
         let [detail, side] = Layout::horizontal([Constraint::Fill(1), side]).areas(rest);
-        if let Some(usage) = activity.usage.as_ref().filter(|_| has_side) {
+        if has_side && let Some(usage) = activity.usage.as_ref() {
             let inner = canvas.panel(side, "Usage", false).inner(Margin::new(1, 0));
             let theme = canvas.theme;
             canvas.lines(inner, view::usage::figures(&[usage]).into_iter().map(|cells| theme.line(cells)));

@@ -115,7 +115,7 @@ impl Sessions {
 
     fn relist(&mut self, is_awaited: bool, shell: &mut Shell) {
         let Some(model) = shell.shared.model.clone() else { return };
-        if let Some(pending) = self.pending.as_mut().filter(|_| !is_awaited) {
+        if !is_awaited && let Some(pending) = self.pending.as_mut() {
             pending.is_outdated = true;
             return;
         }
@@ -134,7 +134,9 @@ impl Sessions {
             if let Some(place) = moved.or(self.listing.first_place()) {
                 self.tree.select(place);
             }
-        } else if let Some(place) = self.listing.first_place().filter(|_| !self.has_moved) {
+        } else if !self.has_moved
+            && let Some(place) = self.listing.first_place()
+        {
             self.tree.select(place);
             self.timeline = Timeline::default();
         }

@@ -8,12 +8,13 @@ use rayon::prelude::*;
 
 use super::item::Item;
 use super::outline::{Row, Rows};
-use crate::context_mode::{ReportFile, Root, Session, Source, State, Store};
+use crate::context_mode::{ReportFile, Root, Session, Source, Store};
 use crate::home::Home;
 use crate::loopx::root::Places;
 use crate::sections::{Fault, Install, Scope, Skill};
 use crate::text::{Size, counted, fit, grouped};
 use crate::ui::theme::Role;
+use crate::view::{Tone, verdict};
 
 /// A list longer than this starts folded.
 const SHORT: usize = 12;
@@ -68,15 +69,6 @@ fn group(label: &str, about: &str, count: usize) -> Row {
 
 fn problem(what: impl std::fmt::Display) -> Row {
     Row::note(Role::Bad, format!("✗ {what}"))
-}
-
-pub fn state_role(state: &State) -> Role {
-    match state {
-        State::Fresh => Role::Good,
-        State::Changed | State::Unknown(_) => Role::Warning,
-        State::Missing => Role::Bad,
-        State::NoFile => Role::Dim,
-    }
 }
 
 fn add_root(rows: &mut Rows, root: &Arc<Root>, stage: Stage) {
@@ -145,10 +137,11 @@ fn add_sources(rows: &mut Rows, root: &Arc<Root>, store: &Arc<Store>, sources: V
     let heading = group("Stored text", about, sources.len()).open_if(sources.len() <= SHORT);
     let project = store.project.as_ref().map(|project| format!("{}/", project.display()));
     let source_row = |source: Source| {
-        let state = (stage == Stage::Checked).then(|| store.state(&source));
-        let (role, status) = state.as_ref().map_or((Role::Dim, "…"), |state| (state_role(state), state.label()));
+        let state =
+            if stage == Stage::Checked { verdict::of_source(&store.state(&source)) } else { Tone::Dim.of("…") };
         let label = project.as_ref().map_or_else(|| source.label.clone(), |it| source.label.replacen(it, "", 1));
-        Row::new(label, Item::Source(root.clone(), store.clone(), Arc::new(source))).status(role, format!("{status:9}"))
+        Row::new(label, Item::Source(root.clone(), store.clone(), Arc::new(source)))
+            .status(state.tone.into(), format!("{:9}", state.text))
     };
     rows.nest(heading, |rows| rows.extend(sources.into_par_iter().rev().map(source_row).collect::<Vec<_>>()));
 }
@@ -196,8 +189,12 @@ fn add_install(rows: &mut Rows, install: &Arc<Install>) {
         return;
     }
     let system_row = |id: &str| {
-        let bytes = install.source(id).map(|source| source.path.metadata().map_or(0, |found| found.len() as usize));
-        costed(Row::new(id, Item::System(install.clone(), id.to_owned())), bytes)
+        let row = Row::new(id, Item::System(install.clone(), id.to_owned()));
+        match install.source(id).map(|source| source.path.metadata()) {
+            Ok(Ok(found)) => costed(row, Ok(found.len() as usize)),
+            Ok(Err(error)) => row.status(Role::Bad, format!("✗ {}", error.kind())),
+            Err(fault) => costed(row, Err(fault)),
+        }
     };
     let heading = Row::new("System sources", Item::Install(install.clone())).in_role(Role::Accent);
     rows.nest(faulted(heading, install.check().len()), |rows| {

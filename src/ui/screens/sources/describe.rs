@@ -5,7 +5,6 @@ use std::path::Path;
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::catalog::state_role;
 use super::detail::{Detail, LINE_LIMIT};
 use super::item::{Item, requests};
 use crate::context_mode::{Chunk, DEFAULT_BUDGET, Hit, Measurements, ReportFile, Root, Session, Source, Store};
@@ -100,7 +99,11 @@ impl Describer {
 
     fn source(&mut self, root: &Root, store: &Store, source: &Source) -> anyhow::Result<()> {
         let state = store.state(source);
-        self.detail.field("state", state_role(&state), format!("{}: {}", state.label(), state.meaning()));
+        self.detail.field(
+            "state",
+            crate::view::verdict::of_source(&state).tone.into(),
+            format!("{}: {}", state.label(), state.meaning()),
+        );
         if let Some(file) = store.file_of(source) {
             self.path("file", &file);
         }

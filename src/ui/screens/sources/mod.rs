@@ -124,9 +124,11 @@ impl Sources {
         let began = Instant::now();
         let work = move |job: &Job| {
             let catalog = Catalog::find(places);
-            for stage in [Stage::Found, Stage::Listed].into_iter().filter(|_| is_first) {
-                let rows = catalog.rows(stage);
-                job.send(move |screen: &mut Self, shell| screen.show(rows, stage, shell));
+            if is_first {
+                for stage in [Stage::Found, Stage::Listed] {
+                    let rows = catalog.rows(stage);
+                    job.send(move |screen: &mut Self, shell| screen.show(rows, stage, shell));
+                }
             }
             catalog.rows(Stage::Checked)
         };

@@ -37,9 +37,8 @@ impl Item {
             }
             Self::Install(install) => {
                 add_core(&mut rows, install, query);
-                [Scope::Docs, Scope::Skills]
-                    .into_iter()
-                    .for_each(|scope| add_page(&mut rows, install, query, scope, 0));
+                add_page(&mut rows, install, query, Scope::Docs, 0);
+                add_page(&mut rows, install, query, Scope::Skills, 0);
             }
             Self::NextPage(install, scope, offset) => add_page(&mut rows, install, query, *scope, *offset),
             _ => {}

@@ -6,7 +6,6 @@ use super::loading::Shown;
 use crate::ui::canvas::Canvas;
 use crate::ui::theme::Role;
 
-const EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
 /// The most cells that a request takes, with the space after its bar.
 const WIDEST: usize = 4;
 
@@ -51,7 +50,7 @@ impl Chart {
             let height =
                 (size.input_tokens as f64 / shown.most_tokens.max(1) as f64 * 8.0 * rows as f64).ceil() as usize;
             for row in 0..rows {
-                let piece = EIGHTHS[height.saturating_sub(8 * row).min(8)];
+                let piece = crate::text::column_piece(height, row);
                 canvas.buffer.set_string(x, axis - 1 - row as u16, piece.repeat(bar_width), theme.style(role));
             }
             let (mark, role) = match size.turn {

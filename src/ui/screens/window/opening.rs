@@ -6,6 +6,7 @@ use crate::fs::Problem;
 use crate::hosts::ItemText;
 use crate::json::Document;
 use crate::json::search::{Case, Query, Syntax};
+use crate::loopx::calls::guard_replies;
 use crate::loopx::requirements::{Page, spellings};
 use crate::model::window::{Category, Standing, Status};
 use crate::text;
@@ -26,7 +27,9 @@ enum Opened {
 
 impl Window {
     pub(super) fn open(&mut self, action: Action, shell: &mut Shell) {
-        if let Some(standing) = self.standing().filter(|_| self.is_in_requirements) {
+        if self.is_in_requirements
+            && let Some(standing) = self.standing()
+        {
             let (id, text) = (&standing.requirement.id, standing.requirement.text.to_string());
             if action == Action::Copy {
                 return shell.copy("the requirement", text);
@@ -39,14 +42,18 @@ impl Window {
         let title = format!("{} of {}", view::speaker(&row).text, text::clock(row.at));
         let work = move |_: &Job| {
             let read = file.lock();
-            if let Some(location) = read.location(row.item).filter(|_| action == Action::Record) {
+            if action == Action::Record
+                && let Some(location) = read.location(row.item)
+            {
                 return Ok(Opened::Tree(Opening::of_location(&location).into()));
             }
             let text = read.text(row.item)?;
             if action == Action::Copy {
                 return Ok(Opened::Copy(text.sent));
             }
-            if let Some(json) = whole_json(&text, row.category).filter(|_| action == Action::Open) {
+            if action == Action::Open
+                && let Some(json) = whole_json(&text, row.category)
+            {
                 return Ok(Opened::Tree(Opening::text(title, json).into()));
             }
             let text = styled(&read, &row, &theme)?.text;
@@ -75,9 +82,8 @@ fn whole_json(text: &ItemText, category: Category) -> Option<String> {
     if part.cut.is_some() {
         return None;
     }
-    let page = Page::all_in(&part.text).next().filter(|_| category == Category::ReaderPage);
-    // Warnings on standard error may come ahead of a packet.
-    let packet = part.text.find("\n{").filter(|_| category == Category::Packet).map(|at| &part.text[at + 1..]);
+    let page = if category == Category::ReaderPage { Page::all_in(&part.text).next() } else { None };
+    let packet = if category == Category::Packet { guard_replies(&part.text).next() } else { None };
     let candidates = [page.as_ref().map(|page| page.content.as_str()), Some(&part.text), packet];
     let is_json = |text: &&str| text.starts_with(['{', '[']) && Document::parse((*text).to_owned()).is_ok();
     candidates.into_iter().flatten().find(is_json).map(str::to_owned)

@@ -22,6 +22,7 @@ use crate::ui::screens::capture::Opening;
 use crate::ui::shell::Shell;
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Branch, Page, Tree, pad, spread};
+use crate::view::verdict;
 
 /// A group, or one of its entries.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -213,7 +214,11 @@ fn group_row(theme: &Theme, news: &News, group: &Group, cells: usize) -> Line<'s
     let (spans, count) = match group.topic {
         Topic::Requirement | Topic::Repeat => {
             let title = theme.span(Role::Heading, format!("{}  ", text::clip(&group.title, cells / 2)));
-            let mut spans = vec![sign(theme, group.entries[0].kind), theme.span(Role::Text, group.noun()), title];
+            let mut spans = vec![
+                theme.cell(verdict::of_change(group.entries[0].kind)),
+                theme.span(Role::Text, group.noun()),
+                title,
+            ];
             spans.extend(excerpt(theme, news, &group.entries[0], cells));
             (spans, counted(count, "place"))
         }
@@ -230,12 +235,16 @@ fn entry_row(theme: &Theme, news: &News, group: &Group, entry: &Entry, cells: us
     let pointer = |cells| text::clip_start(&entry.place.pointer.to_string(), cells).into_owned();
     let name = match group.topic {
         Topic::Requirement | Topic::Repeat => {
-            return vec![sign(theme, entry.kind), theme.span(Role::Dim, pointer(cells.saturating_sub(2)))].into();
+            return vec![
+                theme.cell(verdict::of_change(entry.kind)),
+                theme.span(Role::Dim, pointer(cells.saturating_sub(2))),
+            ]
+            .into();
         }
         Topic::Content => pad(&entry.label(), group.name_width().min(cells / 2)),
         Topic::Volatile => pad(&pointer(cells / 2), cells / 2),
     };
-    let label = [sign(theme, entry.kind), theme.span(Role::Text, name + "  ")];
+    let label = [theme.cell(verdict::of_change(entry.kind)), theme.span(Role::Text, name + "  ")];
     label.into_iter().chain(excerpt(theme, news, entry, cells / 3)).collect()
 }
 
@@ -256,13 +265,4 @@ fn role(side: Side) -> Role {
         Side::Both => Role::Text,
         Side::Omitted | Side::Arrow => Role::Dim,
     }
-}
-
-fn sign(theme: &Theme, kind: ChangeKind) -> Span<'static> {
-    let role = match kind {
-        ChangeKind::Added => Role::Good,
-        ChangeKind::Removed => Role::Bad,
-        ChangeKind::Changed | ChangeKind::Moved => Role::Warning,
-    };
-    theme.span(role, format!("{} ", kind.sign()))
 }

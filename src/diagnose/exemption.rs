@@ -5,7 +5,7 @@ use crate::hosts::Host;
 use crate::model::{Mode, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Aside {
+pub enum Exemption {
     /// It had no turn id.
     Query,
     OtherHost,
@@ -15,7 +15,7 @@ pub enum Aside {
     RawCopy,
 }
 
-impl Aside {
+impl Exemption {
     pub(super) fn of(step: &Step<'_>) -> Option<Self> {
         let response = step.response;
         if response.bound {
@@ -30,8 +30,8 @@ impl Aside {
         if response.is_stateless() && response.call.as_ref().is_none_or(|call| call.host != Host::Codex) {
             return Some(Self::OtherHost);
         }
-        let turn = response.turn_instance_id.as_ref().filter(|_| response.mode == Mode::Inline)?;
-        (step.previous()?.turn_instance_id.as_ref() == Some(turn)).then_some(Self::RawCopy)
+        let is_repeat = step.previous()?.turn_instance_id.as_ref() == Some(response.turn_instance_id.as_ref()?);
+        (is_repeat && response.mode == Mode::Inline).then_some(Self::RawCopy)
     }
 
     pub(super) fn label(self) -> &'static str {
@@ -50,9 +50,5 @@ impl Aside {
             Self::NoDeltas => Issue::HostWithoutDeltas.meaning(),
             Self::RawCopy => "A script asked for the whole packet of a turn that the agent had already been given.",
         }
-    }
-
-    pub(super) fn advice(self) -> &'static str {
-        "Nothing to do."
     }
 }
