@@ -276,16 +276,8 @@ impl Finding {
 pub fn merged<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<(Finding, usize)> {
     let mut groups: IndexMap<_, (Finding, usize)> = IndexMap::new();
     for finding in findings {
-        let key = (
-            finding.code,
-            finding.trigger,
-            finding.severity,
-            &finding.goal_id,
-            &finding.agent_id,
-            &finding.fix.commands,
-            &finding.title,
-            finding.is_accepted,
-        );
+        let Finding { code, trigger, severity, goal_id, agent_id, fix, title, is_accepted, .. } = finding;
+        let key = (code, trigger, severity, goal_id, agent_id, &fix.commands, title, is_accepted);
         let add = |(sum, count): &mut (Finding, usize)| {
             sum.responses += finding.responses;
             sum.bytes_wasted += finding.bytes_wasted;

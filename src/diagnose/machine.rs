@@ -60,28 +60,21 @@ pub(super) fn findings(model: &Model) -> Vec<Finding> {
     let machine = &*model.machine;
     let (preference, scope) = (&machine.preference, Scope::of_machine(machine));
     let unsafe_roots = machine.unsafe_roots.iter().map(|refusal| Why::refused(Cause::UnsafeRoot, Verified, refusal));
+    let saved_off = |cause, text| Why::new(cause, Recorded, Evidence::preference(preference, text));
     let off = match (preference.is_off(), preference.is_delta_off()) {
-        (true, _) => Some(Why::new(
-            Cause::PreferenceOff,
-            Recorded,
-            Evidence::preference(preference, "the saved preference is off"),
-        )),
-        (_, true) => Some(Why::new(
-            Cause::DeltaOff,
-            Recorded,
-            Evidence::preference(preference, "the saved preference turns deltas off"),
-        )),
+        (true, _) => Some(saved_off(Cause::PreferenceOff, "the saved preference is off")),
+        (_, true) => Some(saved_off(Cause::DeltaOff, "the saved preference turns deltas off")),
         _ => None,
     };
     let mut found: Vec<_> = unsafe_roots.chain(off).map(|why| Finding::standing(&why, scope)).collect();
-    let conflict = machine.places.conflict.as_ref().map(|conflict| Evidence::note(conflict.to_string()));
-    found.extend(conflict.map(|evidence| {
-        rejection(evidence, "Keep LoopX's state in one real directory, or pass it --runtime-root.", machine)
-    }));
-    let unreadable = preference.problem.as_ref().map(|problem| Evidence::file(&preference.path, problem));
-    found.extend(unreadable.map(|evidence| {
-        rejection(evidence, "Repair the machine configuration, or restore it from its backups.", machine)
-    }));
+    if let Some(conflict) = &machine.places.conflict {
+        let advice = "Keep LoopX's state in one real directory, or pass it --runtime-root.";
+        found.push(rejection(Evidence::note(conflict.to_string()), advice, machine));
+    }
+    if let Some(problem) = &preference.problem {
+        let advice = "Repair the machine configuration, or restore it from its backups.";
+        found.push(rejection(Evidence::file(&preference.path, problem), advice, machine));
+    }
     found.extend(hooks::findings(model));
     if !machine.has_feature() && model.is_empty() && machine.places.root().is_some() {
         let why = Why::new(Cause::NotActivated, Inferred, Evidence::note("the root has no context-delivery directory"));

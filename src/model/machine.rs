@@ -103,6 +103,11 @@ impl Preference {
         self.changes.iter().rfind(|change| change.at <= at)?.revision
     }
 
+    /// The value in force at `at`, if a change on record has replaced it since.
+    pub fn replaced_value_at(&self, at: Timestamp) -> Option<&Saved> {
+        self.changes.windows(2).find(|pair| pair[0].at <= at && at < pair[1].at)?[0].saved.as_ref()
+    }
+
     /// When the saved value changed, oldest first. Other settings of the machine change without it.
     pub fn switched(&self) -> impl Iterator<Item = Timestamp> {
         self.changes.windows(2).filter(|pair| pair[0].saved != pair[1].saved).map(|pair| pair[1].at)
@@ -113,7 +118,7 @@ impl Preference {
     }
 
     pub fn is_off(&self) -> bool {
-        matches!(self.saved, Saved::Value(value) if !value.allows_progressive_reads() && !value.allows_deltas())
+        self.saved.is_off()
     }
 
     pub fn is_delta_off(&self) -> bool {

@@ -86,10 +86,10 @@ impl App {
     fn patch_keys(&mut self) -> anyhow::Result<()> {
         let mut keymaps = self.keymaps.iter_mut().chain([&mut self.shared_keys]).collect_vec();
         for (scope, changes) in &self.settings.keys {
-            let Some(found) = keymaps.iter().position(|keymap| keymap.scope == scope) else {
+            let Some(found) = keymaps.iter().position(|keymap| keymap.scope == *scope) else {
                 bail!(
                     "the settings have [keys.{scope}], but the tables are {}",
-                    keymaps.iter().map(|keymap| keymap.scope).join(", ")
+                    keymaps.iter().map(|keymap| &keymap.scope).join(", ")
                 );
             };
             keymaps[found].patch(changes).with_context(|| format!("[keys.{scope}] in the settings"))?;

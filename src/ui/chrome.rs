@@ -108,7 +108,7 @@ impl App {
         let theme = &self.shell.theme;
         let current = if self.tab == Tab::Reader { self.trail.last().copied() } else { Some(self.tab) };
         let name = (style == TabStyle::Branded).then(|| (vec![theme.span(Role::Heading, " ctxscope ")], None));
-        let tabs = Tab::NUMBERED.into_iter().map(|tab| {
+        let tabs = Tab::numbered().map(|tab| {
             let key = self.key_for(Command::Show(tab));
             let number = key.map(|key| format!(" {key}")).unwrap_or_default();
             let is_tight = style == TabStyle::Tight;

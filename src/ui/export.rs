@@ -74,12 +74,7 @@ impl Export {
         ];
         shell.menu("Send to", choices, move |_: &mut S, chosen, shell| match chosen {
             0 => self.clone().ask_for_command::<S>(shell),
-            1 => shell.requests.push(Request::Run {
-                command: script(&pager),
-                input: Some((self.content)()),
-                pauses: false,
-                guard: None,
-            }),
+            1 => self.feed(&pager, false, shell),
             _ => self.edit(&editor, shell).unwrap_or_else(|error| shell.fail(error)),
         });
     }
@@ -87,14 +82,13 @@ impl Export {
     fn ask_for_command<S: Screen>(self, shell: &mut Shell) {
         shell.ask("|", "", move |_: &mut S, typed, shell| {
             if let Typed::Submitted(line) = typed {
-                shell.requests.push(Request::Run {
-                    command: script(&line),
-                    input: Some((self.content)()),
-                    pauses: true,
-                    guard: None,
-                });
+                self.feed(&line, true, shell);
             }
         });
+    }
+
+    fn feed(&self, line: &str, pauses: bool, shell: &mut Shell) {
+        shell.requests.push(Request::Run { command: script(line), input: Some((self.content)()), pauses, guard: None });
     }
 
     fn edit(&self, editor: &str, shell: &mut Shell) -> std::io::Result<()> {

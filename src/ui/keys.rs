@@ -109,19 +109,19 @@ pub struct Bound {
 #[derive(Clone, Debug)]
 pub struct Keymap {
     /// The table's name in the settings file.
-    pub scope: &'static str,
+    pub scope: String,
     pub rows: Vec<Bound>,
 }
 
 impl Keymap {
-    pub fn new<A>(scope: &'static str, bindings: &[Binding<A>]) -> Self {
+    pub fn new<A>(scope: &str, bindings: &[Binding<A>]) -> Self {
         let bound = |binding: &Binding<A>| Bound {
             name: binding.name,
             keys: binding.keys.split_whitespace().filter_map(|key| key.parse().ok()).collect(),
             help: binding.help,
             hint: binding.hint,
         };
-        Self { scope, rows: bindings.iter().map(bound).collect() }
+        Self { scope: scope.to_owned(), rows: bindings.iter().map(bound).collect() }
     }
 
     /// Gives each named action the user's keys, taking them from any other action of this table.

@@ -8,7 +8,7 @@ use super::canvas::Canvas;
 use super::keys::{Binding, Keymap, Motion};
 use super::shell::Shell;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::VariantArray)]
 pub enum Tab {
     Sessions,
     Capture,
@@ -23,43 +23,17 @@ pub enum Tab {
 }
 
 impl Tab {
-    pub const NUMBERED: [Self; 8] = [
-        Self::Sessions,
-        Self::Capture,
-        Self::Changes,
-        Self::Doctor,
-        Self::Live,
-        Self::Preference,
-        Self::Sources,
-        Self::Window,
-    ];
+    pub fn numbered() -> impl Iterator<Item = Self> {
+        <Self as strum::VariantArray>::VARIANTS.iter().copied().filter(|tab| *tab != Self::Reader)
+    }
 
     pub fn title(self) -> &'static str {
-        self.names().0
+        self.into()
     }
 
     /// For a tab bar with no room for every title.
     pub fn short_title(self) -> &'static str {
         if self == Self::Preference { "Prefs" } else { self.title() }
-    }
-
-    /// The name of the screen's key table in the settings file.
-    pub fn scope(self) -> &'static str {
-        self.names().1
-    }
-
-    fn names(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Sessions => ("Sessions", "sessions"),
-            Self::Capture => ("Capture", "capture"),
-            Self::Changes => ("Changes", "changes"),
-            Self::Doctor => ("Doctor", "doctor"),
-            Self::Live => ("Live", "live"),
-            Self::Preference => ("Preference", "preference"),
-            Self::Sources => ("Sources", "sources"),
-            Self::Window => ("Window", "window"),
-            Self::Reader => ("Reader", "reader"),
-        }
     }
 }
 
@@ -133,7 +107,7 @@ pub(super) struct Erased<S>(pub S);
 
 impl<S: Screen> AnyScreen for Erased<S> {
     fn keymap(&self) -> Keymap {
-        Keymap::new(S::TAB.scope(), S::BINDINGS)
+        Keymap::new(&S::TAB.title().to_lowercase(), S::BINDINGS)
     }
 
     fn offers(&self, row: usize) -> bool {

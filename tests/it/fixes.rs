@@ -234,6 +234,23 @@ fn both_ways_out_of_an_unsettled_turn_can_be_copied() {
 }
 
 #[test]
+fn doctor_opens_on_the_problem_of_the_selected_session() {
+    let sandbox = crate::support::Sandbox::new();
+    let mut terminal = sandbox.terminal(100, 30, ["demo"]);
+    terminal.wait_for("Needs attention").send("/doc-writer\r4").wait_for("╭ hooks missing");
+}
+
+#[test]
+fn a_later_change_of_the_preference_does_not_put_an_earlier_cause_in_doubt() {
+    let stage = Script::new();
+    stage.home.save_preference(Switch::On).unwrap();
+    stage.thread("s1").inline();
+    stage.home.save_preference(Switch::Off).unwrap();
+    stage.home.save_preference(Switch::On).unwrap();
+    only(&stage, "not_activated");
+}
+
+#[test]
 fn one_key_accepts_and_another_previews_the_fix() {
     let stage = switched_off();
     let mut terminal = open(&stage, 100, 30);

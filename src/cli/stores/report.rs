@@ -117,25 +117,17 @@ fn list(files: &[ReportFile], out: &mut Output) -> anyhow::Result<Answer> {
 
 fn row(file: &ReportFile, checked: &Result<Summary, ProblemKind>) -> Vec<Cell> {
     let session = file.session_id.as_deref().map_or("unknown", |id| crate::text::fit(id, 8));
-    let facts = match checked {
+    let mut cells = vec![Tone::Accent.of(file.short_id()), plain(session)];
+    match checked {
         Ok(summary) => {
             let tone = if summary.shows_failure() { Tone::Warning } else { Tone::Plain };
-            let subject = Tone::Dim.of(clip(summary.subject.as_deref().unwrap_or_default(), 40));
-            let size = plain(Size(summary.bytes as u64)).right();
-            [
-                Tone::Good.of("✓ matches"),
-                plain(summary.kind),
-                size,
-                tone.of(summary.exit()),
-                tone.of(summary.failure_count()),
-                subject,
-            ]
+            cells.extend([Tone::Good.of("✓ matches"), plain(summary.kind), plain(Size(summary.bytes as u64)).right()]);
+            cells.extend([tone.of(summary.exit()), tone.of(summary.failure_count())]);
+            cells.push(Tone::Dim.of(clip(summary.subject.as_deref().unwrap_or_default(), 40)));
         }
-        Err(damage) => {
-            let mut cells = [(); 6].map(|()| Cell::default());
-            cells[0] = Tone::Bad.of(format!("✗ {}", damage.code().replace('_', " ")));
-            cells
-        }
-    };
-    [Tone::Accent.of(file.short_id()), plain(session)].into_iter().chain(facts).collect()
+        Err(damage) => cells.push(Tone::Bad.of(format!("✗ {}", damage.code().replace('_', " ")))),
+    }
+    // The heading is as long as the first row.
+    cells.resize(8, Cell::default());
+    cells
 }

@@ -97,6 +97,9 @@ fn preference_was_off(step: &Step<'_>) -> Option<Why> {
     let preference = &step.model.machine.preference;
     let written =
         preference.written.filter(|written| *written > step.response.at && step.model.machine.has_feature())?;
+    if preference.replaced_value_at(step.response.at).is_some_and(|saved| !saved.is_off()) {
+        return None;
+    }
     let evidence = Evidence::preference(
         preference,
         format!("the configuration was rewritten afterwards, at {}", date_time(written)),

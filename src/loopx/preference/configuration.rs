@@ -152,6 +152,10 @@ impl Saved {
         if let Self::Value(value) = self { Some(*value) } else { None }
     }
 
+    pub fn is_off(&self) -> bool {
+        matches!(self, Self::Value(value) if !value.allows_progressive_reads() && !value.allows_deltas())
+    }
+
     /// Whether the store is known to hold an entry, valid or not.
     pub fn is_entry(&self) -> bool {
         matches!(self, Self::Value(_) | Self::Invalid(_))

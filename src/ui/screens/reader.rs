@@ -183,15 +183,12 @@ impl Screen for Reader {
         let length = self.view.content().text.len();
         let progress = if end >= length { "end".to_owned() } else { format!("{}%", end * 100 / length) };
         canvas.caption(area, theme.span(Role::Dim, progress), true);
-        match self.matches.len() {
-            _ if self.query.is_none() => {}
-            0 => canvas.caption(area, theme.span(Role::Warning, "no match"), false),
-            count => canvas.caption(
-                area,
-                theme.span(Role::Accent, format!("match {} of {}", self.current + 1, text::grouped(count as u64))),
-                false,
-            ),
-        }
+        let (role, found) = match self.matches.len() {
+            _ if self.query.is_none() => return,
+            0 => (Role::Warning, "no match".to_owned()),
+            count => (Role::Accent, format!("match {} of {}", self.current + 1, text::grouped(count as u64))),
+        };
+        canvas.caption(area, theme.span(role, found), false);
     }
 }
 

@@ -130,18 +130,14 @@ impl Capture {
     fn draw_pointer(&self, view: &View, canvas: &mut Canvas, area: Rect) {
         let theme = canvas.theme;
         let Row { child, depth, .. } = view.outline.selected();
-        let position = view.outline.parent().filter(|_| view.is_whole()).map(|parent| {
-            (
-                Role::Dim,
-                format!("{} of {}", text::grouped(child.index as u64 + 1), text::grouped(parent.count() as u64)),
-            )
-        });
-        let status = self
-            .search
-            .status(&view.outline)
-            .or(position)
-            .map(|(role, status)| theme.span(role, status + " "))
-            .unwrap_or_default();
+        let status = match (self.search.status(&view.outline), view.outline.parent()) {
+            (Some((role, status)), _) => theme.span(role, status + " "),
+            (None, Some(parent)) if view.is_whole() => {
+                let [place, count] = [child.index + 1, parent.count()].map(|number| text::grouped(number as u64));
+                theme.span(Role::Dim, format!("{place} of {count} "))
+            }
+            _ => Span::default(),
+        };
         let room = usize::from(area.width).saturating_sub(status.width() + 3);
         let pointer = match depth {
             0 => theme.span(Role::Dim, " '' (the root)"),

@@ -45,7 +45,7 @@ impl History {
     }
 
     pub fn can_go(&self, is_forward: bool) -> bool {
-        !if is_forward { &self.forward } else { &self.back }.is_empty()
+        if is_forward { !self.forward.is_empty() } else { !self.back.is_empty() }
     }
 
     pub fn go(&mut self, is_forward: bool, current: &mut Option<View>) -> Option<View> {

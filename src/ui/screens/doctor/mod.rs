@@ -26,6 +26,7 @@ use crate::ui::canvas::Canvas;
 use crate::ui::jobs::{Job, Slot};
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
+use crate::ui::shared::Selection;
 use crate::ui::shell::Shell;
 use crate::ui::theme::Role;
 use crate::ui::widgets::{Branch, DetailPane, Tree};
@@ -65,6 +66,7 @@ pub struct Doctor {
     detail: DetailPane<Link>,
     is_in_detail: bool,
     has_moved: bool,
+    followed_selection: u64,
     /// The failure that the selected finding quotes. It is `None` while it is being read.
     quoted: Option<(Location, Option<Result<Failure, fs::Problem>>)>,
 }
@@ -119,6 +121,23 @@ impl Doctor {
         if !self.has_moved {
             let worst = self.rows.keys().find(|key| matches!(key, Key::Finding(..)));
             self.tree.select(worst.unwrap_or(&Key::Section(Section::Standing)));
+        }
+    }
+
+    /// Goes to the worst problem of the session that was selected on the Sessions screen, once for each visit there.
+    fn follow_selection(&mut self, selection: &Selection) {
+        let is_new = std::mem::replace(&mut self.followed_selection, selection.serial) != selection.serial;
+        if !is_new || selection.session.is_none() || self.session() == selection.session {
+            return;
+        }
+        for (key, row) in &self.rows {
+            if let Row::Finding(finding, _) = row
+                && finding.is_standing()
+                && finding.session == selection.session
+            {
+                self.has_moved = true;
+                return self.tree.select(key);
+            }
         }
     }
 
@@ -267,6 +286,7 @@ impl Screen for Doctor {
         let shared = &shell.shared;
         let Some(model) = shared.model.clone().filter(|model| model.progress.is_none()) else { return };
         self.diagnose(shared.checklist.clone(), &shared.findings);
+        self.follow_selection(&shared.selection);
         self.fetch_quote(shell);
         let shared = &shell.shared;
         let has_asked = shared.checklist.iter().any(|item| item.subject == Subject::LoopX);

@@ -41,39 +41,24 @@ impl SwitchRow {
         // Flipping a lesser switch must leave the others where they are in effect.
         let kept =
             RequestedValue { delta: delta(deltas != Some(false)), ..RequestedValue::of(switch(reads != Some(false))) };
-        let rows = [
-            (
-                MODE_KEY,
-                "on",
-                "packets as files, and deltas too",
-                reads,
-                RequestedValue::of(switch(reads != Some(true))),
-            ),
-            (
-                DELTA_KEY,
-                "auto",
-                "deltas between turns",
-                deltas,
-                RequestedValue { delta: delta(deltas != Some(true)), ..kept },
-            ),
-            (
-                ANTIGRAVITY_KEY,
-                "on",
-                "Antigravity reads history by file",
-                antigravity,
-                RequestedValue { antigravity: Some(switch(antigravity != Some(true))), ..kept },
-            ),
+        let row = |key, on_name, meaning, is_on, flipped| Self {
+            key,
+            on_name,
+            meaning,
+            is_on,
+            is_saved: is_saved(key),
+            flipped,
+        };
+        let other_mode = RequestedValue::of(switch(reads != Some(true)));
+        let other_delta = RequestedValue { delta: delta(deltas != Some(true)), ..kept };
+        let other_antigravity = RequestedValue { antigravity: Some(switch(antigravity != Some(true))), ..kept };
+        let mut rows = vec![
+            row(MODE_KEY, "on", "packets as files, and deltas too", reads, other_mode),
+            row(DELTA_KEY, "auto", "deltas between turns", deltas, other_delta),
+            row(ANTIGRAVITY_KEY, "on", "Antigravity reads history by file", antigravity, other_antigravity),
         ];
-        (rows.into_iter().filter(|row| exists(row.0)))
-            .map(|(key, on_name, meaning, is_on, flipped)| Self {
-                key,
-                on_name,
-                meaning,
-                is_on,
-                is_saved: is_saved(key),
-                flipped,
-            })
-            .collect()
+        rows.retain(|row| exists(row.key));
+        rows
     }
 
     pub fn line(&self, theme: &Theme) -> Line<'static> {

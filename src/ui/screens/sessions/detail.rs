@@ -16,7 +16,7 @@ use crate::ui::screens::capture::Opening;
 use crate::ui::screens::explain::{self, LABELS, Link, plain};
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Entry, field, pad};
-use crate::view::{Tone, doctor, verdict};
+use crate::view::{self, Field, Tone, doctor, verdict};
 
 /// What takes reading the files to know.
 pub(super) struct Inspection {
@@ -72,15 +72,10 @@ impl Detail<'_> {
     pub fn entries(&self) -> Vec<Entry<Link>> {
         let (theme, response) = (self.theme, self.response);
         let mut entries = Vec::from_iter(self.verdict());
-        let problems = response
-            .problems
-            .iter()
-            .chain(self.model.session_of(response).into_iter().flat_map(|session| session.problems()));
-        entries.extend(
-            problems.map(|problem| {
-                (field(theme, "problem", LABELS, [theme.span(Role::Bad, format!("✗ {problem}"))]), None)
-            }),
-        );
+        let of_session = self.model.session_of(response).into_iter().flat_map(|session| session.problems());
+        for problem in response.problems.iter().chain(of_session) {
+            entries.push((field(theme, "problem", LABELS, [theme.span(Role::Bad, format!("✗ {problem}"))]), None));
+        }
         entries.extend(self.files());
         entries.extend(self.received());
         entries.extend(self.binding());
@@ -195,25 +190,25 @@ impl Detail<'_> {
     /// What the transcript or a run record says that the model got.
     fn received(&self) -> Vec<Entry<Link>> {
         let (theme, response) = (self.theme, self.response);
-        let link = |label, role, text: String, location| {
-            (
-                field(theme, label, LABELS, [theme.span(role, text), theme.span(Role::Accent, " →")]),
-                Some(Link::Evidence(location)),
-            )
-        };
-        let output = response.transcript_location().map(|location| match cut_in_words(response) {
-            Some(cut) => link("received", Role::Warning, format!("! {cut}"), location),
-            None => link("received", Role::Text, "the guard's output, in the transcript".to_owned(), location),
-        });
-        let trace = response.trace.as_ref().map(|trace| {
+        let mut fields = Vec::new();
+        if let Some(location) = response.transcript_location() {
+            let words = match cut_in_words(response) {
+                Some(cut) => Tone::Warning.of(format_args!("! {cut}")),
+                None => Tone::Plain.of("the guard's output, in the transcript"),
+            };
+            fields.push(Field::new("received", [words]).leading_to(view::Link::Evidence(location)));
+        }
+        if let Some(trace) = &response.trace {
             let record = if trace.run.is_some() {
                 "the run record of `loopx turn run-once`"
             } else {
                 "a row in the goal's event log"
             };
-            link("record", Role::Text, record.to_owned(), trace.location.clone())
-        });
-        output.into_iter().chain(trace).collect()
+            fields.push(
+                Field::new("record", [Tone::Plain.of(record)]).leading_to(view::Link::Evidence(trace.location.clone())),
+            );
+        }
+        explain::entries(theme, LABELS, fields)
     }
 
     /// What ties it to the responses before it, where anything does.

@@ -66,7 +66,10 @@ impl Finds {
             }
         }
         let found = text::grouped(by_response.values().filter(|find| !find.hits.is_empty()).count() as u64);
-        let summary = format!("“{text}” is in {found} of {}", text::counted(by_response.len(), "capture"));
+        let summary = match by_response.len() {
+            0 => "No capture is saved here. To search printed packets, press 8 and then /".to_owned(),
+            searched => format!("“{text}” is in {found} of {}", text::counted(searched, "capture")),
+        };
         Self { summary, query, by_response, scopes, turning_points }
     }
 

@@ -255,7 +255,7 @@ impl Screen for Sources {
         bind(Action::Open, "open", "enter", "open", "Open as a tree or in the reader"),
         bind(Action::NextPage, "next-page", "n", "next page", "Next page of the report"),
         bind(Action::PreviousPage, "previous-page", "N", "previous", "Previous page of the report"),
-        bind(Action::Mark, "mark", "L", "load together", "Load it together with the next one you select, or no longer"),
+        bind(Action::Mark, "mark", "L", "load together", "Mark or unmark it, to load it with the selected one"),
         bind(Action::Search, "search", "f", "search", "Search here as the agent would"),
         bind(Action::Filter, "filter", "/", "filter", "Show only the rows with some text"),
         bind(Action::Fold, "fold", "space", "fold", "Fold or unfold"),
