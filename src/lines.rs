@@ -72,7 +72,7 @@ impl<R: Read> Lines<R> {
             let Extent { length, dropped, has_newline } = self.measure()?;
             let (position, range) = (self.position, self.start..self.start + length);
             let text = trim(&self.buffer[range.clone()], position);
-            if !has_newline && (dropped > 0 || serde_json::from_slice::<IgnoredAny>(text).is_err()) {
+            if !has_newline && (dropped > 0 || may_go_on(text)) {
                 self.is_unfinished = !text.is_empty();
                 return Ok(None);
             }
@@ -137,6 +137,11 @@ impl<R: Read> Lines<R> {
     }
 }
 
+/// Whether a last line may be half of a record. Lines that end in a bare carriage return are all there, but broken.
+fn may_go_on(text: &[u8]) -> bool {
+    serde_json::from_slice::<IgnoredAny>(text).is_err() && (opens_block(text) || !text.contains(&b'\r'))
+}
+
 fn opens_block(text: &[u8]) -> bool {
     text.starts_with(b"{\n") || text.starts_with(b"{\r\n")
 }
@@ -148,6 +153,14 @@ fn trim(line: &[u8], position: Position) -> &[u8] {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_half_a_record_is_left_for_later() {
+        for (text, is_left) in [("{\"a\":", true), ("{\r\n \"a\":", true), ("{}", false), ("{}\r{}\r", false)] {
+            let mut lines = Lines::new(text.as_bytes(), Position::default());
+            assert_eq!((lines.next_line().unwrap().is_none(), lines.is_unfinished()), (is_left, is_left), "{text}");
+        }
+    }
 
     #[test]
     fn an_indented_object_is_one_line_and_a_stray_brace_costs_only_itself() {

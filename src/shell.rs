@@ -36,6 +36,12 @@ pub struct Command {
     pub has_open_quote: bool,
 }
 
+impl Word {
+    fn is_flag(&self, flag: &str) -> bool {
+        self.text.strip_prefix(flag).is_some_and(|rest| rest.is_empty() || rest.starts_with('='))
+    }
+}
+
 impl Command {
     /// The index of the first word of `phrase`, such as `["quota", "should-run"]`.
     pub fn position(&self, phrase: &[&str]) -> Option<usize> {
@@ -44,12 +50,12 @@ impl Command {
 
     /// Whether `flag` is given, with or without a value.
     pub fn has(&self, flag: &str) -> bool {
-        self.words.iter().any(|word| word.text.split('=').next() == Some(flag))
+        self.words.iter().any(|word| word.is_flag(flag))
     }
 
     /// The last value given for `flag`, as `--flag value` or `--flag=value`.
     pub fn value(&self, flag: &str) -> Option<Word> {
-        let at = self.words.iter().rposition(|word| word.text.split('=').next() == Some(flag))?;
+        let at = self.words.iter().rposition(|word| word.is_flag(flag))?;
         match self.words[at].text.split_once('=') {
             Some((_, value)) => Some(Word { text: value.to_owned(), is_literal: self.words[at].is_literal }),
             None => self.words.get(at + 1).cloned(),

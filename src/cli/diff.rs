@@ -3,7 +3,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use itertools::Itertools;
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::output::{Cell, Tone, plain};
@@ -16,9 +15,6 @@ use crate::view::verdict;
 
 /// The most cells that one piece of a change takes, unless `--all` is given.
 const PIECE_WIDTH: usize = 100;
-
-/// This many lines are put together in parallel before they are printed.
-const BATCH: usize = 2048;
 
 #[derive(Debug, clap::Args)]
 pub struct Diff {
@@ -141,12 +137,7 @@ impl Diff {
             name.extend(std::iter::repeat_n(' ', width.saturating_sub(text::width(&name)) + 2));
             self.change(news, entry, [plain("  "), verdict::of_change(entry.kind), plain(name)])
         };
-        for batch in group.entries.chunks(BATCH) {
-            for line in batch.par_iter().with_min_len(BATCH / 16).map(line).collect::<Vec<_>>() {
-                out.line(line)?;
-            }
-        }
-        Ok(())
+        out.lines(&group.entries, line)
     }
 
     fn change(&self, news: &News, entry: &Entry, label: impl IntoIterator<Item = Cell>) -> Vec<Cell> {

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
 use anstyle::{AnsiColor, Style};
+use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::text;
@@ -12,6 +13,7 @@ use crate::view::{Column, Field, Row, Widths, aligned};
 
 /// Long fields wrap here.
 const LINE_WIDTH: usize = 100;
+const LINES_PER_TASK: usize = 512;
 
 /// Says something to the person, on standard error.
 pub fn tell(message: impl Display) {
@@ -36,6 +38,14 @@ fn style_of(tone: Tone) -> Style {
         Tone::Warning => AnsiColor::Yellow.on_default(),
         Tone::Bad => AnsiColor::Red.on_default(),
     }
+}
+
+fn write_cell(out: &mut impl Write, cell: &Cell, has_colour: bool) -> io::Result<()> {
+    if !has_colour {
+        return out.write_all(cell.text.as_bytes());
+    }
+    let style = style_of(cell.tone);
+    write!(out, "{style}{}{style:#}", cell.text)
 }
 
 /// Standard output. Once its reader has gone the rest is dropped, so that the command still reaches its answer.
@@ -126,6 +136,25 @@ impl Output {
         self.stream.write_all(b"\n")
     }
 
+    /// Prints a line for each of very many `items`, putting the lines together on all cores.
+    pub fn lines<T: Sync>(&mut self, items: &[T], line: impl Fn(&T) -> Vec<Cell> + Sync) -> io::Result<()> {
+        let has_colour = self.has_colour;
+        let render = |items: &[T]| {
+            let mut bytes = Vec::new();
+            for item in items {
+                line(item).iter().try_for_each(|cell| write_cell(&mut bytes, cell, has_colour))?;
+                bytes.push(b'\n');
+            }
+            Ok(bytes)
+        };
+        for batch in items.chunks(64 * LINES_PER_TASK) {
+            for bytes in batch.par_chunks(LINES_PER_TASK).map(render).collect::<Vec<io::Result<_>>>() {
+                self.stream.write_all(&bytes?)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Prints `fields` with their labels in a column.
     pub fn fields(&mut self, fields: &[Field]) -> io::Result<()> {
         let labels = fields.iter().map(|field| text::width(&field.label)).max().unwrap_or(0);
@@ -182,11 +211,7 @@ impl Output {
     }
 
     fn cell(&mut self, cell: &Cell) -> io::Result<()> {
-        if !self.has_colour {
-            return self.stream.write_all(cell.text.as_bytes());
-        }
-        let style = style_of(cell.tone);
-        write!(self.stream, "{style}{}{style:#}", cell.text)
+        write_cell(&mut self.stream, cell, self.has_colour)
     }
 }
 

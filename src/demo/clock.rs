@@ -3,10 +3,11 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{make_parent, random_hex};
 use crate::fs;
@@ -32,7 +33,7 @@ impl Clock {
     }
 
     fn past(&self) -> MutexGuard<'_, Option<Timestamp>> {
-        self.past.lock().unwrap_or_else(PoisonError::into_inner)
+        self.past.lock()
     }
 
     pub(super) fn is_present(&self) -> bool {

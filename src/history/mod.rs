@@ -12,7 +12,7 @@ mod responses;
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use database::Database;
@@ -21,6 +21,7 @@ pub use events::EventRow;
 use file::Error;
 use indexmap::IndexMap;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 pub(crate) use responses::{Remembered, RememberedFiles};
 
 use crate::digest::FileDigest;
@@ -115,57 +116,53 @@ impl History {
         Self(Arc::new(Mutex::new(state)))
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn is_on(&self) -> bool {
-        !matches!(self.state().place, Place::Nowhere)
+        !matches!(self.0.lock().place, Place::Nowhere)
     }
 
     pub fn path(&self) -> Option<PathBuf> {
-        self.state().path().map(Path::to_owned)
+        self.0.lock().path().map(Path::to_owned)
     }
 
     /// Why it is not being kept, and what to do about that.
     pub fn trouble(&self) -> Option<String> {
-        let state = self.state();
+        let state = self.0.lock();
         let (error, _) = state.error.as_ref()?;
         Some(state.path().map_or_else(|| error.to_string(), |path| format!("{} {error}", path.display())))
     }
 
     /// Changes when the file has been replaced, so that what was written before is gone.
     pub fn generation(&self) -> u64 {
-        self.state().replacements
+        self.0.lock().replacements
     }
 
     /// The last `count` events of `root`, oldest first.
     pub fn events(&self, root: &RootId, count: usize) -> Vec<EventRow> {
-        self.state().read(root, |connection, root| events::latest(connection, root, count))
+        self.0.lock().read(root, |connection, root| events::latest(connection, root, count))
     }
 
     pub fn add_event(&self, root: RootId, event: EventRow) {
-        self.state().backlog.events.push_back((root, event));
+        self.0.lock().backlog.events.push_back((root, event));
     }
 
     /// The capture of each response of `root` since `since`, with its [checksum](Remembered::checksum).
     pub fn checksums(&self, root: &RootId, since: Timestamp) -> Vec<(PathBuf, i64)> {
-        self.state().read(root, |connection, root| responses::checksums(connection, root, since))
+        self.0.lock().read(root, |connection, root| responses::checksums(connection, root, since))
     }
 
     pub fn response(&self, root: RootId, capture: &Arc<Path>) -> Option<Remembered> {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         let waiting = state.backlog.responses.get(&(root, capture.clone())).cloned();
         waiting.or_else(|| state.read(&root, |connection, root| responses::get(connection, root, capture)))
     }
 
     pub fn add_response(&self, root: RootId, capture: Arc<Path>, response: Remembered) {
-        self.state().backlog.responses.insert((root, capture), response);
+        self.0.lock().backlog.responses.insert((root, capture), response);
     }
 
     /// Writes what was added, all or none. It survives a kill as soon as this returns, or waits for the next call.
     pub fn commit(&self) {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         let mut backlog = std::mem::take(&mut state.backlog);
         let is_empty = backlog.events.is_empty() && backlog.responses.is_empty();
         if (is_empty && state.error.is_none()) || state.attempt(|database| database.write(&backlog)).is_some() {
@@ -179,7 +176,7 @@ impl History {
 
     /// One that lives in memory must not grow for ever, and nobody will ask it about old rows.
     pub fn trim_if_temporary(&self, since: Timestamp) {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         if matches!(state.place, Place::Memory) {
             state.attempt(|database| database.delete_before(since));
         }
@@ -188,12 +185,12 @@ impl History {
     /// How many events and responses there are, for all roots. `None` on [`trouble`](Self::trouble).
     pub fn counts(&self) -> Option<(u64, u64)> {
         let query = "SELECT (SELECT count(*) FROM events), (SELECT count(*) FROM responses)";
-        self.state().attempt(|database| Ok(database.connection.query_row(query, [], |row| row.try_into())?))
+        self.0.lock().attempt(|database| Ok(database.connection.query_row(query, [], |row| row.try_into())?))
     }
 
     /// Forgets everything, in place, so that running watchers go on recording. A corrupt file is deleted.
     pub fn clear(&self) -> Result<(), String> {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         state.backlog = Backlog::default();
         state.attempt(Database::clear);
         if let (Some((Error::Corrupt, _)), Some(path)) = (&state.error, state.path()) {

@@ -169,6 +169,11 @@ fn unpacked_name(name: &str) -> &str {
     name.strip_suffix(".zst").or_else(|| name.strip_suffix(".gz")).unwrap_or(name)
 }
 
+/// The end of `needle`, from the letter before its first `-` or `_`.
+fn from_first_joint(needle: &str) -> &str {
+    needle.find(['-', '_']).and_then(|joint| needle.get(joint.checked_sub(1)?..)).unwrap_or(needle)
+}
+
 fn hash_id(id: &str) -> u64 {
     foldhash::quality::FixedState::default().hash_one(id)
 }
@@ -182,7 +187,8 @@ impl Interest {
     /// The tool outputs whose call or text holds one of `needles`, and those that were cut.
     pub fn in_outputs_with(needles: &[&str]) -> Self {
         let all = needles.iter().chain(&codex::CUT_NEEDLES).chain(&claude_code::CUT_NEEDLES);
-        let patterns: Vec<_> = all.map(|needle| regex::escape(needle)).collect();
+        // The search stops wherever a needle's first four bytes stand, and the start of a word stands everywhere.
+        let patterns: Vec<_> = all.map(|needle| regex::escape(from_first_joint(needle))).collect();
         Self {
             needles: Regex::new(&patterns.join("|")).ok(),
             has_all_items: false,

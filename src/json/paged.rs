@@ -6,9 +6,10 @@
 use std::fs::{File, Metadata};
 use std::hash::BuildHasher;
 use std::io;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use foldhash::fast::FixedState;
+use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::document::PageStart;
@@ -205,7 +206,7 @@ impl PagedText {
     }
 
     fn load(&self, page: &Page) -> Result<Arc<Document>, Problem> {
-        let in_use = || page.in_use.lock().unwrap_or_else(PoisonError::into_inner);
+        let in_use = || page.in_use.lock();
         if let Some(document) = page.kept.clone().or_else(|| in_use().upgrade()) {
             return Ok(document);
         }

@@ -5,11 +5,11 @@
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -94,14 +94,10 @@ impl Cache {
         Self { salt, has_file: path.is_some(), state: Mutex::new(State { path, ..State::default() }) }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// What was read from the file or directory at `path`. The caller checks that it is still true.
     pub(super) fn get<T: DeserializeOwned>(&self, kind: CacheKind, path: &Path) -> Option<T> {
         let key = self.has_file.then(|| key_of((kind, self.salt, path.as_os_str())))?;
-        let row = self.state().get(&key)?;
+        let row = self.state.lock().get(&key)?;
         postcard::from_bytes(&row).ok()
     }
 
@@ -110,7 +106,7 @@ impl Cache {
             && let Ok(row) = postcard::to_stdvec(value)
         {
             let key = key_of((kind, self.salt, path.as_os_str()));
-            self.state().put(key, kind, row);
+            self.state.lock().put(key, kind, row);
         }
     }
 
@@ -134,7 +130,7 @@ impl Cache {
         work: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
         let key = key_of(question);
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let known = state.recent_answers.get(&key).cloned().or_else(|| state.get(&key));
         drop(state);
         if let Some(Ok(answer)) = known.map(|row| postcard::from_bytes(&row)) {
@@ -142,7 +138,7 @@ impl Cache {
         }
         let answer = work()?;
         if let Ok(row) = postcard::to_stdvec(&answer) {
-            let mut state = self.state();
+            let mut state = self.state.lock();
             if state.recent_answers.len() == RECENT_ANSWERS {
                 state.recent_answers.clear();
             }
@@ -154,11 +150,11 @@ impl Cache {
 
     /// Ends a run of reads, which share one transaction. What was put waits for [`save`](Self::save).
     pub(super) fn rest(&self) {
-        self.state().attempt_if_open(end_reading);
+        self.state.lock().attempt_if_open(end_reading);
     }
 
     pub(super) fn save(&self) {
-        self.state().save();
+        self.state.lock().save();
     }
 
     /// How many rows of each kind the cache at `path` has.

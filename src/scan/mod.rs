@@ -62,7 +62,7 @@ pub struct Scanner {
     /// The directories that sessions work in, for which hooks have been read.
     workspaces: BTreeSet<PathBuf>,
     since: Timestamp,
-    cache: Cache,
+    cache: Arc<Cache>,
     archive: Archive,
     facts: Facts,
     join: Join,
@@ -84,7 +84,7 @@ impl Scanner {
     /// Reads nothing large: call [`load`](Self::load) next.
     pub fn new(places: Places, history: History) -> Self {
         Self {
-            cache: Cache::new(&history, &places),
+            cache: Cache::new(&history, &places).into(),
             archive: Archive::new(history, &places),
             machine: machine::read(places, &BTreeSet::new()).into(),
             workspaces: BTreeSet::new(),
@@ -108,7 +108,7 @@ impl Scanner {
     /// Has it pass over what was written well before the sessions with these ids, or parts of ids, began.
     /// If one has no transcript to say when that was, nothing is passed over.
     pub fn since_start_of(mut self, ids: &[&str]) -> Self {
-        self.transcripts.find(&self.machine.places, &mut self.facts);
+        self.transcripts.find(&self.machine.places);
         let mut starts = Vec::new();
         for id in ids {
             let names = self.transcripts.of_sessions_like(id);
@@ -156,7 +156,7 @@ impl Scanner {
     /// Like [`load`](Self::load), but shows the newest files first. `show` may give up on the rest.
     pub fn load_gradually(&mut self, mut show: impl FnMut(Arc<Model>) -> ControlFlow<()>) -> Option<Arc<Model>> {
         let mut survey = Survey::of(&self.machine.areas);
-        let mut names = self.transcripts.find(&self.machine.places, &mut self.facts);
+        let mut names = self.transcripts.find(&self.machine.places);
         let (total, mut batch) = (survey.captures.len() + names.len(), FIRST_BATCH);
         if total > batch {
             survey.captures.par_sort_by_cached_key(|(id, _)| modified(id));
@@ -217,7 +217,7 @@ impl Scanner {
             }
         }
         self.goals.check_processes(&self.cache, self.since, &mut self.facts);
-        let mut names = self.transcripts.touched_by(&of_hosts, &machine.places, &mut self.facts);
+        let mut names = self.transcripts.touched_by(&of_hosts, &machine.places);
         if is_machine_touched {
             self.read_machine(self.places().find_again());
             let now = &self.machine;
@@ -276,7 +276,8 @@ impl Scanner {
             self.facts.set_capture(&id, None);
             self.facts.set_remembered(&id, None);
         }
-        self.transcripts.forget_before(since, &mut self.facts);
+        self.transcripts.forget_before(since);
+        self.transcripts.tell(&mut self.facts);
         self.goals.forget_before(since, &mut self.facts);
         let update = self.settle().into();
         self.archive.forget_others(&self.facts, since);
@@ -306,7 +307,24 @@ impl Scanner {
         }
     }
 
-    fn read_everything(&mut self, mut survey: Survey) -> Settled {
+    fn read_everything(&mut self, survey: Survey) -> Settled {
+        let (mut transcripts, machine, cache) =
+            (std::mem::take(&mut self.transcripts), self.machine.clone(), self.cache.clone());
+        let context = Context { places: &machine.places, cache: &cache, since: self.since };
+        let read_transcripts = || {
+            let names = transcripts.find(context.places);
+            transcripts.read(&names, context);
+            transcripts.save(context.cache);
+        };
+        rayon::join(|| self.read_roots(survey), read_transcripts);
+        transcripts.tell(&mut self.facts);
+        self.transcripts = transcripts;
+        let settled = self.settle();
+        self.cache.save();
+        settled
+    }
+
+    fn read_roots(&mut self, mut survey: Survey) {
         self.problems = survey.problems;
         if self.since > Timestamp::MIN {
             // A directory whose time cannot be told is looked at, and its problem reported.
@@ -320,17 +338,12 @@ impl Scanner {
         self.read_sessions(survey.sessions);
         self.stores.read_all(&self.machine, &mut self.facts);
         self.goals.read_all(&self.machine.goal_directories, &self.cache, self.since, &mut self.facts);
-        let names = self.transcripts.find(&self.machine.places, &mut self.facts);
-        self.read_transcripts(&names);
-        self.transcripts.save(&self.cache);
-        let settled = self.settle();
-        self.cache.save();
-        settled
     }
 
     fn read_transcripts(&mut self, names: &[Name]) {
         let context = Context { places: &self.machine.places, cache: &self.cache, since: self.since };
-        self.transcripts.read(names, context, &mut self.facts);
+        self.transcripts.read(names, context);
+        self.transcripts.tell(&mut self.facts);
     }
 
     fn read_captures(&mut self, mut captures: Vec<(CaptureId, bool)>) {

@@ -2,7 +2,9 @@
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::growing::{self, Bookmark, Change};
 use super::saved_copies;
@@ -63,13 +65,13 @@ impl WindowFile {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, ReadWindow> {
-        self.read.lock().unwrap_or_else(PoisonError::into_inner)
+        self.read.lock()
     }
 
     /// Reads what is new, and returns whether there was anything. After each line `go_on` is told how
     /// far into the file's text it is; if it says no, the next call starts over.
     pub fn catch_up(&self, mut go_on: impl FnMut(u64) -> bool) -> Result<bool, Problem> {
-        let mut bookmark = self.bookmark.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut bookmark = self.bookmark.lock();
         let stamp = Stamp::of(&fs::open(&self.path, Links::Refuse)?.1);
         let change = match &*bookmark {
             Some(bookmark) if !self.lock().is_stale => bookmark.change(&self.path, stamp),

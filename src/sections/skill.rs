@@ -1,9 +1,10 @@
 //! One skill: its manifest, and the text of its sections, read when first wanted.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::install::{MANIFEST, PathProblem};
@@ -106,7 +107,7 @@ impl Skill {
                 Code::FileEscapes.about(name, format!("{name} is not a regular file inside the skill"))
             }
         })?;
-        let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut files = self.files.lock();
         if !files.contains_key(&path) {
             files.insert(path.clone(), Arc::new(self.install.read_markdown(&path)?));
         }

@@ -17,8 +17,8 @@ use super::shell::Request;
 use super::terminal::{self, Terminal};
 use crate::fs::process;
 
-/// How long the first frame waits for something to show, rather than flash an empty screen.
-const FIRST_CONTENT: Duration = Duration::from_millis(4);
+/// How long a frame waits for brief work, and the first for something to show, rather than flash by without it.
+const BRIEF: Duration = Duration::from_millis(4);
 /// A steady flow of messages still gets a frame this often.
 const FRAME: Duration = Duration::from_millis(16);
 /// Keys that were typed ahead arrive within this of each other, and share one frame.
@@ -66,7 +66,7 @@ struct Session {
 
 impl Session {
     fn run(&mut self) -> anyhow::Result<()> {
-        if let Ok(message) = self.messages.recv_timeout(FIRST_CONTENT) {
+        if let Ok(message) = self.messages.recv_timeout(BRIEF) {
             self.handle(message)?;
         }
         while !self.is_over {
@@ -83,12 +83,23 @@ impl Session {
             let began = Instant::now();
             while !self.is_over
                 && began.elapsed() < FRAME
-                && let Ok(message) = self.messages.recv_timeout(if self.had_input { BURST_GAP } else { Duration::ZERO })
+                && let Ok(message) = self.messages.recv_timeout(self.time_to_spare(began))
             {
                 self.handle(message)?;
             }
         }
         Ok(())
+    }
+
+    /// How long to wait for one more message before drawing the frame that fell due at `due`.
+    fn time_to_spare(&self, due: Instant) -> Duration {
+        if !self.had_input {
+            Duration::ZERO
+        } else if self.app.shell.jobs.has_brief_work(self.app.tab) {
+            BRIEF.saturating_sub(due.elapsed())
+        } else {
+            BURST_GAP
+        }
     }
 
     fn handle(&mut self, message: Message) -> anyhow::Result<()> {

@@ -1,12 +1,13 @@
 //! The thread that reads the terminal. It must not be reading while a pager or editor has the keyboard.
 
 use std::io;
+use std::sync::Arc;
 use std::sync::mpsc::{self, SendError, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
 use crossterm::event::{self, Event};
+use parking_lot::Mutex;
 
 use super::event_loop::Message;
 
@@ -39,23 +40,19 @@ impl Input {
     }
 
     pub fn set_keys_waiting(&self, are_waiting: bool) {
-        *lock(&self.are_keys_waiting) = are_waiting;
+        *self.are_keys_waiting.lock() = are_waiting;
     }
 
     /// Keeps the thread from the terminal while `work` runs.
     pub fn paused<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _held = lock(&self.are_keys_waiting);
+        let _held = self.are_keys_waiting.lock();
         work()
     }
 }
 
-fn lock(flag: &Mutex<bool>) -> MutexGuard<'_, bool> {
-    flag.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn next_event(are_keys_waiting: &Mutex<bool>) -> io::Result<Event> {
     loop {
-        let are_waiting = lock(are_keys_waiting);
+        let are_waiting = are_keys_waiting.lock();
         if !*are_waiting || event::poll(POLL_TIMEOUT)? {
             break;
         }

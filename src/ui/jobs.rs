@@ -23,22 +23,28 @@ pub struct Slot {
     name: &'static str,
     is_shown: bool,
     is_cancellable: bool,
+    is_brief: bool,
 }
 
 impl Slot {
     /// Work the user waits for. If it takes long, `label` shows in the footer and Esc cancels it.
     pub const fn shown(label: &'static str) -> Self {
-        Self { name: label, is_shown: true, is_cancellable: true }
+        Self { name: label, is_shown: true, is_cancellable: true, is_brief: false }
+    }
+
+    /// Such work that is usually done within a few milliseconds. The next frame waits that long for it.
+    pub const fn brief(label: &'static str) -> Self {
+        Self { is_brief: true, ..Self::shown(label) }
     }
 
     /// Work that fills in a detail, or never ends.
     pub const fn quiet(name: &'static str) -> Self {
-        Self { name, is_shown: false, is_cancellable: true }
+        Self { name, is_shown: false, is_cancellable: true, is_brief: false }
     }
 
     /// A write. It shows like other work, but Esc cannot cancel it and quitting waits for it.
     pub const fn write(label: &'static str) -> Self {
-        Self { name: label, is_shown: true, is_cancellable: false }
+        Self { name: label, is_shown: true, is_cancellable: false, is_brief: false }
     }
 }
 
@@ -137,6 +143,10 @@ impl Jobs {
     /// Whether there is a label to show now or soon.
     pub fn is_busy(&self, tab: Tab) -> bool {
         self.shown(tab).next().is_some()
+    }
+
+    pub fn has_brief_work(&self, tab: Tab) -> bool {
+        self.shown(tab).any(|(slot, _)| slot.is_brief)
     }
 
     pub fn is_writing(&self) -> bool {

@@ -128,12 +128,12 @@ impl Activity {
         }
     }
 
-    /// Derives what follows from its responses.
+    /// Derives what follows from its responses and turns.
     fn sum_up(&mut self, model: &Model) {
         self.sessions.sort_by_key(|session| Reverse(session.last_active));
         self.responses.sort_by(|a, b| a.order().cmp(&b.order()));
-        self.turns = self.calls_by_turn(model).into_iter().filter_map(|(turn, _)| turn.cloned()).collect();
         self.turns.sort_by(|a, b| a.order().cmp(&b.order()));
+        self.turns.dedup_by(|a, b| Arc::ptr_eq(a, b));
         if self.usage.is_none() {
             self.input_tokens = self.turns.iter().filter_map(|it| Some(it.tokens()?.input)).reduce(u64::saturating_add);
         }
@@ -244,6 +244,7 @@ impl Activities {
                 activity.findings.push(finding.clone());
             }
         }
+        add_turns(&mut all, model);
         let mut all: Vec<_> = all.into_values().collect();
         all.par_iter_mut().for_each(|activity| activity.sum_up(model));
         Self(all.into_iter().map(|activity| (activity.scope.clone(), Arc::new(activity))).collect())
@@ -311,6 +312,22 @@ pub fn session_of<'a>(response: &Response, model: &'a Model) -> Option<&'a Arc<S
     }
     response.run()?;
     model.session(model.turn_of(response)?.work.as_ref()?.session)
+}
+
+/// Only sessions and agents look their turns up. A wider scope has those of its agents.
+fn add_turns(all: &mut IndexMap<Scope, Activity>, model: &Model) {
+    let turns_of = |activity: &&Activity| match activity.scope {
+        Scope::Session(_) | Scope::Agent { .. } => {
+            activity.responses.iter().filter_map(|response| model.turn_of(response).cloned()).collect()
+        }
+        Scope::Goal(_) | Scope::Everything => Vec::new(),
+    };
+    let found: Vec<_> = Vec::from_iter(all.values()).par_iter().map(turns_of).collect();
+    for (place, turns) in found.into_iter().enumerate() {
+        for scope in std::iter::successors(Some(all[place].scope.clone()), Scope::wider) {
+            all[&scope].turns.extend_from_slice(&turns);
+        }
+    }
 }
 
 /// Applies `change` to an agent, its goal and everything.

@@ -75,8 +75,8 @@ impl Parser {
         let mut outputs = Vec::new();
         match &*kind {
             "user" => outputs = self.read_user(step),
-            "assistant" => self.read_response(step),
-            "attachment" => self.read_attachment(step),
+            "assistant" => self.read_response(step)?,
+            "attachment" => self.read_attachment(step)?,
             "system" if record.subtype.is("compact_boundary") => self.compact(step),
             "api-request" | "api-request-shape" => self.list_pieces(step),
             "queue-operation" if step.transcript.last_active.is_none() => self.opened = self.opened.or(record.time()),
@@ -136,7 +136,7 @@ impl Parser {
     }
 
     /// A response has one line for each of its blocks, and each repeats its id and usage.
-    fn read_response(&mut self, step: &mut Step<'_>) {
+    fn read_response(&mut self, step: &mut Step<'_>) -> Result<(), BrokenLine> {
         step.note_activity();
         let record = step.record;
         let [id, model, content, stop_reason, usage] =
@@ -150,20 +150,22 @@ impl Parser {
         if self.is_copying {
             self.prompt_id = None;
             step.disown_so_far(source);
-            return self.list_pieces(step);
+            self.list_pieces(step);
+            return Ok(());
         }
         if record.is_api_error {
-            return step.set_end(Some(TurnEnd::Failed));
+            step.set_end(Some(TurnEnd::Failed));
+            return Ok(());
         }
         if model.is("<synthetic>") {
-            return;
+            return Ok(());
         }
         let has_ended = stop_reason.text().is_some_and(|reason| reason != "tool_use");
         step.set_end(has_ended.then_some(TurnEnd::Completed));
         if let Some(turn) = step.transcript.turns.last_mut().filter(|turn| turn.model.is_none()) {
             turn.model = name(model);
         }
-        if let Some(tokens) = tokens(usage) {
+        if let Some(tokens) = tokens(usage)? {
             // The versions that do not record a request do not record the calls that they make on the side.
             step.transcript.omits_requests |= record.request.0.is_none();
             self.add_request(id, tokens, false, step);
@@ -171,6 +173,7 @@ impl Parser {
         let calls = content.items().filter_map(|block| OpenCall::of(block, step.at, step.interest));
         self.open.extend(calls.take(OPEN_CALL_LIMIT - self.open.len()));
         self.list_pieces(step);
+        Ok(())
     }
 
     /// Of the lines with one id, that with the most output counts.
@@ -189,15 +192,15 @@ impl Parser {
         transcript.occupancy = Some(Occupancy { tokens: tokens.input.saturating_add(tokens.output), window: None });
     }
 
-    fn read_attachment(&mut self, step: &mut Step<'_>) {
+    fn read_attachment(&mut self, step: &mut Step<'_>) -> Result<(), BrokenLine> {
         let [kind, source, answer, content] = step.record.attachment.pick(["type", "source", "came", "content"]);
         if kind.is("model_call") {
             step.note_activity();
-            if let Some(tokens) = tokens(answer.get("usage")) {
+            if let Some(tokens) = tokens(answer.get("usage"))? {
                 let id = answer.get("requestId").text().map(|id| hash_id(&id));
                 self.add_request(id, tokens, source.is("compact"), step);
             }
-            return;
+            return Ok(());
         }
         self.list_pieces(step);
         if kind.text().is_some_and(|kind| kind.starts_with("hook"))
@@ -206,6 +209,7 @@ impl Parser {
         {
             self.add_cut(found.cut(&text, step.record), found.saved_at, None, None, step);
         }
+        Ok(())
     }
 
     fn compact(&mut self, step: &mut Step<'_>) {

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use jiff::Timestamp;
 use memchr::memmem;
 
-use crate::hosts::Tokens;
 use crate::hosts::glance::{Fields, ends_outside_string};
-use crate::json::{Document, Node};
+use crate::hosts::{BrokenLine, Tokens};
+use crate::json::{Document, Kind, Node};
 
 /// What a line is, as far as its start shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -160,7 +160,7 @@ impl<'a> Record<'a> {
 }
 
 /// The three counts of input are disjoint. `None` if `usage` counts nothing.
-pub fn tokens(usage: Field<'_>) -> Option<Tokens> {
+pub fn tokens(usage: Field<'_>) -> Result<Option<Tokens>, BrokenLine> {
     let [fresh, written, read, output, details] = usage.pick([
         "input_tokens",
         "cache_creation_input_tokens",
@@ -168,12 +168,15 @@ pub fn tokens(usage: Field<'_>) -> Option<Tokens> {
         "output_tokens",
         "output_tokens_details",
     ]);
-    fresh.number().or(output.number())?;
-    let count = |field: Field<'_>| field.number().unwrap_or(0);
-    Some(Tokens {
-        input: count(fresh).saturating_add(count(written)).saturating_add(count(read)),
-        cached_input: count(read),
-        output: count(output),
-        reasoning_output: count(details.get("thinking_tokens")),
-    })
+    let count = |field: Field<'_>| match field.0.filter(|node| node.kind() != Kind::Null) {
+        Some(node) => node.as_u64().ok_or(BrokenLine),
+        None => Ok(0),
+    };
+    let tokens = Tokens {
+        input: count(fresh)?.saturating_add(count(written)?).saturating_add(count(read)?),
+        cached_input: count(read)?,
+        output: count(output)?,
+        reasoning_output: count(details.get("thinking_tokens"))?,
+    };
+    Ok(fresh.number().or(output.number()).map(|_| tokens))
 }

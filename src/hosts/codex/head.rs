@@ -98,7 +98,7 @@ impl<'a> Head<'a> {
         struct Level {
             r#type: String,
             timestamp: String,
-            ordinal: Option<u64>,
+            ordinal: Option<f64>,
             call_id: String,
             #[serde(alias = "item")]
             payload: Option<Box<Level>>,
@@ -112,7 +112,7 @@ impl<'a> Head<'a> {
         Some(Self {
             kind: Kind::of(record.r#type.as_bytes(), payload.r#type.as_bytes(), item.r#type.as_bytes()),
             timestamp: record.timestamp.into_bytes().into(),
-            ordinal: record.ordinal,
+            ordinal: record.ordinal.map(|ordinal| ordinal as u64),
             call_id: (record.call_id + &payload.call_id).into_bytes().into(),
         })
     }

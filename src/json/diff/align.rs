@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use foldhash::{HashMap, HashMapExt, HashSet};
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::fingerprint::{Fingerprints, fingerprint_each, hash};
@@ -62,60 +62,38 @@ fn is_edited_in_place(identities: &Identities, pairings: &[Pairing]) -> bool {
 
 /// An id that one list has twice identifies nothing.
 fn identify(lists: [&[Child<'_>]; 2], id_keys: &[&str], prints: &mut Fingerprints) -> Identities {
-    let id_print = |item: &Child<'_>| row_id(item.value, id_keys).map(|id| fingerprint_each(id, 0, &mut |_, _| {}));
-    let mut ids = Numbering::new(lists[0].len(), 0);
-    let mut identities =
-        lists.map(|items| ids.number_all(items.par_iter().with_min_len(ITEMS_PER_THREAD).map(id_print).collect()));
-    let mut is_repeated = vec![false; ids.end()];
-    for list in &identities {
-        let mut is_seen = vec![false; ids.end()];
-        for &id in list.iter().flatten() {
-            is_repeated[id as usize] |= std::mem::replace(&mut is_seen[id as usize], true);
-        }
-    }
-    let mut contents = Numbering::new(0, ids.end());
-    for (list, items) in identities.iter_mut().zip(lists) {
-        for (identity, item) in list.iter_mut().zip(items) {
-            if identity.is_none_or(|id| is_repeated[id as usize]) {
-                *identity = Some(contents.number(prints.of(item.value)));
+    let (old, count) = (lists[0].len(), lists[0].len() + lists[1].len());
+    let item = |place: usize| if place < old { lists[0][place].value } else { lists[1][place - old].value };
+    let id_print = |place: usize| {
+        let print = fingerprint_each(row_id(item(place), id_keys)?, 0, &mut |_, _| {});
+        Some((print, place as Identity))
+    };
+    // Sorting brings equal ids together in a fifth of the time that a table of a million takes.
+    let mut ids: Vec<_> = (0..count).into_par_iter().with_min_len(ITEMS_PER_THREAD).filter_map(id_print).collect();
+    ids.par_sort_unstable();
+    let mut identities = vec![None; count];
+    for same in ids.chunk_by(|a, b| a.0 == b.0) {
+        let in_old = same.partition_point(|&(_, place)| (place as usize) < old);
+        if in_old <= 1 && same.len() - in_old <= 1 {
+            for &(_, place) in same {
+                identities[place as usize] = Some(same[0].1);
             }
         }
     }
-    let lists = identities.map(|list| list.into_iter().flatten().collect());
-    Identities { lists, ids: ids.end() as Identity, count: contents.end() }
-}
-
-/// Gives each fingerprint the next number, from `first` on.
-struct Numbering {
-    numbers: HashMap<u64, Identity>,
-    first: usize,
-}
-
-impl Numbering {
-    fn new(capacity: usize, first: usize) -> Self {
-        Self { numbers: HashMap::with_capacity(capacity), first }
+    let (mut contents, mut all) = (HashMap::default(), Vec::with_capacity(count));
+    for (place, identity) in identities.into_iter().enumerate() {
+        let next = (count + contents.len()) as Identity;
+        all.push(identity.unwrap_or_else(|| *contents.entry(prints.of(item(place))).or_insert(next)));
     }
-
-    fn end(&self) -> usize {
-        self.first + self.numbers.len()
-    }
-
-    fn number(&mut self, print: u64) -> Identity {
-        let next = self.end() as Identity;
-        *self.numbers.entry(print).or_insert(next)
-    }
-
-    /// A loop of nothing but look-ups lets their cache misses overlap.
-    fn number_all(&mut self, prints: Vec<Option<u64>>) -> Vec<Option<Identity>> {
-        prints.into_iter().map(|print| Some(self.number(print?))).collect()
-    }
+    let new = all.split_off(old);
+    Identities { lists: [all, new], ids: count as Identity, count: count + contents.len() }
 }
 
 struct Aligner<'l, 'a> {
     items: [&'l [Child<'a>]; 2],
     identities: &'l Identities,
     /// For each side's items, the position of the counterpart on the other.
-    partners: [Vec<Option<usize>>; 2],
+    partners: [Vec<Option<u32>>; 2],
     /// For each new item.
     is_moved: Vec<bool>,
 }
@@ -127,8 +105,8 @@ impl<'l, 'a> Aligner<'l, 'a> {
     }
 
     fn pair(&mut self, old: usize, new: usize) {
-        self.partners[0][old] = Some(new);
-        self.partners[1][new] = Some(old);
+        self.partners[0][old] = Some(new as u32);
+        self.partners[1][new] = Some(old as u32);
     }
 
     fn pairings(mut self, prints: &mut Fingerprints) -> Vec<Pairing> {
@@ -150,6 +128,7 @@ impl<'l, 'a> Aligner<'l, 'a> {
         let mut removed = (0..old.len()).filter(|&at| self.partners[0][at].is_none()).peekable();
         let mut reached = 0;
         for (at, (&partner, &is_moved)) in self.partners[1].iter().zip(&self.is_moved).enumerate() {
+            let partner = partner.map(|partner| partner as usize);
             reached = partner.filter(|_| !is_moved).map_or(reached, |partner| partner + 1);
             while let Some(gone) = removed.next_if(|&gone| gone < reached) {
                 pairings.push(Pairing { old: Some(gone), new: None, is_moved: false });

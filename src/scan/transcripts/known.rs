@@ -37,6 +37,10 @@ impl Known {
         Self { file, path: path.into(), ..self }
     }
 
+    pub fn transcript(&self) -> Option<&Arc<SessionTranscript>> {
+        self.read.as_ref().map(|(_, transcript)| transcript)
+    }
+
     pub fn has_copy_under(&self, path: &Path) -> bool {
         self.read.as_ref().is_some_and(|(progress, _)| progress.saved_copies.iter().any(|seen| seen.lies_under(path)))
     }

@@ -7,6 +7,7 @@ mod reading;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 pub(super) use files::Listed;
 use jiff::Timestamp;
@@ -18,7 +19,7 @@ pub(super) use reading::{INTEREST, Limits, check_broken_lines, not_a_transcript}
 use super::cache::Cache;
 use crate::loopx::capture::Problem;
 use crate::loopx::root::Places;
-use crate::model::Facts;
+use crate::model::{Facts, SessionTranscript};
 use crate::text::Name;
 
 /// What reading needs from the scanner.
@@ -35,11 +36,13 @@ pub(super) struct Transcripts {
     limits: Limits,
     /// Directories that could not be listed.
     pub problems: Vec<Problem>,
+    /// Each transcript as it was and as it is, until the facts are [told](Self::tell).
+    replaced: Vec<[Option<Arc<SessionTranscript>>; 2]>,
 }
 
 impl Transcripts {
     /// Lists the hosts' directories, and drops the transcripts that are gone. Returns all the others.
-    pub fn find(&mut self, places: &Places, facts: &mut Facts) -> Vec<Name> {
+    pub fn find(&mut self, places: &Places) -> Vec<Name> {
         let mut listed = Listed::default();
         for (host, home) in places.hosts() {
             listed = listed.join(Listed::of(host, &host.directories(home), &places.home));
@@ -56,13 +59,13 @@ impl Transcripts {
             });
         }
         for (_, transcript) in before.into_values().filter_map(|gone| gone.read) {
-            facts.replace_transcript(Some(&transcript), None);
+            self.replaced.push([Some(transcript), None]);
         }
         self.known.keys().cloned().collect()
     }
 
     /// The transcripts that changes at `paths`, in the hosts' directories, may have touched.
-    pub fn touched_by(&mut self, paths: &[&Path], places: &Places, facts: &mut Facts) -> Vec<Name> {
+    pub fn touched_by(&mut self, paths: &[&Path], places: &Places) -> Vec<Name> {
         let mut names = Vec::new();
         for path in paths {
             let file = places.hosts().find_map(|(host, home)| host.recognise(path).filter(|_| path.starts_with(home)));
@@ -74,8 +77,8 @@ impl Transcripts {
                 None if file.is_none() && path.is_file() => {}
                 // One that comes or goes may be another's packed or archived form.
                 _ => {
-                    let all = self.find(places, facts);
-                    let is_new = |known: &Known| known.read.as_ref().is_none_or(|(_, read)| read.path != known.path);
+                    let all = self.find(places);
+                    let is_new = |known: &Known| known.transcript().is_none_or(|read| read.path != known.path);
                     let is_named = |known: &Known| paths.iter().any(|path| known.path.starts_with(path));
                     let is_due = |known: &Known| {
                         is_new(known) || is_named(known) || paths.iter().any(|path| known.has_copy_under(path))
@@ -91,7 +94,7 @@ impl Transcripts {
     /// Looks the output limits up anew. Returns the transcripts that rest on one.
     pub fn forget_limits(&mut self) -> Vec<Name> {
         self.limits = Limits::default();
-        let depends = |known: &&Known| known.read.as_ref().is_some_and(|(_, read)| read.content.uses_configured_limit);
+        let depends = |known: &&Known| known.transcript().is_some_and(|read| read.content.uses_configured_limit);
         self.known.values().filter(depends).map(|known| known.file.name.clone()).collect()
     }
 
@@ -103,7 +106,7 @@ impl Transcripts {
 
     /// When the first turn or request of a transcript that has been read began.
     pub fn start_of(&self, name: &Name) -> Option<Timestamp> {
-        let content = &self.known.get(name)?.read.as_ref()?.1.content;
+        let content = &self.known.get(name)?.transcript()?.content;
         let first_request = content.requests.first().map(|request| request.at);
         content.turns.first().map(|turn| turn.started).into_iter().chain(first_request).min()
     }
@@ -113,14 +116,21 @@ impl Transcripts {
         names.par_sort_by_cached_key(|name| super::modified(&self.known[name].path));
     }
 
-    pub fn read(&mut self, names: &[Name], context: Context<'_>, facts: &mut Facts) {
+    pub fn read(&mut self, names: &[Name], context: Context<'_>) {
         let mut due: Vec<_> = names.iter().filter_map(|name| self.known.remove(name)).collect();
         let replaced: Vec<_> = due.par_iter_mut().map(|known| known.catch_up(context, &self.limits)).collect();
         for (known, old) in due.into_iter().zip(replaced) {
             if let Some(old) = old {
-                facts.replace_transcript(old.as_deref(), known.read.as_ref().map(|(_, transcript)| transcript));
+                self.replaced.push([old, known.transcript().cloned()]);
             }
             self.known.insert(known.file.name.clone(), known);
+        }
+    }
+
+    /// Reading needs no facts, so that it can go on beside the rest of a scan.
+    pub fn tell(&mut self, facts: &mut Facts) {
+        for [old, new] in std::mem::take(&mut self.replaced) {
+            facts.replace_transcript(old.as_deref(), new.as_ref());
         }
     }
 
@@ -129,14 +139,14 @@ impl Transcripts {
     }
 
     /// Drops what the transcripts said before `since`.
-    pub fn forget_before(&mut self, since: Timestamp, facts: &mut Facts) {
+    pub fn forget_before(&mut self, since: Timestamp) {
         for known in self.known.values_mut() {
-            let Some((_, old)) = known.read.clone() else { continue };
+            let Some(old) = known.transcript().cloned() else { continue };
             if super::modified(&known.path) < since {
                 known.read = None;
             }
             known.trim(since);
-            facts.replace_transcript(Some(&old), known.read.as_ref().map(|(_, transcript)| transcript));
+            self.replaced.push([Some(old), known.transcript().cloned()]);
         }
     }
 }

@@ -2,9 +2,10 @@
 
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::fs::{self, Stamp};
@@ -164,7 +165,7 @@ pub fn not_a_transcript(host: impl std::fmt::Display) -> fs::Problem {
 
 impl Limits {
     pub fn of(&self, host: Host, workspace: &Workspace, places: &Places) -> Option<usize> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.0.lock();
         *known.entry((host, workspace.clone())).or_insert_with(|| {
             host.output_limit(places.home_of(host)?, &places.home, workspace.as_deref().map(Path::new))
         })

@@ -12,7 +12,7 @@ use crate::ui::overlay::Typed;
 use crate::ui::shell::Shell;
 use crate::ui::theme::Role;
 
-const SEARCH: Slot = Slot::shown("Searching");
+const SEARCH: Slot = Slot::brief("Searching");
 const THREADS: Slot = Slot::quiet("threads");
 
 #[derive(Default)]
