@@ -154,7 +154,9 @@ fn a_broken_line_costs_only_itself_and_unknown_records_are_skipped() {
     agent.respond().unwrap();
     let (sound, text) = (usage(&sandbox), fs::read_to_string(agent.transcript.path()).unwrap());
     let unknown = r#"{"type":"weather","message":{"id":"m","usage":{"input_tokens":7}},"sessionId":"other"}"#;
-    for (extra, broken_lines) in [(unknown, 0), (r#"{"parentUuid":null,"type":"user","message":{"ro"#, 1)] {
+    let torn = r#"{"parentUuid":null,"type":"user","message":{"ro"#;
+    let miscounted = r#"{"type":"assistant","message":{"id":"m","usage":{"input_tokens":"7"}}}"#;
+    for (extra, broken_lines) in [(unknown, 0), (torn, 1), (miscounted, 1)] {
         let mut lines: Vec<_> = text.lines().collect();
         lines.insert(3, extra);
         fs::write(agent.transcript.path(), lines.join("\n") + "\n").unwrap();

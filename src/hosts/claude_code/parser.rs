@@ -141,7 +141,7 @@ impl Parser {
         let record = step.record;
         let [id, model, content, stop_reason, usage] =
             record.message.pick(["id", "model", "content", "stop_reason", "usage"]);
-        let id = id.text().map(|id| hash_id(&id));
+        let (id, tokens) = (id.text().map(|id| hash_id(&id)), tokens(usage)?);
         if std::mem::replace(&mut self.response_id, id) != id {
             self.open.clear();
         }
@@ -165,7 +165,7 @@ impl Parser {
         if let Some(turn) = step.transcript.turns.last_mut().filter(|turn| turn.model.is_none()) {
             turn.model = name(model);
         }
-        if let Some(tokens) = tokens(usage)? {
+        if let Some(tokens) = tokens {
             // The versions that do not record a request do not record the calls that they make on the side.
             step.transcript.omits_requests |= record.request.0.is_none();
             self.add_request(id, tokens, false, step);

@@ -1,8 +1,10 @@
 //! The most items of two lists that can be said to have kept their order.
 
+use std::hash::Hash;
 use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffOp};
+use similar::DiffOp;
+use similar::algorithms::{Capture, Compact, Replace};
 
 /// Past this the alignment is still right, but may call more rows moved than it must.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -98,12 +100,20 @@ fn hunt_szymanski(old: &[Identity], new: &[Identity], identities: usize) -> Vec<
 
 fn myers(old: &[Identity], new: &[Identity]) -> Vec<(usize, usize)> {
     let mut kept = Vec::new();
-    for run in similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE)) {
+    for run in runs(old, new, PATIENCE) {
         if matches!(run, DiffOp::Equal { .. }) {
             kept.extend(run.old_range().zip(run.new_range()));
         }
     }
     kept
+}
+
+/// What is equal and what is not, by Myers's method. Choosing that by name would compile `similar`'s five others too.
+pub(super) fn runs<T: Eq + Hash>(old: &[T], new: &[T], patience: Duration) -> Vec<DiffOp> {
+    let (mut found, deadline) = (Compact::new(Replace::new(Capture::new()), old, new), Instant::now() + patience);
+    let Ok(()) =
+        similar::algorithms::myers::diff_deadline(&mut found, old, 0..old.len(), new, 0..new.len(), Some(deadline));
+    found.into_inner().into_inner().into_ops()
 }
 
 #[cfg(test)]

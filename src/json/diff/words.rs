@@ -1,8 +1,8 @@
 //! The words that changed inside a string, with a little of the text around them.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use similar::{Algorithm, DiffTag};
+use similar::DiffTag;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::runs::{common_prefix, common_suffix};
@@ -45,9 +45,8 @@ pub fn word_changes(old: &str, new: &str, context: usize) -> Vec<Piece> {
     let end = |text: &str| text.ceil_char_boundary((text.len() - tail).min(start + COMPARED));
     let (old_words, new_words) = (words(&old[start..end(old)]), words(&new[start..end(new)]));
 
-    let deadline = Some(Instant::now() + PATIENCE);
     let mut hunks = Hunks { context, ..Hunks::default() };
-    for operation in similar::capture_diff_slices_deadline(Algorithm::Myers, &old_words, &new_words, deadline) {
+    for operation in super::order::runs(&old_words, &new_words, PATIENCE) {
         let (old, new) = (old_words[operation.old_range()].concat(), new_words[operation.new_range()].concat());
         if operation.tag() == DiffTag::Equal { hunks.same = old } else { hunks.change(&old, &new) }
     }
