@@ -59,6 +59,7 @@ const SESSIONS: &[Term] = &[
 const CAPTURE: &[Term] = &[
     marks("pointer", "", "The path to a value, such as /selected_todo/text. The selected one is always shown"),
     marks("▸ ▾", "", "A folded and an unfolded object or list"),
+    marks("◌", "◌", "LoopX kept part of this value in the original file, for the agent to read if it needs to"),
     marks("8›", "›", "Stands for eight levels of indent"),
 ];
 

@@ -57,7 +57,7 @@ pub fn columns(activity: &Activity) -> [Column; 13] {
         Column::number("tokens in", rank(5, 2)),
         Column::number("took", rank(7, 5)),
         Column::text("model", rank(9, 6)).cut_to(14),
-        Column::text("why", 0).cut_to(22),
+        Column::text("why", 0).cut_to(28),
     ]
 }
 

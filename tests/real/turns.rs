@@ -71,7 +71,7 @@ fn each_way_out_of_an_unsettled_heartbeat_frees_the_agent() {
         assert_eq!(findings(&machine), [] as [Value; 0]);
     }
     machine.heartbeat(&goal, Until::Bound);
-    machine.shell(&format!("cd notes; {}", quoted(&only_finding(&machine, "turn_unsettled"))));
+    machine.shell(only_finding(&machine, "turn_unsettled")["block_command"].as_str().unwrap());
     machine.heartbeat(&goal, Until::Spent);
     let turns = machine.ctxscope(&["turns"]);
     let outcomes: Vec<_> = turns["turns"].as_array().unwrap().iter().map(|turn| &turn["outcome"]).collect();

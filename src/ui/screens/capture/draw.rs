@@ -154,7 +154,7 @@ impl Capture {
 fn mark(theme: &Theme, row: Row<'_>, pointer: &dyn Fn() -> Pointer) -> Option<Span<'static>> {
     let node = row.child.value;
     if reference::has_deferred(node) {
-        Some(theme.span(Role::Warning, "◌ part deferred "))
+        Some(theme.span(Role::Warning, "◌ part left out "))
     } else if node.kind() == Kind::String && row.depth <= ALL_LEVELS && Link::at(node, &pointer()).is_some() {
         Some(theme.span(Role::Accent, "→ "))
     } else {
