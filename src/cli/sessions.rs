@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::output::{Tone, plain, tell, tell_problems};
@@ -15,7 +16,7 @@ use crate::model::{Model, Name, Response, Session, SessionKey, TimeRange, short_
 use crate::text::{self, counted};
 use crate::view::activity::{Activities, Activity, Order, Scope, session_of};
 use crate::view::json::ResponseJson;
-use crate::view::{dotted, session, timeline};
+use crate::view::{Row, dotted, session, timeline};
 
 /// Without an ID, each session shows only this many of its latest responses.
 const RECENT: usize = 12;
@@ -132,11 +133,29 @@ impl Sessions {
             out.line([])?;
         }
         let limit = if self.all || chosen.is_some() { usize::MAX } else { RECENT };
-        listed.into_iter().try_for_each(|activity| print_timeline(activity, model, limit, out))
+        let timelines: Vec<_> = listed.par_iter().map(|activity| latest_rows(activity, model, limit)).collect();
+        listed.into_iter().zip(timelines).try_for_each(|(activity, rows)| print_timeline(activity, rows, model, out))
     }
 }
 
-fn print_timeline(activity: &Activity, model: &Model, limit: usize, out: &mut Output) -> io::Result<()> {
+/// With how many earlier ones are left out.
+fn latest_rows(activity: &Activity, model: &Model, limit: usize) -> (Vec<Row>, usize) {
+    let mut entries = timeline::entries(activity, model);
+    // An agent's sessions are printed by themselves.
+    entries.retain(|entry| {
+        entry.is_selectable()
+            && (activity.session().is_some() || entry.response().is_some_and(|it| session_of(it, model).is_none()))
+    });
+    let (hidden, now) = (entries.len().saturating_sub(limit), Timestamp::now());
+    (entries[hidden..].iter().filter_map(|entry| entry.row(activity, model, now, text::date_time)).collect(), hidden)
+}
+
+fn print_timeline(
+    activity: &Activity,
+    (rows, hidden): (Vec<Row>, usize),
+    model: &Model,
+    out: &mut Output,
+) -> io::Result<()> {
     let parent = activity.session().and_then(|session| session.parent());
     let parent = parent.map(|it| Tone::Dim.of(format_args!("{} of {}", it.relation, short_id(&it.session_id))));
     let heading = [Tone::Heading.of(session::title(activity, model))].into_iter().chain(parent);
@@ -147,18 +166,9 @@ fn print_timeline(activity: &Activity, model: &Model, limit: usize, out: &mut Ou
     let sums = [session::totals(activity)].into_iter().chain(session::always_whole(activity, model));
     out.line([Tone::Dim.of(format_args!("  {}", sums.format(" · ")))])?;
 
-    let mut entries = timeline::entries(activity, model);
-    // An agent's sessions are printed by themselves.
-    entries.retain(|entry| {
-        entry.is_selectable()
-            && (activity.session().is_some() || entry.response().is_some_and(|it| session_of(it, model).is_none()))
-    });
-    let hidden = entries.len().saturating_sub(limit);
     if hidden > 0 {
         out.line([Tone::Dim.of(format_args!("  {} (--all shows them)", counted(hidden, "earlier row")))])?;
     }
-    let rows =
-        entries[hidden..].iter().filter_map(|entry| entry.row(activity, model, Timestamp::now(), text::date_time));
-    out.columns(&timeline::columns(activity), rows.collect())?;
+    out.columns(&timeline::columns(activity), rows)?;
     out.line([])
 }

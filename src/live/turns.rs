@@ -49,10 +49,12 @@ impl Turns {
     /// The turns that have ended since the last look, oldest first.
     pub fn ended<'a>(&self, model: &'a Model, now: Timestamp) -> Vec<(&'a Agent, &'a Arc<Turn>)> {
         let mut ended = Vec::new();
-        for agent in &model.agents {
-            let id = (&agent.goal_id, &agent.agent_id);
-            let before = self.agents.binary_search_by_key(&id, |it| (&it.goal_id, &it.agent_id)).ok();
-            let before = before.map(|index| &self.agents[index]);
+        for (place, agent) in model.agents.iter().enumerate() {
+            let by_id = || {
+                let id = (&agent.goal_id, &agent.agent_id);
+                Some(&self.agents[self.agents.binary_search_by_key(&id, |it| (&it.goal_id, &it.agent_id)).ok()?])
+            };
+            let before = self.agents.get(place).filter(|before| Arc::ptr_eq(before, agent)).or_else(by_id);
             let unchanged = match before {
                 Some(before) if Arc::ptr_eq(before, agent) => agent.turns.len(),
                 Some(before) => before.turns.iter().zip(&agent.turns).take_while(|(a, b)| Arc::ptr_eq(a, b)).count(),

@@ -30,6 +30,8 @@ pub struct Capture {
     pub site: Site,
     /// The session in whose directory it lies.
     pub holder: Option<SessionKey>,
+    /// The session that its own files or its place tie it to.
+    pub(super) session: Option<SessionKey>,
 }
 
 /// One transcript of a session, as far as it has been read.
@@ -109,12 +111,18 @@ pub(super) struct Changes {
 }
 
 impl Capture {
-    /// The session that its own files or its place tie it to.
-    pub(super) fn session(&self) -> Option<SessionKey> {
-        let own = if let Payload::Envelope { own, .. } = &self.contents.payload { Some(own) } else { None };
-        let mut records = self.contents.navigation.iter().map(|(_, record)| record).chain(own);
+    pub fn new(
+        listing: Option<Listing>,
+        contents: Contents,
+        problems: Vec<Problem>,
+        site: Site,
+        holder: Option<SessionKey>,
+    ) -> Self {
+        let own = if let Payload::Envelope { own, .. } = &contents.payload { Some(own) } else { None };
+        let mut records = contents.navigation.iter().map(|(_, record)| record).chain(own);
         let binding = records.find_map(|record| record.target.as_ref());
-        binding.map(|binding| SessionKey::of(&binding.session_id)).or(self.holder)
+        let session = binding.map(|binding| SessionKey::of(&binding.session_id)).or(holder);
+        Self { listing, contents, problems, site, holder, session }
     }
 }
 
@@ -167,7 +175,7 @@ impl Facts {
             if let Some(digest) = capture.contents.measured.decision {
                 set_member(&mut self.captures_by_decision, (digest, id.clone()), is_present);
             }
-            self.tie(id, capture.session(), is_present);
+            self.tie(id, capture.session, is_present);
         }
     }
 

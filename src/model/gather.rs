@@ -180,7 +180,7 @@ impl Gatherer<'_> {
             ours.goal_id == theirs.goal_id
                 && agree(&ours.agent_id, &theirs.agent_id)
                 && agree(&ours.turn_instance_id, &theirs.turn_instance_id)
-                && capture.session().is_none_or(|session| session == self.key)
+                && capture.session.is_none_or(|session| session == self.key)
                 && sources.is_none_or(|sources| sources.call.is_none())
         };
         self.facts.captures_during(running_time(call)).find(fits).cloned()

@@ -15,7 +15,8 @@ use super::gather::{Gathered, gather, is_matched_by_time, running_time};
 use super::sources::Sources;
 use super::turns::TurnJoin;
 use super::{
-    CaptureId, Facts, Machine, Model, Response, ResponseId, Session, SessionKey, Site, Trace, TurnId, attribution,
+    CaptureId, Facts, Machine, Model, Response, ResponseId, Session, SessionKey, SessionTranscript, Site, Trace,
+    TurnId, attribution,
 };
 
 #[derive(Debug, Default)]
@@ -123,8 +124,12 @@ impl Join {
             changes.sessions.extend(self.dependents.get(id).into_iter().flatten().map(|(key, _)| *key));
         }
         let Some(times) = &changes.times else { return };
+        // A call is no later than its transcript's last record.
+        let goes_on = |it: &&Arc<SessionTranscript>| {
+            it.content.last_active.is_some_and(|last| last.as_second() >= times.start().as_second())
+        };
         for (key, gathered) in self.gathered.iter().filter(|(_, it)| it.session.uses_loopx()) {
-            let ran_meanwhile = gathered.session.all_transcripts().any(|transcript| {
+            let ran_meanwhile = gathered.session.all_transcripts().filter(goes_on).any(|transcript| {
                 let calls = &transcript.calls.guards;
                 let later = &calls[calls.partition_point(|call| running_time(call).end() < times.start())..];
                 later

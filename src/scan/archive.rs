@@ -54,13 +54,9 @@ impl Archive {
     /// Puts what is remembered of a capture in the place of its files, or else takes it out of the facts.
     pub fn stand_in(&mut self, id: &CaptureId, machine: &Machine, facts: &mut Facts) {
         let remembered = self.stored(id);
-        let capture = remembered.as_ref().map(|remembered| Capture {
-            listing: None,
-            contents: remembered.files.contents(),
-            problems: Vec::new(),
-            site: machine.area_holding(id).map_or(Site::Named, |area| area.site),
-            holder: holder_of(id),
-        });
+        let site = machine.area_holding(id).map_or(Site::Named, |area| area.site);
+        let capture =
+            remembered.as_ref().map(|it| Capture::new(None, it.files.contents(), Vec::new(), site, holder_of(id)));
         facts.set_capture(id, capture.map(Arc::new));
         facts.set_remembered(id, remembered);
     }

@@ -3,16 +3,17 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use rayon::prelude::*;
 
 use super::areas::{Survey, holder_of};
 use super::cache::{Cache, CacheKind};
 use super::goals::turn_journals;
-use crate::fs;
+use crate::fs::{self, Stamp};
 use crate::loopx::capture::{Contents, Listing, Problem, ProblemKind, Role};
 use crate::loopx::root::Places;
 use crate::loopx::turns::TurnJournal;
-use crate::model::{Capture, CaptureId, Machine, Site};
+use crate::model::{Capture, CaptureId, Facts, Machine, Site};
 
 pub(super) enum Found {
     Unchanged,
@@ -20,13 +21,39 @@ pub(super) enum Found {
     Capture(Arc<Capture>),
 }
 
-pub(super) fn look(
-    id: &CaptureId,
-    is_directory: bool,
-    known: Option<&Capture>,
-    machine: &Machine,
-    cache: &Cache,
-) -> Found {
+/// The captures to look at, each with what is known of it, so that looking needs no facts.
+pub(super) struct Due(Vec<(CaptureId, bool, Option<Arc<Capture>>)>);
+
+impl Due {
+    /// Each capture comes with whether it is known to be a directory.
+    pub fn of(mut captures: Vec<(CaptureId, bool)>, facts: &Facts) -> Self {
+        captures.dedup();
+        let with_known = |(id, is_directory)| {
+            let known = facts.capture(&id).cloned();
+            (id, is_directory, known)
+        };
+        Self(captures.into_iter().map(with_known).collect())
+    }
+
+    /// Passes over those that are new to us and were last written before `since`.
+    pub fn skip_before(self, since: Timestamp) -> Self {
+        if since == Timestamp::MIN {
+            return self;
+        }
+        // A directory whose time cannot be told is looked at, and its problem reported.
+        let is_old = |id: &CaptureId| id.symlink_metadata().is_ok_and(|it| Stamp::of(&it).modified() < since);
+        Self(self.0.into_par_iter().filter(|(id, _, known)| known.is_some() || !is_old(id)).collect())
+    }
+
+    pub fn look(self, machine: &Machine, cache: &Cache) -> Vec<(Found, CaptureId)> {
+        let look = |(id, is_directory, known): (_, _, Option<Arc<_>>)| {
+            (look(&id, is_directory, known.as_deref(), machine, cache), id)
+        };
+        self.0.into_par_iter().map(look).collect()
+    }
+}
+
+fn look(id: &CaptureId, is_directory: bool, known: Option<&Capture>, machine: &Machine, cache: &Cache) -> Found {
     let Some(listing) = list(id, is_directory) else { return Found::Nothing };
     let area = machine.area_holding(id);
     let site = area.map_or(Site::Named, |area| area.site);
@@ -47,7 +74,7 @@ pub(super) fn look(
             (contents, problems)
         }
     };
-    Found::Capture(Capture { listing: Some(listing), contents, problems, site, holder: holder_of(id) }.into())
+    Found::Capture(Capture::new(Some(listing), contents, problems, site, holder_of(id)).into())
 }
 
 /// Lists a capture without following a link that stands in its place. `None` if it holds nothing.

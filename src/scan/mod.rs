@@ -11,6 +11,7 @@ mod growing;
 mod machine;
 mod packets;
 mod quotes;
+mod refresh;
 mod saved_copies;
 mod stores;
 mod transcripts;
@@ -28,8 +29,8 @@ pub(crate) use archive::history_roots;
 use areas::Survey;
 pub(crate) use baselines::compare;
 pub(crate) use cache::Cache;
-use captures::Found;
 pub use captures::capture_files;
+use captures::{Due, Found};
 use foldhash::{HashMap, HashSet};
 use goals::Goals;
 use itertools::Itertools;
@@ -183,108 +184,6 @@ impl Scanner {
         Some(self.read_everything(survey).model)
     }
 
-    /// Looks again at what `paths` may have changed. Its work depends on them, not on the home's size.
-    pub fn refresh(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Update {
-        let paths: Vec<_> = paths.into_iter().collect();
-        let (machine, watched) = (self.machine.clone(), self.watched());
-        let host_directories: Vec<_> = self.host_directories().collect();
-        let (mut survey, mut of_hosts, mut is_machine_touched) = (Survey::default(), Vec::new(), false);
-        for path in paths.iter().map(AsRef::as_ref) {
-            if watched.iter().any(|watched| watched.starts_with(path) && !watched.ends_with("machine")) {
-                return self.rescan();
-            }
-            if let Some(area) = machine.area_holding(path) {
-                survey.add_change(area, path);
-                // A directory that is gone shows nothing of the captures that were in it.
-                if self.directories.contains_key(path) || (area.site == crate::model::Site::Chosen && !path.exists()) {
-                    let inside = self.facts.captures().filter(|(id, _)| id.starts_with(path));
-                    survey.captures.extend(inside.map(|(id, _)| (id.clone(), false)));
-                }
-            } else if let Some(id) =
-                path.ancestors().take(2).map(|it| CaptureId(it.into())).find(|id| self.facts.capture(id).is_some())
-            {
-                survey.captures.push((id, false));
-            } else if host_directories.iter().any(|directory| path.starts_with(directory)) {
-                of_hosts.push(path);
-            } else if let Some(goal) =
-                machine.goal_directories.iter().find(|goal| path.starts_with(goal) && path != &***goal)
-            {
-                self.goals.refresh(goal, path, &self.cache, self.since, &mut self.facts);
-            } else if machine.places.roots.iter().any(|root| path.starts_with(root.path.join(STORES))) {
-                self.stores.refresh(path, &mut self.facts);
-            } else {
-                is_machine_touched = true;
-            }
-        }
-        self.goals.check_processes(&self.cache, self.since, &mut self.facts);
-        let mut names = self.transcripts.touched_by(&of_hosts, &machine.places);
-        if is_machine_touched {
-            self.read_machine(self.places().find_again());
-            let now = &self.machine;
-            if (&now.areas, &now.places, &now.goal_directories)
-                != (&machine.areas, &machine.places, &machine.goal_directories)
-            {
-                return self.rescan_from(&machine.places);
-            }
-            if now.goals != machine.goals {
-                self.stores.read_all(now, &mut self.facts);
-            }
-            names.extend(self.transcripts.forget_limits());
-        }
-        for problem in survey.problems {
-            if !self.problems.contains(&problem) {
-                self.problems.push(problem);
-            }
-        }
-        self.read_captures(survey.captures);
-        self.read_sessions(survey.sessions);
-        self.read_transcripts(&names);
-        let update = self.settle().into();
-        self.cache.rest();
-        update
-    }
-
-    /// Looks at everything again, as after lost events. Unchanged files cost one `lstat` each.
-    pub fn rescan(&mut self) -> Update {
-        let places = self.places().clone();
-        self.read_machine(places.find_again());
-        self.rescan_from(&places)
-    }
-
-    /// `before` are the places as they were when we last read them.
-    fn rescan_from(&mut self, before: &Places) -> Update {
-        if self.archive.roots != history_roots(self.places()) || before.home != self.places().home {
-            // Another root at the same path has nothing to do with what we knew.
-            *self = Self::new(self.places().clone(), self.history().clone()).since(self.since);
-            self.archive.open(self.since);
-        }
-        let mut survey = Survey::of(&self.machine.areas);
-        let surveyed: HashSet<_> = survey.captures.iter().map(|(id, _)| id).collect();
-        let known = self.facts.captures().map(|(id, _)| id).chain(self.join.unseen_captures(&self.facts));
-        let others: Vec<_> = known.filter(|id| !surveyed.contains(id)).map(|id| (id.clone(), false)).collect();
-        survey.captures.extend(others);
-        survey.sessions.extend(self.directories.keys().cloned());
-        self.transcripts.forget_limits();
-        self.read_everything(survey).into()
-    }
-
-    /// Drops what happened before `since`, so that a watcher's memory does not grow with the months.
-    pub fn forget_before(&mut self, since: Timestamp) -> Update {
-        self.since = since;
-        let is_old = |(_, capture): &(_, &Arc<crate::model::Capture>)| capture.contents.at < Some(since);
-        for id in self.facts.captures().filter(is_old).map(|(id, _)| id.clone()).collect_vec() {
-            self.facts.set_capture(&id, None);
-            self.facts.set_remembered(&id, None);
-        }
-        self.transcripts.forget_before(since);
-        self.transcripts.tell(&mut self.facts);
-        self.goals.forget_before(since, &mut self.facts);
-        let update = self.settle().into();
-        self.archive.forget_others(&self.facts, since);
-        self.cache.save();
-        update
-    }
-
     /// Checks every digest of the responses and journals whose paths pass `wanted`.
     pub fn verify(&self, model: &Model, wanted: impl Fn(&Path) -> bool + Sync) -> Vec<verify::Check> {
         let checks = verify::everything(model, &self.cache, &wanted);
@@ -324,20 +223,19 @@ impl Scanner {
         settled
     }
 
-    fn read_roots(&mut self, mut survey: Survey) {
+    fn read_roots(&mut self, survey: Survey) {
         self.problems = survey.problems;
-        if self.since > Timestamp::MIN {
-            // A directory whose time cannot be told is looked at, and its problem reported.
-            let is_old = |id: &CaptureId| id.symlink_metadata().is_ok_and(|it| Stamp::of(&it).modified() < self.since);
-            let is_wanted = |(id, _): &(CaptureId, bool)| self.facts.capture(id).is_some() || !is_old(id);
-            survey.captures = survey.captures.into_par_iter().filter(is_wanted).collect();
-        }
-        self.read_captures(survey.captures);
+        let (machine, cache, since) = (&*self.machine, &*self.cache, self.since);
+        let due = Due::of(survey.captures, &self.facts);
+        let read_goals = || {
+            self.stores.read_all(machine, &mut self.facts);
+            self.goals.read_all(&machine.goal_directories, cache, since, &mut self.facts);
+        };
+        let ((), found) = rayon::join(read_goals, || due.skip_before(since).look(machine, cache));
+        self.take_in(found);
         let missing = self.archive.missing(&self.facts, &self.machine);
         self.read_captures(missing.into_iter().map(|id| (id, false)).collect());
         self.read_sessions(survey.sessions);
-        self.stores.read_all(&self.machine, &mut self.facts);
-        self.goals.read_all(&self.machine.goal_directories, &self.cache, self.since, &mut self.facts);
     }
 
     fn read_transcripts(&mut self, names: &[Name]) {
@@ -346,13 +244,12 @@ impl Scanner {
         self.transcripts.tell(&mut self.facts);
     }
 
-    fn read_captures(&mut self, mut captures: Vec<(CaptureId, bool)>) {
-        captures.dedup();
-        let look = |(id, is_directory): (CaptureId, bool)| {
-            let known = self.facts.capture(&id).map(Arc::as_ref);
-            (captures::look(&id, is_directory, known, &self.machine, &self.cache), id)
-        };
-        for (found, id) in captures.into_par_iter().map(look).collect::<Vec<_>>() {
+    fn read_captures(&mut self, captures: Vec<(CaptureId, bool)>) {
+        self.take_in(Due::of(captures, &self.facts).look(&self.machine, &self.cache));
+    }
+
+    fn take_in(&mut self, captures: Vec<(Found, CaptureId)>) {
+        for (found, id) in captures {
             match found {
                 Found::Capture(capture) => self.facts.set_capture(&id, Some(capture)),
                 Found::Nothing if self.facts.capture(&id).is_none_or(|known| known.listing.is_some()) => {

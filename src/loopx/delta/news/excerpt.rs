@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use itertools::Itertools;
-
 use super::{Entry, ID_KEYS, News};
 use crate::json::diff::{ChangeKind, Piece, Side, word_changes};
 use crate::json::{Node, Str};
@@ -87,7 +85,7 @@ fn preview(node: Node<'_>) -> String {
         return format!("{quote}{}{}{quote}", start.decode(), if rest.raw().is_empty() { "" } else { "…" });
     }
     let start = String::from_utf8_lossy(&node.raw()[..node.size().min(PREVIEW)]);
-    let line = start.trim_end_matches('\u{fffd}').lines().map(str::trim).join(" ");
+    let line = Vec::from_iter(start.trim_end_matches('\u{fffd}').lines().map(str::trim)).join(" ");
     if node.size() > PREVIEW { line + "…" } else { line }
 }
 
