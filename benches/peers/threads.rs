@@ -1,12 +1,16 @@
 //! The cases on homes of transcripts.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use ctxscope::text::Size;
 use serde_json::Value;
 
 use crate::bench::{Bench, medians, race, take_turns};
+use crate::documents::{FRAME, slowest_key};
 use crate::homes::on;
 use crate::inputs::Input;
 use crate::process::Program;
@@ -98,18 +102,39 @@ pub fn window(bench: &Bench) -> Result<()> {
     let [long, short] = long_and_short(bench)?;
     let files = [transcripts::only_file(&long)?, transcripts::only_file(&short)?];
     let work = |what| format!("{what}, {}", long.name);
-    let first_rows = |file: &PathBuf| {
+    let open = |file: &PathBuf| {
         let mut terminal = Terminal::start(&bench.ours(["--no-history"]).arg(file))?;
         terminal.wait_for("Window")?;
         terminal.send("8")?;
-        terminal.time_to("Items · ")
+        anyhow::Ok((terminal.time_to("Items · ")?, terminal))
     };
-    let times = medians(&take_turns(files.clone(), first_rows)?, |time| *time);
+    let times = medians(&take_turns(files.clone(), |file| Ok(open(file)?.0))?, |time| *time);
     table::compare(&work("Window screen, first rows"), times, &short.name, Target::Within(2.0));
+    let (_, mut terminal) = open(&files[0])?;
+    terminal.settle(Duration::from_millis(400))?;
+    table::record(&work("Window screen, peak memory"), terminal.peak_memory()?);
+    let slowest = slowest_key(&mut terminal, &["k", "[", "{", "}", "]", "g", "G", "s", "s", "F"])?;
+    table::limit(&work("Window screen, slowest key"), slowest, FRAME);
+    table::limit(
+        &work("Window screen, read for one more record"),
+        growth_cost(&mut terminal, &files[0])?,
+        Size(1_000_000),
+    );
+    drop(terminal);
     let whole = |command| bench.ours([command, "--no-history"]).arg(&files[0]);
     table::compare(&work("`window`"), race([whole("window"), whole("usage")])?, "`usage`", table::LEVEL);
     table::record(&work("`window`, peak memory"), whole("window").peak_memory()?);
     Ok(())
+}
+
+/// Adds a record that no host writes, and takes it off again.
+fn growth_cost(screen: &mut Terminal, path: &Path) -> Result<Size> {
+    let mut file = File::options().append(true).open(path)?;
+    let (length, before) = (file.metadata()?.len(), screen.bytes_read()?);
+    writeln!(file, r#"{{"type":"later"}}"#)?;
+    let cost = screen.settle(Duration::from_secs(1)).and_then(|()| Ok(Size(screen.bytes_read()? - before)));
+    file.set_len(length)?;
+    cost
 }
 
 pub fn since(bench: &Bench) -> Result<()> {

@@ -52,13 +52,7 @@ impl Fault {
             cause: self.cause,
             byte: self.byte,
             line: line + memchr::memchr_iter(b'\n', before).count(),
-            column: 1 + count_characters(last_line),
+            column: 1 + last_line.iter().filter(|byte| **byte & 0xc0 != 0x80).count(),
         }
     }
-}
-
-/// Every cut packet is a long line that ends in a fault. Sums that fit a byte are taken many at a time.
-fn count_characters(text: &[u8]) -> usize {
-    let count = |chunk: &[u8]| chunk.iter().map(|&byte| u8::from(byte & 0xc0 != 0x80)).sum::<u8>();
-    text.chunks(128).map(|chunk| usize::from(count(chunk))).sum()
 }

@@ -10,7 +10,7 @@ use regex::Regex;
 use serde::Deserialize;
 
 use crate::json::write_string;
-use crate::text::{Name, as_name};
+use crate::text::{Name, as_name, pattern};
 
 /// The lists whose rows are requirements.
 pub const LISTS: [&str; 2] = ["criteria", "requirements"];
@@ -21,10 +21,6 @@ const PLAIN_START: usize = 32;
 /// A pattern that began with the key's opening quote would have the search stop at every quote.
 static LIST: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r#"(?:{})\\*": ?\["#, LISTS.join("|"))));
 static GOAL: LazyLock<Regex> = LazyLock::new(|| pattern(r#""goal_id\\*": ?\\*"([^"\\]+)"#));
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).unwrap_or_else(|error| unreachable!("{error}"))
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Requirement {

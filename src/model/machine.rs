@@ -144,9 +144,9 @@ impl Machine {
 
     /// Where the operator has said that findings with `code` are intended for this goal and agent.
     pub fn acceptances(&self, code: &str, goal_id: Option<&str>, agent_id: Option<&str>) -> Vec<&Acceptance> {
-        let root = self.root_of(goal_id).map(|root| &root.path);
-        let of_root = self.accepted.iter().filter(|(path, _)| path.as_ref() == root);
-        of_root.map(|(_, it)| it).filter(|it| it.covers(code, goal_id, agent_id)).collect()
+        let covering = self.accepted.iter().filter(|(_, it)| it.covers(code, goal_id, agent_id));
+        let of_root = covering.filter(|(path, _)| path.as_ref() == self.root_of(goal_id).map(|root| &root.path));
+        of_root.map(|(_, it)| it).collect()
     }
 
     /// The innermost area that `path` lies in.

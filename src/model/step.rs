@@ -166,19 +166,20 @@ impl<'a> Step<'a> {
 
 impl<'a> Stretch<'a> {
     pub fn marks(&self) -> &'a [Mark] {
-        self.within(&self.transcript.content.marks, |mark| mark.record)
+        within(&self.transcript.content.marks, &self.records, |mark| mark.record)
     }
 
     pub fn reads(&self) -> &'a [ReaderCall] {
-        self.within(&self.transcript.calls.reads, |read| read.record)
+        within(&self.transcript.calls.reads, &self.records, |read| read.record)
     }
 
     pub fn broken_line(&self) -> Option<Position> {
-        self.within(&self.transcript.content.broken_lines, |line| line.record).first().copied()
+        within(&self.transcript.content.broken_lines, &self.records, |line| line.record).first().copied()
     }
+}
 
-    fn within<T>(&self, all: &'a [T], record: fn(&T) -> u64) -> &'a [T] {
-        let later = &all[all.partition_point(|it| record(it) < self.records.start)..];
-        &later[..later.partition_point(|it| record(it) < self.records.end)]
-    }
+/// Those of `all`, which are in the file's order, that lie in `records`.
+pub(super) fn within<'a, T>(all: &'a [T], records: &Range<u64>, record: fn(&T) -> u64) -> &'a [T] {
+    let later = &all[all.partition_point(|it| record(it) < records.start)..];
+    &later[..later.partition_point(|it| record(it) < records.end)]
 }

@@ -8,7 +8,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::growing::{self, Bookmark, Change};
 use super::saved_copies;
-use super::transcripts::{self, INTEREST, Limits, Listed};
+use super::transcripts::{self, INTEREST, Limits, TranscriptFiles};
 use crate::fs::{self, Links, Problem, Stamp};
 use crate::hosts::{Base, Host, Interest, ItemKind, ItemText, MarkKind, Parser, ToolOutput, Transcript};
 use crate::lines::Line;
@@ -339,7 +339,7 @@ fn find_parent(host: Host, child: &Path, session_id: &Name, places: &Places) -> 
     for (_, home) in places.hosts().filter(|(other, _)| *other == host) {
         directories.extend(host.directories(home));
     }
-    let files = Listed::of(host, &directories, &places.home).files;
+    let files = TranscriptFiles::of(host, &directories, &places.home).files;
     let own = files.into_iter().filter(|(file, path)| file.session_id == *session_id && path != child);
     own.min_by_key(|(file, _)| (file.name.clone(), file.is_packed)).map(|(_, path)| path)
 }

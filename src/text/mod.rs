@@ -15,6 +15,11 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
+/// Compiles a pattern of our own, which is known to be valid.
+pub(crate) fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).unwrap_or_else(|error| unreachable!("{error}"))
+}
+
 /// Whether a terminal would act on `c`, or reorder or break text around it, rather than draw it.
 pub fn is_unsafe(c: char) -> bool {
     c.is_control()

@@ -7,10 +7,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::text::pattern;
+
 /// Codex sizes outputs in "tokens" of four bytes, which are not the provider's tokens.
 pub const TOKEN_BYTES: usize = 4;
 /// Every output with a tool cut holds one of these.
 pub const CUT_NEEDLES: [&str; 3] = ["s truncated", "[... omitted ", "output limit reached"];
+/// Every [`MARKER`] holds one of these, which are far quicker to rule out.
+const MARKER_PARTS: [&str; 2] = ["truncated…", "[... omitted "];
 /// Where Codex's count of the original stops.
 const COUNT_CEILING: usize = 1 << 20;
 /// How far rounding, to tokens and to characters, can move a gap from the middle.
@@ -24,10 +28,6 @@ static HEADER: LazyLock<Regex> = LazyLock::new(|| {
 static MARKER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"…([0-9]+) (tokens|chars) truncated…|\[\.\.\. omitted ([0-9]+) of ([0-9]+) lines \.\.\.\]\n")
 });
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).unwrap_or_else(|error| unreachable!("{error}"))
-}
 
 /// A cut that the text itself shows.
 #[derive(Debug, PartialEq, Eq)]
@@ -62,7 +62,7 @@ enum Removed {
 impl ToolCut {
     /// Finds a tool cut, and takes its header out of `text`.
     pub fn take(text: &mut String, clues: Clues) -> Option<Self> {
-        if !CUT_NEEDLES.iter().any(|needle| memchr::memmem::find(text.as_bytes(), needle.as_bytes()).is_some()) {
+        if !MARKER_PARTS.iter().any(|part| memchr::memmem::find(text.as_bytes(), part.as_bytes()).is_some()) {
             return None;
         }
         let searched = if clues.is_printed { text.len() } else { text.floor_char_boundary(256) };

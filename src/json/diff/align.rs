@@ -6,15 +6,13 @@ use std::ops::Range;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
+use super::ITEMS_PER_THREAD;
 use super::fingerprint::{Fingerprints, fingerprint_each, hash};
 use super::order::{self, Identity, Positions};
 use crate::json::{Child, Kind, Node};
 
 /// How many neighbours an edited row without an id is compared with.
 const CANDIDATES: usize = 16;
-
-/// Fewer items than this are not worth waking a thread for.
-const ITEMS_PER_THREAD: usize = 4096;
 
 /// Positions in the two lists. One is missing for an item that came or went.
 #[derive(Clone, Copy)]

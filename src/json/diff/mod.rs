@@ -11,17 +11,18 @@ use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::canonical::{Dialect, spell_number};
 use super::{Child, DEPTH_LIMIT, Kind, Node, SharedPointer, Str, TooDeep, recurse};
-use align::{align, row_id};
+use align::{Pairing, align, row_id};
 use fingerprint::Fingerprints;
 use runs::Runs;
 pub(crate) use words::{Piece, Side, word_changes};
 
-/// Moved rows lie all over memory. Fetching this many at once lets the waits for them overlap.
-const BATCH: usize = 128;
+/// Fewer items than this are not worth waking a thread for.
+const ITEMS_PER_THREAD: usize = 4096;
 
 /// An object's members by decoded key. Of duplicates the last value wins, in the first one's place.
 pub type Members<'a, T = Node<'a>> = IndexMap<Cow<'a, [u8]>, (Str<'a>, T), RandomState>;
@@ -174,11 +175,15 @@ impl<'a> Differ<'a, '_> {
 
     fn arrays(&mut self, old: Node<'a>, new: Node<'a>, containers: &Containers<'a>) {
         let (old, new) = self.runs.differing_items(old, new);
-        for batch in align(&old, &new, self.id_keys, &mut self.prints).chunks(BATCH) {
-            let items = batch.iter().map(|it| (it.old.map(|at| old[at]), it.new.map(|at| new[at]), it.is_moved));
-            let items: Vec<_> = items.collect();
-            let orders: Vec<_> = items.iter().map(|&(old, new, is_moved)| Order::of(old, new, is_moved)).collect();
-            for ((old, new, _), order) in items.into_iter().zip(orders) {
+        // Moved rows lie all over memory, and fetching many at once lets the waits for them overlap.
+        let fetch = |pairing: &Pairing| {
+            let (old, new) = (pairing.old.map(|at| old[at]), pairing.new.map(|at| new[at]));
+            (old, new, Order::of(old, new, pairing.is_moved))
+        };
+        let mut fetched = Vec::new();
+        for batch in align(&old, &new, self.id_keys, &mut self.prints).chunks(4 * ITEMS_PER_THREAD) {
+            batch.par_iter().with_min_len(ITEMS_PER_THREAD).map(fetch).collect_into_vec(&mut fetched);
+            for &(old, new, order) in &fetched {
                 self.children(old, new, order, containers);
             }
         }

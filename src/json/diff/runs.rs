@@ -1,11 +1,14 @@
 //! Skipping the text that two values share, without looking at its structure.
 
+use std::iter::Peekable;
 use std::ops::Range;
 
 use crate::json::{Child, Node};
 
 /// Long enough for `memcmp` to run at full speed, short enough to search again byte by byte.
 const BLOCK: usize = 512;
+/// From this many differing bytes on, each array is read by a thread of its own.
+const LONG: usize = 1 << 20;
 
 /// Text that both documents have: at `old` in one, and `shift` further on in the other.
 #[derive(Default)]
@@ -37,7 +40,13 @@ impl Runs {
         let from_prefix =
             |array: Node<'a>| array.children_after(array.range().start + prefix.saturating_sub(1)).peekable();
         let (mut old_items, mut new_items) = (from_prefix(old), from_prefix(new));
-        let mut differing = (Vec::new(), Vec::new());
+        let before_suffix = |array: Node<'a>, items: &mut Peekable<_>| {
+            let is_before = |item: &Child<'a>| array.range().end - item.offset > suffix;
+            Vec::from_iter(std::iter::from_fn(|| items.next_if(is_before)))
+        };
+        let (mut of_old, mut of_new) = (|| before_suffix(old, &mut old_items), || before_suffix(new, &mut new_items));
+        let is_long = old.size().min(new.size()) > prefix + suffix + LONG;
+        let mut differing = if is_long { rayon::join(of_old, of_new) } else { (of_old(), of_new()) };
         loop {
             let old_left = old_items.peek().map_or(0, |item| old.range().end - item.offset);
             let new_left = new_items.peek().map_or(0, |item| new.range().end - item.offset);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::loopx::capture::Packet;
 use crate::shell::{self, Command};
-use crate::text::{Name, as_name};
+use crate::text::{Name, as_name, pattern};
 
 const DELIVERY_VARIABLE: &str = "LOOPX_CONTEXT_DELIVERY";
 
@@ -16,8 +16,7 @@ const DELIVERY_VARIABLE: &str = "LOOPX_CONTEXT_DELIVERY";
 pub fn without_preamble(script: &str) -> Cow<'_, str> {
     static PREAMBLE: LazyLock<Regex> = LazyLock::new(|| {
         let variables = r#"(?:(?:export )?\w+=(?:"[^"]*"|\$\([^)]*\)|\S*)\s+)*"#;
-        let pattern = format!(r"{variables}(?:\S*/)?\bloopx(?: --(?:registry|runtime-root|format) \S+)+");
-        Regex::new(&pattern).unwrap_or_else(|error| unreachable!("{error}"))
+        pattern(&format!(r"{variables}(?:\S*/)?\bloopx(?: --(?:registry|runtime-root|format) \S+)+"))
     });
     PREAMBLE.replace_all(script, "loopx …")
 }

@@ -127,7 +127,7 @@ impl TurnJournal {
 
     /// Where the journal says how, or why, its Turn ended.
     pub fn ending(&self) -> Pointer {
-        pointer(if self.reason.is_some() { self.ending_keys() } else { &["status"] })
+        Pointer::from_iter(if self.reason.is_some() { self.ending_keys() } else { &["status"] })
     }
 
     /// Who holds the lock of the journal at `path`. A lock file stays after its release, and after a kill.
@@ -151,12 +151,8 @@ impl TurnJournal {
 
     /// Where a journal holds the envelope that the host was given.
     pub fn envelope() -> Pointer {
-        pointer(&ENVELOPE)
+        Pointer::from_iter(ENVELOPE)
     }
-}
-
-fn pointer(keys: &[&str]) -> Pointer {
-    keys.iter().fold(Pointer::default(), |pointer, key| pointer.join(key))
 }
 
 fn decision_hash(envelope: Node<'_>) -> Option<ValueDigest> {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::hosts::{self, Host, Tokens};
+use crate::model::step::within;
 use crate::model::{SessionKey, SessionTranscript};
 use crate::text::Name;
 
@@ -52,8 +53,9 @@ impl<'a> Span<'a> {
     /// `printed_bytes` is what reached the model other than through the reader.
     pub fn work(spans: &[Self], printed_bytes: Option<u64>) -> Option<Work> {
         let last = spans.last()?;
-        let requests = || spans.iter().flat_map(|it| it.part_of(&it.transcript.content.requests, |it| it.record));
-        let reads = || spans.iter().flat_map(|it| it.part_of(&it.transcript.calls.reads, |it| it.record));
+        let requests =
+            || spans.iter().flat_map(|it| within(&it.transcript.content.requests, &it.records, |it| it.record));
+        let reads = || spans.iter().flat_map(|it| within(&it.transcript.calls.reads, &it.records, |it| it.record));
         let read_bytes = reads().map(|read| read.received_bytes).fold(0, u64::saturating_add);
         let mut duration = Some(SignedDuration::ZERO);
         for span in spans {
@@ -68,11 +70,5 @@ impl<'a> Span<'a> {
             received_bytes: printed_bytes.map(|bytes| bytes.saturating_add(read_bytes)),
             reader_calls: reads().count() as u64,
         })
-    }
-
-    /// Those of `all`, which are in the file's order, that lie in it.
-    fn part_of<T>(&self, all: &'a [T], record: fn(&T) -> u64) -> &'a [T] {
-        let later = &all[all.partition_point(|it| record(it) < self.records.start)..];
-        &later[..later.partition_point(|it| record(it) < self.records.end)]
     }
 }

@@ -10,13 +10,13 @@ use crate::hosts::{Host, TranscriptFile};
 use crate::loopx::capture::{Problem, ProblemKind};
 
 #[derive(Debug, Default)]
-pub struct Listed {
+pub struct TranscriptFiles {
     pub files: Vec<(TranscriptFile, PathBuf)>,
     /// Directories that could not be listed.
     pub problems: Vec<Problem>,
 }
 
-impl Listed {
+impl TranscriptFiles {
     /// Each directory comes with how many levels of folders it has.
     pub fn of(host: Host, directories: &[(PathBuf, usize)], home: &Home) -> Self {
         let list = |(directory, levels): &(PathBuf, usize)| Self::of_directory(host, directory, *levels, home);

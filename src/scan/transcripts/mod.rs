@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-pub(super) use files::Listed;
+pub(super) use files::TranscriptFiles;
 use jiff::Timestamp;
 use known::Known;
 pub(crate) use named::{read_named, read_side_transcripts};
@@ -43,9 +43,9 @@ pub(super) struct Transcripts {
 impl Transcripts {
     /// Lists the hosts' directories, and drops the transcripts that are gone. Returns all the others.
     pub fn find(&mut self, places: &Places) -> Vec<Name> {
-        let mut listed = Listed::default();
+        let mut listed = TranscriptFiles::default();
         for (host, home) in places.hosts() {
-            listed = listed.join(Listed::of(host, &host.directories(home), &places.home));
+            listed = listed.join(TranscriptFiles::of(host, &host.directories(home), &places.home));
         }
         let mut found = listed.files;
         self.problems = listed.problems;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::files::Listed;
+use super::files::TranscriptFiles;
 use super::reading::{Limits, Reading, not_a_transcript};
 use crate::fs;
 use crate::hosts::{Host, Thread, TranscriptFile};
@@ -40,7 +40,7 @@ pub fn read_side_transcripts(main: &SessionTranscript, places: &Places) -> Vec<A
     let has_any = host.has_side_transcripts() && !fs::is_pipe(&main.path);
     let Some(directory) = main.path.parent().filter(|_| has_any) else { return Vec::new() };
     let directories = [(directory.to_owned(), 0), (directory.join(&*main.session_id), SIDE_LEVELS)];
-    let (mut found, limits) = (Listed::of(host, &directories, &places.home).files, Limits::default());
+    let (mut found, limits) = (TranscriptFiles::of(host, &directories, &places.home).files, Limits::default());
     found.retain(|(file, path)| file.thread != Thread::Main && **path != *main.path);
     let read = |(file, path): (TranscriptFile, PathBuf)| {
         let mut reading = Reading::new(host);

@@ -51,7 +51,7 @@ pub(super) fn declarations(settings: &Settings) -> Vec<Declaration> {
                 found.push(Declaration {
                     event,
                     slot: format!("{}:{group_index}:{index}", event.key()),
-                    pointer: steps.iter().fold(Pointer::default(), |pointer, step| pointer.join(step)),
+                    pointer: Pointer::from_iter(steps),
                     hash: hash(event, group, handler),
                     coverage: Coverage::of(event, group.matcher.as_deref()),
                     command,

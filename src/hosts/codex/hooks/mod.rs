@@ -9,7 +9,6 @@ mod matcher;
 mod trust;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -23,7 +22,7 @@ pub use declaration::Aim;
 use loader::{File, Loader};
 
 /// The events on which LoopX wants its hook.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display, strum::IntoStaticStr)]
 pub enum HookEvent {
     SessionStart,
     PreCompact,
@@ -33,8 +32,9 @@ pub enum HookEvent {
 }
 
 /// From best to worst. Only a trusted hook runs, and Codex is silent about the others.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     Trusted,
     /// It is trusted, but its matcher misses an occasion that LoopX needs.
@@ -44,9 +44,11 @@ pub enum Verdict {
     Untrusted,
     Disabled,
     /// Its file does not reach the thread's worktree.
+    #[strum(to_string = "not loaded")]
     Unloaded,
     /// Its own file, or a `config.toml` that applies, cannot be used.
     Broken,
+    #[strum(to_string = "not found")]
     NotFound,
 }
 
@@ -117,27 +119,6 @@ impl HookEvent {
             Self::PostToolUse => "post_tool_use",
             Self::Interrupt => "interrupt",
         }
-    }
-}
-
-impl fmt::Display for HookEvent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Trusted => "trusted",
-            Self::Unmatched => "unmatched",
-            Self::Unloaded => "not loaded",
-            Self::Broken => "broken",
-            Self::Modified => "modified",
-            Self::Untrusted => "untrusted",
-            Self::Disabled => "disabled",
-            Self::NotFound => "not found",
-        })
     }
 }
 

@@ -113,6 +113,10 @@ impl Entry {
         Some(Self { kind: change.kind, place, was, row, is_row: change.is_row, excerpt: is_large.then(Box::default) })
     }
 
+    fn container(&self) -> &SharedPointer {
+        self.place.pointer.parent().unwrap_or(&self.place.pointer)
+    }
+
     pub fn old(&self) -> Option<&Place> {
         if self.kind == ChangeKind::Removed { Some(&self.place) } else { self.was.as_ref() }
     }
@@ -236,16 +240,15 @@ fn take_repeats<'a>(changes: &mut Vec<Change<'a>>) -> Vec<Vec<Change<'a>>> {
     repeats.into_values().collect()
 }
 
-fn by_container(changes: Vec<Change<'_>>) -> impl Iterator<Item = Vec<Entry>> + use<> {
-    let mut groups = IndexMap::<SharedPointer, Vec<Entry>, RandomState>::default();
-    for entry in changes.into_iter().filter_map(Entry::of) {
-        let container = entry.place.pointer.parent().unwrap_or(&entry.place.pointer);
-        match groups.get_index_of(container) {
-            Some(at) => groups[at].push(entry),
-            None => drop(groups.insert(container.clone(), vec![entry])),
-        }
+fn by_container(changes: Vec<Change<'_>>) -> Vec<Vec<Entry>> {
+    let mut entries: Vec<_> = changes.into_iter().filter_map(Entry::of).collect();
+    let first = entries.first().map(|entry| entry.container().clone());
+    // The first group stays where it is, since moving a million entries costs more than finding them did.
+    let mut others = IndexMap::<SharedPointer, Vec<Entry>, RandomState>::default();
+    for entry in entries.extract_if(.., |entry| Some(entry.container()) != first.as_ref()) {
+        others.entry(entry.container().clone()).or_default().push(entry);
     }
-    groups.into_values()
+    [entries].into_iter().chain(others.into_values()).filter(|group| !group.is_empty()).collect()
 }
 
 /// An id as people write it: a string without its quotes.
