@@ -65,7 +65,7 @@ pub fn first_screen(bench: &Bench) -> Result<()> {
         let mut terminal = Terminal::start(program)?;
         terminal.wait_for("Sources")?;
         terminal.send("7")?;
-        terminal.time_to("Indexed")
+        terminal.time_to("Stored text")
     })?;
     let times = medians(&samples, |time| *time);
     table::compare(

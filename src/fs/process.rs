@@ -89,7 +89,7 @@ pub fn stop() -> io::Result<()> {
 /// Stops our whole job until it is continued. A shell takes the terminal back only once a wrapper script,
 /// or the rest of a pipeline, has stopped too.
 pub fn stop_job() -> io::Result<()> {
-    if has_job_control() { Ok(process::kill_current_process_group(Signal::STOP)?) } else { stop() }
+    Ok(process::kill_current_process_group(Signal::STOP)?)
 }
 
 /// False if no shell could continue us after a stop, as under `ssh -t HOST ctxscope`.

@@ -265,7 +265,7 @@ impl Facts {
     pub fn remove_rows_of(&mut self, log: &Path) {
         let turns = self.receipts.iter().filter(|(_, receipt)| *receipt.location.path == *log);
         self.remove_rows(turns.map(|(turn, _)| turn.clone()).collect());
-        self.turns.remove_blockers(log);
+        self.turns.remove_waivers(log);
     }
 
     /// Drops the turns whose rows all came before `since`. One that still holds up its agent is kept.
@@ -273,11 +273,11 @@ impl Facts {
         let is_done = |turn: &&TurnId| {
             let Some(rows) = self.turns.rows(turn) else { return true };
             let todo = rows.todo_id.as_ref().and_then(|todo| self.turns.todo(&turn.goal_id, todo));
-            let is_closed = self.turns.has_blocker(turn) || todo.is_some_and(|todo| todo.closed.is_some());
+            let is_closed = self.turns.waiver(turn).is_some() || todo.is_some_and(|todo| todo.closed.is_some());
             rows.last_at < since && (is_closed || !rows.lacks_spend())
         };
         self.remove_rows(self.turns_during(Timestamp::MIN..=since).filter(is_done).cloned().collect());
-        self.turns.forget_blockers_without_rows();
+        self.turns.forget_waivers_without_rows();
     }
 
     fn remove_rows(&mut self, turns: Vec<TurnId>) {

@@ -44,6 +44,8 @@ pub struct ReadWindow {
     pub current: Vec<Current>,
     /// How far the reading has come in the file's text.
     pub offset: u64,
+    /// How often the file has been read from its start. Each time, other items may bear the same numbers.
+    pub readings: u32,
     /// A wording came from outside that the items read so far were not searched for.
     is_stale: bool,
     /// Each file with the number of its first item: a fork's ancestors, then its own.
@@ -107,6 +109,7 @@ impl WindowFile {
         }
         fresh.files.push((fresh.window.noted(), self.path.clone()));
         let mut read = self.lock();
+        fresh.readings = read.readings + 1;
         let current = std::mem::replace(&mut *read, fresh).current;
         read.set_current(current);
         Ok(())
@@ -151,7 +154,7 @@ impl ReadWindow {
         let mut interest = INTEREST.clone();
         interest.has_all_items = true;
         let (parser, calls) = (Parser::new(host), Calls::default());
-        Self { window, current, offset: 0, is_stale: false, files: Vec::new(), parser, interest, calls }
+        Self { window, current, offset: 0, readings: 0, is_stale: false, files: Vec::new(), parser, interest, calls }
     }
 
     /// A new wording has the next [`WindowFile::catch_up`] read the file again.

@@ -65,7 +65,8 @@ impl App {
             Command::Palette => self.open_palette(),
             Command::Theme => self.open_theme_picker(),
             Command::Repaint => self.shell.requests.push(Request::Repaint),
-            Command::Suspend => self.shell.requests.push(Request::Suspend),
+            Command::Suspend if crate::fs::process::has_job_control() => self.shell.requests.push(Request::Suspend),
+            Command::Suspend => self.shell.say(Role::Dim, "No shell is waiting here to resume ctxscope."),
             // As in a pager, q leaves the text being read, not the program.
             Command::Quit if self.tab == Tab::Reader => self.leave(),
             Command::Quit => self.shell.requests.push(Request::Quit),

@@ -134,6 +134,9 @@ fn a_journal_supplies_the_current_view() {
     let read = |goal| sandbox.run(["read", "--codex-context-root", "root", "--goal-id", goal, "--agent-id", "a"]);
     assert_eq!(read("g").json()["sha256"], saved.sha256.hex());
     assert_eq!(read("other").code, 1);
+    sandbox.write("root/another/session.json", "{");
+    let unsure = read("g");
+    assert!(unsure.code == 1 && (unsure.stdout + &unsure.stderr).contains("another/session.json"));
     let command =
         format!("loopx quota context-read --codex-context-dir {}", sandbox.path(journal).with_file_name("").display());
     assert_eq!(open(&command).path, saved.path);

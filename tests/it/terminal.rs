@@ -53,15 +53,10 @@ fn quitting_and_signals_restore_the_terminal() {
 }
 
 #[test]
-fn ctrl_z_restores_the_terminal_and_continuing_takes_it_again() {
+fn ctrl_z_does_not_stop_us_where_no_shell_could_resume_us() {
     let mut terminal = open(&Sandbox::new());
-    terminal.send("\x1a").wait_until("the main screen", Terminal::is_restored);
-    // The stop follows the restore by a moment, and a continue that comes before it is lost.
-    while terminal.is_restored() {
-        signal(&terminal, "CONT");
-        terminal.read(std::time::Duration::from_millis(50));
-    }
-    assert_eq!(terminal.wait_for("last: true").send("q").finish(), 0);
+    assert!(!terminal.send("\x1a").wait_for("No shell is waiting").is_restored());
+    assert_eq!(terminal.send("q").finish(), 0);
 }
 
 #[test]
@@ -177,7 +172,7 @@ fn ctrl_z_in_the_pager_gives_the_shell_back() {
 fn ctrl_z_stops_a_wrapper_script_too() {
     let sandbox = Sandbox::new();
     let mut terminal = job(&sandbox, "sh -c '\"$US\" a.json; true'");
-    terminal.send("\x1a").wait_for("Stopped");
+    assert!(terminal.send("\x1a").wait_for("Stopped").is_restored());
     assert_eq!(terminal.send("fg; exit\r").wait_for("? help").send("q").finish(), 0);
 }
 

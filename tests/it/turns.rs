@@ -97,6 +97,24 @@ fn a_blocker_in_the_index_of_runs_closes_a_turn_without_a_spend() {
 }
 
 #[test]
+fn a_poll_closes_only_the_turn_that_took_its_monitor() {
+    let sandbox = Sandbox::new();
+    let home = DemoHome::new(&sandbox.path("home")).unwrap();
+    home.start(Goal::InvoiceMailer, "a").unwrap().heartbeat(Heartbeat::WrittenBack).unwrap();
+    let turns = sandbox.run(["turns", "--home", "home", "--json"]).json();
+    let mut index = String::new();
+    for (todo_id, outcome) in [(&json!("todo_other"), "unsettled"), (&turns["turns"][0]["todo_id"], "stopped")] {
+        let run = json!({
+            "generated_at": "2027-01-02T10:00:00+00:00", "goal_id": "invoice-mailer", "agent_id": "a",
+            "turn_instance_id": "hb-0001", "todo_id": todo_id, "quota_monitor_poll_commit": {},
+        });
+        index += &format!("{run}\n");
+        sandbox.write("home/.loopx/goals/invoice-mailer/runs/index.jsonl", &index);
+        assert_eq!(outcomes(&sandbox, "a"), outcome);
+    }
+}
+
+#[test]
 fn unsettled_turns_that_hold_up_nothing_are_a_note_until_one_does() {
     let sandbox = Sandbox::new();
     let mut agent = DemoHome::new(&sandbox.path("home")).unwrap().start(Goal::InvoiceMailer, "a").unwrap();

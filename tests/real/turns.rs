@@ -80,6 +80,31 @@ fn each_way_out_of_an_unsettled_heartbeat_frees_the_agent() {
 
 #[test]
 #[ignore = "needs real Codex and LoopX: run .ci/test-real"]
+fn a_monitors_poll_closes_its_turn() {
+    let machine = Machine::new("gpt-5.5", "");
+    let goal = machine.goal("notes", 0);
+    let loopx = |line: String| machine.loopx(&goal, &line.split(' ').collect::<Vec<_>>());
+    let monitor = "--task-class continuous_monitor --target-key build --cadence 30m --watch-only";
+    let added = loopx(format!(
+        "todo add --goal-id notes --text Watch --role agent {monitor} --next-due-at 2020-01-01T00:00:00Z"
+    ));
+    let (agent, todo) = (&goal.agent, added["todo_id"].as_str().unwrap());
+    let who = format!("--goal-id notes --agent-id {agent}");
+    let ask = |turn| loopx(format!("quota should-run {who} --codex-app --turn-instance-id {turn}"))["decision"].take();
+    assert_eq!([ask("first"), ask("second")], ["run", "unsettled_host_turn_recovery"]);
+    only_finding(&machine, "turn_unsettled");
+
+    loopx(format!("todo claim {who} --todo-id {todo} --claimed-by {agent}"));
+    loopx(format!("task-lease acquire --goal-id notes --todo-id {todo} --owner {agent} --idempotency-key one"));
+    let observed = "--target-key build --result-hash same --use-current-task-lease --execute";
+    loopx(format!("quota monitor-poll {who} --todo-id {todo} --turn-instance-id first {observed}"));
+    assert_eq!(ask("third"), "skip");
+    assert_eq!(machine.ctxscope(&["turns"])["turns"][0]["outcome"], "stopped");
+    assert_eq!(findings(&machine), [] as [Value; 0]);
+}
+
+#[test]
+#[ignore = "needs real Codex and LoopX: run .ci/test-real"]
 fn retrying_the_latest_of_three_failures_clears_them() {
     let machine = Machine::new("gpt-5.5", "");
     let goal = machine.goal("notes", 2);

@@ -6,7 +6,7 @@ mod gap;
 mod printed;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use command::Commands;
 pub use command::{Invocation, Switch, declares_supported_host, without_preamble};
@@ -15,13 +15,14 @@ pub use gap::LostFields;
 use jiff::Timestamp;
 pub use printed::{Printed, guard_replies};
 use printed::{Reply, replies};
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::capture::Packet;
 use crate::digest::FileDigest;
 use crate::home::Home;
 use crate::hosts::{Cut, CutForm, Execution, Part, ToolOutput, Transcript};
-use crate::text::Name;
+use crate::text::{Name, pattern};
 
 /// Every call or output that this module understands holds one of these, even inside a JSON string.
 pub const NEEDLES: [&str; 7] = [
@@ -261,7 +262,8 @@ impl Calls {
 }
 
 fn has_needle(text: &str) -> bool {
-    NEEDLES.iter().any(|needle| memchr::memmem::find(text.as_bytes(), needle.as_bytes()).is_some())
+    static ANY: LazyLock<Regex> = LazyLock::new(|| pattern(&NEEDLES.join("|")));
+    ANY.is_match(text)
 }
 
 fn is_through_mcp(output: &ToolOutput) -> bool {

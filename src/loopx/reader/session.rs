@@ -6,10 +6,10 @@ use serde::Deserialize;
 
 use super::{Flags, real_place};
 use crate::digest::FileDigest;
-
+use crate::fs;
 use crate::home::Home;
-use crate::json::Node;
-use crate::loopx::capture::{PRIVATE_FILE_LIMIT, read_object};
+use crate::json::{Document, Node};
+use crate::loopx::capture::{PRIVATE_FILE_LIMIT, ProblemKind, read_object};
 use crate::loopx::journal::{JOURNAL, directory_digest};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,19 +61,28 @@ impl Session {
         .map_err(fail)
     }
 
+    /// A journal that cannot be read may be the one that is meant, or a second that fits.
     fn only_view_under(&self, root: &Path) -> Result<(PathBuf, FileDigest), String> {
-        let entries = std::fs::read_dir(root).map_err(|error| error.to_string())?.flatten();
-        let mut views = entries.filter_map(|entry| self.view_in(&entry.path(), None).ok());
-        match (views.next(), views.next()) {
-            (Some(view), None) => Ok(view),
-            (None, _) => Err("no session there has one for this goal and agent".to_owned()),
+        let mut views = Vec::new();
+        for entry in fs::list::entries(root).map_err(|problem| problem.to_string())? {
+            match read_journal(&entry.path()) {
+                Ok(journal) => views.extend(self.view_of(&journal, None).ok()),
+                Err(ProblemKind::Unreadable(fs::Problem::Missing)) => {}
+                Err(damage) => return Err(format!("{}/{JOURNAL}: {damage}", entry.file_name().display())),
+            }
+        }
+        match views.len() {
+            0 => Err("no session there has one for this goal and agent".to_owned()),
+            1 => Ok(views.remove(0)),
             _ => Err("several sessions there fit, and CODEX_THREAD_ID does not say which".to_owned()),
         }
     }
 
     fn view_in(&self, directory: &Path, thread: Option<&str>) -> Result<(PathBuf, FileDigest), String> {
-        let journal = read_object(&directory.join(JOURNAL), PRIVATE_FILE_LIMIT)
-            .map_err(|damage| format!("{JOURNAL}: {damage}"))?;
+        self.view_of(&read_journal(directory).map_err(|damage| format!("{JOURNAL}: {damage}"))?, thread)
+    }
+
+    fn view_of(&self, journal: &Document, thread: Option<&str>) -> Result<(PathBuf, FileDigest), String> {
         let view = journal.root().get("recovery").ok_or("the session has had no response yet")?;
         let view: Recovery = view.deserialize().map_err(|error| format!("{JOURNAL}: recovery: {error}"))?;
         let session_id = journal.root().get("session_id").and_then(Node::string).map(String::from);
@@ -87,4 +96,8 @@ impl Session {
             None => Ok((view.path, view.sha256)),
         }
     }
+}
+
+fn read_journal(directory: &Path) -> Result<Document, ProblemKind> {
+    read_object(&directory.join(JOURNAL), PRIVATE_FILE_LIMIT)
 }

@@ -12,13 +12,14 @@ use crate::text::{Name, as_name};
 
 /// In a goal's directory. Despite its name it is no Codex rollout.
 pub const EVENT_LOG: &str = "rollout-event-log.jsonl";
-/// In a goal's directory. It alone shows that a writeback was a blocker.
+/// In a goal's directory. It alone shows which turn a blocker or a monitor's poll closed.
 pub const RUN_INDEX: &str = "runs/index.jsonl";
 
 const GUARD: &str = "quota_should_run";
 const WRITEBACK: &str = "refresh_state";
 const SPEND: &str = "quota_spend";
 const BLOCKER: &str = "blocked_retry";
+const POLL: &str = "quota_monitor_poll_commit";
 
 /// One row that says something of a turn.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,15 +34,19 @@ pub struct Row {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RowKind {
-    Guard {
-        answer: Answer,
-        todo_id: Option<Name>,
-        must_settle: bool,
-    },
+    Guard { answer: Answer, todo_id: Option<Name>, must_settle: bool },
     Writeback,
     Spend,
-    /// A writeback that named a blocker, after which LoopX asks for no spend.
+    Waiver(Waiver),
+}
+
+/// Something after which LoopX asks for no spend.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Waiver {
+    /// A writeback that named a blocker.
     Blocker,
+    /// It counts only for a turn that took this Todo: a turn may poll a monitor beside its own work.
+    Poll { todo_id: Name },
 }
 
 /// What the guard told the agent.
@@ -100,7 +105,9 @@ struct IndexedRun {
     goal_id: Option<String>,
     agent_id: Option<String>,
     turn_instance_id: Option<String>,
+    todo_id: Option<String>,
     blocked_retry: Option<IgnoredAny>,
+    quota_monitor_poll_commit: Option<IgnoredAny>,
 }
 
 impl EventLog {
@@ -111,7 +118,7 @@ impl EventLog {
 
     /// Takes in a line of the [`RUN_INDEX`].
     pub fn add_run(&mut self, line: &Line<'_>) {
-        self.add(line, &[BLOCKER], IndexedRun::into_row);
+        self.add(line, &[BLOCKER, POLL], IndexedRun::into_row);
     }
 
     /// Drops the turns that ended before `since` and owe no spend. Returns whether there were any.
@@ -125,7 +132,7 @@ impl EventLog {
         let is_kept = |(_, rows): &(_, TurnRows)| rows.last_at >= since || rows.lacks_spend();
         let kept: HashSet<_> = turns.into_iter().filter(is_kept).map(|((id, _), _)| id.clone()).collect();
         let before = self.rows.len();
-        self.rows.retain(|row| row.kind == RowKind::Blocker || kept.contains(&row.ids.turn_instance_id));
+        self.rows.retain(|row| matches!(row.kind, RowKind::Waiver(_)) || kept.contains(&row.ids.turn_instance_id));
         self.rows.len() < before
     }
 
@@ -176,14 +183,18 @@ impl Event {
 
 impl IndexedRun {
     fn into_row(self, record: u64) -> Option<Row> {
-        self.blocked_retry?;
+        let waiver = match (self.blocked_retry, self.quota_monitor_poll_commit) {
+            (Some(_), _) => Waiver::Blocker,
+            (None, Some(_)) => Waiver::Poll { todo_id: name(self.todo_id)? },
+            (None, None) => return None,
+        };
         let ids = Packet {
             goal_id: name(self.goal_id),
             agent_id: name(self.agent_id),
             turn_instance_id: name(self.turn_instance_id),
             ..Packet::default()
         };
-        Some(Row { record, at: self.generated_at, ids, kind: RowKind::Blocker })
+        Some(Row { record, at: self.generated_at, ids, kind: RowKind::Waiver(waiver) })
     }
 }
 
@@ -209,7 +220,8 @@ impl TurnRows {
                 self.todo_id = todo_id.clone().or(self.todo_id.take());
                 self.must_settle |= must_settle;
             }
-            RowKind::Writeback | RowKind::Blocker => self.is_written_back = true,
+            RowKind::Writeback => self.is_written_back = true,
+            RowKind::Waiver(_) => {}
             RowKind::Spend => self.is_spent = true,
         }
     }

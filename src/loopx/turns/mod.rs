@@ -5,7 +5,7 @@ mod goals;
 mod journal;
 mod store;
 
-pub(crate) use events::{Answer, EVENT_LOG, EventLog, RUN_INDEX, Row, RowKind, TurnRows};
+pub(crate) use events::{Answer, EVENT_LOG, EventLog, RUN_INDEX, Row, RowKind, TurnRows, Waiver};
 pub(crate) use goals::{Goal, goals};
 pub(crate) use journal::{Process, TurnStatus, key_in_prompt, key_of_journal};
 pub use journal::{TurnJournal, is_turn_journal};

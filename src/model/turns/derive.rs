@@ -43,7 +43,7 @@ impl<'a> Deriver<'a> {
             journal: run.map(|run| journal.map(|journal| (journal, run.process)).ok_or(())),
             rows,
             refusal: responses.iter().rev().find_map(|response| refusal(response)),
-            has_blocker: known.has_blocker(id),
+            waiver: known.waiver(id),
             todo_closed: todo.and_then(|todo| todo.closed),
             host,
             is_followed: rows.is_some() && known.is_followed(id),

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 
 use crate::digest::FileDigest;
-use crate::loopx::turns::{GoalState, Row, RowKind, Todo, TurnRows};
+use crate::loopx::turns::{GoalState, Row, RowKind, Todo, TurnRows, Waiver};
 use crate::model::ids::OrderedSet;
 use crate::model::{SessionKey, SessionTranscript, TurnId};
 use crate::text::Name;
@@ -24,7 +24,7 @@ pub struct TurnFacts {
     /// The turn of each agent's latest guard row.
     latest: HashMap<AgentId, (Timestamp, TurnId)>,
     /// With the index of runs that says so.
-    blockers: HashMap<TurnId, Arc<Path>>,
+    waivers: HashMap<TurnId, Vec<(Arc<Path>, Waiver)>>,
     /// By the Turn's key.
     attempts: HashMap<FileDigest, BTreeSet<Attempt>>,
     pub(in crate::model) states: Arc<HashMap<Name, Arc<GoalState>>>,
@@ -43,12 +43,14 @@ impl TurnFacts {
 
     /// A turn begins with a guard row. Any other row of a turn that is not here is passed over.
     pub(in crate::model) fn add_row(&mut self, log: &Arc<Path>, turn: &TurnId, row: &Row) {
-        match row.kind {
+        match &row.kind {
             RowKind::Guard { .. } => {
                 self.rows.entry(turn.clone()).or_insert_with(|| TurnRows::new(row.at)).add(row);
                 self.note_guard_row(turn, row.at);
             }
-            RowKind::Blocker => drop(self.blockers.insert(turn.clone(), log.clone())),
+            RowKind::Waiver(waiver) => {
+                self.waivers.entry(turn.clone()).or_default().push((log.clone(), waiver.clone()))
+            }
             RowKind::Writeback | RowKind::Spend => match self.rows.get_mut(turn) {
                 Some(rows) => rows.add(row),
                 None => return,
@@ -87,16 +89,24 @@ impl TurnFacts {
         self.latest.get(&agent_of(turn)).is_some_and(|(_, latest)| latest != turn)
     }
 
-    pub(in crate::model) fn has_blocker(&self, turn: &TurnId) -> bool {
-        self.blockers.contains_key(turn)
+    pub(in crate::model) fn waiver(&self, turn: &TurnId) -> Option<&Waiver> {
+        let taken = &self.rows.get(turn)?.todo_id;
+        self.waivers.get(turn)?.iter().map(|(_, waiver)| waiver).find(|waiver| match waiver {
+            Waiver::Blocker => true,
+            Waiver::Poll { todo_id } => taken.as_ref() == Some(todo_id),
+        })
     }
 
-    pub fn remove_blockers(&mut self, index: &Path) {
-        self.changed.extend(self.blockers.extract_if(|_, source| **source == *index).map(|(turn, _)| turn));
+    pub fn remove_waivers(&mut self, index: &Path) {
+        for (turn, waivers) in &mut self.waivers {
+            if waivers.extract_if(.., |(source, _)| **source == *index).count() > 0 {
+                self.changed.insert(turn.clone());
+            }
+        }
     }
 
-    pub(in crate::model) fn forget_blockers_without_rows(&mut self) {
-        self.blockers.retain(|turn, _| self.rows.contains_key(turn));
+    pub(in crate::model) fn forget_waivers_without_rows(&mut self) {
+        self.waivers.retain(|turn, _| self.rows.contains_key(turn));
     }
 
     pub fn state(&self, goal_id: &str) -> Option<&GoalState> {

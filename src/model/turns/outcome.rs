@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use crate::loopx::turns::{Answer, Closed, Process, TurnJournal, TurnRows, TurnStatus};
+use crate::loopx::turns::{Answer, Closed, Process, TurnJournal, TurnRows, TurnStatus, Waiver};
 use crate::text::Name;
 
 /// LoopX has no time limit and a killed host writes no end, so this much silence is taken for one.
@@ -52,7 +52,7 @@ pub(super) struct Evidence<'a> {
     pub rows: Option<&'a TurnRows>,
     /// The guard's refusal, with its reason if that is on record.
     pub refusal: Option<Option<&'a Name>>,
-    pub has_blocker: bool,
+    pub waiver: Option<&'a Waiver>,
     pub todo_closed: Option<Closed>,
     pub host: HostState,
     /// Its agent has asked the guard for another turn since.
@@ -134,11 +134,12 @@ impl Ending {
             return Self::over(Outcome::Settled, None);
         }
         if rows.must_settle {
-            return match evidence.todo_closed {
-                _ if evidence.has_blocker => ending(Outcome::Stopped, "it reported a blocker"),
-                Some(closed) => ending(Outcome::Stopped, &format!("its Todo is now {closed}")),
-                None if rows.is_written_back => ending(Outcome::Unsettled, "written back, but not spent"),
-                None => ending(Outcome::Unsettled, "neither written back nor spent"),
+            return match (evidence.waiver, evidence.todo_closed) {
+                (Some(Waiver::Blocker), _) => ending(Outcome::Stopped, "it reported a blocker"),
+                (Some(Waiver::Poll { .. }), _) => ending(Outcome::Stopped, "it polled its monitor"),
+                (None, Some(closed)) => ending(Outcome::Stopped, &format!("its Todo is now {closed}")),
+                (None, None) if rows.is_written_back => ending(Outcome::Unsettled, "written back, but not spent"),
+                (None, None) => ending(Outcome::Unsettled, "neither written back nor spent"),
             };
         }
         match &rows.answer {
@@ -185,7 +186,7 @@ mod tests {
     fn a_blocker_or_a_closed_todo_ends_the_debt_and_a_spend_settles_it() {
         let (rows, spent) = (bound(), TurnRows { is_spent: true, ..bound() });
         let owing = Evidence { rows: Some(&rows), host: HostState::Ended, ..Evidence::default() };
-        assert_eq!(outcomes(Evidence { has_blocker: true, ..owing }), [Outcome::Stopped; 2]);
+        assert_eq!(outcomes(Evidence { waiver: Some(&Waiver::Blocker), ..owing }), [Outcome::Stopped; 2]);
         let done = Evidence { todo_closed: Some(Closed::Done), ..owing };
         assert_eq!(outcomes(done), [Outcome::Stopped; 2]);
         assert_eq!(outcomes(Evidence { rows: Some(&spent), ..done }), [Outcome::Settled; 2]);

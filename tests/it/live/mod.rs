@@ -110,12 +110,14 @@ fn tells_a_session(arguments: &[&str]) -> String {
     watch.next("preference_changed");
     agent.respond().unwrap();
     assert_eq!(watch.next("delivery")["mode"], "inline");
-    // A turn's end and its response come from different files, so either may be told first.
-    let (ends, others): (Vec<_>, Vec<_>) = watch.settle().kinds().into_iter().partition(|kind| *kind == "turn_ended");
-    assert_eq!(ends.len(), 4);
+    // These come from other files than the responses and resets, so either may be told first.
+    let mut kinds = watch.settle().kinds();
+    for (kind, count) in [("turn_ended", 4), ("requirements_compacted", 1)] {
+        assert_eq!(kinds.extract_if(.., |it| *it == kind).count(), count, "{kind}");
+    }
     assert_eq!(
-        others.join(" "),
-        "ready session_started delivery delivery reset requirements_compacted delivery journal_discarded preference_changed delivery"
+        kinds.join(" "),
+        "ready session_started delivery delivery reset delivery journal_discarded preference_changed delivery"
     );
     watch.kill()
 }

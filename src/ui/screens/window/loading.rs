@@ -60,6 +60,7 @@ pub(super) struct Shown {
     pub host: Host,
     pub session_id: Option<Name>,
     pub goals: Vec<Name>,
+    readings: u32,
 }
 
 #[derive(Clone, Default)]
@@ -77,6 +78,8 @@ struct Wanted {
     /// The row that the cursor keeps to, if it can. `None` keeps to the end.
     item: Option<u32>,
     is_whole: bool,
+    /// The items whose labels are known, and the reading that they come from.
+    labelled: (HashSet<u32>, Option<u32>),
 }
 
 struct Found {
@@ -202,6 +205,7 @@ impl Window {
             is_by_size: self.is_by_size,
             item: self.row().map(|row| row.item).filter(|_| !is_at_the_end),
             is_whole: self.progress.is_none(),
+            labelled: (self.labels.keys().copied().collect(), self.shown.as_ref().map(|shown| shown.readings)),
         };
         self.is_waiting = must_wait;
         shell.spawn(LOOK, move |job| find(job, &file.lock(), &wanted), Self::show);
@@ -229,8 +233,11 @@ impl Window {
         self.requirements.select(kept.filter(|_| self.is_in_requirements || self.marked.is_some()).unwrap_or(0));
         self.items.set_len(shown.holding.rows.len());
         self.items.select(cursor);
-        // A file that was rewritten has other items under the same numbers.
-        (self.labels, self.previewed) = (labels.into_iter().collect(), self.previewed.filter(|_| request.is_some()));
+        if self.shown.as_ref().is_none_or(|earlier| earlier.readings != shown.readings) {
+            self.labels.clear();
+            self.previewed = None;
+        }
+        self.labels.extend(labels);
         self.request = request.filter(|request| request + 1 < shown.sizes.len() || self.progress.is_some());
         self.shown = Some(Arc::new(shown));
         self.read_texts(shell);
@@ -349,8 +356,13 @@ fn find(job: &Job, read: &ReadWindow, wanted: &Wanted) -> Result<Found, Problem>
         None => holding.rows.len().saturating_sub(1),
     };
     let sizes = window.sizes();
+    let mut unlabelled = near(&holding.rows, cursor).to_vec();
+    let (labelled, readings) = &wanted.labelled;
+    if *readings == Some(read.readings) {
+        unlabelled.retain(|row| !labelled.contains(&row.item));
+    }
     Ok(Found {
-        labels: labels(read, near(&holding.rows, cursor))?,
+        labels: labels(read, &unlabelled)?,
         shown: Shown {
             holding,
             all_rows,
@@ -360,6 +372,7 @@ fn find(job: &Job, read: &ReadWindow, wanted: &Wanted) -> Result<Found, Problem>
             host: window.transcript.host,
             session_id: window.transcript.session_id.clone(),
             goals: window.goals().cloned().collect(),
+            readings: read.readings,
         },
         request,
         cursor,
