@@ -108,9 +108,14 @@ impl Home {
         self.rebase(path).as_deref() == Some(path)
     }
 
+    /// The directory, if the user named it.
+    pub fn named_directory(&self) -> Option<&Path> {
+        if self.is_named() { self.directory() } else { None }
+    }
+
     /// `path` for people to read, with `~` for the home. Not for commands to copy.
     pub fn abbreviate(&self, path: &Path) -> String {
-        match self.directory().and_then(|home| path.strip_prefix(home).ok().filter(|_| home.parent().is_some())) {
+        match self.directory().filter(|home| home.parent().is_some()).and_then(|home| path.strip_prefix(home).ok()) {
             Some(rest) if rest.as_os_str().is_empty() => "~".to_owned(),
             Some(rest) => format!("~/{}", rest.display()),
             None => path.display().to_string(),

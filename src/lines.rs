@@ -147,7 +147,10 @@ fn opens_block(text: &[u8]) -> bool {
 }
 
 fn trim(line: &[u8], position: Position) -> &[u8] {
-    line.strip_prefix("\u{feff}".as_bytes()).filter(|_| position.offset == 0).unwrap_or(line).trim_ascii()
+    match line.strip_prefix("\u{feff}".as_bytes()) {
+        Some(rest) if position.offset == 0 => rest.trim_ascii(),
+        _ => line.trim_ascii(),
+    }
 }
 
 #[cfg(test)]

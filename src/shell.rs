@@ -141,7 +141,7 @@ impl Parser<'_> {
                         _ => {}
                     }
                 }
-                _ => words.push(self.word(closer.filter(|_| groups == 0))),
+                _ => words.push(self.word(if groups == 0 { closer } else { None })),
             }
         }
         self.next();

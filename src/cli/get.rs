@@ -47,10 +47,10 @@ impl Get {
                 return Ok(Answer::No);
             }
         };
-        match value.as_str().filter(|_| self.raw) {
-            Some(string) => out.verbatim(string.decode().as_bytes())?,
-            None if is_last => out.verbatim(value.raw().trim_ascii_end())?,
-            None => out.verbatim(value.raw())?,
+        match value.as_str() {
+            Some(string) if self.raw => out.verbatim(string.decode().as_bytes())?,
+            _ if is_last => out.verbatim(value.raw().trim_ascii_end())?,
+            _ => out.verbatim(value.raw())?,
         }
         if is_last {
             out.line([])?;

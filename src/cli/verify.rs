@@ -68,9 +68,9 @@ impl Verify {
 
 /// The real path, but for a link in a file's own place, which is a finding and not a way through.
 fn place_of(path: &Path) -> PathBuf {
-    match path.parent().zip(path.file_name()).filter(|_| !path.is_dir()) {
-        Some((parent, name)) => real(&Path::new(".").join(parent)).join(name),
-        None => real(path),
+    match path.parent().zip(path.file_name()) {
+        Some((parent, name)) if !path.is_dir() => real(&Path::new(".").join(parent)).join(name),
+        _ => real(path),
     }
 }
 

@@ -45,7 +45,10 @@ fn moved_home(project: &Path, root: &Root, home: &Home) -> Option<Home> {
         });
     }
     if is_confined {
-        let here = home.directory().filter(|_| home.rebase(project).is_none())?;
+        if home.rebase(project).is_some() {
+            return None;
+        }
+        let here = home.directory()?;
         let is_here = |prefix: &&Path| project.strip_prefix(prefix).is_ok_and(|rest| here.join(rest).is_dir());
         return Some(home.clone().with_move(project.ancestors().skip(1).filter(is_here).last()?, here));
     }

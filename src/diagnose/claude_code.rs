@@ -54,7 +54,7 @@ fn cut_advice(response: &Response, machine: &Machine) -> Option<(String, bool)> 
     }
     let needed = cut.original_bytes.unwrap_or(BASH_LIMIT);
     let can_be_raised = cut.form == CutForm::SavedWithPreview && needed <= BASH_LIMIT;
-    let Some((limit, written)) = machine.bash_limit.as_ref().filter(|_| can_be_raised) else {
+    let (Some((limit, written)), true) = (&machine.bash_limit, can_be_raised) else {
         return Some((format!("To get it under the limit, {shorter}."), false));
     };
     let file = limit.file.display();

@@ -218,7 +218,10 @@ pub(super) fn items(model: &Model) -> Vec<Item> {
         let matters = machine.has_feature() || fault.trigger == Some(Trigger::BrokenFile);
         items.push(item(if matters { checklist::Verdict::Warning } else { checklist::Verdict::Note }, fault.evidence));
     }
-    let Some(codex_home) = machine.places.codex_home.as_ref().filter(|_| items.is_empty()) else { return items };
+    if !items.is_empty() {
+        return items;
+    }
+    let Some(codex_home) = &machine.places.codex_home else { return items };
     let Some(hook) = hooks.best(HookEvent::SessionStart, None) else {
         let place = machine.places.home.abbreviate(codex_home);
         let text = format!("none of LoopX's found in hooks.json or config.toml, in {place} or a project's .codex");

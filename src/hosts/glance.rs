@@ -68,7 +68,7 @@ impl<'a> Fields<'a> {
         self.eat(b'"')?;
         let (text, rest) = self.0.split_at(memchr::memchr2(b'"', b'\\', self.0)?);
         self.0 = rest.strip_prefix(b"\"").unwrap_or_default();
-        Some(text).filter(|_| !self.0.is_empty())
+        if self.0.is_empty() { None } else { Some(text) }
     }
 
     fn eat(&mut self, byte: u8) -> Option<()> {

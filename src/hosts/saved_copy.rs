@@ -63,7 +63,9 @@ impl Transcript {
         let copy = &mut self.saved_copies[index];
         (copy.file, copy.bytes) = (file, copy.bytes.or(size));
         for item in self.items.iter_mut().rev().take_while(|item| item.position.record == copy.record) {
-            if let Some(cut) = item.cut.as_mut().filter(|_| item.call_id == copy.call_id) {
+            if item.call_id == copy.call_id
+                && let Some(cut) = &mut item.cut
+            {
                 cut.original_bytes = copy.bytes;
             }
         }

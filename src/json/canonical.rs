@@ -111,7 +111,8 @@ impl<'a> Writer<'a, '_> {
         for child in node.children() {
             let key = child.key.ok_or(Error::Broken)?;
             let name = key.code_points();
-            let index = index_key(&name).filter(|_| self.dialect == Dialect::JavaScript).unwrap_or(u32::MAX);
+            let index =
+                if self.dialect == Dialect::JavaScript { index_key(&name).unwrap_or(u32::MAX) } else { u32::MAX };
             let byte = |at: usize| name.get(at).copied().unwrap_or(0);
             let rank = u64::from(index) << 32 | u64::from(u32::from_be_bytes([byte(0), byte(1), byte(2), byte(3)]));
             self.members.push(Member { rank, name, key, value: child.value });

@@ -260,7 +260,7 @@ impl Loader {
             return Arc::new(Document::salvage("", Layout::Single)).into();
         };
         let is_in_file = pages.iter().any(|page| page.kept.is_none());
-        let file = self.reader.file().filter(|_| is_in_file).cloned();
+        let file = if is_in_file { self.reader.file().cloned() } else { None };
         PagedText { first, pages, file, failure: OnceLock::new() }
     }
 }

@@ -82,7 +82,7 @@ impl Query {
 
     /// A smart-case literal, as the filters of lists take. `None` for no text.
     pub fn filter(text: &str) -> Option<Self> {
-        Self::new(text, Syntax::Literal, Case::Smart).ok().filter(|_| !text.is_empty())
+        if text.is_empty() { None } else { Self::new(text, Syntax::Literal, Case::Smart).ok() }
     }
 
     /// The length of the pattern.

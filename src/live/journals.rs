@@ -48,8 +48,11 @@ impl Journals {
             step.into_iter().chain(damaged(change)).collect()
         };
         if let Some(seen) = after.clone() {
-            let told = self.0.remove(&directory.path).filter(|_| news.is_empty()).map(|known| known.told);
-            self.0.insert(directory.path.clone(), Known { told: told.unwrap_or_else(|| seen.clone()), seen });
+            let told = match self.0.remove(&directory.path) {
+                Some(known) if news.is_empty() => known.told,
+                _ => seen.clone(),
+            };
+            self.0.insert(directory.path.clone(), Known { told, seen });
         }
         let written = stamp.or(change.before.as_ref().and_then(|before| before.journal_stamp));
         let describe = |event| Event {

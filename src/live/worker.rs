@@ -268,11 +268,18 @@ impl Worker {
 }
 
 /// The witnesses that lag behind the one that calls `row` complete.
-fn doubtful_paths(row: &Response, model: &Model) -> impl Iterator<Item = PathBuf> {
-    let capture = row.capture().filter(|_| row.is_pruned || !row.problems.is_empty());
+fn doubtful_paths(row: &Response, model: &Model) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    if row.is_pruned || !row.problems.is_empty() {
+        paths.extend(row.capture().map(|path| path.to_path_buf()));
+    }
     let has_last_write =
         row.claims.iter().any(|claim| claim.witness == Witness::Journal && claim.record.mode.is_some());
-    let session = row.session.filter(|_| row.bound && !has_last_write).and_then(|key| model.session(key));
-    let journal = session.and_then(|session| session.directory.as_ref()).map(|directory| directory.journal_path());
-    capture.map(|path| path.to_path_buf()).into_iter().chain(journal)
+    if row.bound
+        && !has_last_write
+        && let Some(session) = row.session.and_then(|key| model.session(key))
+    {
+        paths.extend(session.directory.as_ref().map(|directory| directory.journal_path()));
+    }
+    paths
 }

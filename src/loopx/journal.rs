@@ -146,15 +146,16 @@ fn latest(root: Node<'_>, recovery: Node<'_>, home: &Home) -> Option<Record> {
     let sent = pending.and_then(|pending| FileRef::of(pending, home)).filter(is_beside);
     // `pending` names the view, with an ancestry of 1, while the choice is still being made.
     let mode = sent.as_ref().map(|sent| if sent.path == view.path { Mode::Full } else { Mode::Delta });
-    let ancestry = pending.and_then(|pending| pending.get("ancestry")?.as_u64()).filter(|_| sent.is_some());
+    let ancestry = if sent.is_some() { pending.and_then(|pending| pending.get("ancestry")?.as_u64()) } else { None };
     let record = Record::of_view(Some(view.clone()), recovery.get("target"));
     let is_bound = record.target.is_some() || record.unsupported.is_some();
     let is_settled = is_bound && (mode == Some(Mode::Delta)) == ancestry.is_some_and(|links| links > 0);
+    let (mode, ancestry, sent) = if is_settled { (mode, ancestry, sent) } else { (None, None, None) };
     Some(Record {
-        mode: mode.filter(|_| is_settled),
+        mode,
         basis: is_bound.then(|| basis(recovery).unwrap_or(Basis::NativeHookAssumption)),
-        ancestry: ancestry.filter(|_| is_settled),
-        sent: sent.filter(|_| is_settled),
+        ancestry,
+        sent,
         original: FileRef::at(root, "source_recovery", home).filter(is_beside),
         ..record
     })
@@ -247,6 +248,6 @@ impl SessionDirectory {
 
     /// The journal, if LoopX would use it for this session.
     pub fn usable_journal(&self) -> Option<&Journal> {
-        self.journal.as_ref().filter(|_| self.journal_refusal.is_none() && self.session_id().is_some())
+        if self.journal_refusal.is_none() && self.session_id().is_some() { self.journal.as_ref() } else { None }
     }
 }

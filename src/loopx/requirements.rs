@@ -85,7 +85,10 @@ impl Stated {
             let mut rows = serde_json::Deserializer::from_str(text).into_iter::<Row>();
             let Some(Ok(row)) = rows.next() else { return text };
             let is_new = !self.requirements.iter().any(|known| known.id == row.id);
-            if let Some(id) = as_name(&row.id).filter(|_| is_new && !row.description.is_empty()) {
+            if is_new
+                && !row.description.is_empty()
+                && let Some(id) = as_name(&row.id)
+            {
                 self.requirements.push(Requirement { id, text: row.description });
             }
             text = text[rows.byte_offset()..].trim_start();

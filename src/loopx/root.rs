@@ -270,8 +270,11 @@ fn with_origin(home: Home) -> Home {
                 || (home.is_named() && rest.iter().next().is_some() && directory.join(rest).is_dir())
         };
         let is_ours = !home.is_named() && !["goals", "context-delivery"].iter().any(|name| root.join(name).exists());
+        if is_ours {
+            return None;
+        }
         let origins = recorded.ancestors().filter(|origin| recorded.strip_prefix(origin).is_ok_and(is_same_place));
-        let origin = origins.last().filter(|_| !is_ours)?;
+        let origin = origins.last()?;
         // Through a link, the recorded name is only another spelling of this home.
         (home.is_named() || real(origin) != directory).then(|| origin.to_owned())
     });

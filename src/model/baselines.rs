@@ -66,7 +66,10 @@ pub struct Doubtful<'a> {
 impl Session {
     pub fn doubtful_responses(&self) -> impl Iterator<Item = Doubtful<'_>> {
         self.responses.iter().enumerate().filter_map(|(index, response)| {
-            let previous = self.previous(index).filter(|_| response.mode == Mode::Full && response.bound)?;
+            if response.mode != Mode::Full || !response.bound {
+                return None;
+            }
+            let previous = self.previous(index)?;
             let is_small = response.full_bytes().is_some_and(|bytes| bytes <= SMALL_VIEW_BYTES);
             let continues = self.bindings(index).is_none_or(|(theirs, ours)| ours.continues(theirs));
             continues.then_some(Doubtful {

@@ -342,7 +342,7 @@ impl Facts {
 
     pub(super) fn run_with_key(&self, key: FileDigest) -> Option<&Arc<Trace>> {
         let (found, journal) = self.runs_by_key.range((key, first_capture().0)..).next()?;
-        self.runs.get(journal).filter(|_| *found == key)
+        if *found == key { self.runs.get(journal) } else { None }
     }
 
     /// The session that was last given the Turn with this journal.

@@ -214,7 +214,7 @@ impl Response {
     /// Its binding, unless the only witness of it may have another epoch.
     pub fn exact_binding(&self) -> Option<&Binding> {
         let claim = self.claims.iter().find(|claim| claim.record.target.is_some())?;
-        self.binding.as_deref().filter(|_| claim.witness != Witness::JournalRead)
+        if claim.witness == Witness::JournalRead { None } else { self.binding.as_deref() }
     }
 
     /// A file of it has a format that we do not know, so that nothing follows from what it seems to lack.

@@ -204,7 +204,9 @@ impl Sources {
 
     fn problems(&self, record: &Record, directory: Option<&Path>) -> Vec<Problem> {
         let mut problems = self.capture.as_ref().map(|capture| capture.problems.clone()).unwrap_or_default();
-        if let Some(directory) = directory.filter(|_| self.is_outside) {
+        if self.is_outside
+            && let Some(directory) = directory
+        {
             problems.push(ProblemKind::Outside.at(directory));
         }
         if let Some(Err(problem)) = self.trace.as_ref().and_then(|trace| Some(&trace.run.as_ref()?.journal)) {

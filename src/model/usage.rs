@@ -139,7 +139,7 @@ impl Usage {
         let mut usage = Self {
             session_id: session.id.clone().or_else(|| Some(session.short_id().into())),
             host: session.host(),
-            codex_version: version.clone().filter(|_| session.host() == Host::Codex),
+            codex_version: if session.host() == Host::Codex { version.clone() } else { None },
             host_version: version,
             parent: session.parent().cloned(),
             forked_from: session.parent().filter(|it| it.relation == Relation::Fork).map(|it| it.session_id.clone()),
@@ -176,7 +176,7 @@ impl Usage {
                 is_packet: packet.is_some(),
                 lost_fields: packet.and_then(|response| response.lost_fields()),
                 saved_copy: content.saved_copy(item.position.record, item.call_id.as_ref()).map(SavedOutput::of),
-                sub_agent: content.session_id.clone().filter(|_| transcript.thread == Thread::SubAgent),
+                sub_agent: if transcript.thread == Thread::SubAgent { content.session_id.clone() } else { None },
             });
         }
         self.coverage.push(Coverage {

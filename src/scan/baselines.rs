@@ -20,7 +20,7 @@ pub(super) fn check(session: &Session, owner: u32, cache: &Cache) -> Baselines {
     for doubtful in session.doubtful_responses() {
         let (earlier, later) = (doubtful.previous, doubtful.response);
         let Some(view) = &earlier.recovery else { continue };
-        let stamps = stamp(earlier).zip(stamp(later)).filter(|_| doubtful.is_worth_encoding);
+        let stamps = if doubtful.is_worth_encoding { stamp(earlier).zip(stamp(later)) } else { None };
         let comparison = stamps.and_then(|stamps| cache.answer(stamps, || compare(earlier, later).ok_or(())).ok());
         baselines.earlier.insert(later.id.clone(), BaselineCheck { state: state(view, owner, cache), comparison });
     }

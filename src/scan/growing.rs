@@ -110,7 +110,9 @@ impl LinesAt {
     }
 
     pub fn line(&mut self, position: Position) -> Result<Line<'_>, Problem> {
-        if let Some(file) = self.plain.as_mut().filter(|_| position.offset > self.lines.position().offset + NEAR) {
+        if position.offset > self.lines.position().offset + NEAR
+            && let Some(file) = &mut self.plain
+        {
             file.seek(SeekFrom::Start(position.offset))?;
             self.lines = Lines::new(Box::new(file.try_clone()?), position);
         }

@@ -296,7 +296,10 @@ impl<'a> Verifier<'a> {
         checks.extend(
             view.zip(row.binding.as_ref()).map(|(view, it)| self.value(Checked::Context, view, it.context_digest)),
         );
-        if let Some(sent) = row.sent.as_ref().filter(|_| row.mode == Mode::Delta && row.unsupported().is_none()) {
+        if row.mode == Mode::Delta
+            && row.unsupported().is_none()
+            && let Some(sent) = &row.sent
+        {
             checks.push(self.delta(row, sent));
         }
         if let Some(original) = &row.original {

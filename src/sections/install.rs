@@ -105,8 +105,14 @@ impl Install {
             reached.push(step);
             if reached.symlink_metadata().ok()?.is_symlink() {
                 links += 1;
-                let target = reached.read_link().ok().filter(|_| links <= LINK_LIMIT)?;
-                ahead.extend(steps(&self.home.rebase(&target).filter(|_| target.is_absolute()).unwrap_or(target)));
+                if links > LINK_LIMIT {
+                    return None;
+                }
+                let mut target = reached.read_link().ok()?;
+                if target.is_absolute() {
+                    target = self.home.rebase(&target).unwrap_or(target);
+                }
+                ahead.extend(steps(&target));
                 reached.pop();
             }
         }

@@ -50,7 +50,7 @@ pub struct App {
 impl App {
     pub(super) fn new(launch: Launch, sender: Sender<Message>) -> anyhow::Result<Self> {
         let settings = launch.settings.clone();
-        let saved_theme = settings.theme.as_deref().filter(|_| crate::config::wants_colour());
+        let saved_theme = if crate::config::wants_colour() { settings.theme.as_deref() } else { None };
         let theme =
             Theme::load(launch.theme.as_deref().or(saved_theme).unwrap_or(Theme::default_name()), &settings.colors)?;
         let screens = screens::all();
@@ -192,7 +192,7 @@ impl App {
             let is_letter = key.code.as_char().is_some() && key.modifiers.is_empty();
             matches!(command, Some(Command::Back | Command::Quit | Command::Suspend)) && (place == 0 || !is_letter)
         };
-        self.held.iter().enumerate().position(interrupts).filter(|_| self.held_since.elapsed() >= PATIENCE)
+        if self.held_since.elapsed() < PATIENCE { None } else { self.held.iter().enumerate().position(interrupts) }
     }
 
     /// The Window screen reads a named file by itself, so its key need not wait for the tree of that file.

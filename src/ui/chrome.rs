@@ -133,7 +133,10 @@ impl App {
     /// The screen's own hints as far as they fit, then the ones that work everywhere.
     fn hints(&self, cells: usize, says_demo: bool) -> Vec<Button> {
         let hint = |row: &Bound| {
-            let key = *row.keys.first().filter(|_| !row.hint.is_empty())?;
+            if row.hint.is_empty() {
+                return None;
+            }
+            let key = *row.keys.first()?;
             Some((
                 vec![
                     self.shell.theme.span(Role::Accent, format!(" {key}")),

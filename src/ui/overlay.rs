@@ -165,7 +165,7 @@ impl Overlay {
     fn step(&mut self, motion: Motion) -> Option<Typed> {
         self.list.motion(motion);
         self.has_picked = true;
-        self.highlighted().filter(|_| self.kind == Kind::Picker).map(Typed::Highlighted)
+        if self.kind == Kind::Picker { self.highlighted().map(Typed::Highlighted) } else { None }
     }
 
     pub fn key(&mut self, key: KeyEvent) -> Option<Typed> {

@@ -67,9 +67,11 @@ pub struct Activities(IndexMap<Scope, Arc<Activity>>);
 impl Scope {
     pub fn agent_of(response: &Response, model: &Model) -> Self {
         // A call that failed early names nobody, and belongs with the rest of its session.
-        match model.session_of(response).filter(|_| response.goal_id.is_none() || response.agent_id.is_none()) {
-            Some(session) => Self::Agent { goal: session.goal_id.clone(), agent: session.agent_id.clone() },
-            None => Self::Agent { goal: response.goal_id.clone(), agent: response.agent_id.clone() },
+        match model.session_of(response) {
+            Some(session) if response.goal_id.is_none() || response.agent_id.is_none() => {
+                Self::Agent { goal: session.goal_id.clone(), agent: session.agent_id.clone() }
+            }
+            _ => Self::Agent { goal: response.goal_id.clone(), agent: response.agent_id.clone() },
         }
     }
 

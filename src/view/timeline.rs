@@ -157,7 +157,7 @@ impl Entry {
             id,
             Vec::from_iter(cells.outcome),
             Vec::from_iter(cells.todo),
-            Vec::from_iter(cells.sent.filter(|_| activity.always_whole.is_none()).map(response::mode)),
+            if activity.always_whole.is_some() { Vec::new() } else { Vec::from_iter(cells.sent.map(response::mode)) },
             size(cells.offered),
             cells.share,
             size(cells.received),
@@ -175,7 +175,7 @@ impl Entry {
 
 impl Cells {
     fn of_call(response: &Response, activity: &Activity, model: &Model) -> Self {
-        let call = response.call.as_ref().filter(|_| response.mode == Mode::Inline);
+        let call = if response.mode == Mode::Inline { response.call.as_ref() } else { None };
         Self {
             sent: Some(response.mode),
             offered: response.offered_bytes(),

@@ -157,7 +157,10 @@ fn output_limit(step: &Step<'_>) -> Option<Why> {
 }
 
 fn unsafe_session_dir(step: &Step<'_>) -> Option<Why> {
-    let refusal = step.session?.directory.as_ref()?.refusal.as_ref().filter(|_| failed_in_transport(step))?;
+    let refusal = step.session?.directory.as_ref()?.refusal.as_ref()?;
+    if !failed_in_transport(step) {
+        return None;
+    }
     let admitted = shown_by(step.response, "LoopX let the turn run, but could prepare no response");
     Some(Why::refused(Cause::UnsafeSessionDir, Verified, refusal).and([admitted]))
 }

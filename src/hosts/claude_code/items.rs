@@ -58,7 +58,9 @@ pub fn item_text(line: &Line<'_>, item: &Item) -> Option<ItemText> {
     let [name, input, is_error] = block.unwrap_or_default().pick(["name", "input", "is_error"]);
     if piece.kind == ItemKind::ToolCall {
         text.tool = name.text().map(Cow::into_owned);
-        text.scripts.extend(input.get("command").text().filter(|_| name.is("Bash")).map(Cow::into_owned));
+        if name.is("Bash") {
+            text.scripts.extend(input.get("command").text().map(Cow::into_owned));
+        }
     } else if piece.kind == ItemKind::ToolOutput {
         let found = Found::in_result(&text.sent, is_error.is_true(), &record);
         text.parts = vec![output::part(&text.sent, is_error.is_true(), found.as_ref(), &record)];

@@ -258,7 +258,9 @@ impl Parser {
         call_id: Option<Name>,
         step: &mut Step<'_>,
     ) {
-        if let Some(path) = saved_at.filter(|_| !self.is_copying) {
+        if !self.is_copying
+            && let Some(path) = saved_at
+        {
             let copy = SavedCopy::new(step.line.position.record, call_id.clone(), path, cut.original_bytes);
             step.transcript.saved_copies.extend(copy);
         }
@@ -296,7 +298,9 @@ impl Step<'_> {
         }
         (transcript.session_id, transcript.version) = (name(record.session_id), name(record.version));
         transcript.shows_turns = true;
-        if let Some(agent) = name(record.agent_id).filter(|_| record.is_sidechain) {
+        if record.is_sidechain
+            && let Some(agent) = name(record.agent_id)
+        {
             let parent = transcript.session_id.replace(format!("agent-{agent}").into());
             transcript.parent = parent.map(|session_id| Parent { session_id, relation: Relation::SubAgent });
         }
@@ -319,7 +323,7 @@ impl Step<'_> {
     fn disown_so_far(&mut self, source: Option<Name>) {
         let transcript = &mut *self.transcript;
         let is_sub_agent = transcript.parent.as_ref().is_some_and(|parent| parent.relation == Relation::SubAgent);
-        if let Some(session_id) = source.filter(|_| !is_sub_agent) {
+        if !is_sub_agent && let Some(session_id) = source {
             transcript.parent = Some(Parent { session_id, relation: Relation::Fork });
         }
         if !transcript.requests.is_empty() {

@@ -56,7 +56,9 @@ impl Window {
     pub fn hold(&mut self, items: &mut Vec<Item>) -> Range<u32> {
         self.start = self.start.min(items.len());
         let items_of = |shape: &Option<String>| shape.as_ref().and_then(|hash| self.shapes.get(hash));
-        if let Some(next) = items_of(&self.next_shape).filter(|_| self.shape != self.next_shape) {
+        if self.shape != self.next_shape
+            && let Some(next) = items_of(&self.next_shape)
+        {
             let messages: Vec<_> =
                 items[self.start..].iter().skip(items_of(&self.shape).map_or(0, Vec::len)).cloned().collect();
 

@@ -67,7 +67,12 @@ pub(super) struct Head<'a> {
 impl<'a> Head<'a> {
     /// `None` if the line is not a JSON object.
     pub fn of(line: &'a [u8]) -> Option<Self> {
-        Self::glance(line).filter(|_| looks_closed(line)).or_else(|| Self::parse(line))
+        if looks_closed(line)
+            && let Some(head) = Self::glance(line)
+        {
+            return Some(head);
+        }
+        Self::parse(line)
     }
 
     /// Reads a line whose fields come in Codex's own order. `None` for any other.

@@ -157,7 +157,10 @@ fn direct(mut text: String, clues: Clues) -> (Part, Unwrapped) {
         return (part(old.output, old.metadata.exit_code, clues), Unwrapped::Decoded);
     }
     let is_wrapped = text.starts_with("Chunk ID: ") || text.starts_with("Wall time: ");
-    let body = text.split_once("\nOutput:\n").filter(|_| is_wrapped).map_or(text.len(), |(_, body)| body.len());
+    let body = match text.split_once("\nOutput:\n") {
+        Some((_, body)) if is_wrapped => body.len(),
+        _ => text.len(),
+    };
     let envelope: String = text.drain(..text.len() - body).collect();
     let field = |label| envelope.lines().find_map(|line| line.strip_prefix(label));
     let original_tokens = field("Original token count: ").and_then(|count| count.parse().ok());

@@ -227,7 +227,9 @@ impl Parser {
         if let Some(request) = step.transcript.requests.last_mut().filter(|last| id.is_some() && last.id == id) {
             request.is_compaction = true;
         }
-        if let Some(kept) = payload(&record).get("replacement_history").filter(|_| step.interest.has_all_items) {
+        if step.interest.has_all_items
+            && let Some(kept) = payload(&record).get("replacement_history")
+        {
             let summary = text("message");
             for (index, item) in kept.items().enumerate() {
                 self.add_item(item, Some(index as u32), summary.as_deref(), step);
@@ -240,7 +242,7 @@ impl Parser {
     fn add_usage(&mut self, record: UsageRecord, step: &mut Step<'_>) {
         let threads = record.thread_id.as_deref().zip(step.transcript.session_id.as_deref());
         let is_own = threads.map_or(self.is_own(), |(theirs, ours)| theirs == ours);
-        let Some(usage) = record.usage.filter(|_| is_own) else {
+        let (Some(usage), true) = (record.usage, is_own) else {
             self.reply_start = None;
             return;
         };

@@ -127,7 +127,9 @@ impl<'l, 'a> Aligner<'l, 'a> {
         let mut reached = 0;
         for (at, (&partner, &is_moved)) in self.partners[1].iter().zip(&self.is_moved).enumerate() {
             let partner = partner.map(|partner| partner as usize);
-            reached = partner.filter(|_| !is_moved).map_or(reached, |partner| partner + 1);
+            if !is_moved && let Some(partner) = partner {
+                reached = partner + 1;
+            }
             while let Some(gone) = removed.next_if(|&gone| gone < reached) {
                 pairings.push(Pairing { old: Some(gone), new: None, is_moved: false });
             }

@@ -22,7 +22,7 @@ impl Failure {
     pub fn of_reply(reply: Node<'_>) -> Self {
         let has_failed = reply.get("ok").and_then(Node::as_bool) == Some(false);
         let reason = ["error", "reason", "error_code"].into_iter().find_map(|key| reply.get(key)?.string());
-        Self { read: None, reason: reason.filter(|_| has_failed).map(|reason| clipped(&reason)) }
+        Self { read: None, reason: if has_failed { reason.map(|reason| clipped(&reason)) } else { None } }
     }
 
     pub fn of_output(output: &ToolOutput) -> Self {

@@ -170,7 +170,9 @@ impl Calls {
             let outcome = if output.has_failed { ReadOutcome::Failed } else { ReadOutcome::Page };
             self.add_read(outcome, None, output);
         }
-        if let Some(execution) = execution.filter(|_| printed.is_empty()) {
+        if printed.is_empty()
+            && let Some(execution) = execution
+        {
             for mut found in replies(&execution.output.start, None, home).into_iter().filter_map(Reply::into_guard) {
                 if let (Printed::Packet { bytes, .. }, Some(_)) = (&mut found, &execution.output.end) {
                     *bytes = None;

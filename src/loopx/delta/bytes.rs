@@ -137,7 +137,10 @@ impl CostFinder<'_> {
 
 /// Each child of `new`, with the child that `old` has at the same key or position.
 fn paired_children<'a>(new: Node<'a>, old: Option<Node<'a>>) -> impl Iterator<Item = (Child<'a>, Option<Node<'a>>)> {
-    let old_members = old.filter(|_| new.kind() == Kind::Object).map(members).unwrap_or_default();
+    let old_members = match old {
+        Some(old) if new.kind() == Kind::Object => members(old),
+        _ => Default::default(),
+    };
     let mut old_items = old.into_iter().flat_map(Node::items);
     new.children().map(move |child| match child.key {
         Some(key) => (child, old_members.get(&key.code_points()).map(|&(_, value)| value)),

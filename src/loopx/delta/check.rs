@@ -70,7 +70,7 @@ pub struct Checked {
 impl Checked {
     /// The rebuilt value, if it is the one that the delta names.
     pub fn target(&self) -> Option<&Rebuilt> {
-        self.rebuilt.as_ref().filter(|_| self.verdict == Verdict::Ok)
+        if self.verdict == Verdict::Ok { self.rebuilt.as_ref() } else { None }
     }
 }
 

@@ -30,7 +30,8 @@ impl Origin<'_> {
         let written = directory.join(home.expand(written));
         let path = in_same_tree(&written, directory).and_then(|path| real_place(&path, &Home::default()));
         let path = path.or_else(|| real_place(&written, home)).ok_or_else(outside)?;
-        let neighbourhood = delivery_tree(directory).or(directory.parent().filter(|_| is_capture_directory(directory)));
+        let beside = if is_capture_directory(directory) { directory.parent() } else { None };
+        let neighbourhood = delivery_tree(directory).or(beside);
         let mut allowed = [home.directory(), Some(neighbourhood.unwrap_or(directory))].into_iter().flatten();
         if allowed.any(|place| place.parent().is_some() && path.starts_with(place)) { Ok(path) } else { Err(outside()) }
     }

@@ -69,7 +69,7 @@ pub(super) struct Cursor<'a> {
 impl Cursor<'_> {
     pub fn command(&self, offset: usize) -> String {
         let mut words = Words(vec!["ctxscope".to_owned()]);
-        words.flag("--home", self.home.directory().filter(|_| self.home.is_named()).map(Path::display));
+        words.flag("--home", self.home.named_directory().map(Path::display));
         words.0.push("read".to_owned());
         let is_terse = match self.naming {
             Naming::Capture(path, sha256) => {

@@ -38,7 +38,7 @@ impl Reference {
         let path = locate(written, home)?;
         let (bytes, metadata) = read(&path, Class::ReferenceSymlink, Class::ReferenceNotPrivate)?;
         let access = Access::of(&metadata);
-        let copier = home.directory().filter(|_| home.is_named()).and_then(|directory| directory.metadata().ok());
+        let copier = home.named_directory().and_then(|directory| directory.metadata().ok());
         if !access.is_private() || access.owner != copier.map_or_else(fs::current_user, |it| Access::of(&it).owner) {
             return Err(refuse(Class::ReferenceNotPrivate, &path, "a reference must be yours, with mode 600 or less"));
         }

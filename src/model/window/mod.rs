@@ -282,7 +282,9 @@ impl Window {
             self.state(Stated::of([pages.text.as_str()]), false);
             for (wording, place) in self.wordings.find(&pages.text) {
                 let first = pages.starts.iter().rfind(|(start, _)| *start <= place.start);
-                if let Some((_, first)) = first.filter(|_| place.end > seam) {
+                if place.end > seam
+                    && let Some((_, first)) = first
+                {
                     self.wordings.all[wording].add_sighting(*first, item);
                 }
             }
@@ -335,7 +337,9 @@ impl Window {
 /// The first failure among an output's commands, or else the last command's code.
 fn exit_code(text: &ItemText, output: Option<&ToolOutput>) -> Option<i64> {
     let mut codes: Vec<_> = text.parts.iter().filter_map(|part| part.exit_code).collect();
-    if let Some(output) = output.filter(|_| codes.is_empty()) {
+    if codes.is_empty()
+        && let Some(output) = output
+    {
         codes.extend(output.executions.iter().filter_map(|execution| execution.exit_code));
     }
     codes.iter().copied().find(|code| *code != 0).or(codes.last().copied())

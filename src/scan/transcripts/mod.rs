@@ -68,7 +68,8 @@ impl Transcripts {
     pub fn touched_by(&mut self, paths: &[&Path], places: &Places) -> Vec<Name> {
         let mut names = Vec::new();
         for path in paths {
-            let file = places.hosts().find_map(|(host, home)| host.recognise(path).filter(|_| path.starts_with(home)));
+            let mut holders = places.hosts().filter(|(_, home)| path.starts_with(home));
+            let file = holders.find_map(|(host, _)| host.recognise(path));
             if file.is_none() {
                 names.extend(self.known.values().filter(|it| it.has_copy_under(path)).map(|it| it.file.name.clone()));
             }

@@ -37,8 +37,10 @@ pub fn read_named(path: &Path, places: &Places) -> Result<Arc<SessionTranscript>
 /// The files of the sub-agents and the host's own calls that lie beside a transcript that the user named.
 pub fn read_side_transcripts(main: &SessionTranscript, places: &Places) -> Vec<Arc<SessionTranscript>> {
     let host = main.content.host;
-    let has_any = host.has_side_transcripts() && !fs::is_pipe(&main.path);
-    let Some(directory) = main.path.parent().filter(|_| has_any) else { return Vec::new() };
+    if !host.has_side_transcripts() || fs::is_pipe(&main.path) {
+        return Vec::new();
+    }
+    let Some(directory) = main.path.parent() else { return Vec::new() };
     let directories = [(directory.to_owned(), 0), (directory.join(&*main.session_id), SIDE_LEVELS)];
     let (mut found, limits) = (TranscriptFiles::of(host, &directories, &places.home).files, Limits::default());
     found.retain(|(file, path)| file.thread != Thread::Main && **path != *main.path);

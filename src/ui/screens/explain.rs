@@ -39,9 +39,11 @@ impl Link {
 /// A record of a transcript is shown as the model held it. Anything else opens as a tree.
 fn show_evidence(location: Location, shell: &mut Shell) {
     let is_transcript = shell.shared.model.as_ref().is_some_and(|model| model.session_at(&location.path).is_some());
-    match hosts::record_at(&location.pointer).filter(|_| is_transcript) {
-        Some(record) => shell.go_with(move |window: &mut Window, shell| window.reveal(location.path, record, shell)),
-        None => shell.open(Opening::of_location(&location)),
+    match hosts::record_at(&location.pointer) {
+        Some(record) if is_transcript => {
+            shell.go_with(move |window: &mut Window, shell| window.reveal(location.path, record, shell))
+        }
+        _ => shell.open(Opening::of_location(&location)),
     }
 }
 

@@ -30,9 +30,12 @@ pub fn clip_line(mut line: Line<'static>, cells: usize) -> Line<'static> {
     if line.spans.iter().map(|span| text::width(&span.content)).sum::<usize>() <= cells {
         return line;
     }
+    if cells == 0 {
+        line.spans.clear();
+    }
     let mut room = cells.saturating_sub(1);
     let mut kept = Vec::new();
-    for span in line.spans.drain(..).filter(|_| cells > 0) {
+    for span in line.spans.drain(..) {
         let fitting = text::fit(&span.content, room);
         if fitting.len() < span.content.len() {
             kept.push(Span::styled(format!("{fitting}…"), span.style));

@@ -40,7 +40,7 @@ impl Search {
 
     fn set(&mut self, text: &str, syntax: Syntax, shell: &mut Shell) {
         self.clear(shell);
-        let query = |syntax| Query::new(text, syntax, Case::Smart).ok().filter(|_| !text.is_empty());
+        let query = |syntax| if text.is_empty() { None } else { Query::new(text, syntax, Case::Smart).ok() };
         (self.query, self.is_regex) = (query(syntax), syntax == Syntax::Regex);
         if !self.is_regex && text.contains(['|', '*', '+', '^', '$', '\\', '[', '?']) {
             self.fallback = query(Syntax::Regex);
@@ -57,7 +57,7 @@ impl Search {
             self.searched = None;
         }
         let Some(query) = self.query.clone() else { return };
-        let fallback = self.fallback.clone().filter(|_| self.matches.is_empty());
+        let fallback = if self.matches.is_empty() { self.fallback.clone() } else { None };
         self.is_pending = true;
         shell.spawn(
             SEARCH,
@@ -109,7 +109,9 @@ impl Search {
     }
 
     pub fn status(&self, outline: &Outline) -> Option<(Role, String)> {
-        self.query.as_ref().filter(|_| !self.is_pending)?;
+        if self.query.is_none() || self.is_pending {
+            return None;
+        }
         let kind = if self.is_regex { "regex match" } else { "match" };
         Some(match (self.matches.len(), self.current(outline)) {
             (0, _) => (Role::Warning, format!("no {kind}")),

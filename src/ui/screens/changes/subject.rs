@@ -135,7 +135,8 @@ pub(super) fn readable(file: Option<&FileRef>) -> Option<Source> {
 pub(super) fn saved(response: &Response) -> Option<Source> {
     match response.files.as_ref().map(|files| &files.listing) {
         Some(listing) => Some(Source::Found(listing.as_ref()?.directory.to_path_buf())),
-        None => readable(response.decision.as_ref()).filter(|_| !response.is_pruned),
+        None if response.is_pruned => None,
+        None => readable(response.decision.as_ref()),
     }
 }
 

@@ -154,7 +154,7 @@ impl Preference {
     }
 
     fn selected_entry(&self) -> Option<&Entry> {
-        self.loaded()?.history.get(self.history_list.selected()?).filter(|_| self.pane() == Pane::History)
+        if self.pane() == Pane::History { self.loaded()?.history.get(self.history_list.selected()?) } else { None }
     }
 
     /// The change that `action` asks for, if it can be asked for now.

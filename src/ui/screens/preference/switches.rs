@@ -29,7 +29,7 @@ impl SwitchRow {
             Some(Support::Unknown) | None => None,
         };
         let value = saved.value();
-        let by_default = generation.filter(|_| *saved == Saved::Nothing).map(Generation::is_on_by_default);
+        let by_default = if *saved == Saved::Nothing { generation.map(Generation::is_on_by_default) } else { None };
         let reads = value.map(Preference::allows_progressive_reads).or(by_default);
         let deltas = value.map(Preference::allows_deltas).or(by_default);
         let antigravity = value.map(|value| value.antigravity_mode != Some(Switch::Off)).or(by_default);

@@ -26,7 +26,7 @@ impl Default for Comparison {
 impl Sessions {
     /// Call whenever the selected row, its turns or the key may have changed.
     pub(super) fn compare(&mut self, shell: &mut Shell) {
-        let Some(activity) = self.activity().cloned().filter(|_| self.topic == Topic::Trends) else { return };
+        let (Some(activity), Topic::Trends) = (self.activity().cloned(), self.topic) else { return };
         let (model, key) = (self.listing.model.clone(), self.comparison.key);
         let group = move |_: &_| {
             let (now, zone) = (jiff::Timestamp::now(), jiff::tz::TimeZone::system());

@@ -26,7 +26,8 @@ impl Chart {
 
     /// The last row of `area` is for the marks. With more requests than cells, it scrolls with the chosen one.
     pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, shown: &Shown) {
-        let Some((chosen, _)) = shown.holding.request.as_ref().filter(|_| area.height > 1 && area.width > 0) else {
+        let has_room = area.height > 1 && area.width > 0;
+        let (Some((chosen, _)), true) = (&shown.holding.request, has_room) else {
             self.area = Rect::default();
             return;
         };

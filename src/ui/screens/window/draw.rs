@@ -259,6 +259,6 @@ fn requirement_line(theme: &Theme, standing: &Standing, names: usize, cells: usi
         theme.span(Role::Dim, &standing.requirement.text),
     ];
     let is_news = standing.origin.as_ref().is_some_and(|origin| origin.number > 1);
-    let since = view::since(standing).filter(|_| is_news && cells >= 70);
+    let since = if is_news && cells >= 70 { view::since(standing) } else { None };
     spread(left, theme.span(Role::Warning, since.unwrap_or_default()), cells)
 }

@@ -101,7 +101,9 @@ impl Window {
     pub(super) fn follow_selection(&mut self, shell: &mut Shell) {
         let selection = shell.shared.selection.clone();
         let is_new = std::mem::replace(&mut self.followed_selection, selection.serial) != selection.serial;
-        if let Some(path) = shell.shared.named_file.take().filter(|_| self.source.is_none()) {
+        if let Some(path) = shell.shared.named_file.take()
+            && self.source.is_none()
+        {
             return self.show_file(path, None, true, shell);
         }
         let Some(model) = shell.shared.model.clone() else { return };
@@ -203,7 +205,7 @@ impl Window {
             aim: self.aim,
             query: Query::filter(&self.filter),
             is_by_size: self.is_by_size,
-            item: self.row().map(|row| row.item).filter(|_| !is_at_the_end),
+            item: if is_at_the_end { None } else { self.row().map(|row| row.item) },
             is_whole: self.progress.is_none(),
             labelled: (self.labels.keys().copied().collect(), self.shown.as_ref().map(|shown| shown.readings)),
         };
@@ -230,7 +232,8 @@ impl Window {
         let requirements = &shown.holding.requirements;
         let kept = requirements.iter().position(|it| Some(&it.requirement.id) == selected.as_ref());
         self.requirements.set_len(requirements.len());
-        self.requirements.select(kept.filter(|_| self.is_in_requirements || self.marked.is_some()).unwrap_or(0));
+        let was_chosen = self.is_in_requirements || self.marked.is_some();
+        self.requirements.select(if was_chosen { kept.unwrap_or(0) } else { 0 });
         self.items.set_len(shown.holding.rows.len());
         self.items.select(cursor);
         if self.shown.as_ref().is_none_or(|earlier| earlier.readings != shown.readings) {
@@ -258,8 +261,10 @@ impl Window {
         let work = move |_: &Job| {
             let read = file.lock();
             let passage = styled(&read, &row, &theme)?;
-            let found = query.and_then(|query| query.ranges(&passage.text).next()).map(|found| found.start);
-            let start = found.or_else(|| passage.text.find(view::GAP_MARK).filter(|_| row.cut.is_some()));
+            let mut start = query.and_then(|query| query.ranges(&passage.text).next()).map(|found| found.start);
+            if start.is_none() && row.cut.is_some() {
+                start = passage.text.find(view::GAP_MARK);
+            }
             Ok((labels(&read, &unlabelled)?, passage, start))
         };
         shell.spawn(TEXTS, work, move |window: &mut Self, texts: Result<_, Problem>, _| {
@@ -314,8 +319,9 @@ fn find(job: &Job, read: &ReadWindow, wanted: &Wanted) -> Result<Found, Problem>
     match wanted.aim {
         Some(Aim::Record(record)) => {
             (request, item) = read.first_request_with_record(record).unzip();
-            let is_missed = request.is_none() && wanted.is_whole && !window.transcript.requests.is_empty();
-            missed = read.own_location(record).filter(|_| is_missed);
+            if request.is_none() && wanted.is_whole && !window.transcript.requests.is_empty() {
+                missed = read.own_location(record);
+            }
         }
         Some(Aim::Item(aimed)) => {
             item = Some(aimed);

@@ -57,8 +57,10 @@ impl Window {
                 return Ok(Opened::Tree(Opening::text(title, json).into()));
             }
             let text = styled(&read, &row, &theme)?.text;
-            let query = query.filter(|query| query.is_match(&text));
-            let query = query.or_else(|| Query::filter(view::GAP_MARK).filter(|_| row.cut.is_some()));
+            let mut query = query.filter(|query| query.is_match(&text));
+            if query.is_none() && row.cut.is_some() {
+                query = Query::filter(view::GAP_MARK);
+            }
             Ok(Opened::Text(
                 Reading { title, text, file_name: "item.txt".to_owned(), is_markdown: false, query }.into(),
             ))

@@ -42,8 +42,11 @@ pub(super) fn of(
     lines.extend(
         entry.old().filter(|old| old.pointer != entry.place.pointer).map(|old| line("was", &old.pointer.to_string())),
     );
-    let row = entry.row.as_ref().map(|row| format!(" in {row}")).filter(|_| entry.kind == ChangeKind::Changed);
-    (format!("{} · {}{}", entry.label(), entry.kind.name(), row.unwrap_or_default()), lines)
+    let row = match &entry.row {
+        Some(row) if entry.kind == ChangeKind::Changed => format!(" in {row}"),
+        _ => String::new(),
+    };
+    (format!("{} · {}{row}", entry.label(), entry.kind.name()), lines)
 }
 
 /// The text as one side has it, with its own words picked out.
