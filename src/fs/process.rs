@@ -86,6 +86,12 @@ pub fn stop() -> io::Result<()> {
     signal_hook::low_level::emulate_default_handler(signal_hook::consts::SIGTSTP)
 }
 
+/// glibc gives freed memory back to the kernel at once, until it has seen a larger block freed. A scan frees a
+/// buffer for each file, and would spend a tenth of its time having those pages cleared again.
+pub fn keep_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(2 << 20)));
+}
+
 /// Stops our whole job until it is continued. A shell takes the terminal back only once a wrapper script,
 /// or the rest of a pipeline, has stopped too.
 pub fn stop_job() -> io::Result<()> {

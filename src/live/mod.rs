@@ -81,7 +81,9 @@ impl Watcher {
         let (sender, messages) = mpsc::channel();
         let watcher = Self { sender: sender.clone(), is_stopped: Arc::default() };
         let is_stopped = watcher.is_stopped.clone();
-        std::thread::spawn(move || {
+        // A pool of its own, or the screens' parallel work would queue behind a whole scan.
+        let pool = rayon::ThreadPoolBuilder::new().build().expect("a process can start a few threads");
+        pool.spawn(move || {
             let Some(worker) = Worker::load(scanner(), Box::new(report), purpose, &is_stopped) else { return };
             worker.run((!must_poll).then_some(sender), &messages);
         });

@@ -84,6 +84,7 @@ fn modified(path: &Path) -> Timestamp {
 impl Scanner {
     /// Reads nothing large: call [`load`](Self::load) next.
     pub fn new(places: Places, history: History) -> Self {
+        crate::fs::process::keep_freed_memory();
         Self {
             cache: Cache::new(&history, &places).into(),
             archive: Archive::new(history, &places),
@@ -176,6 +177,10 @@ impl Scanner {
             show(self.join.publish(drafts, &mut self.facts, self.machine.clone()).with(progress, Vec::new()).into())
                 .continue_value()?;
             batch *= 8;
+            // The whole comes soon after a picture this large, whose join would only delay it.
+            if survey.captures.len() + names.len() < 4 * batch {
+                break;
+            }
         }
         // The partial pictures were joined without the history or the baselines.
         self.join = Join::default();
