@@ -34,6 +34,10 @@ pub struct Command {
     pub directory: Option<Word>,
     /// Its last word opens a quote that nothing closes, so a shell would not run it.
     pub has_open_quote: bool,
+    /// What it prints goes to the next command.
+    pub is_piped: bool,
+    /// What it prints goes to a file.
+    pub is_redirected: bool,
 }
 
 impl Word {
@@ -65,6 +69,11 @@ impl Command {
     /// The value of `flag`, if the script alone says what it is.
     pub fn literal(&self, flag: &str) -> Option<String> {
         self.value(flag).filter(|word| word.is_literal).map(|word| word.text)
+    }
+
+    /// Without its directory.
+    pub fn program(&self) -> &str {
+        self.words.first().map_or("", base_name)
     }
 
     pub fn texts(&self) -> Vec<String> {
@@ -101,6 +110,8 @@ struct Parser<'a> {
     /// The end markers of here-documents that begin after this line.
     documents: Vec<String>,
     has_open_quote: bool,
+    /// Of the command that is being read.
+    is_redirected: bool,
     keeps_wrappers: bool,
     commands: Vec<Command>,
 }
@@ -133,7 +144,8 @@ impl Parser<'_> {
                 _ if self.redirection(closer) => {}
                 ';' | '&' | '|' | '(' | ')' | '\n' => {
                     self.rest = &self.rest[1..];
-                    self.finish(std::mem::take(&mut words));
+                    let is_piped = c == '|' && !self.eat("|");
+                    self.finish(std::mem::take(&mut words), is_piped);
                     match c {
                         '(' => groups += 1,
                         ')' => groups = groups.saturating_sub(1),
@@ -145,7 +157,7 @@ impl Parser<'_> {
             }
         }
         self.next();
-        self.finish(words);
+        self.finish(words, false);
     }
 
     /// Passes over a redirection and its target, if one comes next.
@@ -154,6 +166,8 @@ impl Parser<'_> {
         if !operator.starts_with(['<', '>']) {
             return false;
         }
+        let is_of_output = self.rest.trim_start_matches(['1', '&']).starts_with('>');
+        self.is_redirected |= is_of_output && !operator.starts_with(">&");
         let is_document = operator.starts_with("<<") && !operator.starts_with("<<<");
         self.rest = operator.trim_start_matches(['<', '>', '&', '|', '-']).trim_start_matches([' ', '\t']);
         let target = self.word(closer);
@@ -245,12 +259,15 @@ impl Parser<'_> {
         (value.text.len() <= VARIABLE_LIMIT).then(|| value.text.clone())
     }
 
-    fn finish(&mut self, words: Vec<Word>) {
+    fn finish(&mut self, words: Vec<Word>, is_piped: bool) {
+        let is_redirected = std::mem::take(&mut self.is_redirected);
         if words.is_empty() {
             return;
         }
         let mut command = self.scope.inherited.clone();
         command.has_open_quote |= self.has_open_quote;
+        command.is_piped |= is_piped;
+        command.is_redirected |= is_redirected;
         let mut words = words.into_iter().skip_while(|word| KEYWORDS.contains(&word.text.as_str())).peekable();
         let (mut assigned, mut is_under_env) = (Vec::new(), false);
         while let Some(word) = words.peek().cloned() {

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::ensure;
+use jiff::Timestamp;
 
 use crate::history::History;
 use crate::home::Home;
 use crate::loopx::preference::{Probe, Referee};
 use crate::loopx::root::{Places, Request};
-use crate::model::{Model, TimeRange};
+use crate::model::{Agent, Model, TimeRange};
 use crate::scan::Scanner;
 
 #[derive(Debug, clap::Args)]
@@ -111,7 +112,16 @@ impl Options {
 
     /// Passes over files that are older than `range`. The model may still hold things on either side of it.
     pub fn model_within(&self, places: Places, range: TimeRange) -> Arc<Model> {
-        load_once(self.scanner_of(places).since(range.since))
+        let model = load_once(self.scanner_of(places.clone()).since(range.since));
+        // Failures in a row may have begun before the range.
+        let has_only_failed = |agent: &Arc<Agent>| {
+            let within = agent.turns.len() - agent.turns.partition_point(|turn| turn.at < range.since);
+            agent.latest_failures(Timestamp::now()).count() >= within.max(1)
+        };
+        if range.since > Timestamp::MIN && model.agents.iter().any(has_only_failed) {
+            return self.model_of(places);
+        }
+        model
     }
 
     /// Holds all of the sessions that `ids` name, and may lack what came before them.

@@ -14,7 +14,7 @@ use super::{Answer, Options, Output};
 use crate::hosts::{Host, ItemKind};
 use crate::loopx::root::Places;
 use crate::model::window::{Basis, Category, Holding, Row, Standing, Status};
-use crate::model::{SessionKey, short_id};
+use crate::model::{Model, Session, SessionKey, short_id};
 use crate::scan::window::{ReadWindow, WindowFile, current_requirements};
 use crate::text::{self, Name, Size, counted};
 use crate::view::{Field, window as view};
@@ -153,7 +153,8 @@ fn of_session(id: &str, options: &Options, places: Places) -> anyhow::Result<Win
     })?;
     let file = WindowFile::new(transcript.path.clone(), places);
     file.lock().set_current(current_requirements(&model, Some(session), &[]));
-    file.catch_up(|_| true).with_context(|| transcript.path.display().to_string())?;
+    let read = file.catch_up(|_| true).and_then(|_| judge_by(&model, Some(session), &file));
+    read.with_context(|| transcript.path.display().to_string())?;
     Ok(file)
 }
 
@@ -162,15 +163,20 @@ fn of_file(path: &Path, options: &Options, places: Places) -> Result<WindowFile,
     file.catch_up(|_| true)?;
     if !places.roots.is_empty() {
         let model = options.model_of(places);
-        let mut read = file.lock();
-        let session = read.window.transcript.session_id.as_ref().and_then(|id| model.session(SessionKey::of(id)));
-        let goals: Vec<Name> = read.window.goals().cloned().collect();
-        read.set_current(current_requirements(&model, session.map(Arc::as_ref), &goals));
+        let key = file.lock().window.transcript.session_id.as_deref().map(SessionKey::of);
+        judge_by(&model, key.and_then(|key| model.session(key)).map(Arc::as_ref), &file)?;
     }
+    Ok(file)
+}
+
+/// A transcript may hold packets of goals that its session never asked about, as a fork's does.
+fn judge_by(model: &Model, session: Option<&Session>, file: &WindowFile) -> Result<(), fs::Problem> {
+    let goals: Vec<Name> = file.lock().window.goals().cloned().collect();
+    file.lock().set_current(current_requirements(model, session, &goals));
     if file.lock().is_stale() {
         file.catch_up(|_| true)?;
     }
-    Ok(file)
+    Ok(())
 }
 
 fn to_json<'a>(read: &'a ReadWindow, holding: &'a Holding) -> WindowJson<'a> {

@@ -17,10 +17,11 @@ pub(super) fn of_guards(responses: &[&Response], scope: Scope<'_>) -> Option<Fin
     let response = responses.iter().rfind(|response| response.cut().is_some())?;
     let is_latest = responses.last().is_some_and(|last| last.id == response.id);
     let evidence = Evidence { text: cut_in_words(response)?, location: response.transcript_location() };
-    let finding = match response.call.as_ref()?.host {
+    let mut finding = match response.call.as_ref()?.host {
         Host::Codex => finding(response.cut()?, response.at, is_latest, evidence, scope),
         Host::ClaudeCode => super::claude_code::cut_finding(response, is_latest, evidence, scope.machine)?,
     };
+    finding.evidence.extend(gap_in_words(response).map(Evidence::note));
     Some(Finding {
         responses: responses.iter().filter(|response| response.cut().is_some()).count(),
         latest: Some(response.id.clone()),
@@ -91,12 +92,15 @@ pub fn cut_in_words(response: &Response) -> Option<String> {
     if let Some(lost) = response.lost_fields().filter(|lost| !lost.names.is_empty()) {
         let commands = lost.has_next_commands.then(|| "the next commands".to_owned());
         let dropped: Vec<_> = lost.requirements_in_words().into_iter().chain(commands).collect();
-        let next = if dropped.is_empty() { String::new() } else { format!(", dropping {}", dropped.join(" and ")) };
-        text += &format!(
-            "{next}; in the gap: {}{}",
-            lost.names.join(", "),
-            if lost.is_complete { "" } else { " and more" }
-        );
+        if !dropped.is_empty() {
+            text += &format!(", dropping {}", dropped.join(" and "));
+        }
     }
     Some(text)
+}
+
+/// The fields that the cut took. They can fill a pane, so they come after whatever says what to do.
+pub fn gap_in_words(response: &Response) -> Option<String> {
+    let lost = response.lost_fields().filter(|lost| !lost.names.is_empty())?;
+    Some(format!("in the gap: {}{}", lost.names.join(", "), if lost.is_complete { "" } else { " and more" }))
 }

@@ -142,7 +142,7 @@ impl<'a> Scope<'a> {
 
     /// Without a host, a goal and an agent, LoopX prints no hooks.
     pub(super) fn install_hooks(&self) -> Fix {
-        let apply = "Give Codex its hooks, config_overrides and developer_instructions, trust the hooks, and resume.";
+        let apply = "Give Codex the hooks, config_overrides and developer_instructions that it prints, trust the hooks, and resume.";
         let Some((goal, agent)) = self.ids() else {
             return Fix::new(format!(
                 "Run `loopx --format json quota context-config {}` with the guard's --goal-id and --agent-id. {apply}",
@@ -151,7 +151,7 @@ impl<'a> Scope<'a> {
         };
         let words = ["--format", "json", "quota", "context-config"].into_iter().chain(self.host_flag().split(' '));
         let command = self.loopx(words.chain(["--goal-id", goal, "--agent-id", agent]));
-        Fix::new(format!("This only prints the setup. {apply}")).then(command)
+        Fix::new(format!("Run the command below. {apply}")).then(command)
     }
 
     /// How to have a LoopX that can send deltas do so.

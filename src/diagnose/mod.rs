@@ -23,7 +23,7 @@ mod why;
 
 pub(crate) use catalog::Nature;
 pub(crate) use checklist::{Item, Subject, Verdict, checklist};
-pub(crate) use cuts::cut_in_words;
+pub(crate) use cuts::{cut_in_words, gap_in_words};
 pub(crate) use exemption::Exemption;
 pub use finding::Issue;
 pub(crate) use finding::{Code, Finding, Severity, merged};

@@ -200,7 +200,11 @@ impl<'a> ResponseSeries<'a> {
     fn problems(&self, may_warn: bool) -> Vec<Finding> {
         let mut found = Vec::new();
         for is_unsupported in [true, false] {
-            let has_such = |it: &&Response| !it.problems.is_empty() && it.unsupported().is_some() == is_unsupported;
+            let has_such = |it: &&Response| {
+                // A run record that cannot be read is a finding of the machine's.
+                let is_told = it.run().is_some_and(|run| run.journal.is_err());
+                !is_told && !it.problems.is_empty() && it.unsupported().is_some() == is_unsupported
+            };
             let Some(response) = self.responses().rfind(has_such) else { continue };
             let warns = is_unsupported || (may_warn && self.is_latest(response));
             let problem = response.unsupported().unwrap_or(&response.problems[0]);

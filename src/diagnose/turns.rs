@@ -1,11 +1,13 @@
 //! Agents that are stuck or keep failing, with LoopX's own way out. It is shown, and never run.
 
+use std::path::Path;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::{Confidence, Evidence, Finding, Fix, Issue, Scope, Severity};
-use crate::loopx::turns::key_of_journal;
+use crate::loopx::turns::{EVENT_LOG, RUN_INDEX, key_of_journal};
 use crate::model::{Agent, Model, Outcome, Turn};
 use crate::text::{counted, date_time, shell_command, shell_word};
 
@@ -17,16 +19,25 @@ pub fn of_agent(agent: &Agent, model: &Model, now: Timestamp) -> Vec<Finding> {
     let (heartbeats, runs): (Vec<_>, Vec<_>) = agent.unsettled(now).partition(|turn| turn.run().is_none());
     let finding = |turn: &Arc<Turn>| unsettled(turn, agent, model, now);
     let mut found: Vec<_> = runs.into_iter().map(finding).collect();
-    match heartbeats[..] {
-        // LoopX gave it a second Todo with the first turn unsettled, so this LoopX does not hold it up.
-        [first, .., latest] if held_up_by(first, agent, now) == 0 => {
-            let fix = Fix::new("Nothing, for as long as LoopX goes on giving it work.");
-            let mut note = Finding { severity: Severity::Info, fix, ..finding(latest) };
-            let text = format!("{} turns are unsettled, but LoopX has gone on giving it work", heartbeats.len());
-            note.evidence.push(Evidence::note(text));
-            found.push(note);
+    let note = |turn: &Arc<Turn>, why: String| {
+        let fix = Fix::new("Nothing, for as long as LoopX goes on giving it work.");
+        let mut note = Finding { severity: Severity::Info, fix, ..finding(turn) };
+        note.evidence.push(Evidence::note(why));
+        note
+    };
+    let (hidden, seen) = heartbeats.split_at(hidden_from_loopx(&heartbeats, agent));
+    if let Some(latest) = hidden.last() {
+        found.push(note(latest, "LoopX does not look past a later turn that was closed without a spend".into()));
+    }
+    match seen {
+        // LoopX gave out the Todo of an unsettled turn again, so this LoopX does not hold agents up.
+        [first, .., latest]
+            if held_up_by(first, agent, now) == 0 && !seen.iter().map(|it| &it.todo_id).all_unique() =>
+        {
+            let why = format!("{} turns are unsettled, but LoopX has gone on giving it work", seen.len());
+            found.push(note(latest, why));
         }
-        _ => found.extend(heartbeats.into_iter().map(finding)),
+        _ => found.extend(seen.iter().copied().map(finding)),
     }
     let failures: Vec<&Turn> = agent.latest_failures(now).map(|turn| &**turn).collect();
     if failures.len() >= FAILURES {
@@ -36,6 +47,14 @@ pub fn of_agent(agent: &Agent, model: &Model, now: Timestamp) -> Vec<Finding> {
         finding.apply_acceptance(&model.machine);
     }
     found
+}
+
+/// How many of the `unsettled` heartbeats, oldest first, can hold up nothing any more.
+fn hidden_from_loopx(unsettled: &[&Arc<Turn>], agent: &Agent) -> usize {
+    let Some(first) = unsettled.first() else { return 0 };
+    let mut later = agent.turns.iter().rev().take_while(|turn| turn.order() > first.order());
+    let Some(hider) = later.find(|turn| turn.hides_earlier_turns()) else { return 0 };
+    unsettled.partition_point(|turn| turn.order() < hider.order())
 }
 
 fn unsettled(turn: &Turn, agent: &Agent, model: &Model, now: Timestamp) -> Finding {
@@ -62,7 +81,27 @@ fn unsettled(turn: &Turn, agent: &Agent, model: &Model, now: Timestamp) -> Findi
     if held_up > 0 && turn.run().is_none() {
         finding.evidence.push(Evidence::note(format!("it has held up {}", counted(held_up, "later turn"))));
     }
+    if turn.run().is_none() {
+        for doubt in doubts(turn, model) {
+            finding.confidence = Confidence::Inferred;
+            finding.evidence.push(doubt);
+        }
+    }
     finding
+}
+
+/// What could not be read, and might show that the heartbeat `turn` owes nothing.
+fn doubts(turn: &Turn, model: &Model) -> Vec<Evidence> {
+    let (goal_id, mut doubts) = (&*turn.id.goal_id, Vec::new());
+    if turn.todo_id.is_some() && !model.has_todos(goal_id) {
+        doubts.push(Evidence::note("the goal's Todos could not be read here, and its Todo may have been closed"));
+    }
+    for log in [EVENT_LOG, RUN_INDEX].map(|log| Path::new(goal_id).join(log)) {
+        for problem in model.problems.iter().filter(|problem| problem.path.ends_with(&log)) {
+            doubts.push(Evidence::file(&problem.path, format!("{problem}; its settlement may be there")));
+        }
+    }
+    doubts
 }
 
 /// How many of the turns after `turn` were told to settle an earlier one.
@@ -173,12 +212,12 @@ impl Commands<'_> {
         };
         let key = format!("sha256:{}", key.hex());
         let (first, retry) = match has_failed {
-            true => ("Deal with the reason, then repeat", " --retry-failed-turn"),
+            true => ("Mend what made it fail, then repeat", " --retry-failed-turn"),
             false => ("Repeat", ""),
         };
         let advice = format!(
             "{first} your `loopx turn run-once` command with `--resume-turn-key {}{retry}` in place of any \
-             --turn-instance-id. This changes nothing, and says where it would resume.",
+             --turn-instance-id. The command below only shows where it would resume.",
             shell_word(&key)
         );
         self.in_project(advice).then(self.loopx("turn inspect-journal", &["--turn-key", &key], retry))

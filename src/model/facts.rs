@@ -18,7 +18,7 @@ use crate::hosts::{Thread, Transcript, record_pointer};
 use crate::loopx::calls::Calls;
 use crate::loopx::capture::{Contents, FileRef, Listing, Packet, Payload, Problem};
 use crate::loopx::journal::{SessionDirectory, UnsafeReason};
-use crate::loopx::turns::{Process, Row, RowKind, TurnJournal, key_of_journal};
+use crate::loopx::turns::{Process, Row, RowKind, TurnJournal, Waiver, key_of_journal};
 use crate::text::Name;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,6 +68,8 @@ pub struct Run {
     pub decision: Option<FileRef>,
     /// When its journal was last written.
     pub written: Timestamp,
+    /// False in a copy that gave its files new times. Then `written` is only when the Turn began.
+    pub is_time_kept: bool,
     /// Only while its journal says that it is in progress.
     pub process: Option<Process>,
 }
@@ -268,15 +270,30 @@ impl Facts {
         self.turns.remove_waivers(log);
     }
 
-    /// Drops the turns whose rows all came before `since`. One that still holds up its agent is kept.
+    /// Drops the turns whose rows all came before `since`. One that is unsettled is kept, and with it the next
+    /// that was closed without a spend, which keeps it from holding up its agent.
     pub fn forget_rows_before(&mut self, since: Timestamp) {
-        let is_done = |turn: &&TurnId| {
-            let Some(rows) = self.turns.rows(turn) else { return true };
+        let (mut done, mut owing) = (Vec::new(), HashSet::default());
+        for turn in self.turns_during(Timestamp::MIN..=since) {
+            let Some(rows) = self.turns.rows(turn) else {
+                done.push(turn.clone());
+                continue;
+            };
+            let (agent, waiver) = ((&turn.goal_id, &turn.agent_id), self.turns.waiver(turn));
             let todo = rows.todo_id.as_ref().and_then(|todo| self.turns.todo(&turn.goal_id, todo));
-            let is_closed = self.turns.waiver(turn).is_some() || todo.is_some_and(|todo| todo.closed.is_some());
-            rows.last_at < since && (is_closed || !rows.lacks_spend())
-        };
-        self.remove_rows(self.turns_during(Timestamp::MIN..=since).filter(is_done).cloned().collect());
+            let is_kept = if !rows.lacks_spend() || waiver == Some(&Waiver::Blocker) {
+                false
+            } else if waiver.is_some() || todo.is_some_and(|todo| todo.closed.is_some()) {
+                owing.remove(&agent)
+            } else {
+                owing.insert(agent);
+                true
+            };
+            if !is_kept && rows.last_at < since {
+                done.push(turn.clone());
+            }
+        }
+        self.remove_rows(done);
         self.turns.forget_waivers_without_rows();
     }
 

@@ -4,15 +4,15 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::facts::SessionFacts;
 use super::sources::Sources;
-use super::{Call, CaptureId, Facts, Response, ResponseId, SessionKey, SessionTranscript, Witness};
-use crate::loopx::calls::GuardCall;
-use crate::loopx::capture::{FileRef, Packet, Payload, Record};
+use super::{Call, CaptureId, Facts, Response, ResponseId, SessionKey, SessionTranscript, TurnId, Witness};
+use crate::loopx::calls::{GuardCall, Printed};
+use crate::loopx::capture::{FileRef, Payload, Record};
 use crate::loopx::journal::SessionDirectory;
-use crate::text::Name;
 
 #[derive(Debug, Default)]
 pub(super) struct Gathered {
@@ -81,11 +81,6 @@ fn lacks_turn(call: &GuardCall) -> bool {
         && call.printed.packet().is_none_or(|packet| packet.turn_instance_id.is_none())
 }
 
-/// Whether nothing that both know differs.
-fn agree(ours: &Option<Name>, theirs: &Option<Name>) -> bool {
-    ours.is_none() || theirs.is_none() || ours == theirs
-}
-
 impl Gatherer<'_> {
     fn sources_of(&mut self, id: ResponseId) -> &mut Sources {
         self.sources.entry(id).or_insert_with_key(|id| Sources::of(id, self.facts))
@@ -124,7 +119,7 @@ impl Gatherer<'_> {
         let sources = match call.printed.own_file() {
             Some(file) => self.sources_holding(file),
             None => {
-                let (transcript, record, rank) = (transcript.name.clone(), call.record, call.rank);
+                let (transcript, record, rank) = (transcript.name.clone(), call.first_record, call.rank);
                 let capture = self.capture_during(call).map(ResponseId::Capture);
                 self.sources_of(capture.unwrap_or(ResponseId::Call { transcript, record, rank }))
             }
@@ -146,15 +141,12 @@ impl Gatherer<'_> {
         if sources.capture.as_ref().is_none_or(|capture| capture.holder.is_none_or(|holder| holder == key)) {
             sources.holder = Some((key, Some(call.bound_session().map_or(transcript.session_id.clone(), Into::into))));
         }
-        if lacks_turn(call) {
-            let ids = call.ids();
-            let mut turns = facts.turns_during(running_time(call));
-            let turn = turns.find(|it| ids.goal_id.as_ref() == Some(&it.goal_id) && agree(&ids.agent_id, &it.agent_id));
-            sources.turn_by_time = turn.map(|turn| Packet {
-                agent_id: turn.agent_id.clone(),
-                turn_instance_id: Some(turn.turn_instance_id.clone()),
-                ..Packet::default()
-            });
+        let ids = call.ids();
+        let lacks_goal = ids.goal_id.is_none() && call.printed == Printed::Other;
+        if lacks_goal || (ids.goal_id.is_some() && lacks_turn(call)) {
+            let mut turns = facts.turns_during(running_time(call)).map(TurnId::ids).filter(|turn| ids.may_be(turn));
+            // Agents of several goals can wake in the same second.
+            sources.turn_by_time = if lacks_goal { turns.exactly_one().ok() } else { turns.next() };
         }
     }
 
@@ -178,8 +170,7 @@ impl Gatherer<'_> {
             let theirs = &capture.contents.packet;
             let sources = self.sources.get(&ResponseId::Capture((*id).clone()));
             ours.goal_id == theirs.goal_id
-                && agree(&ours.agent_id, &theirs.agent_id)
-                && agree(&ours.turn_instance_id, &theirs.turn_instance_id)
+                && ours.may_be(theirs)
                 && capture.session.is_none_or(|session| session == self.key)
                 && sources.is_none_or(|sources| sources.call.is_none())
         };

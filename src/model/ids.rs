@@ -67,6 +67,11 @@ impl TurnId {
         Some(Self { goal_id, turn_instance_id, agent_id: ids.agent_id.clone() })
     }
 
+    pub fn ids(&self) -> Packet {
+        let Self { goal_id, turn_instance_id, agent_id } = self.clone();
+        Packet { goal_id: Some(goal_id), turn_instance_id: Some(turn_instance_id), agent_id, ..Packet::default() }
+    }
+
     /// The same turn as a witness sees it that does not know the agent. It sorts first.
     pub fn of_any_agent(&self) -> Self {
         Self { agent_id: None, ..self.clone() }

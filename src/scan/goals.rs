@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
 
 use super::cache::{Cache, CacheKind};
@@ -16,6 +16,9 @@ use crate::lines::Line;
 use crate::loopx::capture::{FileRef, Packet, Problem, ProblemKind};
 use crate::loopx::turns::{EVENT_LOG, EventLog, Process, RUN_INDEX, TurnJournal, TurnStatus, is_turn_journal};
 use crate::model::{Facts, Location, Run, Trace};
+
+/// The longest that LoopX may take from looking at a goal to saving its decision.
+const SAVING: SignedDuration = SignedDuration::from_mins(5);
 
 /// The change times of a Turn's journal and of its decision.
 type Version = (i64, Option<i64>);
@@ -240,8 +243,13 @@ fn trace_of(path: &Path, journal: Result<TurnJournal, Problem>, own: Stamp, deci
             location.pointer = TurnJournal::envelope();
         }
     }
+    // The decision is saved as the Turn begins.
+    let times = ids.observed_at.zip(decision.map(|stamp| stamp.modified()));
+    let moved_from = times.filter(|(began, saved)| saved.duration_since(*began) > SAVING).map(|(began, _)| began);
     let decision = has_decision.then(|| FileRef::found(&TurnJournal::decision_of(path), decision.map(|it| it.size)));
     let is_unfinished = journal.as_ref().is_ok_and(|journal| journal.status() == Some(TurnStatus::InProgress));
-    let run = Run { journal, decision, written: own.modified(), process: is_unfinished.then(|| process_of(path, own)) };
+    let process = is_unfinished.then(|| process_of(path, own));
+    let (written, is_time_kept) = (moved_from.unwrap_or(own.modified()), moved_from.is_none());
+    let run = Run { journal, decision, written, is_time_kept, process };
     Trace { location, at: ids.observed_at.unwrap_or(own.modified()), ids, run: Some(run.into()) }
 }

@@ -121,9 +121,8 @@ impl App {
                 _ => vec![theme.span(Role::Accent, number), theme.span(Role::Dim, format!(" {title} "))],
             };
             if let Some(count) = self.shell.shared.badge(tab) {
-                let badge =
-                    if is_tight && Some(tab) != current { format!(" ●{count}") } else { format!("●{count}") };
-                spans.push(theme.span(Role::Warning, badge + if is_tight { "" } else { " " }));
+                // The brackets keep it apart from the next tab's number.
+                spans.push(theme.span(Role::Warning, format!("({count}){}", if is_tight { "" } else { " " })));
             }
             (spans, key)
         });

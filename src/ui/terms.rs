@@ -21,7 +21,7 @@ const EVERYWHERE: &[Term] = &[
     marks("✓", "✓", "Checked, and found right"),
     marks("!  ✗", "", "Needs a look; is wrong"),
     marks("→", " →", "Enter on this line opens what it names"),
-    marks("●2", "", "On the Doctor tab: how many problems will not go away by themselves"),
+    marks("(2)", "", "On the Doctor tab: how many problems will not go away by themselves"),
     word("session", "One conversation of Codex or Claude Code"),
     word("turn", "One round of LoopX's: the agent asks what to do, works, and reports back"),
     word("prompt", "One message to the host, and all the work on it"),

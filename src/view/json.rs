@@ -190,8 +190,8 @@ pub struct TurnJson<'a> {
     pub todo_title: Option<&'a str>,
     pub outcome: Outcome,
     pub reason: Option<&'a str>,
-    pub written_back: bool,
-    pub spent: bool,
+    pub written_back: Option<bool>,
+    pub spent: Option<bool>,
     pub mode: Option<Mode>,
     pub delivery: KeyValue,
     pub preference: Option<Revision>,
@@ -206,6 +206,7 @@ pub struct TurnJson<'a> {
 impl<'a> TurnJson<'a> {
     pub fn of(turn: &'a Turn, model: &'a Model, now: Timestamp) -> Self {
         let session = turn.session().and_then(|key| model.session(key));
+        let known = |is_done: bool| (is_done || turn.outcome(now) != Outcome::Unknown).then_some(is_done);
         Self {
             time: turn.at,
             goal_id: &turn.id.goal_id,
@@ -219,8 +220,8 @@ impl<'a> TurnJson<'a> {
             todo_title: turn.todo_title.as_deref(),
             outcome: turn.outcome(now),
             reason: turn.reason(now),
-            written_back: turn.is_written_back,
-            spent: turn.is_spent,
+            written_back: known(turn.is_written_back),
+            spent: known(turn.is_spent),
             mode: turn.mode(),
             delivery: turn.has_delivery().map_or(KeyValue::Unknown, KeyValue::Delivery),
             preference: model.machine.preference.revision_at(turn.at),

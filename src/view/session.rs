@@ -82,6 +82,21 @@ pub fn title(activity: &Activity, model: &Model) -> String {
     [name(activity, model)].into_iter().chain(activity.session().map(|session| session.short_id())).join(" · ")
 }
 
+/// Its title in `cells`, with as much of its goal's name as fits. The id is given whole or not at all.
+pub fn title_within(activity: &Activity, model: &Model, cells: usize) -> String {
+    let name = match (&activity.scope, &activity.goal) {
+        (Scope::Session(_) | Scope::Agent { .. }, Some(goal)) => {
+            format!("{} · {}", agent_name(activity.agent.as_deref()), model.goal_name(goal))
+        }
+        _ => name(activity, model),
+    };
+    let id = activity.session().map(|session| format!(" · {}", session.short_id())).unwrap_or_default();
+    match cells.saturating_sub(text::width(&id)) {
+        room if room >= GOAL_CELLS.min(text::width(&name)) => text::clip(&name, room).into_owned() + &id,
+        _ => text::clip(&name, cells).into_owned(),
+    }
+}
+
 /// The marks of its latest responses or, where none can be a delta, of its latest turns; each with its word.
 pub fn marks(activity: &Activity, now: Timestamp) -> Vec<(Cell, Cell)> {
     let outcomes = activity.turns[activity.turns.len().saturating_sub(MARKS)..].iter().map(|turn| turn.outcome(now));
@@ -137,7 +152,13 @@ fn state(activity: &Activity, model: &Model, now: Timestamp) -> Vec<Cell> {
 
 /// Where there can be deltas they say more than a turn that ended as turns do.
 fn is_news(outcome: Outcome, activity: &Activity) -> bool {
-    turn::is_problem(outcome) || (outcome != Outcome::Unknown && activity.always_whole.is_some())
+    match outcome {
+        Outcome::Unknown => false,
+        _ if activity.always_whole.is_some() => true,
+        // One that matters has a finding.
+        Outcome::Unsettled => false,
+        _ => turn::is_problem(outcome),
+    }
 }
 
 /// What holds for all of its responses, and so is left out of their rows.

@@ -151,8 +151,10 @@ impl Entry {
         }
         let size = |bytes: Option<u64>| Vec::from_iter(bytes.map(|bytes| plain(Size(bytes))));
         let [who, id] = names.map(Vec::from_iter);
+        let is_at_its_turn =
+            matches!(self, Self::Call(..)) && model.turn_of(response).is_some_and(|it| when(it.at) == when(at));
         let mut row = vec![
-            vec![Tone::Dim.of(when(at))],
+            if is_at_its_turn { Vec::new() } else { vec![Tone::Dim.of(when(at))] },
             who,
             id,
             Vec::from_iter(cells.outcome),

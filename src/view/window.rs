@@ -35,12 +35,8 @@ pub fn percent(part: u64, whole: u64) -> String {
 }
 
 /// What the tokens count and the bytes do not.
-pub fn unrecorded(host: Host) -> &'static str {
-    if host == Host::Codex {
-        "Tokens also count instructions and tools that Codex may not record"
-    } else {
-        "Tokens also count the system prompt and tools, which are not listed"
-    }
+pub fn unrecorded(host: Host) -> String {
+    format!("Tokens also count instructions and tools that {host} may not record")
 }
 
 /// Who said it, in a word.

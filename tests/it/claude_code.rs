@@ -229,3 +229,50 @@ fn a_refusal_is_not_blamed_on_a_turn_id_that_this_host_does_not_need() {
     assert_eq!(finding(&sandbox, "rejected"), None);
     assert!(finding(&sandbox, "guard_refused").unwrap()["evidence"].to_string().contains("no_such_goal"));
 }
+
+fn main_transcript(sandbox: &Sandbox) -> std::path::PathBuf {
+    let projects = sandbox.path("home/.claude/projects");
+    files_under(&projects).into_iter().find(|path| path.ancestors().nth(2) == Some(&projects)).unwrap()
+}
+
+#[test]
+fn a_session_in_two_project_folders_counts_once_from_its_longer_file() {
+    let (sandbox, mut agent) = start();
+    agent.respond().unwrap();
+    let path = main_transcript(&sandbox);
+    let older = fs::read(&path).unwrap();
+    agent.respond().unwrap();
+    let alone = usage(&sandbox);
+    sandbox.write(format!("home/.claude/projects/--moved/{}", path.file_name().unwrap().display()), older);
+    assert_eq!(usage(&sandbox), alone);
+}
+
+#[test]
+fn a_turn_pays_for_the_compaction_in_its_middle() {
+    let (sandbox, mut agent) = start();
+    agent.respond().unwrap();
+    agent.transcript.compact().unwrap();
+    agent.transcript.bash("ls", "README").unwrap();
+    assert!(usage(&sandbox)["host_call_tokens"]["input"].as_u64().unwrap() > 0);
+    assert_eq!(ask(&sandbox, "turns")["turns"][0]["tokens"], usage(&sandbox)["tokens"]);
+}
+
+#[test]
+fn a_fork_knows_the_packets_that_it_inherited() {
+    let (sandbox, mut agent) = start();
+    agent.transcript.prompt("Go.").unwrap();
+    agent.transcript.bash(GUARD, &packet("ready", 10)).unwrap();
+    agent.transcript.bash("ls", "README").unwrap();
+    let mut copied = String::new();
+    for line in fs::read_to_string(main_transcript(&sandbox)).unwrap().lines() {
+        let mut record: Value = serde_json::from_str(line).unwrap();
+        record["requestSessionId"] = std::mem::replace(&mut record["sessionId"], json!("fork"));
+        copied += &format!("{record}\n");
+    }
+    sandbox.write("fork.jsonl", copied);
+    let items = sandbox.run(["--json", "window", "fork.jsonl"]).json()["items"].take();
+    assert!(
+        items.as_array().unwrap().iter().any(|it| it["category"] == "packet" && it["is_inherited"] == true),
+        "{items}"
+    );
+}

@@ -278,3 +278,31 @@ fn an_assumed_limit_follows_the_settings_though_the_cache_is_warm() {
     sandbox.write(".codex/config.toml", "tool_output_token_limit = 20000\n");
     assert_eq!(cuts(), 0);
 }
+
+/// `[inline calls, offered bytes, unmeasured calls, cut packets]` after these commands have printed these texts.
+fn guard_calls_of(commands: &[(&str, &str)]) -> Value {
+    let calls = commands.iter().enumerate().flat_map(|(at, (command, text))| call(&format!("c{at}"), command, 0, text));
+    let usage = usage_of(lines([event("task_started")].into_iter().chain(calls)));
+    let cuts = usage["cuts"].as_array().unwrap().iter().filter(|cut| cut["is_packet"] == true);
+    let calls = &usage["guard_calls"];
+    json!([calls["inline"], calls["offered_bytes"], calls["unmeasured"], cuts.count()])
+}
+
+#[test]
+fn a_filtered_packet_has_no_size_and_a_saved_one_is_no_call() {
+    let (packet, bytes) = (packet(), packet().len());
+    assert_eq!(guard_calls_of(&[(&format!("{GUARD} | tee p"), &packet)]), json!([1, bytes, 0, 0]));
+    assert_eq!(guard_calls_of(&[(&format!("{GUARD} | head -c 99"), &packet[..99])]), json!([1, 0, 1, 0]));
+    assert_eq!(guard_calls_of(&[("tail -n1 heartbeat.log", &packet)]), json!([0, 0, 0, 0]));
+    assert_eq!(guard_calls_of(&[("./heartbeat.sh", &packet)]), json!([1, bytes, 0, 0]));
+}
+
+#[test]
+fn a_packet_that_went_to_a_file_is_the_answer_once_it_is_shown() {
+    let (packet, saving) = (packet(), format!("{GUARD} > p.out"));
+    assert_eq!(guard_calls_of(&[(&saving, ""), ("cat p.out", &packet)]), json!([1, packet.len(), 0, 0]));
+    assert_eq!(guard_calls_of(&[(&saving, ""), ("jq -c . p.out", &packet)]), json!([1, 0, 1, 0]));
+    assert_eq!(guard_calls_of(&[(&saving, ""), ("cat p.out", &cut(&packet, 100))])[3], 1);
+    let of_another = packet.replace(r#""goal_id":"g""#, r#""goal_id":"h""#);
+    assert_eq!(guard_calls_of(&[(&saving, ""), ("cat old", &of_another)]), json!([0, 0, 1, 0]));
+}

@@ -254,11 +254,11 @@ fn a_later_change_of_the_preference_does_not_put_an_earlier_cause_in_doubt() {
 fn one_key_accepts_and_another_previews_the_fix() {
     let stage = switched_off();
     let mut terminal = open(&stage, 100, 30);
-    terminal.wait_for("●1").send("4").wait_for("how sure").send("A").wait_for("(accepted)").wait_for_no("●1");
+    terminal.wait_for("(1)").send("4").wait_for("how sure").send("A").wait_for("(accepted)").wait_for_no("(1)");
     stage.run(&["doctor", "--revoke", "preference_off"]);
-    terminal.wait_for("●1");
+    terminal.wait_for("(1)");
     let mut terminal = open(&stage, 100, 30);
-    terminal.wait_for("●1").send("4").wait_for("how sure").send("W");
+    terminal.wait_for("(1)").send("4").wait_for("how sure").send("W");
     terminal.wait_for("Preview: set on").wait_for("until you resume");
 }
 

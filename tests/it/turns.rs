@@ -1,14 +1,16 @@
 //! `turns`, and what the doctor and the metrics say of turns, on the demo's homes.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use ctxscope::demo::{DemoHome, Goal, Heartbeat};
+use ctxscope::demo::{DemoHome, Goal, Heartbeat, RunOnce};
 use ctxscope::history::History;
 use ctxscope::model::Outcome;
 use ctxscope::scan::Scanner;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use crate::sessions::script::Script;
 use crate::support::{Sandbox, files_under};
 
 fn fleet(flags: &[&str]) -> Sandbox {
@@ -114,16 +116,135 @@ fn a_poll_closes_only_the_turn_that_took_its_monitor() {
     }
 }
 
+const LOG: &str = "home/.loopx/goals/invoice-mailer/rollout-event-log.jsonl";
+
+/// Appends a heartbeat of agent `a` that took `todo` and was never heard of again.
+fn take_todo(sandbox: &Sandbox, minute: u8, todo: &str, status: &str) {
+    let row = json!({
+        "event_kind": "quota_should_run", "recorded_at": format!("2020-01-02T10:{minute:02}:00Z"), "status": status,
+        "goal_id": "invoice-mailer", "agent_id": "a", "run_id": format!("t{minute}"),
+        "details": {"todo_id": todo, "closeout_required": status == "normal_run"},
+    });
+    ctxscope::fs::write::append(&sandbox.path(LOG), format!("{row}\n").as_bytes()).unwrap();
+}
+
+fn set_todos(sandbox: &Sandbox, todos: Value) {
+    let hash = ctxscope::digest::FileDigest::of("invoice-mailer").hex();
+    let store = format!("home/.loopx/authority/file-v0/authority-store-{}.json", &hash[..16]);
+    sandbox.write(store, json!({"head": {"todos": todos}}).to_string());
+}
+
+fn unsettled(sandbox: &Sandbox, key: &str, flags: &[&str]) -> Value {
+    let findings = listed(sandbox, &[&["doctor"], flags].concat(), "findings");
+    findings.iter().filter(|it| it["code"] == "turn_unsettled").map(|it| it[key].clone()).collect()
+}
+
 #[test]
-fn unsettled_turns_that_hold_up_nothing_are_a_note_until_one_does() {
+fn unsettled_turns_on_one_todo_are_a_note_until_one_holds_up_its_agent() {
+    let sandbox = Sandbox::new();
+    DemoHome::new(&sandbox.path("home")).unwrap();
+    let steps = [
+        ("normal_run", json!(["error"])),
+        ("normal_run", json!(["info"])),
+        ("unsettled_host_turn_recovery", json!(["error", "error"])),
+    ];
+    for (minute, (status, severities)) in (0..).zip(steps) {
+        take_todo(&sandbox, minute, "same", status);
+        assert_eq!(unsettled(&sandbox, "severity", &[]), severities);
+    }
+}
+
+#[test]
+fn only_the_newest_turn_without_a_spend_holds_up_its_agent() {
+    let sandbox = Sandbox::new();
+    let home = DemoHome::new(&sandbox.path("home")).unwrap();
+    take_todo(&sandbox, 1, "reopened", "normal_run");
+    take_todo(&sandbox, 2, "next", "normal_run");
+    assert_eq!(unsettled(&sandbox, "severity", &[]), json!(["error", "error"]));
+
+    set_todos(&sandbox, json!([{"todo_id": "next", "status": "blocked"}]));
+    assert_eq!(unsettled(&sandbox, "severity", &[]), json!(["info"]));
+    let recent = Scanner::new(home.places(), History::off()).since(Timestamp::now()).load();
+    let findings = ctxscope::diagnose::findings(&recent, Timestamp::now());
+    assert!(!findings.iter().any(|it| it.agent_id.is_some() && it.is_standing()), "{findings:?}");
+}
+
+#[test]
+fn an_unsettled_turn_is_only_likely_while_a_file_that_could_close_it_is_unreadable() {
     let sandbox = Sandbox::new();
     let mut agent = DemoHome::new(&sandbox.path("home")).unwrap().start(Goal::InvoiceMailer, "a").unwrap();
-    let steps = [(Heartbeat::WrittenBack, "error"), (Heartbeat::WrittenBack, "info"), (Heartbeat::HeldUp, "error")];
-    for (heartbeat, severity) in steps {
-        agent.heartbeat(heartbeat).unwrap();
-        let findings = listed(&sandbox, &["doctor"], "findings");
-        assert_eq!(findings.iter().find(|it| it["code"] == "turn_unsettled").unwrap()["severity"], severity);
+    agent.heartbeat(Heartbeat::WrittenBack).unwrap();
+    assert_eq!(unsettled(&sandbox, "confidence", &[]), json!(["recorded"]));
+    let log = std::fs::read_to_string(sandbox.path(LOG)).unwrap();
+    sandbox.write(LOG, format!("{log}{{\"event_kind\":\"quota_spend\n"));
+    assert_eq!(unsettled(&sandbox, "confidence", &[]), json!(["inferred"]));
+    sandbox.write(LOG, log);
+    std::fs::remove_dir_all(sandbox.path("home/.loopx/authority")).unwrap();
+    assert_eq!(unsettled(&sandbox, "confidence", &[]), json!(["inferred"]));
+}
+
+/// Three failed Turns, the first two of them five hours ago. Returns their journals.
+fn three_failures(sandbox: &Sandbox) -> Vec<PathBuf> {
+    let home = DemoHome::new(&sandbox.path("home")).unwrap();
+    let mut agent = home.ago(Duration::from_hours(5)).start(Goal::InvoiceMailer, "a").unwrap();
+    for is_last in [false, false, true] {
+        if is_last {
+            agent.catch_up();
+        }
+        agent.run_once(RunOnce::Failed).unwrap();
     }
+    let files = files_under(&sandbox.path("home/.loopx/goals/invoice-mailer/turns"));
+    files.into_iter().filter(|path| path.parent().unwrap().ends_with("turns")).collect()
+}
+
+#[test]
+fn failures_in_a_row_count_from_before_the_range() {
+    let sandbox = Sandbox::new();
+    three_failures(&sandbox);
+    assert_eq!(listed(&sandbox, &["turns", "--since", "1h"], "turns").len(), 1);
+    assert_eq!(listed(&sandbox, &["doctor", "--since", "1h"], "findings")[0]["code"], "turns_failing");
+}
+
+#[test]
+fn a_run_without_its_record_is_unknown_and_the_doctor_names_the_file() {
+    let sandbox = Sandbox::new();
+    for (minute, journal) in (0..).zip(three_failures(&sandbox)) {
+        take_todo(&sandbox, minute, "todo", "turn_run_once");
+        std::fs::write(journal, "{").unwrap();
+    }
+    let turns = listed(&sandbox, &["turns"], "turns");
+    assert!(
+        turns.len() == 3 && turns.iter().all(|it| it["outcome"] == "unknown" && it["spent"].is_null()),
+        "{turns:?}"
+    );
+    let findings = listed(&sandbox, &["doctor"], "findings");
+    assert_eq!(findings.iter().filter(|it| it["code"] == "damaged_file" && it["severity"] == "warning").count(), 3);
+}
+
+#[test]
+fn a_copy_with_new_file_times_does_not_make_a_run_long() {
+    let sandbox = Sandbox::new();
+    let name = format!("{}.json", "a".repeat(64));
+    let journal =
+        json!({"schema_version": "loopx_turn_journal_v0", "goal_id": "g", "status": "failed", "turn_key": "k"});
+    sandbox.write(format!("home/.loopx/goals/g/turns/{name}"), journal.to_string());
+    for (minutes_ago, is_known) in [(1, true), (300, false)] {
+        let began = Timestamp::now() - Duration::from_mins(minutes_ago);
+        let decision = json!({"projection_envelope": {"observed_at": began}});
+        sandbox.write(format!("home/.loopx/goals/g/turns/decisions/{name}"), decision.to_string());
+        assert_eq!(listed(&sandbox, &["turns"], "turns")[0]["seconds"].is_number(), is_known);
+    }
+}
+
+#[test]
+fn a_filtered_call_with_its_goal_in_a_variable_is_joined_by_time() {
+    let stage = Script::new();
+    let mut thread = stage.thread("t");
+    thread.record("event_msg", json!({"type": "task_started"}));
+    thread.ask("loopx quota should-run --goal-id $GOAL --begin-turn | jq .should_run");
+    stage.home.turn("g", "a", "first".into()).write_guard_row(Heartbeat::Settled).unwrap();
+    thread.answer(0, "true");
+    assert_eq!(stage.json("turns")["turns"][0]["session_id"], "t");
 }
 
 #[test]

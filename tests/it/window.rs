@@ -233,3 +233,43 @@ fn the_screen_follows_a_live_session_and_live_says_what_a_cut_cost() {
     terminal.wait_for("request 9 of 9").wait_for("1 of 3 in the window");
     terminal.send("5").wait_for("Codex cut 2 requirements (middle, third) out of a packet");
 }
+
+#[test]
+fn a_shortened_requirement_is_not_found_inside_its_old_wording() {
+    let longer = format!("{} Except on Sundays.", MIDDLE.1);
+    let mut thread = Thread::new();
+    thread.ran(GUARD, 0, &packet("t1", &[("middle", &longer)])).said("Done.");
+    thread.ran(GUARD, 0, &packet("t2", &[MIDDLE])).said("Done.");
+    assert_eq!(statuses(&window(thread.text(), &["--request", "2"])), "outdated");
+    assert_eq!(thread.statuses(), "in_window");
+}
+
+#[test]
+fn a_compaction_drops_items_though_no_request_is_on_record() {
+    let mut thread = Thread::new();
+    thread.ran(GUARD, 0, &packet("t1", &[MIDDLE])).compacted("We asked LoopX.");
+    thread.records.retain(|record| record["type"] != "token_usage_record");
+    let window = window(thread.text(), &[]);
+    assert_eq!((column(&window["items"], "kind"), statuses(&window)), ("summary".into(), "compacted".into()));
+}
+
+#[test]
+fn entering_an_earlier_turn_again_begins_no_new_one() {
+    let mut thread = Thread::new();
+    for turn in ["t1", "t2", "t1", "t2"] {
+        thread.ran(GUARD, 0, &packet(turn, &[FIRST]));
+    }
+    thread.ran(GUARD, 0, &packet("t3", &[FIRST, MIDDLE])).said("Done.");
+    assert_eq!(column(&window(thread.text(), &[])["requirements"], "first_turn"), "1 3");
+}
+
+#[test]
+fn a_search_among_the_requirements_narrows_them() {
+    let (sandbox, mut thread) = (Sandbox::new(), Thread::new());
+    thread.ran(GUARD, 0, &packet("t1", &[FIRST, MIDDLE])).said("Done.");
+    sandbox.write("t.jsonl", thread.text());
+    let mut terminal = sandbox.terminal(80, 24, ["t.jsonl"]);
+    terminal.wait_for("t.jsonl").send("8").wait_for("2 of 2 in the window");
+    terminal.send("\t/overwritten\r").wait_for("with “overwritten” · 1 of 1 in the window");
+    terminal.send("\x1b").wait_for("Requirements · 2 of 2 in the window");
+}

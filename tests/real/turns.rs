@@ -80,6 +80,32 @@ fn each_way_out_of_an_unsettled_heartbeat_frees_the_agent() {
 
 #[test]
 #[ignore = "needs real Codex and LoopX: run .ci/test-real"]
+fn a_closed_turn_hides_an_earlier_unsettled_one() {
+    let machine = Machine::new("gpt-5.5", "");
+    let goal = machine.goal("notes", 0);
+    let loopx = |line: String| machine.loopx(&goal, &line.split(' ').collect::<Vec<_>>());
+    let who = format!("--goal-id notes --agent-id {}", goal.agent);
+    let [one, two, _] = ["One", "Two", "Three"].map(|text| {
+        let added = loopx(format!("todo add --goal-id notes --text {text} --role agent --task-class advancement_task"));
+        added["todo_id"].as_str().unwrap().to_owned()
+    });
+    let ask =
+        |turn: &str| loopx(format!("quota should-run {who} --codex-app --turn-instance-id {turn}"))["decision"].take();
+    let set = |todo, status| loopx(format!("todo update {who} --todo-id {todo} --reason test --status {status}"));
+    ask(&format!("first --todo-id {one}"));
+    set(&one, "blocked");
+    ask(&format!("second --todo-id {two}"));
+    set(&one, "open");
+    assert_eq!(ask("third"), "unsettled_host_turn_recovery");
+    assert!(!findings(&machine).is_empty());
+
+    set(&two, "blocked");
+    assert_eq!(ask("fourth"), "run");
+    assert_eq!(findings(&machine), [] as [Value; 0]);
+}
+
+#[test]
+#[ignore = "needs real Codex and LoopX: run .ci/test-real"]
 fn a_monitors_poll_closes_its_turn() {
     let machine = Machine::new("gpt-5.5", "");
     let goal = machine.goal("notes", 0);

@@ -36,7 +36,8 @@ pub fn recognise(path: &Path) -> Option<TranscriptFile> {
     Some(TranscriptFile {
         host: Host::ClaudeCode,
         session_id: session_id.into(),
-        name: format!("{folder}/{stem}").into(),
+        // A project that was moved or linked has its sessions in two folders.
+        name: if thread == Thread::Main { stem.into() } else { format!("{folder}/{stem}").into() },
         thread,
         is_packed: plain != name,
     })

@@ -150,6 +150,10 @@ impl Parser {
         if self.is_copying {
             self.prompt_id = None;
             step.disown_so_far(source);
+            // The calls were the parent's, but their outputs are in this window too.
+            if step.interest.has_all_items {
+                self.open_calls(content, step);
+            }
             self.list_pieces(step);
             return Ok(());
         }
@@ -170,10 +174,14 @@ impl Parser {
             step.transcript.omits_requests |= record.request.0.is_none();
             self.add_request(id, tokens, false, step);
         }
-        let calls = content.items().filter_map(|block| OpenCall::of(block, step.at, step.interest));
-        self.open.extend(calls.take(OPEN_CALL_LIMIT - self.open.len()));
+        self.open_calls(content, step);
         self.list_pieces(step);
         Ok(())
+    }
+
+    fn open_calls(&mut self, content: Field<'_>, step: &Step<'_>) {
+        let calls = content.items().filter_map(|block| OpenCall::of(block, step.at, step.interest));
+        self.open.extend(calls.take(OPEN_CALL_LIMIT - self.open.len()));
     }
 
     /// Of the lines with one id, that with the most output counts.

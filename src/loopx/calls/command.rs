@@ -11,6 +11,11 @@ use crate::shell::{self, Command};
 use crate::text::{Name, as_name, pattern};
 
 const DELIVERY_VARIABLE: &str = "LOOPX_CONTEXT_DELIVERY";
+/// These print what they are given, unchanged.
+const COPIERS: [&str; 2] = ["cat", "tee"];
+/// These can show a saved packet, but never get a new one.
+const VIEWERS: [&str; 14] =
+    ["head", "tail", "jq", "sed", "awk", "grep", "rg", "cut", "tr", "wc", "ls", "less", "echo", "printf"];
 
 /// `script` with an ellipsis for the variables and global options that stand before LoopX's subcommands.
 pub fn without_preamble(script: &str) -> Cow<'_, str> {
@@ -38,7 +43,11 @@ pub struct Invocation {
     pub delta_off: bool,
     pub declares_supported_host: bool,
     pub declares_ssh_goal: bool,
+    pub has_goal: bool,
     pub has_turn: bool,
+    /// Another program had its output first, so what is on record may differ from what it printed.
+    pub is_filtered: bool,
+    pub is_redirected: bool,
     pub asks_for_envelope: bool,
     pub limits_output: bool,
     pub drops_thread_id: bool,
@@ -61,11 +70,14 @@ impl Commands {
     pub fn of<'a>(scripts: impl IntoIterator<Item = &'a String>) -> Self {
         let mut found = Self::default();
         for script in scripts.into_iter().filter(|script| script.contains("quota")) {
-            for command in shell::commands(script) {
-                if runs(&command, "should-run") || runs(&command, "context-project") {
-                    found.guards.push(Invocation::of(&command));
-                } else if runs(&command, "context-read") {
-                    found.readers.push(command);
+            let commands = shell::commands(script);
+            for (at, command) in commands.iter().enumerate() {
+                if runs(command, "should-run") || runs(command, "context-project") {
+                    let mut pipes = commands[at..].windows(2).take_while(|pair| pair[0].is_piped);
+                    let is_filtered = pipes.any(|pair| !COPIERS.contains(&pair[1].program()));
+                    found.guards.push(Invocation { is_filtered, ..Invocation::of(command) });
+                } else if runs(command, "context-read") {
+                    found.readers.push(command.clone());
                 }
             }
         }
@@ -75,6 +87,33 @@ impl Commands {
     /// Whether a capture is read from start to end, rather than parts of it.
     pub fn reads_whole_file(&self) -> bool {
         !self.readers.iter().any(|reader| reader.has("--select") || reader.has("--list"))
+    }
+}
+
+/// How scripts that run no guard came to print a packet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Showing {
+    /// They print files as they are.
+    Copy,
+    /// They print files, perhaps in part or respelled.
+    View,
+    /// They run some other program, which may have asked the guard.
+    Unknown,
+}
+
+impl Showing {
+    pub fn of(scripts: &[String]) -> Self {
+        let commands: Vec<_> = scripts.iter().flat_map(|script| shell::commands(script)).collect();
+        let programs: Vec<_> = commands.iter().map(Command::program).filter(|it| !COPIERS.contains(it)).collect();
+        if commands.is_empty() {
+            Self::Unknown
+        } else if programs.is_empty() {
+            Self::Copy
+        } else if programs.iter().all(|it| VIEWERS.contains(it)) || scripts.iter().any(|it| it.contains(".json")) {
+            Self::View
+        } else {
+            Self::Unknown
+        }
     }
 }
 
@@ -113,6 +152,9 @@ impl Invocation {
             ]
             .into_iter()
             .any(|(flag, value)| command.literal(flag).as_deref() == Some(value)),
+            has_goal: command.has("--goal-id"),
+            is_filtered: false,
+            is_redirected: command.is_redirected,
             // `context-project` presents a turn that a worker has asked for already.
             has_turn: command.has("--turn-instance-id") || command.has("--begin-turn") || !runs(command, "should-run"),
             asks_for_envelope: command.has("--turn-envelope"),
@@ -172,6 +214,23 @@ mod tests {
             ["grep 'loopx quota should-run' a", "loopx quota should-run --help", "echo loopx quota should-run"]
         {
             assert_eq!(guard(script), None, "{script}");
+        }
+    }
+
+    #[test]
+    fn a_pipe_filters_unless_it_only_copies() {
+        let route = |rest| {
+            let call = guard(&format!("loopx quota should-run {rest}")).unwrap();
+            (call.is_filtered, call.is_redirected)
+        };
+        for rest in ["", "|| true", "2>&1 | tee a.json", "2>/dev/null", ">&2", "; ls | head"] {
+            assert_eq!(route(rest), (false, false), "{rest}");
+        }
+        for rest in ["| jq .", "| tee a | head -c 9", "|& head"] {
+            assert_eq!(route(rest), (true, false), "{rest}");
+        }
+        for rest in ["> a", "1>>a 2>&1", "&> a"] {
+            assert_eq!(route(rest), (false, true), "{rest}");
         }
     }
 

@@ -8,7 +8,7 @@ mod printed;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use command::Commands;
+use command::{Commands, Showing};
 pub use command::{Invocation, Switch, declares_supported_host, without_preamble};
 pub use failure::Failure;
 pub use gap::LostFields;
@@ -50,6 +50,8 @@ pub struct Calls {
 pub struct GuardCall {
     /// The record that holds the output.
     pub record: u64,
+    /// The same, unless the guard printed into a file and `record` is where that was shown.
+    pub first_record: u64,
     /// Which part of that output.
     pub part: Option<usize>,
     pub call_id: Option<Name>,
@@ -180,16 +182,24 @@ impl Calls {
                 printed.push((found, None));
             }
         }
-        let is_identified = commands.guards.iter().any(|guard| guard.ids.goal_id.is_some());
+        let is_identified = commands.guards.iter().any(|guard| guard.has_goal);
         if printed.is_empty() && is_identified && (output.is_direct || execution.is_some()) {
             printed.push((Printed::Other, None));
         }
 
         let mut rank = 0;
-        for (printed, part) in printed {
+        for (mut printed, part) in printed {
             let invocation = commands.guards.get(rank as usize).or(commands.guards.last()).cloned();
+            let scripts = output.call.as_ref().map_or(&[][..], |call| &call.scripts);
+            let showing = if invocation.is_some() { Showing::Unknown } else { Showing::of(scripts) };
+            if let Printed::Packet { bytes, .. } = &mut printed
+                && (showing == Showing::View || invocation.as_ref().is_some_and(|guard| guard.is_filtered))
+            {
+                *bytes = None;
+            }
             let call = GuardCall {
                 record: output.position.record,
+                first_record: output.position.record,
                 part: part.and_then(|part| part.index),
                 call_id: output.call_id.clone(),
                 rank,
@@ -204,11 +214,36 @@ impl Calls {
                 invocation,
                 printed,
             };
-            if self.is_new_call(&call, output, caller) {
+            if self.is_new_call(&call, showing, caller) {
                 self.guards.push(call.into());
                 rank += 1;
+            } else if showing != Showing::Unknown {
+                self.complete_redirected(call);
             }
         }
+    }
+
+    /// If the latest guard printed into a file, takes the packet that `shown` found in one as its answer.
+    fn complete_redirected(&mut self, shown: GuardCall) {
+        let (Some(asked), Some(packet)) = (self.guards.last_mut(), shown.printed.packet()) else { return };
+        let Some(invocation) = asked.invocation.as_ref().filter(|guard| guard.is_redirected) else { return };
+        if asked.printed != Printed::Other || !invocation.ids.may_be(packet) {
+            return;
+        }
+        let GuardCall { first_record, rank, started, at, invocation, has_failed, ran_elsewhere, .. } =
+            (**asked).clone();
+        let received_bytes = asked.received_bytes.saturating_add(shown.received_bytes);
+        *asked = Arc::new(GuardCall {
+            first_record,
+            rank,
+            started,
+            at,
+            invocation,
+            has_failed,
+            ran_elsewhere,
+            received_bytes,
+            ..shown
+        });
     }
 
     fn add_read(&mut self, outcome: ReadOutcome, part: Option<&Part>, output: &ToolOutput) {
@@ -237,7 +272,7 @@ impl Calls {
     }
 
     /// False for what looks like a guard's reply, but came from a saved file or another command.
-    fn is_new_call(&self, call: &GuardCall, output: &ToolOutput, caller: &Caller) -> bool {
+    fn is_new_call(&self, call: &GuardCall, showing: Showing, caller: &Caller) -> bool {
         if call.invocation.is_some() {
             return call.rank == 0 || !matches!(call.printed, Printed::Rejected { .. });
         }
@@ -247,10 +282,9 @@ impl Calls {
                 sessions.is_none_or(|(bound, own)| bound == own)
             }
             Printed::Packet { packet, .. } => {
-                let mut scripts = output.call.iter().flat_map(|call| &call.scripts);
                 let mut recent = self.guards.iter().rev().take(RECENT_CALLS);
                 let is_repeat = packet.recorded_at.is_some() && recent.any(|it| it.printed.packet() == Some(packet));
-                !is_repeat && !scripts.any(|script| script.contains(".json"))
+                !is_repeat && showing == Showing::Unknown
             }
             Printed::Rejected { .. } | Printed::Other => false,
         }

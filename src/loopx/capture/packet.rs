@@ -66,6 +66,13 @@ impl Packet {
         packet
     }
 
+    /// Whether no id that both know differs.
+    pub fn may_be(&self, other: &Self) -> bool {
+        let ours = [&self.goal_id, &self.agent_id, &self.turn_instance_id];
+        let theirs = [&other.goal_id, &other.agent_id, &other.turn_instance_id];
+        ours.into_iter().zip(theirs).all(|(ours, theirs)| ours.is_none() || theirs.is_none() || ours == theirs)
+    }
+
     /// Takes the ids that `other` has and this lacks.
     pub fn fill(&mut self, other: &Self) {
         let ours = [&mut self.goal_id, &mut self.agent_id, &mut self.turn_instance_id, &mut self.error_code];

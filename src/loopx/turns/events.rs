@@ -53,6 +53,8 @@ pub enum Waiver {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Answer {
     Run,
+    /// The same, to `turn run-once`. Only its journal says what became of that.
+    RunOnce,
     /// With LoopX's word for why, such as `quota_skip`.
     Skip(Option<Name>),
     /// Settle an earlier turn first.
@@ -160,6 +162,7 @@ impl Event {
                 answer: match (self.status.as_deref(), details.should_run) {
                     (Some("unsettled_host_turn_recovery"), _) => Answer::Recover,
                     (_, Some(false)) => Answer::Skip(name(self.status)),
+                    (Some("turn_run_once"), _) => Answer::RunOnce,
                     _ => Answer::Run,
                 },
                 todo_id: name(details.todo_id),

@@ -55,7 +55,7 @@ impl<'a> Deriver<'a> {
             last_at,
             todo_id,
             todo_title: todo.and_then(|todo| todo.title.clone()),
-            work: Span::work(&spans, printed_bytes).map(Box::new),
+            work: Span::work(&spans, printed_bytes, self.session).map(Box::new),
             is_written_back: rows.is_some_and(|it| it.is_written_back) || journal.is_some_and(|it| it.is_written_back),
             is_spent: rows.is_some_and(|it| it.is_spent) || journal.is_some_and(|it| it.is_spent),
             ending: Ending::of(&evidence),
@@ -104,7 +104,7 @@ impl<'a> Deriver<'a> {
         let (first, call) = responses.iter().find_map(|response| Some((response, response.call.as_ref()?)))?;
         let session = (self.session)(first.session?)?;
         let transcript = session.all_transcripts().find(|transcript| transcript.path == call.transcript)?;
-        let span = Span::holding(call.record, session.key, transcript)?;
+        let span = Span::holding(call.first_record, session.key, transcript)?;
         let is_late = self.facts.receipt(id).is_some_and(|row| row.at.as_second() + 1 < span.started.as_second());
         (!is_late).then_some((first, span))
     }
@@ -121,17 +121,20 @@ impl<'a> Deriver<'a> {
         let (earlier, later) = session.responses.split_at(session.index_of(first)?);
         let whole = span.records.clone();
         let is_inside = |response: &&Arc<Response>| {
-            response.call.as_ref().is_some_and(|it| it.transcript == span.transcript.path && whole.contains(&it.record))
+            response
+                .call
+                .as_ref()
+                .is_some_and(|it| it.transcript == span.transcript.path && whole.contains(&it.first_record))
         };
         let has_call = |response: &&Arc<Response>| response.call.is_some();
         let previous = earlier.iter().rev().filter(has_call).take_while(is_inside).find(|it| self.begins_turn(it));
         let next = later[1..].iter().filter(has_call).take_while(is_inside).find(|it| self.begins_turn(it));
         if let (Some(_), Some(call)) = (previous, &first.call) {
-            (span.records.start, span.started) = (call.record, call.started);
+            (span.records.start, span.started) = (call.first_record, call.started);
         }
         if let Some(call) = next.and_then(|next| next.call.as_ref()) {
             (span.records.end, span.ended) =
-                (call.record.max(span.records.start), Some(call.started.max(span.started)));
+                (call.first_record.max(span.records.start), Some(call.started.max(span.started)));
         }
         Some(span)
     }

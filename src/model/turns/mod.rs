@@ -72,6 +72,11 @@ impl Turn {
         self.open_until().is_none_or(|until| until <= now)
     }
 
+    /// LoopX judges only an agent's newest heartbeat that lacks a spend. If that is closed, it asks about no other.
+    pub fn hides_earlier_turns(&self) -> bool {
+        self.ending.hides_earlier_turns
+    }
+
     pub fn order(&self) -> (Timestamp, &TurnId) {
         (self.at, &self.id)
     }
@@ -100,7 +105,10 @@ impl Turn {
         match &self.work {
             Some(work) => work.duration,
             None if self.open_until().is_some() => None,
-            None => (self.is_spent || self.run().is_some()).then(|| self.last_at.duration_since(self.at)),
+            None if self.is_spent || self.run().is_some_and(|run| run.is_time_kept) => {
+                Some(self.last_at.duration_since(self.at))
+            }
+            None => None,
         }
     }
 
@@ -211,6 +219,11 @@ impl Model {
     /// Its display name or, with none, its id.
     pub fn goal_name<'a>(&'a self, goal_id: &'a str) -> &'a str {
         self.machine.goal(goal_id).and_then(|goal| goal.display_name.as_deref()).unwrap_or(goal_id)
+    }
+
+    /// False if the goal has no store on this machine, or it could not be read.
+    pub fn has_todos(&self, goal_id: &str) -> bool {
+        self.goal_states.contains_key(goal_id)
     }
 
     /// As they are worded now. `None` if the goal has no store, or it could not be read.

@@ -69,6 +69,7 @@ pub(super) struct Ending {
     pub open_until: Option<Timestamp>,
     /// Something shows that it is under way, and not only that it may be.
     is_under_way: bool,
+    pub hides_earlier_turns: bool,
 }
 
 impl Ending {
@@ -87,7 +88,7 @@ impl Ending {
     }
 
     fn over(outcome: Outcome, reason: Option<Name>) -> Self {
-        Self { outcome, reason, open_until: None, is_under_way: false }
+        Self { outcome, reason, open_until: None, is_under_way: false, hides_earlier_turns: false }
     }
 
     fn open_for(self, wait: SignedDuration, evidence: &Evidence<'_>) -> Self {
@@ -134,10 +135,11 @@ impl Ending {
             return Self::over(Outcome::Settled, None);
         }
         if rows.must_settle {
+            let closed = |reason: &str| Self { hides_earlier_turns: true, ..ending(Outcome::Stopped, reason) };
             return match (evidence.waiver, evidence.todo_closed) {
                 (Some(Waiver::Blocker), _) => ending(Outcome::Stopped, "it reported a blocker"),
-                (Some(Waiver::Poll { .. }), _) => ending(Outcome::Stopped, "it polled its monitor"),
-                (None, Some(closed)) => ending(Outcome::Stopped, &format!("its Todo is now {closed}")),
+                (Some(Waiver::Poll { .. }), _) => closed("it polled its monitor"),
+                (None, Some(state)) => closed(&format!("its Todo is now {state}")),
                 (None, None) if rows.is_written_back => ending(Outcome::Unsettled, "written back, but not spent"),
                 (None, None) => ending(Outcome::Unsettled, "neither written back nor spent"),
             };
@@ -145,6 +147,7 @@ impl Ending {
         match &rows.answer {
             Answer::Recover => ending(Outcome::Recovery, "held up by an earlier turn that was not settled"),
             Answer::Skip(why) => Self::over(Outcome::Skipped, why.clone()),
+            Answer::RunOnce => ending(Outcome::Unknown, "its run record is missing or cannot be read"),
             Answer::Run if rows.todo_id.is_some() => ending(Outcome::Stopped, "it had nothing to settle"),
             Answer::Run => ending(Outcome::Stopped, "it picked no Todo"),
         }

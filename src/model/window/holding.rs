@@ -89,7 +89,8 @@ impl Window {
         let requests = &self.transcript.requests;
         let last = requests.len().checked_sub(1);
         let request = last.map(|last| index.unwrap_or(last).min(last)).map(|index| (index, requests[index].clone()));
-        let items = request.as_ref().map_or(0..self.noted(), |(_, request)| request.held.clone());
+        let waiting = self.compactions.last().copied().unwrap_or(0)..self.noted();
+        let items = request.as_ref().map_or(waiting, |(_, request)| request.held.clone());
         let latest_compaction = self.transcript.compactions().last().map(|mark| mark.record);
         Holding {
             rows: self.rows(&items),

@@ -25,6 +25,8 @@ use crate::text::Name;
 const ENVELOPE: &str = "loopx_turn_envelope";
 /// So much of the pages before is joined to a page. No requirement is longer.
 const SPAN_LIMIT: usize = 64 << 10;
+/// How far back a turn is looked for that is entered again.
+const RECENT_TURNS: usize = 256;
 
 #[derive(Debug, Default)]
 pub struct Window {
@@ -245,7 +247,10 @@ impl Window {
             (Some(last), Some(id)) => last == id,
             _ => host_turn.is_some_and(|started| started <= last.at),
         };
+        // To settle an earlier turn, the agent asks the guard about that one again.
+        let is_known = id.is_some() && self.turns.iter().rev().take(RECENT_TURNS).any(|turn| turn.id == id);
         match self.turns.last_mut() {
+            _ if is_known => {}
             Some(last) if is_same(last) => last.id = last.id.take().or(id),
             _ => self.turns.push(LoopxTurn { item: self.notes.len() as u32, at, id }),
         }

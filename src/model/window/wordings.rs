@@ -1,7 +1,9 @@
 //! Every known wording of every requirement, and the items in which it stood.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
+use foldhash::HashMap;
 use itertools::Itertools;
 use regex::bytes::Regex;
 
@@ -86,7 +88,7 @@ impl Wordings {
             let mut builder = regex::bytes::RegexBuilder::new(&starts.map(regex::escape).join("|"));
             builder.size_limit(usize::MAX).build().unwrap_or_else(|error| unreachable!("{error}"))
         });
-        let (mut found, mut at) = (Vec::new(), 0);
+        let (mut found, mut at): (Vec<(usize, Range<usize>)>, _) = (Vec::new(), 0);
         while let Some(anchor) = anchors.find_at(text.as_bytes(), at) {
             let rest = &text[anchor.start()..];
             for (number, wording) in self.all.iter().enumerate() {
@@ -96,6 +98,17 @@ impl Wordings {
             }
             at = anchor.start() + 1;
         }
+        // A requirement that was shortened still stands inside its old wording, which says something else.
+        let mut longest = HashMap::<&Name, (&Name, usize)>::default();
+        found.sort_by_key(|(_, place)| (place.start, Reverse(place.end)));
+        found.retain(|(number, place)| {
+            let Requirement { id, text } = &self.all[*number].requirement;
+            if longest.get(id).is_some_and(|(other, end)| *other != text && place.end <= *end) {
+                return false;
+            }
+            longest.insert(id, (text, place.end));
+            true
+        });
         found
     }
 }

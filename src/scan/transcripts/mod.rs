@@ -6,7 +6,7 @@ mod named;
 mod reading;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(super) use files::TranscriptFiles;
@@ -17,6 +17,7 @@ use rayon::prelude::*;
 pub(super) use reading::{INTEREST, Limits, check_broken_lines, not_a_transcript};
 
 use super::cache::Cache;
+use crate::hosts::TranscriptFile;
 use crate::loopx::capture::Problem;
 use crate::loopx::root::Places;
 use crate::model::{Facts, SessionTranscript};
@@ -49,14 +50,24 @@ impl Transcripts {
         }
         let mut found = listed.files;
         self.problems = listed.problems;
-        // Of a plain and a packed copy, the host uses the plain one.
-        found.sort_by(|(a, at_a), (b, at_b)| (a.is_packed, at_a.as_os_str()).cmp(&(b.is_packed, at_b.as_os_str())));
+        found.sort_by(|(a, at_a), (b, at_b)| (&a.name, at_a.as_os_str()).cmp(&(&b.name, at_b.as_os_str())));
+        // Of a plain and a packed copy, the host uses the plain one. Of two alike, the longer has all of the other.
+        let merit =
+            |(file, path): &(TranscriptFile, PathBuf)| (!file.is_packed, path.metadata().map_or(0, |it| it.len()));
+        found.dedup_by(|later, kept| {
+            let is_copy = later.0.name == kept.0.name;
+            if is_copy && merit(later) > merit(kept) {
+                std::mem::swap(later, kept);
+            }
+            is_copy
+        });
         let mut before = std::mem::take(&mut self.known);
         for (file, path) in found {
-            self.known.entry(file.name.clone()).or_insert_with(|| match before.remove(&file.name) {
+            let known = match before.remove(&file.name) {
                 Some(known) => known.moved(file, path),
                 None => Known::new(file, path),
-            });
+            };
+            self.known.insert(known.file.name.clone(), known);
         }
         for (_, transcript) in before.into_values().filter_map(|gone| gone.read) {
             self.replaced.push([Some(transcript), None]);

@@ -114,11 +114,11 @@ impl Thread {
         self.answer(code, &printed.to_string());
     }
 
-    fn ask(&mut self, command: &str) {
+    pub fn ask(&mut self, command: &str) {
         self.transcript.call(command, self.workdir.as_ref().unwrap_or(&self.session.cwd), None);
     }
 
-    fn answer(&mut self, code: u8, printed: &str) {
+    pub fn answer(&mut self, code: u8, printed: &str) {
         self.transcript.output(code, printed);
         self.transcript.flush().unwrap();
     }

@@ -172,9 +172,12 @@ fn detail_text(node: Node<'_>) -> String {
 }
 
 fn digest_status(theme: &Theme, view: &View) -> Line<'static> {
-    let Some(digest) = view.version.digest else { return Line::default() };
+    let Some(digest) = view.version.digest else {
+        let is_printed = view.response.is_some() && view.file.is_none();
+        return if is_printed { theme.span(Role::Dim, "printed, so no digest").into() } else { Line::default() };
+    };
     let mut line = Line::from(theme.span(Role::Dim, format!("sha256 {}", digest.short())));
-    if view.recorded.is_some() {
+    if view.recorded.is_some() || view.response.is_some() {
         line.extend([" ".into(), theme.cell(verdict::of_digest(DigestStatus::of(digest, view.recorded)))]);
     }
     line

@@ -331,7 +331,7 @@ fn save_acceptance(finding: &Finding, model: &Model) -> anyhow::Result<String> {
     }
     let root = model.machine.root_of(goal).context("there is no runtime root to accept it for")?.path.clone();
     Acceptance { code, root, goal: goal.map(str::to_owned), agent: agent.map(str::to_owned) }.save()?;
-    Ok(format!("✓ Accepted, and saved in the settings: {}", finding.title))
+    Ok(format!("✓ Accepted from now on: {}. The same key takes that back.", finding.title))
 }
 
 fn preview_report(shell: &mut Shell) {

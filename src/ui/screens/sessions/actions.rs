@@ -225,7 +225,12 @@ impl Sessions {
     }
 
     fn copy(&self, shell: &mut Shell) {
-        let response = self.timeline.response();
+        let mut response = self.timeline.response();
+        if self.shows_summary()
+            && let Some((activity, worst)) = self.activity().zip(self.findings().first())
+        {
+            response = activity.responses.iter().rfind(|it| Some(&it.id) == worst.latest.as_ref()).or(response);
+        }
         let fix = match response {
             _ if self.shows_summary() => self.findings().first().map(|worst| worst.fix.clone()),
             Some(response) => {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ratatui::text::Span;
 
-use crate::diagnose::{Confidence, Finding, Scope, Why, cut_in_words};
+use crate::diagnose::{Confidence, Finding, Scope, Why, cut_in_words, gap_in_words};
 use crate::json::Document;
 use crate::loopx::delta::Basis;
 use crate::loopx::reference;
@@ -88,6 +88,7 @@ impl Detail<'_> {
                 doctor::evidence_and_fix(&why.candidates, &why.evidence, &fix),
             ));
         }
+        entries.extend(gap_in_words(response).map(|gap| plain(theme, "lost", gap)));
         entries
     }
 

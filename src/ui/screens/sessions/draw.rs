@@ -8,7 +8,7 @@ use ratatui::text::Line;
 use super::detail::{self, Detail};
 use super::listing::Place;
 use super::{Pane, Sessions, Topic};
-
+use crate::diagnose::Why;
 use crate::model::Mode;
 use crate::text;
 use crate::ui::canvas::Canvas;
@@ -211,7 +211,7 @@ impl Sessions {
     fn panel_of(&self, canvas: &mut Canvas, area: Rect, activity: &Activity, has_keys: bool) -> Rect {
         let flag = activity.findings.first().map(|worst| session::flag(worst)).unwrap_or_default();
         let room = usize::from(area.width).saturating_sub(text::width(&flag.text) + 7);
-        let inner = canvas.panel(area, text::clip(&session::title(activity, &self.listing.model), room), has_keys);
+        let inner = canvas.panel(area, session::title_within(activity, &self.listing.model, room), has_keys);
         canvas.corner(area, canvas.theme.cell(flag));
         inner
     }
@@ -283,16 +283,20 @@ impl Sessions {
         canvas.corner(area, inspection.map(|inspection| inspection.summary(theme)).unwrap_or_default());
         let mut entries =
             self.finds.as_ref().map(|finds| finds.entries(theme, response, area.width.into())).unwrap_or_default();
-        // The timeline's frame says so if this LoopX has no deltas.
-        let why = crate::diagnose::why(&model.step(response)).filter(|why| !why.is_lack_of_feature(&model.machine));
-        let of_response = Detail { theme, response, why, inspection, model, is_wide: area.width >= 100 }.entries();
         let now = Timestamp::now();
         let turn = self.timeline.selected().and_then(|entry| entry.turn());
+        let has_gone_wrong = turn.is_some_and(|turn| view::turn::is_problem(turn.outcome(now)));
+        // The timeline's frame says why there are never deltas, and that cause's fix is not this turn's.
+        let is_always_whole =
+            response.mode == Mode::Inline && self.activity().is_some_and(|it| it.always_whole.is_some());
+        let is_told = |why: &Why| why.is_lack_of_feature(&model.machine) || (has_gone_wrong && is_always_whole);
+        let why = crate::diagnose::why(&model.step(response)).filter(|why| !is_told(why));
+        let of_response = Detail { theme, response, why, inspection, model, is_wide: area.width >= 100 }.entries();
         let of_turn = turn.map(|turn| view::turn::fields(turn, now)).unwrap_or_default();
         let of_turn = explain::entries(theme, explain::LABELS, of_turn);
         // A short pane shows only its top, so that has whichever says more.
         let has_files = matches!(response.mode, Mode::Full | Mode::Delta);
-        if has_files && turn.is_none_or(|turn| !view::turn::is_problem(turn.outcome(now))) {
+        if has_files && !has_gone_wrong {
             entries.extend(of_response.into_iter().chain(of_turn));
         } else {
             entries.extend(of_turn.into_iter().chain(of_response));

@@ -39,7 +39,7 @@ impl Chart {
 
         let (theme, rows, axis) = (canvas.theme, usize::from(area.height - 1), area.bottom() - 1);
         let bar_width = step.saturating_sub(1).max(1);
-        let mut free = 0;
+        let (cursor, mut free) = ((chosen - first) * step, 0);
         for (place, size) in shown.sizes[first..first + count].iter().enumerate() {
             let (offset, is_chosen) = (place * step, first + place == *chosen);
             let x = area.x + offset as u16;
@@ -56,19 +56,19 @@ impl Chart {
             }
             let (mark, role) = match size.turn {
                 _ if size.follows_compaction => ("C".to_owned(), Role::Warning),
-                Some(number) if offset >= free => (format!("T{number}"), Role::Text),
-                _ => continue,
+                Some(number) => (format!("T{number}"), Role::Text),
+                None => continue,
             };
-            if offset + mark.len() <= cells {
-                canvas.buffer.set_string(x, axis, &mark, theme.style(role));
-                free = offset + mark.len() + 1;
+            // The cursor has its cell to itself. The chosen request's own mark stands after it.
+            let start = offset + usize::from(offset == cursor);
+            let end = start + mark.len();
+            if start >= free && end <= cells && !(start..end).contains(&cursor) {
+                canvas.buffer.set_string(area.x + start as u16, axis, &mark, theme.style(role));
+                free = end + 1;
+            } else if size.follows_compaction && start < cells && start + 1 >= free {
+                canvas.buffer.set_string(area.x + start as u16, axis, &mark, theme.style(role));
             }
         }
-        // Beside a mark if the bar is wide enough, else over it.
-        let start = area.x + ((chosen - first) * step) as u16;
-        let is_blank = |x: &u16| canvas.buffer.cell((*x, axis)).is_some_and(|cell| cell.symbol() == " ");
-        let middle = start + (bar_width / 2) as u16;
-        let x = (middle..(start + step as u16).min(area.right())).find(is_blank).unwrap_or(start);
-        canvas.buffer.set_string(x, axis, "▲", theme.style(Role::Accent));
+        canvas.buffer.set_string(area.x + cursor as u16, axis, "▲", theme.style(Role::Accent));
     }
 }

@@ -27,7 +27,7 @@ impl Window {
         let heights = [Constraint::Length(bars + 5), Constraint::Fill(1), Constraint::Length(detail)];
         let [top, middle, bottom] = Layout::vertical(heights).areas(area);
         self.draw_summary(canvas, top, &shown);
-        if area.width >= WIDE && !shown.holding.requirements.is_empty() {
+        if area.width >= WIDE && (!shown.holding.requirements.is_empty() || !self.requirement_filter.is_empty()) {
             let widths = [Constraint::Fill(1), Constraint::Length((area.width / 2).min(100))];
             let [left, right] = Layout::horizontal(widths).areas(middle);
             self.draw_items(canvas, left, &shown);
@@ -38,7 +38,7 @@ impl Window {
         } else {
             self.draw_items(canvas, middle, &shown);
             hide(&mut self.requirements);
-            if !shown.holding.requirements.is_empty() {
+            if !shown.holding.requirements.is_empty() && self.requirement_filter.is_empty() {
                 let tally = canvas.theme.cell(view::tally(&shown.holding.requirements));
                 canvas.caption(middle, vec![canvas.theme.span(Role::Dim, "requirements: "), tally], true);
             }
@@ -97,7 +97,7 @@ impl Window {
     }
 
     fn place_in_words(&self, shown: &Shown) -> String {
-        let Some((index, _)) = &shown.holding.request else { return "not sent yet".to_owned() };
+        let Some((index, _)) = &shown.holding.request else { return "no request is on record".to_owned() };
         let place = format!("request {} of {}", grouped(*index as u64 + 1), grouped(shown.sizes.len() as u64));
         match self.progress {
             Some(read) => format!("{place}… {} read", Size(read)),
@@ -126,8 +126,14 @@ impl Window {
 
     fn draw_requirements(&mut self, canvas: &mut Canvas, panel: Rect, shown: &Shown) {
         let (theme, requirements) = (canvas.theme, &shown.holding.requirements);
-        let title = format!("Requirements · {}", view::tally(requirements).text);
+        let mut title = format!("Requirements · {}", view::tally(requirements).text);
+        if !self.requirement_filter.is_empty() {
+            title = format!("Requirements with “{}” · {}", self.requirement_filter, view::tally(requirements).text);
+        }
         let inner = canvas.panel(panel, title, self.is_in_requirements);
+        if requirements.is_empty() && !self.requirement_filter.is_empty() {
+            return canvas.empty(inner, "No requirement has that text", ["Esc clears the search."]);
+        }
         let Some(first) = requirements.first() else {
             let looked = "Neither a goal's store, a capture nor a packet in this transcript lists any.";
             return canvas.empty(inner, "No requirements were found", [looked]);
@@ -219,17 +225,23 @@ fn share_bar(theme: &Theme, shown: &Shown, cells: usize) -> Line<'static> {
     spread(spans, vec![theme.span(Role::Heading, Size(total).to_string()), theme.span(Role::Dim, " of text")], cells)
 }
 
-/// As many shares as fit whole.
+/// Where the names do not all fit, each goes by its last word.
 fn share_legend(theme: &Theme, shown: &Shown, cells: usize) -> Line<'static> {
-    let (total, mut line) = (shown.holding.bytes(), Line::default());
-    for (category, bytes) in &shown.holding.shares {
-        let words = format!(" {} {}", view::category_name(*category), view::percent(*bytes, total));
-        if line.width() + 1 + text::width(&words) > cells {
-            break;
+    let legend = |shorten: fn(&str) -> &str| {
+        let mut line = Line::default();
+        for (category, bytes) in &shown.holding.shares {
+            let (name, share) = (shorten(view::category_name(*category)), view::percent(*bytes, shown.holding.bytes()));
+            let words = format!(" {name} {share}");
+            if line.width() + 1 + text::width(&words) > cells {
+                return Err(line);
+            }
+            line.spans.extend([theme.span(role(*category), "■"), theme.span(Role::Text, words + "  ")]);
         }
-        line.spans.extend([theme.span(role(*category), "■"), theme.span(Role::Text, words + "  ")]);
+        Ok(line)
+    };
+    match legend(|name| name).or_else(|_| legend(|name| name.rsplit(' ').next().unwrap_or(name))) {
+        Ok(line) | Err(line) => line,
     }
-    line
 }
 
 fn item_line(theme: &Theme, row: &Row, label: Option<&Label>, cells: usize) -> Line<'static> {
@@ -259,6 +271,9 @@ fn requirement_line(theme: &Theme, standing: &Standing, names: usize, cells: usi
         theme.span(Role::Dim, &standing.requirement.text),
     ];
     let is_news = standing.origin.as_ref().is_some_and(|origin| origin.number > 1);
-    let since = if is_news && cells >= 70 { view::since(standing) } else { None };
-    spread(left, theme.span(Role::Warning, since.unwrap_or_default()), cells)
+    let since = if is_news { view::since(standing).unwrap_or_default() } else { String::new() };
+    // The note gives way to the start of the text.
+    let labels: usize = left[..3].iter().map(Span::width).sum();
+    let has_room = labels + left[3].width().min(40) + text::width(&since) < cells;
+    spread(left, theme.span(Role::Warning, if has_room { &since } else { "" }), cells)
 }

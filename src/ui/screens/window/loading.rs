@@ -74,6 +74,7 @@ struct Wanted {
     request: Option<usize>,
     aim: Option<Aim>,
     query: Option<Query>,
+    requirement_query: Option<Query>,
     is_by_size: bool,
     /// The row that the cursor keeps to, if it can. `None` keeps to the end.
     item: Option<u32>,
@@ -204,6 +205,7 @@ impl Window {
             request: self.request,
             aim: self.aim,
             query: Query::filter(&self.filter),
+            requirement_query: Query::filter(&self.requirement_filter),
             is_by_size: self.is_by_size,
             item: if is_at_the_end { None } else { self.row().map(|row| row.item) },
             is_whole: self.progress.is_none(),
@@ -352,6 +354,9 @@ fn find(job: &Job, read: &ReadWindow, wanted: &Wanted) -> Result<Found, Problem>
     }
     if wanted.is_by_size {
         holding.rows.sort_by_key(|row| Reverse(row.bytes));
+    }
+    if let Some(query) = &wanted.requirement_query {
+        holding.requirements.retain(|it| query.is_match(&it.requirement.id) || query.is_match(&it.requirement.text));
     }
     holding.requirements.sort_by_key(|standing| standing.status);
     let kept = holding.rows.iter().position(|row| item.is_some() && (Some(row.item) == item || row.call == item));

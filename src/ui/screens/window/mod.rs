@@ -53,6 +53,7 @@ pub struct Window {
     /// A key has asked for something that is not on show yet.
     is_waiting: bool,
     filter: String,
+    requirement_filter: String,
     is_by_size: bool,
     is_in_requirements: bool,
     items: List,
@@ -116,8 +117,14 @@ impl Window {
     }
 
     fn set_filter(&mut self, filter: String, shell: &mut Shell) {
-        (self.filter, self.marked, self.previewed, self.is_in_requirements) = (filter, None, None, false);
+        *self.filter_in_use() = filter;
+        (self.marked, self.previewed) = (None, None);
         self.look(true, shell);
+    }
+
+    /// That of the list which has the keys.
+    fn filter_in_use(&mut self) -> &mut String {
+        if self.is_in_requirements { &mut self.requirement_filter } else { &mut self.filter }
     }
 }
 
@@ -126,14 +133,20 @@ impl Screen for Window {
 
     const TAB: Tab = Tab::Window;
     const BINDINGS: &[Binding<Action>] = &[
-        bind(Action::Open, "open", "enter", "open", "Open a packet as a tree, or text in the reader"),
-        bind(Action::Evidence, "evidence", "enter", "evidence", "Go to the item that shows its status"),
+        bind(Action::Open, "open", "enter", "open", "On an item: open a packet as a tree, or text in the reader"),
+        bind(
+            Action::Evidence,
+            "evidence",
+            "enter",
+            "evidence",
+            "On a requirement: go to the item that shows its status",
+        ),
         bind(Action::Requirements, "requirements", "tab", "requirements", "The requirements, and which are held"),
         bind(Action::Items, "items", "tab", "items", "Back to the items"),
         bind(Action::Request(Direction::Earlier), "earlier", "[", "earlier", "The request before; also h"),
         bind(Action::Request(Direction::Later), "later", "]", "later", "The request after; also l"),
         bind(Action::Follow, "follow", "F", "follow", "Go to the last request, and follow new ones"),
-        bind(Action::Filter, "filter", "/", "search", "List only the items with some text"),
+        bind(Action::Filter, "filter", "/", "search", "List only the items, or requirements, with some text"),
         bind(Action::Sizes, "sizes", "s", "sizes", "Sort by size, or by time again"),
         bind(Action::Record, "record", "o", "record", "Open the transcript's raw record"),
         bind(Action::Turn(Direction::Earlier), "earlier-turn", "{", "", "The start of the LoopX turn before"),
@@ -174,7 +187,7 @@ impl Screen for Window {
             Action::Request(direction) => self.step(direction, false, shell),
             Action::Turn(direction) => self.step(direction, true, shell),
             Action::Follow => self.choose(usize::MAX - 1, shell),
-            Action::Filter => shell.ask("/", &self.filter, |window: &mut Self, typed: Typed, shell| {
+            Action::Filter => shell.ask("/", self.filter_in_use(), |window: &mut Self, typed: Typed, shell| {
                 window.set_filter(typed.into_text(), shell);
             }),
             Action::Sizes => {
@@ -232,10 +245,10 @@ impl Screen for Window {
         }
         if self.marked.take().is_some() {
             self.is_in_requirements = true;
+        } else if !self.filter_in_use().is_empty() {
+            self.set_filter(String::new(), shell);
         } else if self.is_in_requirements {
             self.is_in_requirements = false;
-        } else if !self.filter.is_empty() {
-            self.set_filter(String::new(), shell);
         } else {
             return false;
         }
