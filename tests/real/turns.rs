@@ -97,11 +97,11 @@ fn a_closed_turn_hides_an_earlier_unsettled_one() {
     ask(&format!("second --todo-id {two}"));
     set(&one, "open");
     assert_eq!(ask("third"), "unsettled_host_turn_recovery");
-    assert!(!findings(&machine).is_empty());
+    assert!(findings(&machine).iter().any(|finding| finding["severity"] == "error"));
 
     set(&two, "blocked");
     assert_eq!(ask("fourth"), "run");
-    assert_eq!(findings(&machine), [] as [Value; 0]);
+    assert_eq!(only_finding(&machine, "turn_unsettled")["severity"], "info");
 }
 
 #[test]
@@ -120,8 +120,7 @@ fn a_monitors_poll_closes_its_turn() {
     assert_eq!([ask("first"), ask("second")], ["run", "unsettled_host_turn_recovery"]);
     only_finding(&machine, "turn_unsettled");
 
-    loopx(format!("todo claim {who} --todo-id {todo} --claimed-by {agent}"));
-    loopx(format!("task-lease acquire --goal-id notes --todo-id {todo} --owner {agent} --idempotency-key one"));
+    loopx(format!("todo claim {who} --todo-id {todo} --claimed-by {agent} --task-lease-idempotency-key one"));
     let observed = "--target-key build --result-hash same --use-current-task-lease --execute";
     loopx(format!("quota monitor-poll {who} --todo-id {todo} --turn-instance-id first {observed}"));
     assert_eq!(ask("third"), "skip");
