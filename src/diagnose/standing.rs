@@ -7,7 +7,6 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use jiff::Timestamp;
-use rayon::prelude::*;
 
 use super::rules::why;
 use super::series::ResponseSeries;
@@ -32,7 +31,7 @@ pub fn findings(model: &Model, now: Timestamp) -> Vec<Finding> {
         let is_healthy = !found.iter().any(Finding::is_standing) && series.has_succeeded();
         (found, is_healthy)
     };
-    let examined: Vec<_> = model.sessions.par_iter().map(of_session).collect();
+    let examined: Vec<_> = model.sessions.iter().map(of_session).collect();
     // The sessions come newest first, so a successor is seen before those that it replaced.
     let mut healthy_since = HashMap::default();
     let mut all = Vec::new();
