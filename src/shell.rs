@@ -36,7 +36,7 @@ pub struct Command {
     pub has_open_quote: bool,
     /// What it prints goes to the next command.
     pub is_piped: bool,
-    /// What it prints goes to a file.
+    /// What it prints goes to a file or into a substitution.
     pub is_redirected: bool,
 }
 
@@ -243,8 +243,10 @@ impl Parser<'_> {
         if opener == '`' || self.eat("(") {
             if self.depth < DEPTH_LIMIT {
                 self.depth += 1;
+                let (first, is_redirected) = (self.commands.len(), std::mem::take(&mut self.is_redirected));
                 self.list(Some(if opener == '`' { '`' } else { ')' }));
-                self.depth -= 1;
+                self.commands[first..].iter_mut().for_each(|command| command.is_redirected = true);
+                (self.depth, self.is_redirected) = (self.depth - 1, is_redirected);
             }
             return None;
         }

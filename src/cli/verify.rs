@@ -92,6 +92,9 @@ fn print(checks: &[Check], shows_all: bool, home: &Home, out: &mut Output) -> io
         .join(", ");
     match (checks.len(), failed) {
         (0, _) => out.line([plain("Nothing to check: LoopX has saved no captures here.")]),
+        (total, 0) if checks.iter().all(|check| check.excused) => {
+            out.line([plain(format_args!("Nothing is left to check. {}: {summary}", counted(total, "check")))])
+        }
         (total, 0) => out.line([Tone::Good.of("✓ "), plain(format_args!("{}: {summary}", counted(total, "check")))]),
         (total, _) => out.line([Tone::Bad.of("✗ "), plain(format_args!("{}: {summary}", counted(total, "check")))]),
     }

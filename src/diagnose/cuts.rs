@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::{Confidence, Evidence, Finding, Fix, Issue, Scope, Severity};
 use crate::hosts::codex::DEFAULT_OUTPUT_LIMIT;
 use crate::hosts::{Cut, CutKind, Host};
+use crate::loopx::calls::Printed;
 use crate::model::{Location, Machine, Response, Session};
 use crate::text::{Size, clock};
 
@@ -15,7 +16,12 @@ const BYTES_PER_TOKEN: u64 = 4;
 /// The cut outputs of guards among `responses`. They stand while the latest response is one.
 pub(super) fn of_guards(responses: &[&Response], scope: Scope<'_>) -> Option<Finding> {
     let response = responses.iter().rfind(|response| response.cut().is_some())?;
-    let is_latest = responses.last().is_some_and(|last| last.id == response.id);
+    // Asking again in the same turn, through a filter, brings back nothing that was cut.
+    let is_asked_again = |later: &&&Response| {
+        later.printed() == Some(&Printed::Other)
+            && (later.turn_instance_id.is_none() || later.turn_instance_id == response.turn_instance_id)
+    };
+    let is_latest = responses.iter().rfind(|it| !is_asked_again(it)).is_some_and(|last| last.id == response.id);
     let evidence = Evidence { text: cut_in_words(response)?, location: response.transcript_location() };
     let mut finding = match response.call.as_ref()?.host {
         Host::Codex => finding(response.cut()?, response.at, is_latest, evidence, scope),

@@ -254,7 +254,8 @@ impl Finding {
                 )
             },
             _ => {
-                let fix = Fix::new("Find out what wrote it, then restore or remove it. This checks the other files.");
+                let fix =
+                    Fix::new("Find out what changed it, and restore it. The command below checks the other files.");
                 Self::issue(Issue::DamagedFile, severity, evidence, fix.then(scope.ctxscope(["verify"])))
             }
         }

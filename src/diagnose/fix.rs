@@ -7,7 +7,7 @@ use serde::ser::{Serialize, SerializeStruct, Serializer};
 use super::hooks::hook_fault;
 use super::{Cause, Trigger, Why, catalog};
 use crate::hosts::Host;
-use crate::loopx::journal::{UnsafeFile, UnsafeReason};
+use crate::loopx::journal::{LOCK, UnsafeFile, UnsafeReason};
 use crate::loopx::preference::{Change, RequestedValue, Switch};
 use crate::loopx::root::Route;
 use crate::model::{Machine, Response, Session, Step};
@@ -218,6 +218,11 @@ impl Why {
             }
             (Cause::HooksMissing, None) if hook_fault(scope.machine, scope.session).is_none() => Fix::new(RESUME),
             (Cause::HooksMissing, None) => scope.install_hooks(),
+            (Cause::UnsafeSessionDir, _) if self.refusal.as_ref().is_some_and(|it| it.path.ends_with(LOCK)) => {
+                Fix::new(
+                    "Remove that lock, which LoopX makes anew. It has already admitted the turn, so do not run the guard again.",
+                )
+            }
             (Cause::BaselineMissing | Cause::BaselineTampered, _) => Fix::new(advice).then(scope.ctxscope(["verify"])),
             _ => {
                 let mode = if matches!(cause, Cause::UnsafeRoot | Cause::UnsafeSessionDir) { "700" } else { "600" };

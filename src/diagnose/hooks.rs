@@ -60,12 +60,34 @@ pub fn hostless_hook(machine: &Machine, session: Option<&Session>) -> Option<Hoo
     let hook = machine.hooks.best(event, session.and_then(Session::workspace).map(Path::new))?;
     // Variables may complete the declaration.
     let is_open = hook.words.iter().any(|word| word.ends_with("generic_cli") || word.starts_with('$'));
-    if is_open || shell::commands(&shell_command(&hook.words)).iter().any(declares_supported_host) {
+    if is_open || declares_host(hook) {
         return None;
     }
     let file = machine.places.home.abbreviate(&hook.file);
     let text = format!("the command of the {event} hook in {file} has no host flag, such as --codex-app");
     Some(HookFault { event, trigger: Some(Trigger::NoHost), evidence: Evidence::hook(hook, text) })
+}
+
+fn declares_host(hook: &Hook) -> bool {
+    shell::commands(&shell_command(&hook.words)).iter().any(declares_supported_host)
+}
+
+/// A hook that Codex runs, and that writes nothing to the journal which the SessionStart hook begins.
+fn out_of_step(machine: &Machine, event: HookEvent, workspace: Option<&Path>) -> Option<HookFault> {
+    let (start, hook) =
+        (machine.hooks.best(HookEvent::SessionStart, workspace)?, machine.hooks.best(event, workspace)?);
+    let is_off = |command: &shell::Command| command.literal("--context-delivery").as_deref() == Some("off");
+    let (trigger, fault) = if shell::commands(&shell_command(&hook.words)).iter().any(is_off) {
+        (Trigger::Flag, "has --context-delivery off")
+    } else if declares_host(start) && !declares_host(hook) {
+        (Trigger::NoHost, "has no host flag, such as --codex-app")
+    } else if machine.journal_place(hook) != machine.journal_place(start) {
+        (Trigger::OtherRoot, "keeps session journals in another place than the SessionStart hook")
+    } else {
+        return None;
+    };
+    let text = format!("the command of the {event} hook in {} {fault}", machine.places.home.abbreviate(&hook.file));
+    Some(HookFault { event, trigger: Some(trigger), evidence: Evidence::hook(hook, text) })
 }
 
 /// Whether a journal shows that the hooks ran, though no file trusts them. A benchmark trial trusts them by a flag.
@@ -118,8 +140,8 @@ fn faults(model: &Model) -> Vec<HookFault> {
     let workspaces = latest.filter_map(|session| session.workspace()).unique().map(|path| Some(Path::new(path)));
     let mut found = Vec::new();
     for workspace in std::iter::once(None).chain(workspaces) {
-        let faults =
-            HookEvent::ALL.into_iter().filter_map(|event| not_running(machine, event, workspace)).collect_vec();
+        let fault = |event| not_running(machine, event, workspace).or_else(|| out_of_step(machine, event, workspace));
+        let faults = HookEvent::ALL.into_iter().filter_map(fault).collect_vec();
         // Where there is no hook at all, they may come from somewhere that we cannot look.
         if faults.len() < HookEvent::ALL.len() || faults.iter().any(|fault| fault.trigger.is_some()) {
             found.extend(merged(faults));
@@ -170,7 +192,8 @@ pub(super) fn findings(model: &Model) -> Vec<Finding> {
     let mut found = Vec::new();
     let files = other_unusable_files(machine, &faults);
     for HookFault { event, trigger, evidence } in faults {
-        if trigger == Some(Trigger::OtherRoot) && model.sessions.iter().any(|session| session.journal().is_some()) {
+        let starts_elsewhere = (event, trigger) == (HookEvent::SessionStart, Some(Trigger::OtherRoot));
+        if starts_elsewhere && model.sessions.iter().any(|session| session.journal().is_some()) {
             continue;
         }
         let why = Why::new(Cause::HooksMissing, Confidence::Recorded, evidence.clone()).by(trigger);
@@ -178,8 +201,16 @@ pub(super) fn findings(model: &Model) -> Vec<Finding> {
         let response = model.sessions.iter().find_map(|session| session.responses.last()).map(|it| &**it);
         let scope = Scope { response, ..Scope::of_machine(machine) };
         let mut finding = Finding::standing(&why, scope);
-        if trigger.is_none() {
-            finding.fix = scope.install_hooks();
+        match trigger {
+            None => finding.fix = scope.install_hooks(),
+            Some(Trigger::Flag) => {
+                finding.fix = Fix::new("Drop that flag from each hook, and trust them again in Codex.")
+            }
+            Some(Trigger::NoHost | Trigger::OtherRoot) if event != HookEvent::SessionStart => {
+                finding.fix =
+                    Fix::new("Give each hook the command of the SessionStart hook, and trust them again in Codex.");
+            }
+            Some(_) => {}
         }
         found.push(match event {
             HookEvent::SessionStart if trigger.is_some() => finding,
@@ -230,6 +261,10 @@ pub(super) fn items(model: &Model) -> Vec<Item> {
     if ran_untrusted(model) {
         let text = "no file trusts them, but a session journal shows that they ran";
         return vec![item(checklist::Verdict::Note, Evidence::hook(hook, text))];
+    }
+    // The earliest builds need no host flag, and a journal may be from before the flag was lost.
+    if let Some(fault) = hostless_hook(machine, None) {
+        return vec![item(checklist::Verdict::Note, fault.evidence)];
     }
     let running = hooks.declared.iter().filter(|hook| hook.verdict == Verdict::Trusted);
     let projects: Option<Vec<_>> = running.map(|hook| hook.project.as_ref()).unique().collect();

@@ -92,7 +92,7 @@ impl<'a> ResponseSeries<'a> {
     pub fn findings(&self, new_each_turn: Option<&Why>) -> Vec<Finding> {
         let new_each_turn = new_each_turn.map(|why| Finding::standing(why, self.scope()).counting(self.responses()));
         let mut found = Vec::from_iter(new_each_turn.or_else(|| self.standing()));
-        for why in self.session.map(faults_of_directory).unwrap_or_default() {
+        for why in self.session.map(|session| faults_of_directory(session, self.model)).unwrap_or_default() {
             match found.iter_mut().find(|finding| Some(finding.code) == why.cause.map(Code::Cause)) {
                 Some(finding) => {
                     finding.fix = why.fix(self.scope());
@@ -153,6 +153,7 @@ impl<'a> ResponseSeries<'a> {
             Some(Cause::PreferenceOff) => !preference.is_off(),
             Some(Cause::DeltaOff) => why.trigger.is_none() && was_rewritten && !preference.is_delta_off(),
             Some(Cause::UnsafeRoot) => machine.unsafe_roots.is_empty(),
+            Some(Cause::UnsafeSessionDir) => why.refusal.is_none(),
             Some(Cause::HooksMissing | Cause::JournalDiscarded | Cause::CwdMismatch) => {
                 self.session.is_some_and(|session| session.usable_journal().is_some())
             }
@@ -241,9 +242,21 @@ fn gap_in(transcript: &SessionTranscript) -> Option<Evidence> {
     Some(Evidence::file(&transcript.path, text))
 }
 
+/// LoopX keeps a session's directory for ever, beside its captures. One that a flag named may lie anywhere.
+fn lost_directory(session: &Session, model: &Model) -> Option<Why> {
+    let latest = session.witnessed().next_back().filter(|response| response.bound)?;
+    let area = latest.capture()?.parent()?;
+    let is_usual_place = model.machine.places.roots.iter().any(|root| root.context_delivery() == area);
+    if !is_usual_place || latest.invocation()?.shares_directory || model.machine.area_holding(area).is_none() {
+        return None;
+    }
+    let evidence = Evidence::note("it had a session journal, and its whole directory is gone now");
+    Some(Why::new(Cause::JournalDiscarded, Confidence::Inferred, evidence))
+}
+
 /// What is wrong in a session's directory now, and will spoil its next response.
-fn faults_of_directory(session: &Session) -> Vec<Why> {
-    let Some(directory) = &session.directory else { return Vec::new() };
+fn faults_of_directory(session: &Session, model: &Model) -> Vec<Why> {
+    let Some(directory) = &session.directory else { return Vec::from_iter(lost_directory(session, model)) };
     let mut found = Vec::new();
     if let Some(refused) = &directory.refusal {
         found.push(Why::refused(Cause::UnsafeSessionDir, Confidence::Verified, refused));

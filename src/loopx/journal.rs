@@ -41,6 +41,8 @@ pub struct SessionDirectory {
     pub started: Option<Timestamp>,
     /// Why LoopX refuses the directory or its lock.
     pub refusal: Option<UnsafeFile>,
+    /// When its mode or owner was changed, if nothing has been written in it since.
+    pub access_changed: Option<Timestamp>,
     pub journal: Option<Journal>,
     /// Of whatever stands in the journal's place.
     pub journal_stamp: Option<Stamp>,
@@ -177,6 +179,7 @@ impl SessionDirectory {
             path: path.into(),
             started: None,
             refusal: None,
+            access_changed: None,
             journal: None,
             journal_stamp: None,
             journal_refusal: None,
@@ -187,13 +190,18 @@ impl SessionDirectory {
             Err(problem) => return Some(Self { problem: Some(ProblemKind::from(problem).at(path)), ..directory }),
         };
         directory.refusal = UnsafeFile::of(path, &metadata, Expect::Directory, owner);
+        let stamp = Stamp::of(&metadata);
+        // Every file of a copy was changed after it was written.
+        if stamp.changed_ns > stamp.modified_ns && !home.is_copy() {
+            directory.access_changed = Timestamp::from_nanosecond(stamp.changed_ns.into()).ok();
+        }
         if metadata.is_dir() {
             directory.read_lock(&path.join(LOCK));
             directory.read_journal(&path.join(JOURNAL), home, owner);
         } else {
             directory.problem = Some(ProblemKind::NotADirectory.at(path));
         }
-        directory.started.get_or_insert(Stamp::of(&metadata).modified());
+        directory.started.get_or_insert(stamp.modified());
         Some(directory)
     }
 

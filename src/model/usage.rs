@@ -77,6 +77,7 @@ pub struct CutOutput {
     pub record: u64,
     pub line: u64,
     pub is_packet: bool,
+    #[serde(serialize_with = "LostFields::serialize_findings")]
     pub lost_fields: Option<Arc<LostFields>>,
     pub saved_copy: Option<SavedOutput>,
     /// The sub-agent whose output it was.

@@ -20,7 +20,7 @@ use crate::fs::{self, Links};
 use crate::home::Home;
 use crate::json::Document;
 use crate::json::canonical::{self, Dialect};
-use crate::loopx::capture::{ProblemKind, Record, parse_object};
+use crate::loopx::capture::{ProblemKind, Record, Role, parse_object};
 use crate::loopx::delta::{self, KnownDigests, Verdict};
 use crate::model::{FileRef, Mode, Model, Problem, Response, Session};
 
@@ -302,8 +302,12 @@ impl<'a> Verifier<'a> {
         {
             checks.push(self.delta(row, sent));
         }
-        if let Some(original) = &row.original {
-            let cited = view.and_then(|view| self.facts(view).ok()?.original);
+        let cited = view.and_then(|view| self.facts(view).ok()?.original);
+        // A view records the digest of the packet that it was reduced from, which lay beside it.
+        let lost = view
+            .zip(cited)
+            .map(|(view, _)| FileRef::found(&view.path.with_file_name(Role::Projection.file_name()), None));
+        if let Some(original) = row.original.as_ref().or(lost.as_ref()) {
             checks.extend(self.file(Checked::Original, original, recorded_for(row, original).chain(cited)));
         }
         self.decision(row, &mut checks);
@@ -320,13 +324,17 @@ impl<'a> Verifier<'a> {
     }
 
     fn decision(&mut self, row: &Response, checks: &mut Vec<Check>) {
-        let Some(decision) = &row.decision else { return };
+        let mut recorded = row.claims.iter().filter_map(|claim| claim.record.capture_id()).peekable();
+        let decision = match (&row.decision, row.listing()) {
+            (Some(decision), _) => decision,
+            (None, Some(listing)) if recorded.peek().is_some() && listing.problems.is_empty() => {
+                &FileRef::found(&listing.directory.join(Role::Decision.file_name()), None)
+            }
+            _ => return,
+        };
         match row.decision_hash {
             Some(hash) => checks.push(self.value(Checked::Decision, decision, hash)),
-            None => {
-                let recorded = row.claims.iter().filter_map(|claim| claim.record.capture_id());
-                checks.extend(self.file(Checked::Decision, decision, recorded));
-            }
+            None => checks.extend(self.file(Checked::Decision, decision, recorded)),
         }
     }
 

@@ -169,6 +169,9 @@ pub fn cautions(holding: &Holding) -> Vec<String> {
     if holding.is_compacted_since {
         cautions.push("compacted since, so the next request will hold less".to_owned());
     }
+    if holding.may_lack_requirements {
+        cautions.push("a cut may have hidden more requirements than are listed".to_owned());
+    }
     cautions
 }
 

@@ -303,6 +303,49 @@ fn a_packet_that_went_to_a_file_is_the_answer_once_it_is_shown() {
     assert_eq!(guard_calls_of(&[(&saving, ""), ("cat p.out", &packet)]), json!([1, packet.len(), 0, 0]));
     assert_eq!(guard_calls_of(&[(&saving, ""), ("jq -c . p.out", &packet)]), json!([1, 0, 1, 0]));
     assert_eq!(guard_calls_of(&[(&saving, ""), ("cat p.out", &cut(&packet, 100))])[3], 1);
+    assert_eq!(
+        guard_calls_of(&[(&saving, ""), ("head -c 99 p.out", &packet[..99]), ("cat p.out", &packet)])[1],
+        packet.len()
+    );
     let of_another = packet.replace(r#""goal_id":"g""#, r#""goal_id":"h""#);
     assert_eq!(guard_calls_of(&[(&saving, ""), ("cat old", &of_another)]), json!([0, 0, 1, 0]));
+}
+
+/// A script that runs the guard once, and prints these texts.
+fn usage_of_script(packet: &str, printed: &[&str], limit: u64) -> Value {
+    let [call, output] =
+        script("c", &format!("const r = await tools.exec_command({{cmd: {GUARD:?}}})"), printed, Some(limit));
+    let item = json!({"type": "CommandExecution", "command": GUARD, "exit_code": 0, "aggregated_output": packet});
+    usage_of(lines([
+        event("task_started"),
+        call,
+        record("event_msg", json!({"type": "item_completed", "item": item})),
+        output,
+    ]))
+}
+
+#[test]
+fn a_script_offers_its_packet_once_however_it_prints_it() {
+    let packet = packet();
+    let (labelled, wrapped) = (format!("guard: {packet}"), json!({"exit_code": 0, "output": packet}).to_string());
+    for printed in [&[&packet[..99]][..], &[&packet[..99], &packet], &[&labelled], &[&wrapped]] {
+        let calls = &usage_of_script(&packet, printed, 10_000)["guard_calls"];
+        assert_eq!(json!([calls["inline"], calls["offered_bytes"]]), json!([1, packet.len()]), "{printed:?}");
+    }
+    for printed in [labelled, wrapped] {
+        assert_eq!(usage_of_script(&packet, &[&printed], 100)["cuts"][0]["is_packet"], true, "{printed}");
+    }
+}
+
+#[test]
+fn a_cut_in_a_wrapped_packet_falls_where_its_escapes_put_it() {
+    let (quotes, plain) = ("\"".repeat(300), "x".repeat(300));
+    let packet =
+        json!({"ok": true, "mode": "should-run", "goal_id": "g", "quotes": quotes, "plain": plain, "kept": plain});
+    let packet = format!("{packet}\n");
+    let wrapped = json!({"chunk_id": "1", "output": packet}).to_string();
+    // The last 400 bytes are sent, which hold all of `kept`.
+    let lost = usage_of_script(&packet, &[&wrapped], 212)["cuts"][0]["lost_fields"].take();
+    assert_eq!(lost["names"], json!(["quotes", "plain"]));
+    assert!(lost.get("hole").is_none());
 }

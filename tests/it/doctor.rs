@@ -269,3 +269,14 @@ fn the_manual_lists_every_cause_with_its_fix() {
     assert!(Issue::VARIANTS.iter().all(|issue| row(issue.into()).contains(issue.meaning())));
     assert!(Trigger::VARIANTS.iter().all(|trigger| manual.contains(&format!("`{trigger}`"))));
 }
+
+#[test]
+fn a_compaction_explains_a_full_response_though_older_captures_were_deleted() {
+    let stage = Script::new();
+    let mut thread = stage.thread("s1");
+    let first = thread.full();
+    thread.compact();
+    thread.full();
+    std::fs::remove_dir_all(first).unwrap();
+    assert_eq!(latest(&stage)["cause"], "epoch_changed");
+}

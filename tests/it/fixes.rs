@@ -108,13 +108,10 @@ fn each_chmod_clears_its_finding() {
             _ => capture.join("projection.json"),
         };
         if code == "unsafe_session_dir" {
-            thread.fail_after(&[]);
+            thread.fail_after(&[ctxscope::demo::Role::Decision]);
         }
         set_mode(&path, 0o755).unwrap();
         follow(&stage, &only(&stage, code), "");
-        if code == "unsafe_session_dir" {
-            thread.delta();
-        }
         assert_eq!(stage.standing(), [] as [Value; 0], "{code}");
     }
 }
@@ -284,4 +281,23 @@ fn a_pasted_envelope_opens_its_decision_and_checks_its_value() {
         assert_eq!((&ran.json()["path"], &ran.json()["digest_status"], ran.code), (&json!(path), &json!(status), code));
         sandbox.write("decision.json", "{}");
     }
+}
+
+#[test]
+fn hooks_that_loopx_ignores_get_no_tick() {
+    let stage = Script::new();
+    stage.thread("s1").full();
+    stage.declare_hooks("--context-delivery off", Verdict::Trusted);
+    assert_eq!(only(&stage, "hooks_missing")["trigger"], "flag");
+}
+
+#[test]
+fn asking_again_through_a_filter_does_not_clear_a_cut() {
+    let stage = Script::new();
+    let mut thread = stage.thread("s1");
+    let guard = "loopx --format json quota should-run --goal-id g --agent-id a --turn-instance-id t";
+    let packet = format!(r#"{{"ok":true,"mode":"should-run","goal_id":"g","text":"{}"}}"#, "x".repeat(50_000));
+    thread.ran(guard, 0, ctxscope::demo::cut_to(1000, &packet));
+    thread.ran(&format!("{guard} | jq .ok"), 0, "true");
+    assert!(stage.standing().iter().any(|finding| finding["code"] == "output_cut"));
 }

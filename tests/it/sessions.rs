@@ -214,3 +214,29 @@ fn capture_files_are_listed_oldest_first() {
     let decisions: Vec<_> = files.iter().filter(|file| file.ends_with("decision.json")).cloned().collect();
     assert_eq!((files.len(), decisions), (8, captures.map(|capture| capture.join("decision.json")).to_vec()));
 }
+
+#[test]
+fn a_recorded_file_that_is_missing_from_its_capture_fails() {
+    let (stage, captures) = healthy();
+    std::fs::remove_file(captures[2].join("decision.json")).unwrap();
+    assert_eq!(verified(&stage, &[]), (1, vec!["decision missing".into()]));
+}
+
+#[test]
+fn a_link_in_place_of_the_captures_doubles_nothing() {
+    let (stage, _) = healthy();
+    stage.declare_hooks("", ctxscope::hosts::codex::hooks::Verdict::Trusted);
+    std::fs::rename(stage.path(".loopx/context-delivery"), stage.path("disk")).unwrap();
+    std::os::unix::fs::symlink("../disk", stage.path(".loopx/context-delivery")).unwrap();
+    assert_eq!(column(&stage.json("sessions")["sessions"][0]["deliveries"], "mode"), ["full", "delta", "delta"]);
+}
+
+#[test]
+fn a_session_whose_directory_was_wiped_is_not_healthy() {
+    let (stage, _) = healthy();
+    for entry in std::fs::read_dir(stage.path(".loopx/context-delivery")).unwrap() {
+        std::fs::remove_dir_all(entry.unwrap().path()).unwrap();
+    }
+    assert_eq!(stage.standing()[0]["code"], "journal_discarded");
+    assert!(stage.run(&["verify"]).stdout.starts_with("Nothing is left to check"));
+}

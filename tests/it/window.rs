@@ -273,3 +273,12 @@ fn a_search_among_the_requirements_narrows_them() {
     terminal.send("\t/overwritten\r").wait_for("with “overwritten” · 1 of 1 in the window");
     terminal.send("\x1b").wait_for("Requirements · 2 of 2 in the window");
 }
+
+#[test]
+fn a_list_that_only_a_cut_packet_gives_is_said_to_be_incomplete() {
+    let mut thread = Thread::new();
+    thread.ran(GUARD, 0, &cut(&packet("t1", &[FIRST, MIDDLE]), 500)).said("Done.");
+    let window = window(thread.text(), &[]);
+    assert_eq!(column(&window["requirements"], "id"), "first");
+    assert_eq!(window["cautions"], json!(["a cut may have hidden more requirements than are listed"]));
+}

@@ -124,6 +124,8 @@ fn damaged_baseline(step: &Step<'_>) -> Option<Why> {
     let is_in_time = match *state {
         BaselineState::Changed { at } => at <= step.response.at,
         BaselineState::Missing if previous.is_pruned && step.model.machine.pruned_before.is_some() => return None,
+        // After a reset, LoopX does not look for the baseline.
+        BaselineState::Missing if reset_seen(step).is_some() => return None,
         BaselineState::Missing => !previous.is_pruned,
         _ => true,
     };

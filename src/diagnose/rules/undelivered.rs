@@ -157,12 +157,19 @@ fn output_limit(step: &Step<'_>) -> Option<Why> {
 }
 
 fn unsafe_session_dir(step: &Step<'_>) -> Option<Why> {
-    let refusal = step.session?.directory.as_ref()?.refusal.as_ref()?;
+    let directory = step.session?.directory.as_ref()?;
     if !failed_in_transport(step) {
         return None;
     }
     let admitted = shown_by(step.response, "LoopX let the turn run, but could prepare no response");
-    Some(Why::refused(Cause::UnsafeSessionDir, Verified, refusal).and([admitted]))
+    match &directory.refusal {
+        Some(refusal) => Some(Why::refused(Cause::UnsafeSessionDir, Verified, refusal).and([admitted])),
+        None if directory.access_changed > Some(step.response.at) => {
+            let mended = Evidence::file(&directory.path, "the mode or owner of its directory has been changed since");
+            Some(Why::new(Cause::UnsafeSessionDir, Inferred, admitted).and([mended]).or(&[Cause::NoThreadId]))
+        }
+        None => None,
+    }
 }
 
 fn transport_failed(step: &Step<'_>) -> Option<Why> {

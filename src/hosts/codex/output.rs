@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::cut::{Clues, Sent, TOKEN_BYTES, ToolCut, history_cut};
 use crate::hosts::{Cut, CutForm, CutKind, Part};
-use crate::json::{Kind, Node, Pointer};
+use crate::json::{Kind, Node, Pointer, rough};
 
 /// In code mode, this stands between the two ends of an output that was too long for its session.
 const SESSION_LIMIT_NOTICE: &str = "[Code Mode session output limit reached: omitted ";
@@ -118,8 +118,31 @@ fn sent_bytes(text: &str, sent: &Sent) -> u64 {
 enum Unwrapped {
     /// It is the end of it.
     Suffix,
-    /// It was a JSON string in it.
-    Decoded,
+    /// It was a JSON string in it, which ended at this offset.
+    Decoded(usize),
+}
+
+impl Unwrapped {
+    /// For a text that is an object with an `output`.
+    fn member_of(stored: &str) -> Self {
+        let output = rough::members(stored).find(|member| member.key.is("output"));
+        Self::Decoded(output.map_or(stored.len(), |member| member.range.end - 1))
+    }
+}
+
+/// Where in `text` its end begins that takes `escaped` bytes in a JSON string.
+fn start_of_escaped_end(text: &str, mut escaped: usize) -> usize {
+    for (at, byte) in text.bytes().enumerate().rev() {
+        if escaped == 0 {
+            return at + 1;
+        }
+        escaped = escaped.saturating_sub(match byte {
+            b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 8 | 12 => 2,
+            ..b' ' => 6,
+            _ => 1,
+        });
+    }
+    0
 }
 
 fn part(mut text: String, exit_code: Option<i64>, clues: Clues) -> Part {
@@ -154,7 +177,7 @@ fn direct(mut text: String, clues: Clues) -> (Part, Unwrapped) {
     if text.starts_with("{\"output\"")
         && let Ok(old) = serde_json::from_str::<Old>(&text)
     {
-        return (part(old.output, old.metadata.exit_code, clues), Unwrapped::Decoded);
+        return (part(old.output, old.metadata.exit_code, clues), Unwrapped::member_of(&text));
     }
     let is_wrapped = text.starts_with("Chunk ID: ") || text.starts_with("Wall time: ");
     let body = match text.split_once("\nOutput:\n") {
@@ -176,10 +199,12 @@ fn printed(text: String, clues: Clues) -> (Part, Unwrapped) {
         output: String,
     }
     if text.starts_with('{')
-        && memchr::memmem::find(text.as_bytes(), b"\"chunk_id\"").is_some()
+        && ["\"chunk_id\"", "\"output\":\"{"]
+            .iter()
+            .any(|sign| memchr::memmem::find(text.as_bytes(), sign.as_bytes()).is_some())
         && let Ok(wrapper) = serde_json::from_str::<Wrapper>(&text)
     {
-        return (part(wrapper.output, wrapper.exit_code, clues), Unwrapped::Decoded);
+        return (part(wrapper.output, wrapper.exit_code, clues), Unwrapped::member_of(&text));
     }
     (part(text, None, clues), Unwrapped::Suffix)
 }
@@ -189,8 +214,7 @@ fn apply_history_cut(part: &mut Part, stored: usize, unwrapped: Unwrapped, sent:
     let length = part.text.len();
     let moved = |at: usize| match unwrapped {
         Unwrapped::Suffix => at.saturating_sub(stored - length),
-        // Escapes took their share of the budget, and they are spread about evenly.
-        Unwrapped::Decoded => (at as u128 * length as u128 / stored as u128) as usize,
+        Unwrapped::Decoded(end) => start_of_escaped_end(&part.text, end.saturating_sub(at)),
     };
     let gap = part.text.floor_char_boundary(moved(sent.gap.start))..part.text.ceil_char_boundary(moved(sent.gap.end));
     if part.cut.is_some() {

@@ -12,10 +12,9 @@ use crate::text::{Name, as_name, pattern};
 
 const DELIVERY_VARIABLE: &str = "LOOPX_CONTEXT_DELIVERY";
 /// These print what they are given, unchanged.
-const COPIERS: [&str; 2] = ["cat", "tee"];
+const COPIERS: [&str; 4] = ["cat", "tee", "echo", "printf"];
 /// These can show a saved packet, but never get a new one.
-const VIEWERS: [&str; 14] =
-    ["head", "tail", "jq", "sed", "awk", "grep", "rg", "cut", "tr", "wc", "ls", "less", "echo", "printf"];
+const VIEWERS: [&str; 12] = ["head", "tail", "jq", "sed", "awk", "grep", "rg", "cut", "tr", "wc", "ls", "less"];
 
 /// `script` with an ellipsis for the variables and global options that stand before LoopX's subcommands.
 pub fn without_preamble(script: &str) -> Cow<'_, str> {
@@ -73,8 +72,10 @@ impl Commands {
             let commands = shell::commands(script);
             for (at, command) in commands.iter().enumerate() {
                 if runs(command, "should-run") || runs(command, "context-project") {
-                    let mut pipes = commands[at..].windows(2).take_while(|pair| pair[0].is_piped);
-                    let is_filtered = pipes.any(|pair| !COPIERS.contains(&pair[1].program()));
+                    // What it saved, any later command may show.
+                    let mut takers =
+                        commands[at..].windows(2).take_while(|pair| command.is_redirected || pair[0].is_piped);
+                    let is_filtered = takers.any(|pair| !COPIERS.contains(&pair[1].program()));
                     found.guards.push(Invocation { is_filtered, ..Invocation::of(command) });
                 } else if runs(command, "context-read") {
                     found.readers.push(command.clone());
@@ -229,9 +230,11 @@ mod tests {
         for rest in ["| jq .", "| tee a | head -c 9", "|& head"] {
             assert_eq!(route(rest), (true, false), "{rest}");
         }
-        for rest in ["> a", "1>>a 2>&1", "&> a"] {
+        for rest in ["> a", "1>>a 2>&1", "&> a && cat a"] {
             assert_eq!(route(rest), (false, true), "{rest}");
         }
+        assert_eq!(route("> a; head a"), (true, true));
+        assert!(guard("OUT=$(loopx quota should-run); echo $OUT | jq .ok").unwrap().is_filtered);
     }
 
     #[test]

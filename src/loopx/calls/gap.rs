@@ -1,7 +1,9 @@
 //! Names the requirements and top-level fields of a packet that fell in the gap of a cut.
 
+use std::sync::Arc;
+
 use memchr::memmem;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::printed::object_start;
 use crate::hosts::{Part, ToolOutput};
@@ -30,6 +32,15 @@ pub struct LostFields {
     hole: usize,
     /// The fields that arrived, kept while more may have to be named.
     received: Vec<Name>,
+}
+
+#[derive(Serialize)]
+struct Findings<'a> {
+    names: &'a [Name],
+    requirements: &'a [Name],
+    is_complete: &'a bool,
+    is_inferred: &'a bool,
+    has_next_commands: &'a bool,
 }
 
 impl LostFields {
@@ -73,6 +84,15 @@ impl LostFields {
         } else if !self.is_complete {
             self.received.extend(as_name(key));
         }
+    }
+
+    /// Without the fields that only serve to complete it, which the cache keeps.
+    pub fn serialize_findings<S: Serializer>(lost: &Option<Arc<Self>>, serializer: S) -> Result<S::Ok, S::Error> {
+        let findings =
+            lost.as_deref().map(|Self { names, requirements, is_complete, is_inferred, has_next_commands, .. }| {
+                Findings { names, requirements, is_complete, is_inferred, has_next_commands }
+            });
+        findings.serialize(serializer)
     }
 
     /// Such as `2 requirements (retention, time-zones)`. `None` if none is known to be lost.

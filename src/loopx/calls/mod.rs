@@ -5,6 +5,7 @@ mod failure;
 mod gap;
 mod printed;
 
+use std::cmp::Reverse;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
@@ -12,16 +13,17 @@ use command::{Commands, Showing};
 pub use command::{Invocation, Switch, declares_supported_host, without_preamble};
 pub use failure::Failure;
 pub use gap::LostFields;
+use itertools::Itertools;
 use jiff::Timestamp;
 pub use printed::{Printed, guard_replies};
-use printed::{Reply, replies};
+use printed::{Reply, objects, replies};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::capture::Packet;
 use crate::digest::FileDigest;
 use crate::home::Home;
-use crate::hosts::{Cut, CutForm, Execution, Part, ToolOutput, Transcript};
+use crate::hosts::{Cut, CutForm, Execution, Part, StoredOutput, ToolOutput, Transcript};
 use crate::text::{Name, pattern};
 
 /// Every call or output that this module understands holds one of these, even inside a JSON string.
@@ -172,6 +174,11 @@ impl Calls {
             let outcome = if output.has_failed { ReadOutcome::Failed } else { ReadOutcome::Page };
             self.add_read(outcome, None, output);
         }
+        if let Some(execution) = execution
+            && commands.guards.len() == 1
+        {
+            measure_by(&execution.output, &mut printed);
+        }
         if printed.is_empty()
             && let Some(execution) = execution
         {
@@ -226,8 +233,13 @@ impl Calls {
     /// If the latest guard printed into a file, takes the packet that `shown` found in one as its answer.
     fn complete_redirected(&mut self, shown: GuardCall) {
         let (Some(asked), Some(packet)) = (self.guards.last_mut(), shown.printed.packet()) else { return };
-        let Some(invocation) = asked.invocation.as_ref().filter(|guard| guard.is_redirected) else { return };
-        if asked.printed != Printed::Other || !invocation.ids.may_be(packet) {
+        if !asked.invocation.as_ref().is_some_and(|guard| guard.is_redirected) {
+            return;
+        }
+        // The agent may look at a part first, or afterwards.
+        let is_more = asked.printed.packet_bytes().is_none() || shown.printed.packet_bytes().is_some();
+        let is_a_packet = matches!(asked.printed, Printed::Other | Printed::Packet { .. });
+        if !is_a_packet || !is_more || !asked.ids().may_be(packet) {
             return;
         }
         let GuardCall { first_record, rank, started, at, invocation, has_failed, ran_elsewhere, .. } =
@@ -315,6 +327,27 @@ fn packet_bytes(measured: Option<u64>, part: &Part, is_through_mcp: bool) -> Opt
         _ if is_through_mcp => Some(part.printed().len() as u64),
         _ => measured,
     }
+}
+
+/// A program may print a packet in part, respelled or twice. The host's record of the guard says what it was.
+fn measure_by(stored: &StoredOutput, printed: &mut Vec<(Printed, Option<&Part>)>) {
+    let Ok(original) = objects(&stored.start).exactly_one() else { return };
+    if !printed.iter().all(|(found, _)| matches!(found, Printed::Packet { .. })) {
+        return;
+    }
+    printed.sort_by_key(|(_, part)| Reverse(part.map(|part| part.text.len())));
+    printed.truncate(1);
+    let Some((Printed::Packet { bytes, .. }, Some(part))) = printed.first_mut() else { return };
+    match &stored.end {
+        None => *bytes = Some(original.len() as u64 + 1),
+        Some(end) if part.text.trim_end().ends_with(last_bytes(end.trim_end())) => {}
+        Some(_) => *bytes = None,
+    }
+}
+
+/// Enough of an end to tell that nothing was left off or respelled.
+fn last_bytes(text: &str) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(64))..]
 }
 
 /// The first execution that ran a guard, with the guards of all of them.

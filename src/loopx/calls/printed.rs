@@ -16,6 +16,8 @@ use crate::text::as_name;
 
 const NAVIGATION: &str = "context_capture_navigation_v";
 const PAGES: [&str; 2] = ["context_capture_page_v", "context_capture_selection_page_v"];
+/// How far in a reply is looked for behind a label, such as `guard: `.
+const LABEL_BYTES: usize = 80;
 
 /// The top-level members that are read here, besides a packet's ids. The rest of a reply is never parsed.
 const KEYS: [&[&str]; 5] = [
@@ -99,9 +101,13 @@ fn object_ranges(output: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// Where the first line is that begins an object.
+/// Where the first object is that begins a line, or follows a label at the very start.
 pub fn object_start(output: &str) -> Option<usize> {
-    if output.starts_with('{') { Some(0) } else { Some(memmem::find(output.as_bytes(), b"\n{")? + 1) }
+    let start = &output[..output.floor_char_boundary(LABEL_BYTES)];
+    match start.find(['{', '\n']) {
+        Some(at) if at == 0 && start.starts_with('{') || start[at..].starts_with("{\"ok\":") => Some(at),
+        _ => Some(memmem::find(output.as_bytes(), b"\n{")? + 1),
+    }
 }
 
 fn replies_in(root: Node<'_>, bytes: u64, home: &Home) -> Vec<Reply> {
@@ -203,6 +209,10 @@ impl Printed {
             Self::Packet { packet, .. } | Self::TransportFailed { packet, .. } => Some(packet),
             _ => None,
         }
+    }
+
+    pub fn packet_bytes(&self) -> Option<u64> {
+        if let Self::Packet { bytes, .. } = self { *bytes } else { None }
     }
 
     pub fn mode(&self) -> Option<Mode> {

@@ -47,6 +47,8 @@ pub struct Holding {
     pub doubts: Vec<Doubt>,
     /// It is the last request, and the history has been compacted since.
     pub is_compacted_since: bool,
+    /// Only cut packets say what the requirements are.
+    pub may_lack_requirements: bool,
 }
 
 /// An item as a person reads it: a call and its output are one.
@@ -101,6 +103,7 @@ impl Window {
             is_compacted_since: request
                 .as_ref()
                 .is_some_and(|(index, request)| Some(*index) == last && latest_compaction > Some(request.record)),
+            may_lack_requirements: current.is_empty() && !self.has_whole_list && !self.blind_cuts.is_empty(),
             request,
             items,
         }

@@ -47,6 +47,8 @@ pub struct Window {
     goal_id: Option<Name>,
     /// The cut packets of which no copy shows all the requirements.
     blind_cuts: Vec<u32>,
+    /// Some packet or page has listed every requirement.
+    has_whole_list: bool,
     pages: Option<Pages>,
 }
 
@@ -173,6 +175,7 @@ impl Window {
             if category == Category::Packet && !is_whole_copy && !stated.has_whole_list {
                 self.blind_cuts.push(number);
             }
+            self.has_whole_list |= stated.has_whole_list;
             let is_complete = category == Category::Packet && is_whole_copy && stated.has_whole_list;
             self.state(stated, is_complete);
         }
