@@ -19,7 +19,8 @@ pub(super) fn of_guards(responses: &[&Response], scope: Scope<'_>) -> Option<Fin
     // Asking again in the same turn, through a filter, brings back nothing that was cut.
     let is_asked_again = |later: &&&Response| {
         later.printed() == Some(&Printed::Other)
-            && (later.turn_instance_id.is_none() || later.turn_instance_id == response.turn_instance_id)
+            && later.turn_instance_id.is_some()
+            && later.turn_instance_id == response.turn_instance_id
     };
     let is_latest = responses.iter().rfind(|it| !is_asked_again(it)).is_some_and(|last| last.id == response.id);
     let evidence = Evidence { text: cut_in_words(response)?, location: response.transcript_location() };

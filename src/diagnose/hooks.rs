@@ -76,9 +76,16 @@ fn declares_host(hook: &Hook) -> bool {
 fn out_of_step(machine: &Machine, event: HookEvent, workspace: Option<&Path>) -> Option<HookFault> {
     let (start, hook) =
         (machine.hooks.best(HookEvent::SessionStart, workspace)?, machine.hooks.best(event, workspace)?);
-    let is_off = |command: &shell::Command| command.literal("--context-delivery").as_deref() == Some("off");
+    // With `--delta-delivery auto` beside it, the flag leaves deltas on.
+    let is_off = |command: &shell::Command| {
+        command.literal("--context-delivery").as_deref() == Some("off")
+            && command.literal("--delta-delivery").is_none_or(|mode| mode == "off")
+    };
+    let has_variable = |hook: &Hook| hook.words.iter().skip(1).any(|word| word.contains('$'));
     let (trigger, fault) = if shell::commands(&shell_command(&hook.words)).iter().any(is_off) {
         (Trigger::Flag, "has --context-delivery off")
+    } else if has_variable(start) || has_variable(hook) {
+        return None;
     } else if declares_host(start) && !declares_host(hook) {
         (Trigger::NoHost, "has no host flag, such as --codex-app")
     } else if machine.journal_place(hook) != machine.journal_place(start) {

@@ -327,8 +327,8 @@ impl<'a> Verifier<'a> {
         let mut recorded = row.claims.iter().filter_map(|claim| claim.record.capture_id()).peekable();
         let decision = match (&row.decision, row.listing()) {
             (Some(decision), _) => decision,
-            (None, Some(listing)) if recorded.peek().is_some() && listing.problems.is_empty() => {
-                &FileRef::found(&listing.directory.join(Role::Decision.file_name()), None)
+            (None, Some(listing)) if recorded.peek().is_some() && listing.began_with_decision() => {
+                &FileRef::found(&listing.path(Role::Decision), None)
             }
             _ => return,
         };

@@ -146,6 +146,8 @@ impl App {
         };
         let mut own = self.offered().filter_map(|row| hint(&self.keymap().rows[row])).collect_vec();
         let mut shared = self.shared_keys.rows.iter().filter_map(hint).collect_vec();
+        // The screen's key wins.
+        shared.retain(|(_, key)| own.iter().all(|(_, taken)| taken != key));
         if says_demo {
             own.insert(0, (vec![self.shell.theme.span(Role::Warning, " DEMO ")], None));
         }

@@ -58,5 +58,6 @@ fn every_case_has_its_responses_findings_and_advice() {
         let doctor = run("doctor");
         check_findings(name, list(&doctor.json()["findings"]), expected);
         assert_eq!(doctor.code, expected["doctor_exit"], "{name}");
+        assert_eq!(run("verify").code, 0, "{name}");
     }
 }

@@ -294,7 +294,8 @@ fn a_filtered_packet_has_no_size_and_a_saved_one_is_no_call() {
     assert_eq!(guard_calls_of(&[(&format!("{GUARD} | tee p"), &packet)]), json!([1, bytes, 0, 0]));
     assert_eq!(guard_calls_of(&[(&format!("{GUARD} | head -c 99"), &packet[..99])]), json!([1, 0, 1, 0]));
     assert_eq!(guard_calls_of(&[("tail -n1 heartbeat.log", &packet)]), json!([0, 0, 0, 0]));
-    assert_eq!(guard_calls_of(&[("./heartbeat.sh", &packet)]), json!([1, bytes, 0, 0]));
+    assert_eq!(guard_calls_of(&[("python3 show.py saved.json", &packet)]), json!([0, 0, 0, 0]));
+    assert_eq!(guard_calls_of(&[("./heartbeat.sh --registry .loopx/registry.json", &packet)]), json!([1, bytes, 0, 0]));
 }
 
 #[test]

@@ -289,6 +289,9 @@ fn hooks_that_loopx_ignores_get_no_tick() {
     stage.thread("s1").full();
     stage.declare_hooks("--context-delivery off", Verdict::Trusted);
     assert_eq!(only(&stage, "hooks_missing")["trigger"], "flag");
+    std::fs::remove_file(stage.path(".codex/config.toml")).unwrap();
+    stage.declare_hooks("--context-delivery off --delta-delivery auto", Verdict::Trusted);
+    assert_eq!(stage.standing(), [] as [Value; 0]);
 }
 
 #[test]
@@ -299,5 +302,8 @@ fn asking_again_through_a_filter_does_not_clear_a_cut() {
     let packet = format!(r#"{{"ok":true,"mode":"should-run","goal_id":"g","text":"{}"}}"#, "x".repeat(50_000));
     thread.ran(guard, 0, ctxscope::demo::cut_to(1000, &packet));
     thread.ran(&format!("{guard} | jq .ok"), 0, "true");
-    assert!(stage.standing().iter().any(|finding| finding["code"] == "output_cut"));
+    let stands = || stage.standing().iter().any(|finding| finding["code"] == "output_cut");
+    assert!(stands());
+    thread.ran("loopx --format json quota should-run --goal-id g --agent-id a --begin-turn | jq .ok", 0, "true");
+    assert!(!stands());
 }

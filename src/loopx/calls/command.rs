@@ -106,11 +106,15 @@ impl Showing {
     pub fn of(scripts: &[String]) -> Self {
         let commands: Vec<_> = scripts.iter().flat_map(|script| shell::commands(script)).collect();
         let programs: Vec<_> = commands.iter().map(Command::program).filter(|it| !COPIERS.contains(it)).collect();
+        // A wrapper around the guard may be given LoopX's registry.
+        let names_saved_json = |script: &String| {
+            script.split_whitespace().any(|word| word.contains(".json") && !word.contains("registry"))
+        };
         if commands.is_empty() {
             Self::Unknown
         } else if programs.is_empty() {
             Self::Copy
-        } else if programs.iter().all(|it| VIEWERS.contains(it)) || scripts.iter().any(|it| it.contains(".json")) {
+        } else if programs.iter().all(|it| VIEWERS.contains(it)) || scripts.iter().any(names_saved_json) {
             Self::View
         } else {
             Self::Unknown

@@ -161,6 +161,12 @@ impl Listing {
         self.problems.is_empty() && self.files.iter().all(Option::is_none)
     }
 
+    /// A `context-…` capture presents a decision that was saved elsewhere.
+    pub fn began_with_decision(&self) -> bool {
+        self.problems.is_empty()
+            && self.directory.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"decision-"))
+    }
+
     pub fn path(&self, role: Role) -> PathBuf {
         self.directory.join(role.file_name())
     }

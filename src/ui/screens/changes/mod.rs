@@ -66,6 +66,8 @@ pub struct Changes {
     bytes: Loaded<BytesView>,
     shows_bytes: bool,
     filter: String,
+    /// Keys wait, or they would act on rows that are about to go.
+    is_filtering: bool,
     /// The turn on show was its agent's latest, and no key has been pressed on it: a newer one replaces it.
     is_following: bool,
     followed_selection: u64,
@@ -75,6 +77,7 @@ impl Changes {
     fn load(&mut self, subject: Subject, shell: &mut Shell) {
         shell.cancel::<Self>(SKIP);
         shell.cancel::<Self>(FILTER);
+        self.is_filtering = false;
         shell.cancel::<Self>(WEIGH);
         (self.list, self.bytes) = (Loaded::Waiting, Loaded::Nothing);
         self.subject = Some(subject.clone());
@@ -99,7 +102,14 @@ impl Changes {
         let Loaded::Ready(list) = &self.list else { return };
         let (list, query) = (list.unfiltered(), Query::filter(&self.filter));
         let filter = move |job: &_| list.filtered(query, job);
-        shell.spawn(FILTER, filter, |changes: &mut Self, list, _| changes.list = Loaded::Ready(Box::new(list)));
+        self.is_filtering = true;
+        shell.spawn(FILTER, filter, |changes: &mut Self, list, _| {
+            (changes.list, changes.is_filtering) = (Loaded::Ready(Box::new(list)), false);
+        });
+    }
+
+    fn is_loading(&self) -> bool {
+        matches!(self.list, Loaded::Waiting) || matches!(self.bytes, Loaded::Waiting)
     }
 
     fn step(&mut self, direction: Direction, shell: &mut Shell) {
@@ -268,7 +278,9 @@ impl Screen for Changes {
     }
 
     fn back(&mut self, shell: &mut Shell) -> bool {
-        if self.holds_keys() {
+        // Esc has cancelled that job.
+        self.is_filtering = false;
+        if self.is_loading() {
             shell.cancel::<Self>(COMPARE);
             shell.cancel::<Self>(WEIGH);
             (self.bytes, self.shows_bytes) = (Loaded::Nothing, false);
@@ -317,7 +329,7 @@ impl Screen for Changes {
     }
 
     fn holds_keys(&self) -> bool {
-        matches!(self.list, Loaded::Waiting) || matches!(self.bytes, Loaded::Waiting)
+        self.is_loading() || self.is_filtering
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
