@@ -218,7 +218,7 @@ impl Screen for Doctor {
 
     fn why_not(&self, action: Action) -> &'static str {
         match action {
-            Action::Fix => "only a fix that changes the preference can be previewed",
+            Action::Fix => "select a problem whose fix is to change the preference",
             Action::Accept | Action::Revoke => "the selected row is no problem",
             Action::Copy => "the selected row has no command to copy",
             Action::Session => "the selected row is about no session",

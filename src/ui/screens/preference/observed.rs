@@ -35,7 +35,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, effect: Option<&BeforeAndAfter>) {
 fn draw_effect(canvas: &mut Canvas, area: Rect, effect: &BeforeAndAfter) {
     let theme = canvas.theme;
     let inner = canvas.panel(area, "Around the last change", false).inner(Margin::new(1, 0));
-    canvas.caption(area, theme.span(Role::Dim, "medians, not proof of a saving"), false);
+    canvas.caption(area, theme.span(Role::Dim, "medians prove no saving"), false);
     for (cells, row) in effect.lines(inner.width.into()).into_iter().zip(inner.rows()) {
         canvas.line(row, theme.line(cells));
     }
