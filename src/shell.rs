@@ -299,7 +299,7 @@ impl Parser<'_> {
 
     /// Applies a built-in command to the scope, opens a wrapped script, or records the command.
     fn run(&mut self, command: Command) {
-        let (program, arguments) = (base_name(&command.words[0]), &command.words[1..]);
+        let (program, arguments) = (command.program(), &command.words[1..]);
         let Scope { variables, inherited } = &mut self.scope;
         match program {
             "cd" => inherited.directory = arguments.last().cloned(),

@@ -52,7 +52,7 @@ impl Doctor {
         let referee = options.referee(&places);
         let model = std::thread::scope(|scope| {
             scope.spawn(|| referee.as_ref().map(Referee::probe));
-            options.model_within(places, if self.id.is_some() { TimeRange::ALL } else { range })
+            options.model_for_findings(places, if self.id.is_some() { TimeRange::ALL } else { range })
         });
         let chosen = self.id.as_deref().map(|id| model.find_session(id)).transpose()?.map(|session| session.key);
         let Examination { mut findings, mut checklist } =

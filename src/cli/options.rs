@@ -112,8 +112,12 @@ impl Options {
 
     /// Passes over files that are older than `range`. The model may still hold things on either side of it.
     pub fn model_within(&self, places: Places, range: TimeRange) -> Arc<Model> {
-        let model = load_once(self.scanner_of(places.clone()).since(range.since));
-        // Failures in a row may have begun before the range.
+        load_once(self.scanner_of(places).since(range.since))
+    }
+
+    /// The same, but with everything if failures in a row may have begun before `range`.
+    pub fn model_for_findings(&self, places: Places, range: TimeRange) -> Arc<Model> {
+        let model = self.model_within(places.clone(), range);
         let has_only_failed = |agent: &Arc<Agent>| {
             let within = agent.turns.len() - agent.turns.partition_point(|turn| turn.at < range.since);
             agent.latest_failures(Timestamp::now()).count() >= within.max(1)

@@ -59,7 +59,8 @@ impl Sessions {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         let range = self.period.range()?;
         // A session that is named must be found, however old it is.
-        let model = if self.id.is_some() { options.model()? } else { options.model_within(options.places()?, range) };
+        let model =
+            if self.id.is_some() { options.model()? } else { options.model_for_findings(options.places()?, range) };
         let chosen = self.id.as_deref().map(|id| model.find_session(id)).transpose()?;
         let active = model.sessions.iter().rev().filter(|session| session.is_active_in(range));
         let sessions: Vec<_> = chosen.map_or_else(|| active.collect(), |session| vec![session]);

@@ -60,7 +60,7 @@ pub fn hostless_hook(machine: &Machine, session: Option<&Session>) -> Option<Hoo
     let hook = machine.hooks.best(event, session.and_then(Session::workspace).map(Path::new))?;
     // Variables may complete the declaration.
     let is_open = hook.words.iter().any(|word| word.ends_with("generic_cli") || word.starts_with('$'));
-    if is_open || declares_host(hook) {
+    if is_open || commands_of(hook).iter().any(declares_supported_host) {
         return None;
     }
     let file = machine.places.home.abbreviate(&hook.file);
@@ -68,8 +68,8 @@ pub fn hostless_hook(machine: &Machine, session: Option<&Session>) -> Option<Hoo
     Some(HookFault { event, trigger: Some(Trigger::NoHost), evidence: Evidence::hook(hook, text) })
 }
 
-fn declares_host(hook: &Hook) -> bool {
-    shell::commands(&shell_command(&hook.words)).iter().any(declares_supported_host)
+fn commands_of(hook: &Hook) -> Vec<shell::Command> {
+    shell::commands(&shell_command(&hook.words))
 }
 
 /// A hook that Codex runs, and that writes nothing to the journal which the SessionStart hook begins.
@@ -82,11 +82,12 @@ fn out_of_step(machine: &Machine, event: HookEvent, workspace: Option<&Path>) ->
             && command.literal("--delta-delivery").is_none_or(|mode| mode == "off")
     };
     let has_variable = |hook: &Hook| hook.words.iter().skip(1).any(|word| word.contains('$'));
-    let (trigger, fault) = if shell::commands(&shell_command(&hook.words)).iter().any(is_off) {
+    let commands = commands_of(hook);
+    let (trigger, fault) = if commands.iter().any(is_off) {
         (Trigger::Flag, "has --context-delivery off")
     } else if has_variable(start) || has_variable(hook) {
         return None;
-    } else if declares_host(start) && !declares_host(hook) {
+    } else if !commands.iter().any(declares_supported_host) && commands_of(start).iter().any(declares_supported_host) {
         (Trigger::NoHost, "has no host flag, such as --codex-app")
     } else if machine.journal_place(hook) != machine.journal_place(start) {
         (Trigger::OtherRoot, "keeps session journals in another place than the SessionStart hook")
@@ -269,7 +270,7 @@ pub(super) fn items(model: &Model) -> Vec<Item> {
         let text = "no file trusts them, but a session journal shows that they ran";
         return vec![item(checklist::Verdict::Note, Evidence::hook(hook, text))];
     }
-    // The earliest builds need no host flag, and a journal may be from before the flag was lost.
+    // A journal may be from before the flag was lost.
     if let Some(fault) = hostless_hook(machine, None) {
         return vec![item(checklist::Verdict::Note, fault.evidence)];
     }

@@ -85,8 +85,7 @@ pub(super) fn findings(model: &Model) -> Vec<Finding> {
         if matches!(kind, ProblemKind::BrokenLines(_)) { Severity::Info } else { Severity::Warning }
     };
     found.extend(model.problems.iter().map(|problem| Finding::of_problem(problem, severity(&problem.kind), scope)));
-    let of_runs = model.responses().filter_map(|response| response.run()?.journal.as_ref().err());
-    found.extend(of_runs.map(|problem| Finding::of_problem(problem, Severity::Warning, scope)));
+    found.extend(model.unreadable_runs().map(|problem| Finding::of_problem(problem, Severity::Warning, scope)));
     // Unread, a transcript ties no session to LoopX, so those of the other sessions count too.
     let unread = model.blind_spots().filter(|problem| !model.problems.contains(problem));
     found.extend(unread.map(|problem| Finding::of_problem(problem, Severity::Warning, scope)));

@@ -77,11 +77,11 @@ fn unsettled(turn: &Turn, agent: &Agent, model: &Model, now: Timestamp) -> Findi
         let text = format!("no file shows its end, and none shows any work since {}", date_time(turn.last_at));
         finding.evidence.push(Evidence::note(text));
     }
-    let held_up = held_up_by(turn, agent, now);
-    if held_up > 0 && turn.run().is_none() {
-        finding.evidence.push(Evidence::note(format!("it has held up {}", counted(held_up, "later turn"))));
-    }
     if turn.run().is_none() {
+        let held_up = held_up_by(turn, agent, now);
+        if held_up > 0 {
+            finding.evidence.push(Evidence::note(format!("it has held up {}", counted(held_up, "later turn"))));
+        }
         for doubt in doubts(turn, model) {
             finding.confidence = Confidence::Inferred;
             finding.evidence.push(doubt);

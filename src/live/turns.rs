@@ -104,7 +104,7 @@ fn event(turn: &Turn, agent: &Agent, model: &Model, now: Timestamp) -> Event {
         session: turn.session(),
         subject: names.join(" · "),
         response_id: turn.responses.last().map(|response| response.id.to_string().into()),
-        identity: format!("{names:?} {} {outcome} {:?}", id.turn_instance_id, turn.run().map(|run| run.written)),
+        identity: format!("{names:?} {} {outcome} {:?}", id.turn_instance_id, turn.run().and_then(|run| run.written)),
         recorded_text: Some(format!("turn {outcome} · {}", id.turn_instance_id)),
         turn: Some(Box::new(EndedTurn {
             goal_id: id.goal_id.clone(),

@@ -66,10 +66,8 @@ pub struct Trace {
 pub struct Run {
     pub journal: Result<TurnJournal, Problem>,
     pub decision: Option<FileRef>,
-    /// When its journal was last written.
-    pub written: Timestamp,
-    /// False in a copy that gave its files new times. Then `written` is only when the Turn began.
-    pub is_time_kept: bool,
+    /// When its journal was last written. `None` in a copy that gave its files new times.
+    pub written: Option<Timestamp>,
     /// Only while its journal says that it is in progress.
     pub process: Option<Process>,
 }

@@ -245,11 +245,11 @@ fn trace_of(path: &Path, journal: Result<TurnJournal, Problem>, own: Stamp, deci
     }
     // The decision is saved as the Turn begins.
     let times = ids.observed_at.zip(decision.map(|stamp| stamp.modified()));
-    let moved_from = times.filter(|(began, saved)| saved.duration_since(*began) > SAVING).map(|(began, _)| began);
+    let has_new_times = times.is_some_and(|(began, saved)| saved.duration_since(began) > SAVING);
     let decision = has_decision.then(|| FileRef::found(&TurnJournal::decision_of(path), decision.map(|it| it.size)));
     let is_unfinished = journal.as_ref().is_ok_and(|journal| journal.status() == Some(TurnStatus::InProgress));
     let process = is_unfinished.then(|| process_of(path, own));
-    let (written, is_time_kept) = (moved_from.unwrap_or(own.modified()), moved_from.is_none());
-    let run = Run { journal, decision, written, is_time_kept, process };
+    let written = if has_new_times { None } else { Some(own.modified()) };
+    let run = Run { journal, decision, written, process };
     Trace { location, at: ids.observed_at.unwrap_or(own.modified()), ids, run: Some(run.into()) }
 }

@@ -56,9 +56,10 @@ pub(super) fn read(places: Places, workspaces: &BTreeSet<PathBuf>) -> Machine {
         outer.extend(own.map(|path| (path.clone(), Site::Native)));
     }
     // Behind a link, a root's own captures would be found a second time.
-    outer.retain(|(path, _)| {
-        !places.roots.iter().any(|root| *path != root.context_delivery() && *path == real(&root.context_delivery()))
-    });
+    for native in places.roots.iter().map(Root::context_delivery) {
+        let target = real(&native);
+        outer.retain(|(path, _)| *path == native || *path != target);
+    }
     for (path, site) in outer {
         let area = Area { path, site, home: places.home.clone(), owner: machine.owner };
         add_area(&mut machine, area);

@@ -60,7 +60,7 @@ impl Turns {
         let model = if is_named { options.model()? } else { options.model_within(options.places()?, range) };
         let mut turns = self.choose(&model)?;
         turns.retain(|turn| range.contains(turn.at));
-        let of_runs = model.responses().filter_map(|response| response.run()?.journal.as_ref().err());
+        let of_runs = model.unreadable_runs();
         tell_problems(
             model.problems.iter().chain(model.blind_spots()).chain(of_runs).unique_by(|problem| &problem.path),
         );

@@ -118,16 +118,8 @@ fn sent_bytes(text: &str, sent: &Sent) -> u64 {
 enum Unwrapped {
     /// It is the end of it.
     Suffix,
-    /// It was a JSON string in it, which ended at this offset.
-    Decoded(usize),
-}
-
-impl Unwrapped {
-    /// For a text that is an object with an `output`.
-    fn member_of(stored: &str) -> Self {
-        let output = rough::members(stored).find(|member| member.key.is("output"));
-        Self::Decoded(output.map_or(stored.len(), |member| member.range.end - 1))
-    }
+    /// It was the `output` of this JSON object.
+    Decoded(String),
 }
 
 /// Where in `text` its end begins that takes `escaped` bytes in a JSON string.
@@ -177,7 +169,7 @@ fn direct(mut text: String, clues: Clues) -> (Part, Unwrapped) {
     if text.starts_with("{\"output\"")
         && let Ok(old) = serde_json::from_str::<Old>(&text)
     {
-        return (part(old.output, old.metadata.exit_code, clues), Unwrapped::member_of(&text));
+        return (part(old.output, old.metadata.exit_code, clues), Unwrapped::Decoded(text));
     }
     let is_wrapped = text.starts_with("Chunk ID: ") || text.starts_with("Wall time: ");
     let body = match text.split_once("\nOutput:\n") {
@@ -204,7 +196,7 @@ fn printed(text: String, clues: Clues) -> (Part, Unwrapped) {
             .any(|sign| memchr::memmem::find(text.as_bytes(), sign.as_bytes()).is_some())
         && let Ok(wrapper) = serde_json::from_str::<Wrapper>(&text)
     {
-        return (part(wrapper.output, wrapper.exit_code, clues), Unwrapped::member_of(&text));
+        return (part(wrapper.output, wrapper.exit_code, clues), Unwrapped::Decoded(text));
     }
     (part(text, None, clues), Unwrapped::Suffix)
 }
@@ -212,11 +204,16 @@ fn printed(text: String, clues: Clues) -> (Part, Unwrapped) {
 /// Carries a gap in the `stored` bytes over to the part's text, which the tool cut may have cut already.
 fn apply_history_cut(part: &mut Part, stored: usize, unwrapped: Unwrapped, sent: &Sent, limit: Limit) {
     let length = part.text.len();
-    let moved = |at: usize| match unwrapped {
-        Unwrapped::Suffix => at.saturating_sub(stored - length),
-        Unwrapped::Decoded(end) => start_of_escaped_end(&part.text, end.saturating_sub(at)),
+    let ends = [sent.gap.start, sent.gap.end];
+    let [start, end] = match unwrapped {
+        Unwrapped::Suffix => ends.map(|at| at.saturating_sub(stored - length)),
+        Unwrapped::Decoded(object) => {
+            let output = rough::members(&object).find(|member| member.key.is("output"));
+            let closing_quote = output.map_or(stored, |member| member.range.end - 1);
+            ends.map(|at| start_of_escaped_end(&part.text, closing_quote.saturating_sub(at)))
+        }
     };
-    let gap = part.text.floor_char_boundary(moved(sent.gap.start))..part.text.ceil_char_boundary(moved(sent.gap.end));
+    let gap = part.text.floor_char_boundary(start)..part.text.ceil_char_boundary(end);
     if part.cut.is_some() {
         part.gap = gap.start.min(part.gap.start)..gap.end.max(part.gap.end);
     } else {

@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use super::capture::Packet;
 use crate::digest::FileDigest;
 use crate::home::Home;
-use crate::hosts::{Cut, CutForm, Execution, Part, StoredOutput, ToolOutput, Transcript};
+use crate::hosts::{Cut, CutForm, Execution, Part, ToolOutput, Transcript};
 use crate::text::{Name, pattern};
 
 /// Every call or output that this module understands holds one of these, even inside a JSON string.
@@ -177,7 +177,7 @@ impl Calls {
         if let Some(execution) = execution
             && commands.guards.len() == 1
         {
-            measure_by(&execution.output, &mut printed);
+            measure_by(execution, &mut printed);
         }
         if printed.is_empty()
             && let Some(execution) = execution
@@ -194,11 +194,13 @@ impl Calls {
             printed.push((Printed::Other, None));
         }
 
+        let showing = match &output.call {
+            Some(call) if commands.guards.is_empty() && !printed.is_empty() => Showing::of(&call.scripts),
+            _ => Showing::Unknown,
+        };
         let mut rank = 0;
         for (mut printed, part) in printed {
             let invocation = commands.guards.get(rank as usize).or(commands.guards.last()).cloned();
-            let scripts = output.call.as_ref().map_or(&[][..], |call| &call.scripts);
-            let showing = if invocation.is_some() { Showing::Unknown } else { Showing::of(scripts) };
             if let Printed::Packet { bytes, .. } = &mut printed
                 && (showing == Showing::View || invocation.as_ref().is_some_and(|guard| guard.is_filtered))
             {
@@ -330,11 +332,12 @@ fn packet_bytes(measured: Option<u64>, part: &Part, is_through_mcp: bool) -> Opt
 }
 
 /// A program may print a packet in part, respelled or twice. The host's record of the guard says what it was.
-fn measure_by(stored: &StoredOutput, printed: &mut Vec<(Printed, Option<&Part>)>) {
-    let Ok(original) = objects(&stored.start).exactly_one() else { return };
+fn measure_by(execution: &Execution, printed: &mut Vec<(Printed, Option<&Part>)>) {
     if !printed.iter().all(|(found, _)| matches!(found, Printed::Packet { .. })) {
         return;
     }
+    let stored = &*execution.output;
+    let Ok(original) = objects(&stored.start).exactly_one() else { return };
     printed.sort_by_key(|(_, part)| Reverse(part.map(|part| part.text.len())));
     printed.truncate(1);
     let Some((Printed::Packet { bytes, .. }, Some(part))) = printed.first_mut() else { return };

@@ -103,9 +103,12 @@ fn object_ranges(output: &str) -> impl Iterator<Item = Range<usize>> {
 
 /// Where the first object is that begins a line, or follows a label at the very start.
 pub fn object_start(output: &str) -> Option<usize> {
+    if output.starts_with('{') {
+        return Some(0);
+    }
     let start = &output[..output.floor_char_boundary(LABEL_BYTES)];
     match start.find(['{', '\n']) {
-        Some(at) if at == 0 && start.starts_with('{') || start[at..].starts_with("{\"ok\":") => Some(at),
+        Some(at) if start[at..].starts_with("{\"ok\":") => Some(at),
         _ => Some(memmem::find(output.as_bytes(), b"\n{")? + 1),
     }
 }

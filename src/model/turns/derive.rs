@@ -37,7 +37,8 @@ impl<'a> Deriver<'a> {
             Some(span) => (HostState::Ended, span.ended),
             None => (HostState::Unseen, None),
         };
-        let signs = [rows.map(|it| it.last_at), run.map(|it| it.written), responses.last().map(|it| it.at), host_at];
+        let signs =
+            [rows.map(|it| it.last_at), run.and_then(|it| it.written), responses.last().map(|it| it.at), host_at];
         let last_at = signs.into_iter().flatten().fold(at, Ord::max);
         let evidence = Evidence {
             journal: run.map(|run| journal.map(|journal| (journal, run.process)).ok_or(())),
@@ -55,7 +56,7 @@ impl<'a> Deriver<'a> {
             last_at,
             todo_id,
             todo_title: todo.and_then(|todo| todo.title.clone()),
-            work: Span::work(&spans, printed_bytes, self.session).map(Box::new),
+            work: Span::work(&spans, printed_bytes).map(Box::new),
             is_written_back: rows.is_some_and(|it| it.is_written_back) || journal.is_some_and(|it| it.is_written_back),
             is_spent: rows.is_some_and(|it| it.is_spent) || journal.is_some_and(|it| it.is_spent),
             ending: Ending::of(&evidence),
@@ -90,7 +91,8 @@ impl<'a> Deriver<'a> {
         let ResponseId::TurnJournal(path) = &response.id else { return Vec::new() };
         let Some(key) = key_of_journal(path) else { return Vec::new() };
         let span = |(started, session)| {
-            (self.session)(session)?.transcripts.iter().find_map(|transcript| {
+            let session = (self.session)(session)?;
+            session.transcripts.iter().find_map(|transcript| {
                 let turns = &transcript.content.turns;
                 let turn = turns.iter().rfind(|turn| turn.started == started && turn.key == Some(key))?;
                 Span::holding(turn.record, session, transcript)
@@ -104,7 +106,7 @@ impl<'a> Deriver<'a> {
         let (first, call) = responses.iter().find_map(|response| Some((response, response.call.as_ref()?)))?;
         let session = (self.session)(first.session?)?;
         let transcript = session.all_transcripts().find(|transcript| transcript.path == call.transcript)?;
-        let span = Span::holding(call.first_record, session.key, transcript)?;
+        let span = Span::holding(call.first_record, session, transcript)?;
         let is_late = self.facts.receipt(id).is_some_and(|row| row.at.as_second() + 1 < span.started.as_second());
         (!is_late).then_some((first, span))
     }
@@ -117,7 +119,7 @@ impl<'a> Deriver<'a> {
     /// A host's turn counts once. If it began several of LoopX's, it is divided at their first guard calls.
     fn heartbeat(&self, id: &TurnId, responses: &[Arc<Response>]) -> Option<Span<'a>> {
         let (first, mut span) = self.beginning(id, responses)?;
-        let session = (self.session)(span.session)?;
+        let session = span.session;
         let (earlier, later) = session.responses.split_at(session.index_of(first)?);
         let whole = span.records.clone();
         let is_inside = |response: &&Arc<Response>| {

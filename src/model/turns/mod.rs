@@ -17,7 +17,7 @@ pub(super) use join::TurnJoin;
 pub use outcome::Outcome;
 pub use work::Work;
 
-use super::{Location, Mode, Model, Response, Run, Session, SessionKey, TurnId};
+use super::{Location, Mode, Model, Problem, Response, Run, Session, SessionKey, TurnId};
 use crate::hosts::Tokens;
 use crate::loopx::turns::Requirement;
 use crate::text::Name;
@@ -105,7 +105,7 @@ impl Turn {
         match &self.work {
             Some(work) => work.duration,
             None if self.open_until().is_some() => None,
-            None if self.is_spent || self.run().is_some_and(|run| run.is_time_kept) => {
+            None if self.is_spent || self.run().is_some_and(|run| run.written.is_some()) => {
                 Some(self.last_at.duration_since(self.at))
             }
             None => None,
@@ -214,6 +214,11 @@ impl Model {
         turns.sort_by(|a, b| a.order().cmp(&b.order()));
         turns.dedup_by(|a, b| Arc::ptr_eq(a, b));
         turns
+    }
+
+    /// Why each run record that cannot be read cannot.
+    pub fn unreadable_runs(&self) -> impl Iterator<Item = &Problem> {
+        self.responses().filter_map(|response| response.run()?.journal.as_ref().err())
     }
 
     /// Its display name or, with none, its id.

@@ -27,7 +27,7 @@ pub struct Work {
 /// A turn of the host's, or a part of one that served several of LoopX's.
 #[derive(Clone, Debug)]
 pub(super) struct Span<'a> {
-    pub session: SessionKey,
+    pub session: &'a Session,
     pub transcript: &'a SessionTranscript,
     pub turn: &'a hosts::Turn,
     pub records: Range<u64>,
@@ -37,7 +37,7 @@ pub(super) struct Span<'a> {
 
 impl<'a> Span<'a> {
     /// The whole of the host's turn that holds `record`.
-    pub fn holding(record: u64, session: SessionKey, transcript: &'a SessionTranscript) -> Option<Self> {
+    pub fn holding(record: u64, session: &'a Session, transcript: &'a SessionTranscript) -> Option<Self> {
         let turns = &transcript.content.turns;
         let next = turns.partition_point(|turn| turn.record <= record);
         let turn = &turns[next.checked_sub(1)?];
@@ -50,30 +50,21 @@ impl<'a> Span<'a> {
         self.ended.is_none() && self.records.end == u64::MAX
     }
 
-    /// The requests, such as a compaction's, that the host made meanwhile and recorded in a file of their own.
-    fn host_calls(&self, session: Option<&'a Session>) -> impl Iterator<Item = &'a Request> {
-        let turns = &self.transcript.content.turns;
-        let next = turns.get(turns.partition_point(|turn| turn.record < self.records.end));
+    /// Its own, and those, such as a compaction's, that the host made meanwhile and recorded in another file.
+    fn requests(&self) -> impl Iterator<Item = &'a Request> {
+        let content = &self.transcript.content;
+        let next = content.turns.get(content.turns.partition_point(|turn| turn.record < self.records.end));
         let time = self.started..self.ended.or(next.map(|turn| turn.started)).unwrap_or(Timestamp::MAX);
-        let is_main = self.transcript.thread == Thread::Main;
-        let files = session.into_iter().flat_map(|session| &session.side_transcripts);
-        let requests =
-            files.filter(move |it| is_main && it.thread == Thread::HostCalls).flat_map(|it| &it.content.requests);
-        requests.filter(move |request| time.contains(&request.at))
+        let files = if self.transcript.thread == Thread::Main { &self.session.side_transcripts[..] } else { &[] };
+        let of_host = files.iter().filter(|it| it.thread == Thread::HostCalls).flat_map(|it| &it.content.requests);
+        let own = within(&content.requests, &self.records, |it| it.record);
+        own.iter().chain(of_host.filter(move |request| time.contains(&request.at)))
     }
 
     /// `printed_bytes` is what reached the model other than through the reader.
-    pub fn work(
-        spans: &[Self],
-        printed_bytes: Option<u64>,
-        session: impl Fn(SessionKey) -> Option<&'a Session>,
-    ) -> Option<Work> {
+    pub fn work(spans: &[Self], printed_bytes: Option<u64>) -> Option<Work> {
         let last = spans.last()?;
-        let mut tokens = Vec::new();
-        for span in spans {
-            let own = within(&span.transcript.content.requests, &span.records, |it| it.record);
-            tokens.extend(own.iter().chain(span.host_calls(session(span.session))).map(|request| request.tokens));
-        }
+        let mut tokens = spans.iter().flat_map(Self::requests).map(|request| request.tokens).peekable();
         let reads = || spans.iter().flat_map(|it| within(&it.transcript.calls.reads, &it.records, |it| it.record));
         let read_bytes = reads().map(|read| read.received_bytes).fold(0, u64::saturating_add);
         let mut duration = Some(SignedDuration::ZERO);
@@ -83,10 +74,10 @@ impl<'a> Span<'a> {
             duration = duration.zip(ended).map(|(sum, end)| sum.saturating_add(end.duration_since(span.started)));
         }
         Some(Work {
-            session: last.session,
+            session: last.session.key,
             host: last.transcript.content.host,
             model: last.turn.model.clone(),
-            tokens: if tokens.is_empty() { None } else { Some(tokens.into_iter().sum()) },
+            tokens: tokens.peek().is_some().then(|| tokens.sum()),
             duration,
             received_bytes: printed_bytes.map(|bytes| bytes.saturating_add(read_bytes)),
             reader_calls: reads().count() as u64,

@@ -126,10 +126,11 @@ impl Window {
 
     fn draw_requirements(&mut self, canvas: &mut Canvas, panel: Rect, shown: &Shown) {
         let (theme, requirements) = (canvas.theme, &shown.holding.requirements);
-        let mut title = format!("Requirements · {}", view::tally(requirements).text);
+        let mut title = "Requirements".to_owned();
         if !self.requirement_filter.is_empty() {
-            title = format!("Requirements with “{}” · {}", self.requirement_filter, view::tally(requirements).text);
+            title += &format!(" with “{}”", self.requirement_filter);
         }
+        title += &format!(" · {}", view::tally(requirements).text);
         let inner = canvas.panel(panel, title, self.is_in_requirements);
         if requirements.is_empty() && !self.requirement_filter.is_empty() {
             return canvas.empty(inner, "No requirement has that text", ["Esc clears the search."]);
