@@ -7,7 +7,7 @@ use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use crate::sessions::script::{PROJECT, Script, Thread};
-use crate::support::terminal::Terminal;
+use crate::support::{Sandbox, terminal::Terminal};
 
 fn thread(script: &Script, id: &str, agent: &str) -> Thread {
     let mut thread = script.thread(id);
@@ -249,4 +249,15 @@ fn after_an_apply_the_preference_screen_sets_before_against_after() {
     let counts = Regex::new(r"turns +[1-9]\d* +\d+ │").unwrap();
     terminal.wait_until("both counts", |terminal| counts.is_match(&terminal.text()));
     assert_eq!(terminal.send("q").finish(), 0);
+}
+
+#[test]
+fn a_fold_or_a_sideways_key_that_cannot_act_says_why() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.run(["demo", "--write", "home"]).code, 0);
+    let mut terminal = sandbox.terminal(80, 24, ["--home", "home"]);
+    terminal.wait_for("turn unsettled").send(" ").wait_for("This row has nothing to fold.");
+    terminal.send("4").wait_for_no("nothing to fold").send(" ").wait_for("This row has nothing to fold.");
+    terminal.send("5l").wait_for("Events do not fold");
+    terminal.send("6l").wait_for("Nothing here folds");
 }

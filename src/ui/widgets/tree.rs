@@ -10,6 +10,7 @@ use super::List;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::Motion;
 use crate::ui::screen::Mouse;
+use crate::ui::shell::Shell;
 use crate::ui::theme::Role;
 
 /// A row. Its children are the deeper rows that follow it.
@@ -115,6 +116,13 @@ impl<K: Clone + Eq + Hash> Tree<K> {
         self.folds.insert(key.clone(), !is_open);
         self.lay_out(Some(&key));
         true
+    }
+
+    /// The same for the fold key, which says why if it cannot act.
+    pub fn toggle_or_explain(&mut self, shell: &mut Shell) {
+        if !self.toggle() {
+            shell.say(Role::Dim, "This row has nothing to fold.");
+        }
     }
 
     /// Left folds or climbs, and right unfolds or descends. Returns whether anything happened.

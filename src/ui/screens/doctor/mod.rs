@@ -230,7 +230,7 @@ impl Screen for Doctor {
     fn act(&mut self, action: Action, shell: &mut Shell) {
         self.has_moved = true;
         match action {
-            Action::Details | Action::Fold if self.tree.toggle() => {}
+            Action::Details if self.tree.toggle() => {}
             Action::Details if self.finding().is_none() && self.session().is_some() => self.act(Action::Session, shell),
             Action::Details | Action::OtherPane => {
                 self.is_in_detail = !self.is_in_detail;
@@ -255,7 +255,7 @@ impl Screen for Doctor {
                 shell.go_with(move |sessions: &mut Sessions, shell| sessions.reveal(latest.as_ref(), session, shell));
             }
             Action::Report => preview_report(shell),
-            Action::Fold => {}
+            Action::Fold => self.tree.toggle_or_explain(shell),
         }
     }
 

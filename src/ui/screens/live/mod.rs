@@ -162,8 +162,10 @@ impl Screen for Live {
         }
     }
 
-    fn motion(&mut self, motion: Motion, _: &mut Shell) {
-        if self.is_in_detail {
+    fn motion(&mut self, motion: Motion, shell: &mut Shell) {
+        if matches!(motion, Motion::Left | Motion::Right) {
+            shell.say(Role::Dim, "Events do not fold, so this moves nothing.");
+        } else if self.is_in_detail {
             self.detail.motion(motion);
         } else {
             self.feed.list.motion(motion);

@@ -94,7 +94,7 @@ impl Sessions {
     pub(super) fn perform(&mut self, action: Action, shell: &mut Shell) {
         match action {
             Action::Open(_) => self.open(shell),
-            Action::Fold => _ = self.tree.toggle(),
+            Action::Fold => self.tree.toggle_or_explain(shell),
             Action::Demo => shell.start_demo(),
             Action::Changes => shell.go(Tab::Changes),
             Action::Usage => self.toggle_topic(Topic::Usage),

@@ -293,7 +293,7 @@ impl Screen for Sources {
     fn act(&mut self, action: Action, shell: &mut Shell) {
         match action {
             Action::Open | Action::Read => self.open(shell),
-            Action::Fold => _ = self.outline_mut().tree.toggle(),
+            Action::Fold => self.outline_mut().tree.toggle_or_explain(shell),
             Action::Search => self.ask_for_search(shell),
             Action::Filter => shell.ask("/", "", |screen: &mut Self, typed: Typed, shell| {
                 screen.navigate(shell, |screen| screen.outline_mut().set_filter(Query::filter(&typed.into_text())));

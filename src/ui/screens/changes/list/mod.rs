@@ -152,7 +152,7 @@ impl Pane for ChangeList {
     fn act(&mut self, action: Action, shell: &mut Shell) {
         match action {
             Action::Open | Action::OpenOld => self.open(matches!(action, Action::OpenOld), shell),
-            Action::Fold => _ = self.tree.toggle(),
+            Action::Fold => self.tree.toggle_or_explain(shell),
             Action::Pane => self.is_in_detail = !self.is_in_detail,
             Action::Copy => self.copy(shell),
             _ => {}
