@@ -137,6 +137,13 @@ fn a_journal_supplies_the_current_view() {
     sandbox.write("root/another/session.json", "{");
     let unsure = read("g");
     assert!(unsure.code == 1 && (unsure.stdout + &unsure.stderr).contains("another/session.json"));
+    sandbox.write("root/another/session.json", r#"{"recovery": {"path": 1}}"#);
+    let unsure = read("g");
+    assert!(unsure.code == 1 && (unsure.stdout + &unsure.stderr).contains("another/session.json: recovery"));
+    for without_a_response in ["{}", r#"{"recovery": null}"#] {
+        sandbox.write("root/another/session.json", without_a_response);
+        assert_eq!(read("g").json()["sha256"], saved.sha256.hex());
+    }
     let command =
         format!("loopx quota context-read --codex-context-dir {}", sandbox.path(journal).with_file_name("").display());
     assert_eq!(open(&command).path, saved.path);

@@ -65,10 +65,16 @@ impl Session {
     fn only_view_under(&self, root: &Path) -> Result<(PathBuf, FileDigest), String> {
         let mut views = Vec::new();
         for entry in fs::list::entries(root).map_err(|problem| problem.to_string())? {
-            match read_journal(&entry.path()) {
-                Ok(journal) => views.extend(self.view_of(&journal, None).ok()),
-                Err(ProblemKind::Unreadable(fs::Problem::Missing)) => {}
-                Err(damage) => return Err(format!("{}/{JOURNAL}: {damage}", entry.file_name().display())),
+            let damaged = |damage: String| format!("{}/{JOURNAL}: {damage}", entry.file_name().display());
+            let journal = match read_journal(&entry.path()) {
+                Ok(journal) => journal,
+                Err(ProblemKind::Unreadable(fs::Problem::Missing)) => continue,
+                Err(damage) => return Err(damaged(damage.to_string())),
+            };
+            if let Some(view) = recovery_in(&journal).map_err(damaged)?
+                && self.mismatch(&journal, &view, None).is_none()
+            {
+                views.push((view.path, view.sha256));
             }
         }
         match views.len() {
@@ -79,22 +85,33 @@ impl Session {
     }
 
     fn view_in(&self, directory: &Path, thread: Option<&str>) -> Result<(PathBuf, FileDigest), String> {
-        self.view_of(&read_journal(directory).map_err(|damage| format!("{JOURNAL}: {damage}"))?, thread)
+        let journal = read_journal(directory).map_err(|damage| format!("{JOURNAL}: {damage}"))?;
+        let view = recovery_in(&journal).map_err(|damage| format!("{JOURNAL}: {damage}"))?;
+        let view = view.ok_or("the session has had no response yet")?;
+        match self.mismatch(&journal, &view, thread) {
+            Some(what) => Err(format!("the journal is for another {what}")),
+            None => Ok((view.path, view.sha256)),
+        }
     }
 
-    fn view_of(&self, journal: &Document, thread: Option<&str>) -> Result<(PathBuf, FileDigest), String> {
-        let view = journal.root().get("recovery").ok_or("the session has had no response yet")?;
-        let view: Recovery = view.deserialize().map_err(|error| format!("{JOURNAL}: recovery: {error}"))?;
+    /// The first of session, goal and agent that is not the one asked for.
+    fn mismatch(&self, journal: &Document, view: &Recovery, thread: Option<&str>) -> Option<&'static str> {
         let session_id = journal.root().get("session_id").and_then(Node::string).map(String::from);
         let wanted = [
             ("session", thread, &session_id),
             ("goal", self.goal_id.as_deref(), &view.goal_id),
             ("agent", self.agent_id.as_deref(), &view.agent_id),
         ];
-        match wanted.iter().find(|(_, wanted, found)| wanted.is_some() && *wanted != found.as_deref()) {
-            Some((what, ..)) => Err(format!("the journal is for another {what}")),
-            None => Ok((view.path, view.sha256)),
-        }
+        let differing = wanted.iter().find(|(_, wanted, found)| wanted.is_some() && *wanted != found.as_deref());
+        differing.map(|(what, ..)| *what)
+    }
+}
+
+/// A session has none until its first response.
+fn recovery_in(journal: &Document) -> Result<Option<Recovery>, String> {
+    match journal.root().get("recovery") {
+        Some(recovery) => recovery.deserialize().map_err(|error| format!("recovery: {error}")),
+        None => Ok(None),
     }
 }
 
