@@ -24,6 +24,8 @@ pub struct Database {
     /// Of the file that was opened. `None` in memory.
     inode: Option<u64>,
     size_limit: u64,
+    /// How many rows this connection has written.
+    written: usize,
 }
 
 impl Database {
@@ -34,7 +36,7 @@ impl Database {
             None => Connection::open_in_memory()?,
         };
         connection.busy_timeout(patience)?;
-        let mut database = Self { connection, inode: path.and_then(inode), size_limit: SIZE_LIMIT };
+        let mut database = Self { connection, inode: path.and_then(inode), size_limit: SIZE_LIMIT, written: 0 };
         let deadline = Instant::now() + patience;
         // SQLite does not wait for a rival that is turning the write-ahead log on at the same moment.
         while let Err(error) = database.prepare() {
@@ -87,19 +89,26 @@ impl Database {
     pub fn write(&mut self, backlog: &Backlog) -> Result<(), Error> {
         let transaction = rusqlite::Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
         // A newer ctxscope may have taken the file over while we ran.
-        version(&transaction)?;
+        if transaction.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0)) != Ok(SCHEMA_VERSION) {
+            version(&transaction)?;
+        }
         let number = |root: &RootId| self.find_root(root)?.map_or_else(|| root_number(&transaction, root.identity), Ok);
+        let mut written = self.written;
+        let mut count_row = || {
+            written += 1;
+            if written % BATCH == 1 { make_room(&transaction, self.size_limit) } else { Ok(()) }
+        };
         for (root, event) in &backlog.events {
             events::insert(&transaction, number(root)?, event)?;
+            count_row()?;
         }
-        for (written, ((root, capture), response)) in backlog.responses.iter().enumerate() {
+        for ((root, capture), response) in &backlog.responses {
             responses::insert(&transaction, number(root)?, capture, response)?;
-            if written % BATCH == BATCH - 1 {
-                make_room(&transaction, self.size_limit)?;
-            }
+            count_row()?;
         }
-        make_room(&transaction, self.size_limit)?;
-        Ok(transaction.commit()?)
+        transaction.commit()?;
+        self.written = written;
+        Ok(())
     }
 
     pub fn delete_before(&mut self, since: Timestamp) -> Result<(), Error> {

@@ -180,7 +180,7 @@ impl Event {
         }
     }
 
-    fn row(&self) -> EventRow {
+    pub(super) fn row(&self) -> EventRow {
         EventRow {
             identity: FileDigest::of(format!("{} {}", self.kind, self.identity)),
             at: self.at,
@@ -207,18 +207,6 @@ impl Event {
             ..Self::new(row.kind.parse().ok()?, row.level.parse().ok()?, row.text)
         })
     }
-}
-
-/// Files `events` under the first root, and writes whatever else the history was holding back.
-pub(super) fn record(history: &History, places: &Places, events: &[Event]) {
-    if !events.is_empty()
-        && let Some((_, root)) = history_roots(places).first()
-    {
-        for event in events {
-            history.add_event(*root, event.row());
-        }
-    }
-    history.commit();
 }
 
 /// The last `count` events that any watcher recorded for `places`, oldest first.

@@ -1,15 +1,15 @@
 //! Turns what a scan found into events, in the order in which things happened.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use foldhash::HashSet;
 
-use super::baselines::Baselines;
-use super::compactions::Compactions;
 use super::event::{Event, EventKind, Level};
 use super::journals::Journals;
 use super::responses::Responses;
+use super::sessions;
 use super::turns::Turns;
 use crate::history::RootId;
 use crate::loopx::root::Places;
@@ -20,22 +20,21 @@ use crate::scan::history_roots;
 pub(super) struct EventBuilder {
     pub responses: Responses,
     pub turns: Turns,
-    baselines: Baselines,
-    compactions: Compactions,
+    /// As of the last look.
+    pub model: Arc<Model>,
     journals: Journals,
-    roots: Vec<(PathBuf, RootId)>,
+    pub roots: Vec<(PathBuf, RootId)>,
     preference: Preference,
 }
 
 impl EventBuilder {
     /// One for whom `model` is no news.
-    pub fn of(model: &Model) -> Self {
+    pub fn of(model: &Arc<Model>) -> Self {
         let Machine { places, preference, .. } = &*model.machine;
         Self {
             responses: Responses::of(model),
             turns: Turns::of(model, jiff::Timestamp::now()),
-            baselines: Baselines::of(model),
-            compactions: Compactions::of(model),
+            model: model.clone(),
             journals: Journals::of(model),
             roots: history_roots(places),
             preference: preference.clone(),
@@ -56,9 +55,12 @@ impl EventBuilder {
             let binding = event.response.as_ref().and_then(|row| row.binding.as_ref());
             binding.is_some_and(|binding| ended.contains(&*binding.context_epoch))
         });
-        events.extend(earlier.into_iter().chain(journals).chain(self.compactions.events(model)).chain(later));
-        events.extend(self.baselines.events(model));
-
+        let before = std::mem::replace(&mut self.model, model.clone());
+        let changed = sessions::changed(&before, model);
+        events.extend(earlier.into_iter().chain(journals));
+        events.extend(changed.iter().filter_map(|change| change.compaction(model)));
+        events.extend(later);
+        events.extend(changed.iter().filter_map(sessions::Change::lost_baseline));
         events.extend(self.turns.events(model, jiff::Timestamp::now()));
         for event in &mut events {
             event.at = jiff::Timestamp::now();

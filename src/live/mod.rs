@@ -3,13 +3,12 @@
 //! One thread owns the scanner and reports through one callback. It sleeps until the kernel has a
 //! hint, a response has been quiet for long enough, or it is time to distrust the hints.
 
-mod baselines;
-mod compactions;
 mod event;
 mod event_builder;
 mod hints;
 mod journals;
 mod responses;
+mod sessions;
 mod turns;
 mod watches;
 mod worker;
@@ -81,11 +80,14 @@ impl Watcher {
         let (sender, messages) = mpsc::channel();
         let watcher = Self { sender: sender.clone(), is_stopped: Arc::default() };
         let is_stopped = watcher.is_stopped.clone();
-        // A pool of its own, or the screens' parallel work would queue behind a whole scan.
-        let pool = rayon::ThreadPoolBuilder::new().build().expect("a process can start a few threads");
-        pool.spawn(move || {
-            let Some(worker) = Worker::load(scanner(), Box::new(report), purpose, &is_stopped) else { return };
-            worker.run((!must_poll).then_some(sender), &messages);
+        pool().spawn(move || {
+            // glibc keeps a heap for each thread. A load leaves its heaps full of holes, and slow to allocate from.
+            let load = || {
+                let worker = Worker::load(scanner(), Box::new(report), purpose, &is_stopped)?;
+                Some(worker.begin_watching((!must_poll).then_some(sender)))
+            };
+            let Some(worker) = pool().install(load) else { return };
+            worker.run(&messages);
         });
         watcher
     }
@@ -95,6 +97,11 @@ impl Watcher {
         // The thread may be gone already.
         let _ = self.sender.send(Message::AttendTo(captures));
     }
+}
+
+/// Threads of the watcher's own, or the screens' parallel work would queue behind a whole scan.
+fn pool() -> rayon::ThreadPool {
+    rayon::ThreadPoolBuilder::new().build().expect("a process can start a few threads")
 }
 
 impl Drop for Watcher {

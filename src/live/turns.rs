@@ -1,7 +1,9 @@
 //! Says when a turn ends: once, and again only if its outcome changes, as when it is settled late.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -49,12 +51,16 @@ impl Turns {
     /// The turns that have ended since the last look, oldest first.
     pub fn ended<'a>(&self, model: &'a Model, now: Timestamp) -> Vec<(&'a Agent, &'a Arc<Turn>)> {
         let mut ended = Vec::new();
-        for (place, agent) in model.agents.iter().enumerate() {
-            let by_id = || {
-                let id = (&agent.goal_id, &agent.agent_id);
-                Some(&self.agents[self.agents.binary_search_by_key(&id, |it| (&it.goal_id, &it.agent_id)).ok()?])
-            };
-            let before = self.agents.get(place).filter(|before| Arc::ptr_eq(before, agent)).or_else(by_id);
+        // Both lists are in order, and most of their agents are the same allocation.
+        let order = |before: &&Arc<Agent>, agent: &&Arc<Agent>| {
+            if Arc::ptr_eq(before, agent) {
+                Ordering::Equal
+            } else {
+                (&before.goal_id, &before.agent_id).cmp(&(&agent.goal_id, &agent.agent_id))
+            }
+        };
+        for pair in self.agents.iter().merge_join_by(&model.agents, order) {
+            let (before, Some(agent)) = pair.left_and_right() else { continue };
             let unchanged = match before {
                 Some(before) if Arc::ptr_eq(before, agent) => agent.turns.len(),
                 Some(before) => before.turns.iter().zip(&agent.turns).take_while(|(a, b)| Arc::ptr_eq(a, b)).count(),

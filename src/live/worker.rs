@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::event::{self, Event, EventKind, Level};
+use super::event::{Event, EventKind, Level};
 use super::event_builder::EventBuilder;
 use super::hints::{Dirty, Hint, Hints, Scope};
 use super::responses::QUIET;
@@ -84,7 +84,7 @@ impl Worker {
     }
 
     /// Without a sender for hints, it polls.
-    pub fn run(mut self, hints: Option<Sender<Message>>, messages: &Receiver<Message>) {
+    pub fn begin_watching(mut self, hints: Option<Sender<Message>>) -> Self {
         if let Some(sender) = hints {
             self.hints = Hints::new(move |hint| drop(sender.send(Message::Hint(hint))));
         }
@@ -93,6 +93,10 @@ impl Worker {
         let update = self.rescan();
         self.announce(vec![ready]);
         self.take_in(update, now);
+        self
+    }
+
+    pub fn run(mut self, messages: &Receiver<Message>) {
         while let Some(messages) = self.wait(messages) {
             let now = Instant::now();
             let dirty = self.classify(messages);
@@ -108,17 +112,24 @@ impl Worker {
 
     /// `now` is a moment before the scan began.
     fn take_in(&mut self, update: Update, now: Instant) {
-        let scope = Scope::new(&update.model.machine, self.scanner.watched());
-        if scope != self.scope {
-            (self.scope, self.next_rescan) = (scope, now);
-        }
         let update = self.confirmed(update);
+        if !Arc::ptr_eq(&update.model.machine, &self.events.model.machine) {
+            self.follow_scope(&update.model, now);
+        }
         let events = self.events.build(&update, now);
         let is_eventful = !events.is_empty();
         self.announce(events);
         self.show(update.model, is_eventful);
         if self.forgets_at.is_some_and(|count| self.events.responses.count() > count) {
             self.forget_old_responses();
+        }
+    }
+
+    /// Other places call for other watches, which the next rescan sets.
+    fn follow_scope(&mut self, model: &Model, now: Instant) {
+        let scope = Scope::new(&model.machine, self.scanner.watched());
+        if scope != self.scope {
+            (self.scope, self.next_rescan) = (scope, now);
         }
     }
 
@@ -210,6 +221,7 @@ impl Worker {
         let update = self.scanner.rescan();
         let Pace(least, factor) = if self.hints.is_ok() { WATCHING } else { POLLING };
         self.next_rescan = Instant::now() + (began.elapsed() * factor).clamp(least, LONGEST_REST);
+        self.follow_scope(&update.model, began);
         update
     }
 
@@ -240,9 +252,14 @@ impl Worker {
         update
     }
 
-    /// Records first, so that whatever was printed survives a kill.
+    /// Records first, under the first root, so that whatever was printed survives a kill.
     fn announce(&mut self, events: Vec<Event>) {
-        event::record(self.scanner.history(), self.scanner.places(), &events);
+        if let Some((_, root)) = self.events.roots.first() {
+            for event in &events {
+                self.scanner.history().add_event(*root, event.row());
+            }
+        }
+        self.scanner.commit(&self.events.model);
         let status =
             Status { polling: self.hints.as_ref().err().cloned(), history_trouble: self.scanner.history().trouble() };
         if self.status.as_ref() != Some(&status) {

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
+use super::Outcome;
 use super::ids::OrderedSet;
 use super::{CaptureId, Location, SessionKey, Site, TurnFacts, TurnId};
 use crate::digest::FileDigest;
@@ -18,7 +19,7 @@ use crate::hosts::{Thread, Transcript, record_pointer};
 use crate::loopx::calls::Calls;
 use crate::loopx::capture::{Contents, FileRef, Listing, Packet, Payload, Problem};
 use crate::loopx::journal::{SessionDirectory, UnsafeReason};
-use crate::loopx::turns::{Process, Row, RowKind, TurnJournal, Waiver, key_of_journal};
+use crate::loopx::turns::{Process, Row, RowKind, TurnJournal, key_of_journal};
 use crate::text::Name;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,6 +79,7 @@ pub struct Facts {
     captures_by_time: BTreeSet<(Timestamp, CaptureId)>,
     /// By the digest of their decision, for the early builds that name a base by nothing else.
     captures_by_decision: BTreeSet<(FileDigest, CaptureId)>,
+    captures_by_holder: BTreeSet<(SessionKey, CaptureId)>,
     remembered: HashMap<CaptureId, Arc<Remembered>>,
     /// Under each session that they mention.
     sessions: HashMap<SessionKey, SessionFacts>,
@@ -158,6 +160,12 @@ impl Facts {
         self.captures.iter()
     }
 
+    /// Those that lie in a directory of this session.
+    pub fn captures_held_by(&self, session: SessionKey) -> impl Iterator<Item = &CaptureId> {
+        let later = self.captures_by_holder.range((session, first_capture())..);
+        later.take_while(move |(holder, _)| *holder == session).map(|(_, id)| id)
+    }
+
     pub fn set_capture(&mut self, id: &CaptureId, capture: Option<Arc<Capture>>) {
         let old = match &capture {
             Some(capture) => self.captures.insert(id.clone(), capture.clone()),
@@ -166,6 +174,9 @@ impl Facts {
         for (capture, is_present) in [(old, false), (capture, true)] {
             let Some(capture) = capture else { continue };
             self.changes.captures.insert(id.clone());
+            if let Some(holder) = capture.holder {
+                set_member(&mut self.captures_by_holder, (holder, id.clone()), is_present);
+            }
             if capture.site == Site::Named {
                 continue;
             }
@@ -273,16 +284,15 @@ impl Facts {
     pub fn forget_rows_before(&mut self, since: Timestamp) {
         let (mut done, mut owing) = (Vec::new(), HashSet::default());
         for turn in self.turns_during(Timestamp::MIN..=since) {
-            let Some(rows) = self.turns.rows(turn) else {
+            let Some((rows, ending)) = self.turns.rows(turn).zip(self.turns.ending_by_rows(turn)) else {
                 done.push(turn.clone());
                 continue;
             };
-            let (agent, waiver) = ((&turn.goal_id, &turn.agent_id), self.turns.waiver(turn));
-            let todo = rows.todo_id.as_ref().and_then(|todo| self.turns.todo(&turn.goal_id, todo));
-            let is_kept = if !rows.lacks_spend() || waiver == Some(&Waiver::Blocker) {
-                false
-            } else if waiver.is_some() || todo.is_some_and(|todo| todo.closed.is_some()) {
+            let agent = (&turn.goal_id, &turn.agent_id);
+            let is_kept = if ending.hides_earlier_turns {
                 owing.remove(&agent)
+            } else if ending.outcome != Outcome::Unsettled {
+                false
             } else {
                 owing.insert(agent);
                 true

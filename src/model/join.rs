@@ -99,10 +99,16 @@ impl Join {
         changed: &mut Vec<Arc<Response>>,
     ) {
         let anonymous = turn.of_any_agent();
-        if !self.turns.responses(&anonymous).is_empty() {
+        let has_anonymous = !self.turns.responses(&anonymous).is_empty();
+        if has_anonymous {
             self.turns.change(&anonymous);
         }
-        for turn in facts.turns_like(turn).filter(|other| *other != turn).chain([turn]) {
+        // Agents often number their turns alike, and only a response without an agent ties those together.
+        let mut affected = Vec::new();
+        if has_anonymous || *turn == anonymous {
+            affected.extend(facts.turns_like(turn).filter(|other| *other != turn));
+        }
+        for turn in affected.into_iter().chain([turn]) {
             self.turns.change(turn);
             let mut receipt = None;
             if !self.turns.is_covered(turn) && !self.turns.is_covered(&anonymous) {

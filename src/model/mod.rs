@@ -158,7 +158,7 @@ impl Model {
     pub fn predecessor(&self, session: &Session) -> Option<&Arc<Session>> {
         let predecessors = self.predecessors.get_or_init(|| {
             let named = self.sessions.iter().filter(|it| it.goal_id.is_some() && it.agent_id.is_some());
-            let in_order = named.sorted_by_key(|it| (&it.goal_id, &it.agent_id, it.started, it.key));
+            let in_order = named.sorted_unstable_by_key(|it| (&it.agent_id, &it.goal_id, it.started, it.key));
             let pairs =
                 in_order.tuple_windows().filter(|(a, b)| (&a.goal_id, &a.agent_id) == (&b.goal_id, &b.agent_id));
             pairs.map(|(earlier, later)| (later.key, earlier.key)).collect()

@@ -196,6 +196,15 @@ impl Scanner {
         checks
     }
 
+    /// Writes what waits for the history. A watcher calls it after a [`refresh`](Self::refresh), once it has added its events.
+    pub fn commit(&mut self, model: &Model) {
+        self.history().commit();
+        if self.archive.was_replaced() {
+            self.archive.reconcile(&model.responses().cloned().collect_vec(), &mut self.facts);
+            self.history().commit();
+        }
+    }
+
     /// For a process that is about to end: freeing every response one by one takes a tenth of a warm scan.
     pub fn abandon(self) {
         std::mem::forget((self.facts, self.join, self.transcripts));
@@ -224,6 +233,7 @@ impl Scanner {
         transcripts.tell(&mut self.facts);
         self.transcripts = transcripts;
         let settled = self.settle();
+        self.commit(&settled.model);
         self.cache.save();
         settled
     }
@@ -324,11 +334,6 @@ impl Scanner {
         let problems = [&self.machine.problems, &self.problems, &self.transcripts.problems].into_iter().flatten();
         let problems = problems.chain(self.goals.problems()).chain(self.stores.problems()).cloned().collect();
         let model = Arc::new(self.join.publish(drafts, &mut self.facts, self.machine.clone()).with(None, problems));
-        self.history().commit();
-        if self.archive.was_replaced() {
-            self.archive.reconcile(&model.responses().cloned().collect_vec(), &mut self.facts);
-            self.history().commit();
-        }
         Settled { model, changed, journals: std::mem::take(&mut self.journal_changes) }
     }
 }

@@ -11,7 +11,7 @@ use super::areas::Survey;
 use super::{Scanner, Update, history_roots};
 use crate::loopx::root::Places;
 use crate::loopx::turns::STORES;
-use crate::model::{Capture, CaptureId, Site};
+use crate::model::{Capture, CaptureId, SessionKey, Site};
 
 impl Scanner {
     /// Looks again at what `paths` may have changed. Its work depends on them, not on the home's size.
@@ -27,7 +27,10 @@ impl Scanner {
             if let Some(area) = machine.area_holding(path) {
                 survey.add_change(area, path);
                 // A directory that is gone shows nothing of the captures that were in it.
-                if self.directories.contains_key(path) || (area.site == Site::Chosen && !path.exists()) {
+                if let Some(directory) = self.directories.get(path) {
+                    let inside = self.facts.captures_held_by(SessionKey(directory.digest()));
+                    survey.captures.extend(inside.map(|id| (id.clone(), false)));
+                } else if area.site == Site::Chosen && !path.exists() {
                     let inside = self.facts.captures().filter(|(id, _)| id.starts_with(path));
                     survey.captures.extend(inside.map(|(id, _)| (id.clone(), false)));
                 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use jiff::Timestamp;
 
+use super::outcome::{Ending, Evidence};
 use crate::digest::FileDigest;
 use crate::loopx::turns::{GoalState, Row, RowKind, Todo, TurnRows, Waiver};
 use crate::model::ids::OrderedSet;
@@ -89,7 +90,14 @@ impl TurnFacts {
         self.latest.get(&agent_of(turn)).is_some_and(|(_, latest)| latest != turn)
     }
 
-    pub(in crate::model) fn waiver(&self, turn: &TurnId) -> Option<&Waiver> {
+    /// How `turn` ended if it is over, whatever a transcript or a run record may add.
+    pub(in crate::model) fn ending_by_rows(&self, turn: &TurnId) -> Option<Ending> {
+        let rows = self.rows.get(turn)?;
+        let todo_closed = rows.todo_id.as_ref().and_then(|todo| self.todo(&turn.goal_id, todo)?.closed);
+        Some(Ending::of_rows(rows, &Evidence { waiver: self.waiver(turn), todo_closed, ..Evidence::default() }))
+    }
+
+    pub(super) fn waiver(&self, turn: &TurnId) -> Option<&Waiver> {
         let taken = &self.rows.get(turn)?.todo_id;
         self.waivers.get(turn)?.iter().map(|(_, waiver)| waiver).find(|waiver| match waiver {
             Waiver::Blocker => true,

@@ -61,7 +61,7 @@ pub(super) struct Evidence<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Ending {
+pub(in crate::model) struct Ending {
     /// If nothing more happens.
     pub outcome: Outcome,
     pub reason: Option<Name>,
@@ -73,7 +73,7 @@ pub(super) struct Ending {
 }
 
 impl Ending {
-    pub fn of(evidence: &Evidence<'_>) -> Self {
+    pub(super) fn of(evidence: &Evidence<'_>) -> Self {
         match evidence.journal {
             Some(Ok((journal, process))) => Self::of_journal(journal, process, evidence),
             Some(Err(())) if evidence.rows.is_some_and(|rows| rows.is_spent) => Self::over(Outcome::Settled, None),
@@ -129,7 +129,7 @@ impl Ending {
         }
     }
 
-    fn of_rows(rows: &TurnRows, evidence: &Evidence<'_>) -> Self {
+    pub(super) fn of_rows(rows: &TurnRows, evidence: &Evidence<'_>) -> Self {
         let ending = |outcome, reason: &str| Self::over(outcome, Some(reason.into()));
         if rows.is_spent {
             return Self::over(Outcome::Settled, None);
