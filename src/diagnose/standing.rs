@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::rules::why;
+use super::rules::{first_while_off, why};
 use super::series::ResponseSeries;
 use super::{Cause, Code, Evidence, Finding, Issue, Severity, Why, machine};
 use crate::hosts::Host;
@@ -115,11 +115,19 @@ fn demote_to_notes(findings: &mut [Finding], reason: &str) {
     }
 }
 
-/// The latest Codex thread of each agent, if it has no journal: turning deltas on does nothing for it until it is resumed.
+/// The latest Codex thread of each agent, if it began with deltas off: turning them on does nothing until it is resumed.
 pub fn threads_without_journal(model: &Model) -> Vec<&Session> {
     let of_codex = model.sessions.iter().filter(|it| it.host() == Host::Codex && !it.responses.is_empty());
-    let latest = of_codex.unique_by(|session| (&session.goal_id, &session.agent_id));
-    latest.filter(|it| it.transcript().is_some() && it.usable_journal().is_none()).map(|it| &**it).collect()
+    let mut threads = Vec::new();
+    for session in of_codex.unique_by(|session| (&session.goal_id, &session.agent_id)) {
+        let lacks_journal = session.transcript().is_some() && session.usable_journal().is_none();
+        let first = first_while_off(session, &model.machine.preference);
+        // `loopx turn run-once` never sends a delta, so resuming its thread gains nothing.
+        if lacks_journal && first.is_some_and(|first| first.run().is_none()) {
+            threads.push(&**session);
+        }
+    }
+    threads
 }
 
 /// The sessions of each goal and agent that keeps opening a new one, with the cause to show for them.

@@ -104,8 +104,14 @@ impl Preference {
     }
 
     /// The value in force at `at`, if a change on record has replaced it since.
-    pub fn replaced_value_at(&self, at: Timestamp) -> Option<&Saved> {
+    fn replaced_value_at(&self, at: Timestamp) -> Option<&Saved> {
         self.changes.windows(2).find(|pair| pair[0].at <= at && at < pair[1].at)?[0].saved.as_ref()
+    }
+
+    /// Whether the value in force at `at` passed `test`. `None` if it was rewritten since, and no receipt says from what.
+    pub fn was(&self, at: Timestamp, test: impl Fn(&Saved) -> bool) -> Option<bool> {
+        let is_current = self.written.is_none_or(|written| written <= at);
+        if is_current { Some(test(&self.saved)) } else { self.replaced_value_at(at).map(test) }
     }
 
     /// When the saved value changed, oldest first. Other settings of the machine change without it.
@@ -122,7 +128,7 @@ impl Preference {
     }
 
     pub fn is_delta_off(&self) -> bool {
-        matches!(self.saved, Saved::Value(value) if !value.allows_deltas())
+        self.saved.is_delta_off()
     }
 }
 

@@ -188,7 +188,7 @@ fn report(
     let mut rows = vec![
         (verb, plain(format_args!("{before} → {}", stored.saved()))),
         ("read back", Tone::Good.of(format_args!("✓ {}", stored.revision()))),
-        ("cost", plain(Proposal::COST)),
+        ("cost", plain(proposal.cost())),
     ];
     let undo = |id| Tone::Accent.of(editor.command(&Change::Rollback(id)));
     rows.extend(receipt.transaction.clone().map(|id| ("to undo", undo(id))));

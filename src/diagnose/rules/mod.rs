@@ -10,7 +10,7 @@ use crate::hosts::record_pointer;
 use crate::model::{Location, Mode, Response, Step};
 
 pub use bound::bad_baseline;
-pub use unbound::bad_journal;
+pub use unbound::{bad_journal, first_while_off};
 
 type Rule = fn(&Step<'_>) -> Option<Why>;
 

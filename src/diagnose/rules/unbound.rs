@@ -6,7 +6,8 @@ use crate::diagnose::hooks::{hook_fault, hostless_hook, shared_journal};
 use crate::diagnose::{Cause, Evidence, Trigger, Why};
 use crate::loopx::capture::{Payload, Role};
 use crate::loopx::journal::{UnsafeFile, UnsafeReason};
-use crate::model::{Mode, Step};
+use crate::loopx::preference::Saved;
+use crate::model::{Mode, Preference, Response, Session, Step};
 use crate::text::date_time;
 
 pub const RULES: &[Rule] =
@@ -21,6 +22,7 @@ fn stateless_view(step: &Step<'_>) -> Option<Why> {
     }
     let off = |text| Some(Why::new(Cause::DeltaOff, Recorded, shown_by(row, text)));
     let preference = &step.model.machine.preference;
+    let was_off = preference.was(row.at, Saved::is_delta_off);
     match row.invocation() {
         Some(flags) if flags.drops_thread_id => Some(thread_id_unset(row)),
         Some(flags) if flags.delta_off => {
@@ -28,13 +30,13 @@ fn stateless_view(step: &Step<'_>) -> Option<Why> {
         }
         Some(flags) if !flags.has_turn => off("the guard ran with no turn id"),
         None if row.is_stateless() && row.turn_instance_id.is_none() => off("its packet has no turn id"),
-        _ if preference.is_delta_off() => {
+        _ if preference.is_delta_off() && was_off != Some(false) => {
             let why = Why::new(
                 Cause::DeltaOff,
                 Recorded,
                 Evidence::preference(preference, "the saved preference turns deltas off"),
             );
-            Some(if preference.written.is_some_and(|at| at <= row.at) { why } else { why.at_most(Inferred) })
+            Some(if was_off.is_some() { why } else { why.at_most(Inferred) })
         }
         Some(flags) if !flags.declares_supported_host => {
             off("the guard call named no host that gets deltas").map(|why| why.by(Trigger::NoHost))
@@ -43,7 +45,7 @@ fn stateless_view(step: &Step<'_>) -> Option<Why> {
             off("LoopX marked it as not for deltas (`progressive_only`), as it does with deltas off, no turn id or \
              another host")
         }
-        Some(_) if preference.written.is_none_or(|at| at <= row.at) => {
+        Some(_) if was_off == Some(false) => {
             let evidence = shown_by(row, "the response names no session, though the call asked for deltas");
             Some(Why::new(Cause::NoThreadId, Inferred, evidence).or(&[Cause::DeltaOff]))
         }
@@ -177,10 +179,17 @@ pub fn hooks_missing(step: &Step<'_>) -> Why {
     why.and([sound]).or(&[Cause::JournalDiscarded])
 }
 
+/// A session's first response, if it came without deltas and the preference may be why.
+pub fn first_while_off<'a>(session: &'a Session, preference: &Preference) -> Option<&'a Response> {
+    let first = session.responses.first()?;
+    let was_on = preference.was(first.at, |saved| saved.is_entry() && !saved.is_delta_off()) == Some(true);
+    (!was_on && (first.mode == Mode::Inline || first.is_stateless())).then_some(first)
+}
+
 /// The hooks do nothing while deltas are off, and only a thread's start makes its journal.
 fn began_off(step: &Step<'_>) -> Option<Evidence> {
     let preference = &step.model.machine.preference;
-    let first = step.session?.responses.first().filter(|first| first.mode == Mode::Inline || first.is_stateless())?;
+    let first = first_while_off(step.session?, preference)?;
     let written = preference.written.filter(|written| *written > first.at)?;
     let text =
         format!("{} came while deltas were off; the preference was written at {}", turn(first), date_time(written));

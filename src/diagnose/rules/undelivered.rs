@@ -8,6 +8,7 @@ use crate::diagnose::hooks::hook_fault;
 use crate::diagnose::{Cause, Evidence, Trigger, Why};
 use crate::loopx::calls::{Printed, Switch};
 use crate::loopx::capture::Role;
+use crate::loopx::preference::Saved;
 use crate::model::{Response, Step};
 use crate::text::date_time;
 
@@ -66,13 +67,14 @@ fn other_runtime_root(step: &Step<'_>) -> Option<Why> {
 
 fn preference_off(step: &Step<'_>) -> Option<Why> {
     let preference = &step.model.machine.preference;
-    if !preference.is_off() || step.response.invocation().is_some_and(|flags| flags.forces_delivery) {
+    let was_off = preference.was(step.response.at, Saved::is_off);
+    let is_forced = step.response.invocation().is_some_and(|flags| flags.forces_delivery);
+    if !preference.is_off() || was_off == Some(false) || is_forced {
         return None;
     }
     let why = Why::new(Cause::PreferenceOff, Recorded, Evidence::preference(preference, "the saved preference is off"))
         .and([shown_by(step.response, "this turn got the whole packet")]);
-    let is_since = preference.written.is_some_and(|written| written <= step.response.at);
-    Some(if is_since { why } else { why.or(&[Cause::NotActivated]) })
+    Some(if was_off.is_some() { why } else { why.or(&[Cause::NotActivated]) })
 }
 
 fn unsupported_host(step: &Step<'_>) -> Option<Why> {
@@ -97,7 +99,7 @@ fn preference_was_off(step: &Step<'_>) -> Option<Why> {
     let preference = &step.model.machine.preference;
     let written =
         preference.written.filter(|written| *written > step.response.at && step.model.machine.has_feature())?;
-    if preference.replaced_value_at(step.response.at).is_some_and(|saved| !saved.is_off()) {
+    if preference.was(step.response.at, Saved::is_off) == Some(false) {
         return None;
     }
     let evidence = Evidence::preference(
@@ -117,7 +119,7 @@ pub fn not_activated(step: &Step<'_>) -> Why {
         let evidence = shown_by(step.response, "LoopX has never saved a response here; 2.1.1 and older cannot");
         return Why::new(Cause::NotActivated, Inferred, evidence);
     }
-    let evidence = shown_by(step.response, "this turn got the whole packet, though the preference is not off");
+    let evidence = shown_by(step.response, "this turn got the whole packet, though the preference was not off");
     let others: &[_] = if step.response.call.is_some() { &[] } else { &[Cause::OtherLocation] };
     Why::new(Cause::NotActivated, Inferred, evidence).or(others)
 }

@@ -156,6 +156,10 @@ impl Saved {
         matches!(self, Self::Value(value) if !value.allows_progressive_reads() && !value.allows_deltas())
     }
 
+    pub fn is_delta_off(&self) -> bool {
+        matches!(self, Self::Value(value) if !value.allows_deltas())
+    }
+
     /// Whether the store is known to hold an entry, valid or not.
     pub fn is_entry(&self) -> bool {
         matches!(self, Self::Value(_) | Self::Invalid(_))

@@ -144,6 +144,9 @@ impl Effect {
     /// What the labels mean.
     pub const LEGEND: &str = "inline: printed whole · full: saved whole, read in pages · deltas: changes";
 
+    /// What it means when there are several.
+    pub const UNSETTLED: &str = "\"or\": versions of LoopX differ here. With --loopx PATH, yours is asked.";
+
     /// The timeline's word for the responses that it gives.
     pub fn label(self) -> &'static str {
         match self {
@@ -151,7 +154,7 @@ impl Effect {
             Self::ProgressiveOnly => "full",
             Self::DeltasOnly => "deltas only",
             Self::Off => "inline",
-            Self::Error => "an error",
+            Self::Error => "error",
             Self::Unknown => "unknown",
         }
     }

@@ -45,8 +45,15 @@ impl EffectChange {
 }
 
 impl Proposal {
-    /// LoopX ties each baseline to the store's inode and time, so any write has this price.
-    pub const COST: &str = "one full response for each session that is getting deltas";
+    /// LoopX ties each baseline to the store's inode and time, so any write costs the deltas that are flowing.
+    pub fn cost(&self) -> &'static str {
+        match [&self.plan.current, &self.plan.desired].map(|side| side.saved().is_delta_off()) {
+            [true, true] => "none: deltas are off, and stay off",
+            [true, false] => "none, but each session's first response is full",
+            [false, true] => "no session gets deltas until you turn them on again",
+            [false, false] => "one full response for each session that is getting deltas",
+        }
+    }
 
     /// The plan as labelled lines.
     pub fn facts(&self) -> Vec<(&'static str, String)> {
@@ -70,7 +77,7 @@ impl Proposal {
             facts.push(("also", format!("changes {}", others.join(", "))));
         }
         if action.writes() {
-            facts.push(("cost", Self::COST.into()));
+            facts.push(("cost", self.cost().into()));
             facts.push(("check", self.approval.to_string()));
         }
         facts.push(("plan", revision.to_string()));

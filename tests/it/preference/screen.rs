@@ -19,7 +19,7 @@ fn preview_apply_readback_and_rollback() {
     let mut terminal = open(&machine);
     terminal.wait_for("nothing saved: the default applies").wait_for("antigravity_mode");
 
-    terminal.send("j\r").wait_for("on, delta off (v1)").wait_for("→ full").wait_for("one full response");
+    terminal.send("j\r").wait_for("on, delta off (v1)").wait_for("→ full").wait_for("no session gets deltas");
     assert_eq!(machine.text(), None);
     terminal.send("a").wait_for("✓ Read it back from disk").wait_for("matches the plan");
     assert_eq!(machine.entry(), json!({ "schema_version": V1, "mode": "on", "delta_delivery": "off" }));

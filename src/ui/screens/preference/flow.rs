@@ -177,7 +177,7 @@ impl Flow {
             .effect_changes(support)
             .any(|shift| shift.before.possible.len() > 1 || shift.after.possible.len() > 1)
         {
-            lines.push(theme.span(Role::Dim, "Where there is an \"or\", it depends on the version of LoopX.").into());
+            lines.push(theme.span(Role::Dim, Effect::UNSETTLED).into());
         }
         lines.push(Line::default());
         lines.extend(proposal.cautions(support).into_iter().map(caution));
@@ -228,7 +228,7 @@ fn writing_lines(
             lines.push(fact("read back", Role::Heading, stored.saved().to_string()));
             lines.push(fact("revision", Role::Text, format!("{} ✓ matches the plan", stored.revision().short())));
             lines.extend(transaction.iter().map(|id| fact("receipt", Role::Text, id.to_string())));
-            lines.push(fact("cost", Role::Text, Proposal::COST.into()));
+            lines.push(fact("cost", Role::Text, proposal.cost().into()));
             if proposal.approval.is_doubtful() {
                 lines.push(fact("check", Role::Warning, proposal.approval.to_string()));
             }

@@ -106,15 +106,18 @@ fn draw_callers(canvas: &mut Canvas, area: Rect, loaded: &Loaded, is_wide: bool)
     let inner = canvas.panel(area, "What each kind of guard call gets", false).inner(Margin::new(1, 0));
     let effective = loaded.overview.saved.effective(loaded.probe().map_or(Support::Unknown, Probe::support));
     for (row, line_area) in effective.iter().zip(inner.rows()) {
-        let gets = if row.possible.len() > 1 { "depends".into() } else { row.to_string() };
+        let gets = if row.possible.len() > 2 { "any of three".into() } else { row.to_string() };
         let caller = theme.span(Role::Text, pad(row.caller.label(), CALLER_CELLS));
         let source = theme.span(Role::Dim, if is_wide { row.source.to_string() } else { String::new() });
         let left = vec![caller, theme.span(effect_role(row.effect), gets)];
         canvas.line(line_area, spread(left, source, inner.width.into()));
     }
     let depends = effective.iter().any(|row| row.possible.len() > 1);
-    let caption =
-        if depends { "depends on the version of LoopX" } else { "inline: printed whole · full: saved whole" };
+    let caption = if depends {
+        "by LoopX version: --loopx PATH asks yours"
+    } else {
+        "inline: printed whole · full: saved whole"
+    };
     canvas.caption(area, theme.span(Role::Dim, caption), false);
 }
 
