@@ -222,14 +222,18 @@ fn many_changes_deep_down_take_little_memory() {
         std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0]).unwrap();
         let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
         child.kill().and_then(|()| child.wait()).unwrap();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-        peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
+        let bytes = |name: &str| {
+            let amount = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+            amount.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
+        };
+        // How much of the program's own file is mapped depends on the page cache.
+        bytes("VmHWM:") - bytes("RssFile:")
     };
     let [old, new] = deep_pair(|side, number| format!("{{\"id\":{number},\"text\":\"{side}\",\"more\":\"{side}\"}}"));
     sandbox.write("a", old);
     sandbox.write("b", new);
     for command in [&["diff", "a", "b"][..], &["diff", "a", "b", "--json"], &["grep", "a", "a"]] {
-        assert!(peak_after(command) < 60_000_000, "{command:?}");
+        assert!(peak_after(command) < 32_000_000, "{command:?}");
     }
 }
 
