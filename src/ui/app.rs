@@ -259,7 +259,7 @@ impl App {
         let shared = self.shared_keys.rows_for(key).next().map(|row| COMMANDS[row].action);
         let own = self.keymap().rows_for(key).find(|&row| self.screens[self.tab as usize].offers(row));
         match (&mut self.help, own, shared) {
-            (Some(help), _, Some(Command::Move(motion))) => help.page.motion(motion),
+            (Some(help), _, Some(Command::Move(motion))) => _ = help.page.motion(motion),
             (Some(help), _, Some(Command::Help)) => help.turn_page(),
             (Some(_), ..) => self.help = None,
             (_, Some(row), _) => self.act(row),

@@ -58,7 +58,11 @@ pub(super) const COMMANDS: &[Binding<Command>] = &[
 impl App {
     pub(super) fn command(&mut self, command: Command) {
         match command {
-            Move(motion) => self.screens[self.tab as usize].motion(motion, &mut self.shell),
+            Move(motion) => match (self.screens[self.tab as usize].motion(motion, &mut self.shell), motion) {
+                (false, Motion::Left) => self.shell.say(Role::Dim, "There is nothing here to fold or to step out of."),
+                (false, Motion::Right) => self.shell.say(Role::Dim, "There is nothing here to unfold or to step into."),
+                _ => {}
+            },
             Show(tab) => self.enter(tab),
             Command::Back => self.back(),
             Command::Help => self.help = Some(Help::default()),

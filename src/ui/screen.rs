@@ -66,7 +66,8 @@ pub trait Screen: Default + 'static {
 
     fn act(&mut self, action: Self::Action, shell: &mut Shell);
 
-    fn motion(&mut self, motion: Motion, shell: &mut Shell);
+    /// Returns false if left or right had nowhere to go, so that the user can be told.
+    fn motion(&mut self, motion: Motion, shell: &mut Shell) -> bool;
 
     fn mouse(&mut self, mouse: Mouse, shell: &mut Shell);
 
@@ -93,7 +94,7 @@ pub(super) trait AnyScreen: Any {
     fn offers(&self, row: usize) -> bool;
     fn why_not(&self, row: usize) -> &'static str;
     fn act(&mut self, row: usize, shell: &mut Shell);
-    fn motion(&mut self, motion: Motion, shell: &mut Shell);
+    fn motion(&mut self, motion: Motion, shell: &mut Shell) -> bool;
     fn mouse(&mut self, mouse: Mouse, shell: &mut Shell);
     fn back(&mut self, shell: &mut Shell) -> bool;
     fn refresh(&mut self, shell: &mut Shell);
@@ -122,8 +123,8 @@ impl<S: Screen> AnyScreen for Erased<S> {
         self.0.act(S::BINDINGS[row].action, shell);
     }
 
-    fn motion(&mut self, motion: Motion, shell: &mut Shell) {
-        self.0.motion(motion, shell);
+    fn motion(&mut self, motion: Motion, shell: &mut Shell) -> bool {
+        self.0.motion(motion, shell)
     }
 
     fn mouse(&mut self, mouse: Mouse, shell: &mut Shell) {

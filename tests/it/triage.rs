@@ -258,6 +258,21 @@ fn a_fold_or_a_sideways_key_that_cannot_act_says_why() {
     let mut terminal = sandbox.terminal(80, 24, ["--home", "home"]);
     terminal.wait_for("turn unsettled").send(" ").wait_for("This row has nothing to fold.");
     terminal.send("4").wait_for_no("nothing to fold").send(" ").wait_for("This row has nothing to fold.");
-    terminal.send("5l").wait_for("Events do not fold");
-    terminal.send("6l").wait_for("Nothing here folds");
+    terminal.send("5l").wait_for("nothing here to unfold");
+    terminal.send("6h").wait_for("nothing here to fold");
+    terminal
+        .send("7")
+        .wait_for("Stored text")
+        .wait_for_no("nothing here")
+        .send("Gllllllll")
+        .wait_for("nothing here to unfold");
+
+    sandbox.write("a.json", r#"{"a": 1, "b": 2}"#);
+    let mut terminal = sandbox.terminal(80, 24, ["a.json"]);
+    terminal.wait_for("a.json").wait_for("b").send("H").wait_for("This is the top of the document.");
+    terminal.send("K").wait_for("No sibling comes before");
+    terminal.send("C").wait_for("like that already");
+    terminal.send("GJ").wait_for("No sibling comes after");
+    terminal.send("l").wait_for("nothing here to unfold");
+    terminal.send("K").wait_for_no("nothing here").wait_for("/a").wait_for_no("No sibling");
 }

@@ -52,7 +52,8 @@ pub fn copies(fix: &Fix) -> Vec<(char, &'static str, String)> {
     let mut items = Vec::from_iter(fix.command().map(|command| ('f', "fix", command)));
     if let Some(block) = &fix.block_command {
         items[0].1 = "commands that settle the turn";
-        items.push(('b', "command that blocks its Todo", block.clone()));
+        // Enter takes the first, and blocking claims no progress.
+        items.insert(0, ('b', "command that blocks its Todo", block.clone()));
     }
     items
 }

@@ -166,8 +166,9 @@ impl Screen for Reader {
         }
     }
 
-    fn motion(&mut self, motion: Motion, _: &mut Shell) {
+    fn motion(&mut self, motion: Motion, _: &mut Shell) -> bool {
         self.view.motion(motion);
+        false
     }
 
     fn mouse(&mut self, mouse: Mouse, _: &mut Shell) {

@@ -41,8 +41,8 @@ impl<T: Clone> DetailPane<T> {
             .select(self.targets.iter().rposition(|target| target.as_ref().is_some_and(&test)).unwrap_or(usize::MAX));
     }
 
-    pub fn motion(&mut self, motion: Motion) {
-        self.list.motion(motion);
+    pub fn motion(&mut self, motion: Motion) -> bool {
+        self.list.motion(motion)
     }
 
     /// Returns whether the mouse was on this pane.

@@ -55,13 +55,27 @@ impl OutlinePane {
         self.counted_levels = if counted > 2 { counted } else { 0 };
     }
 
-    pub fn motion(self, motion: Motion, outline: &mut Outline) {
+    /// Returns false if left or right did nothing.
+    pub fn motion(self, motion: Motion, outline: &mut Outline) -> bool {
         match motion.rows(self.area.height.into()) {
             Some(rows @ (-1 | 1)) => outline.move_by(rows),
             Some(rows) => outline.scroll_by(rows),
-            None if motion == Motion::Left => outline.left(),
-            None => outline.right(),
+            None if motion == Motion::Left => return self.change(outline, Outline::left),
+            None => return self.change(outline, Outline::right),
         }
+        true
+    }
+
+    /// Returns whether `change` moved the cursor, or folded or unfolded a row in view.
+    pub fn change(self, outline: &mut Outline, change: impl FnOnce(&mut Outline)) -> bool {
+        let picture = |outline: &mut Outline| {
+            let mut rows = Vec::new();
+            let cursor = outline.view(self.area.height.into(), |row, _| rows.push((row.offset(), row.is_open)));
+            (rows, cursor)
+        };
+        let before = picture(outline);
+        change(outline);
+        picture(outline) != before
     }
 
     /// Returns whether the mouse was on this pane. A double click is the caller's to act on.

@@ -15,8 +15,11 @@ pub struct Page {
 }
 
 impl Page {
-    pub fn motion(&mut self, motion: Motion) {
-        self.top = self.top.saturating_add_signed(motion.rows(self.area.height.into()).unwrap_or(0));
+    /// Returns false for left and right, which do nothing here.
+    pub fn motion(&mut self, motion: Motion) -> bool {
+        let Some(rows) = motion.rows(self.area.height.into()) else { return false };
+        self.top = self.top.saturating_add_signed(rows);
+        true
     }
 
     /// Returns whether the mouse was on this page.

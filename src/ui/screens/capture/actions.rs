@@ -14,9 +14,12 @@ use crate::ui::keys::{Binding, bind};
 use crate::ui::overlay::Choice;
 use crate::ui::screens::reader::{Reading, looks_like_markdown};
 use crate::ui::shell::Shell;
+use crate::ui::theme::Role;
 use crate::ui::widgets::List;
 
 const DECODE: Slot = Slot::shown("Decoding");
+
+const SAME_FOLDS: &str = "The rows in view are like that already.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -140,7 +143,9 @@ impl Capture {
         }
         let Some(view) = &mut self.view else { return };
         match action {
-            Action::Fold | Action::Enter(Entry::Fold) => view.outline.toggle(),
+            Action::Fold | Action::Enter(Entry::Fold) => {
+                self.change(shell, Outline::toggle, "This row has nothing to fold.")
+            }
             Action::Read | Action::Enter(Entry::Read) => self.read(shell),
             Action::Enter(Entry::Embedded) => self.unfold_string(shell),
             Action::Enter(Entry::Link) => self.follow_link(shell),
@@ -153,10 +158,11 @@ impl Capture {
             Action::NextFile(is_forward) => self.switch_file(is_forward, shell),
             Action::Turn(direction) => self.switch_turn(direction, shell),
             Action::Copy => offer_copies(view, shell),
-            Action::Sibling(is_forward) => view.outline.jump(is_forward),
-            Action::Parent => view.outline.climb(),
-            Action::UnfoldBelow(levels) => view.outline.unfold_below(levels),
-            Action::UnfoldAll(levels) => view.outline.unfold_all(levels),
+            Action::Sibling(true) => self.change(shell, |it| it.jump(true), "No sibling comes after this row."),
+            Action::Sibling(false) => self.change(shell, |it| it.jump(false), "No sibling comes before this row."),
+            Action::Parent => self.change(shell, Outline::climb, "This is the top of the document."),
+            Action::UnfoldBelow(levels) => self.change(shell, |it| it.unfold_below(levels), SAME_FOLDS),
+            Action::UnfoldAll(levels) => self.change(shell, |it| it.unfold_all(levels), SAME_FOLDS),
             Action::FoldToDepth => ask_for_depth(shell),
             Action::Detail => self.hides_detail = !self.hides_detail,
             Action::Follow => {
@@ -166,6 +172,13 @@ impl Capture {
             Action::Save => self.export(shell, Export::save::<Self>),
             Action::Pipe => self.export(shell, Export::pipe::<Self>),
             Action::Enter(Entry::Row) | Action::Open | Action::History(_) => {}
+        }
+    }
+
+    /// Moves or folds the tree, and says `why_not` if that shows nothing new.
+    fn change(&mut self, shell: &mut Shell, change: impl FnOnce(&mut Outline), why_not: &str) {
+        if self.view.as_mut().is_some_and(|view| !self.tree.change(&mut view.outline, change)) {
+            shell.say(Role::Dim, why_not);
         }
     }
 

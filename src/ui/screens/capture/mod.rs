@@ -110,13 +110,14 @@ impl Screen for Capture {
         self.perform(action, shell);
     }
 
-    fn motion(&mut self, motion: Motion, shell: &mut Shell) {
-        let Some(View { outline, .. }) = &mut self.view else { return };
+    fn motion(&mut self, motion: Motion, shell: &mut Shell) -> bool {
+        let Some(View { outline, .. }) = &mut self.view else { return false };
         self.is_following &= motion == Motion::Last;
         match &mut self.listing {
             Listing::Matches(Matches { list, .. }) => {
-                list.motion(motion);
+                let has_moved = list.motion(motion);
                 self.search.show(list.selected(), outline);
+                has_moved
             }
             Listing::Sizes(_) => self.move_in_sizes(motion, shell),
             Listing::Tree => self.tree.motion(motion, outline),

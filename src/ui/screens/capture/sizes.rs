@@ -117,8 +117,8 @@ impl Capture {
         }
     }
 
-    pub(super) fn move_in_sizes(&mut self, motion: Motion, shell: &mut Shell) {
-        let (Some(view), Listing::Sizes(sizes)) = (&mut self.view, &mut self.listing) else { return };
+    pub(super) fn move_in_sizes(&mut self, motion: Motion, shell: &mut Shell) -> bool {
+        let (Some(view), Listing::Sizes(sizes)) = (&mut self.view, &mut self.listing) else { return false };
         match motion {
             Motion::Right if view.outline.selected().is_open.is_some() => {
                 let container = view.outline.clone();
@@ -129,10 +129,12 @@ impl Capture {
                 self.weigh(shell);
             }
             _ => {
-                sizes.list.motion(motion);
+                let has_moved = sizes.list.motion(motion);
                 sizes.point(&mut view.outline);
+                return has_moved;
             }
         }
+        true
     }
 
     /// Lists the selected node among its siblings; at the root, its children.

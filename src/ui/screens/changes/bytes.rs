@@ -137,12 +137,15 @@ impl Pane for BytesView {
         }
     }
 
-    fn motion(&mut self, motion: Motion) {
+    fn motion(&mut self, motion: Motion) -> bool {
         if self.is_in_tree {
-            self.tree.motion(motion, &mut self.outline);
-        } else if self.costs.motion(motion) {
+            return self.tree.motion(motion, &mut self.outline);
+        }
+        let has_moved = self.costs.motion(motion);
+        if has_moved {
             self.follow_cost();
         }
+        has_moved
     }
 
     fn mouse(&mut self, mouse: Mouse) -> bool {

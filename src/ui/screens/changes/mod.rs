@@ -178,7 +178,7 @@ impl Changes {
 /// What the list of changes and the bytes view both do.
 trait Pane {
     fn act(&mut self, action: Action, shell: &mut Shell);
-    fn motion(&mut self, motion: Motion);
+    fn motion(&mut self, motion: Motion) -> bool;
     /// Returns whether the mouse was on a row.
     fn mouse(&mut self, mouse: Mouse) -> bool;
     fn draw(&mut self, canvas: &mut Canvas, area: Rect, title: &str);
@@ -263,11 +263,9 @@ impl Screen for Changes {
         }
     }
 
-    fn motion(&mut self, motion: Motion, _: &mut Shell) {
+    fn motion(&mut self, motion: Motion, _: &mut Shell) -> bool {
         self.is_following = false;
-        if let Some(pane) = self.pane() {
-            pane.motion(motion);
-        }
+        self.pane().is_some_and(|pane| pane.motion(motion))
     }
 
     fn mouse(&mut self, mouse: Mouse, shell: &mut Shell) {

@@ -259,14 +259,17 @@ impl Screen for Doctor {
         }
     }
 
-    fn motion(&mut self, motion: Motion, shell: &mut Shell) {
+    fn motion(&mut self, motion: Motion, shell: &mut Shell) -> bool {
         self.has_moved = true;
+        let was_in_detail = self.is_in_detail;
+        let has_moved = if was_in_detail { self.detail.motion(motion) } else { self.tree.motion(motion) };
         match motion {
-            Motion::Left if self.is_in_detail => self.is_in_detail = false,
-            _ if self.is_in_detail => self.detail.motion(motion),
-            _ => self.is_in_detail = !self.tree.motion(motion) && motion == Motion::Right,
+            Motion::Left => self.is_in_detail = false,
+            Motion::Right if !has_moved => self.is_in_detail = true,
+            _ => {}
         }
         self.fetch_quote(shell);
+        has_moved || self.is_in_detail != was_in_detail
     }
 
     fn mouse(&mut self, mouse: Mouse, shell: &mut Shell) {

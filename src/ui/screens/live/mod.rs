@@ -162,15 +162,15 @@ impl Screen for Live {
         }
     }
 
-    fn motion(&mut self, motion: Motion, shell: &mut Shell) {
-        if matches!(motion, Motion::Left | Motion::Right) {
-            shell.say(Role::Dim, "Events do not fold, so this moves nothing.");
-        } else if self.is_in_detail {
-            self.detail.motion(motion);
-        } else {
-            self.feed.list.motion(motion);
+    fn motion(&mut self, motion: Motion, _: &mut Shell) -> bool {
+        if self.is_in_detail {
+            return self.detail.motion(motion);
+        }
+        let has_moved = self.feed.list.motion(motion);
+        if !matches!(motion, Motion::Left | Motion::Right) {
             self.feed.moved();
         }
+        has_moved
     }
 
     fn mouse(&mut self, mouse: Mouse, shell: &mut Shell) {

@@ -17,7 +17,6 @@ use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::screen::{Gesture, Mouse, Screen, Tab};
 use crate::ui::screens::capture::Opening;
 use crate::ui::shell::Shell;
-use crate::ui::theme::Role;
 use crate::ui::widgets::{List, Page};
 use crate::view::before_after::BeforeAndAfter;
 use flow::Flow;
@@ -268,10 +267,7 @@ impl Screen for Preference {
         }
     }
 
-    fn motion(&mut self, motion: Motion, shell: &mut Shell) {
-        if matches!(motion, Motion::Left | Motion::Right) {
-            return shell.say(Role::Dim, "Nothing here folds, so this moves nothing.");
-        }
+    fn motion(&mut self, motion: Motion, _: &mut Shell) -> bool {
         if self.flow.is_some() {
             return self.page.motion(motion);
         }
@@ -284,6 +280,7 @@ impl Screen for Preference {
             Motion::Up if !has_moved => self.pane = Pane::Switches,
             _ => {}
         }
+        has_moved
     }
 
     fn mouse(&mut self, mouse: Mouse, shell: &mut Shell) {

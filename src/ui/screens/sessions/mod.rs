@@ -262,14 +262,15 @@ impl Screen for Sessions {
         self.perform(action, shell);
     }
 
-    fn motion(&mut self, motion: Motion, shell: &mut Shell) {
+    fn motion(&mut self, motion: Motion, shell: &mut Shell) -> bool {
         self.has_moved = true;
-        let is_group = self.activity().is_none_or(|it| matches!(it.scope, Scope::Goal(_)));
+        let (before, is_group) = (self.pane, self.activity().is_none_or(|it| matches!(it.scope, Scope::Goal(_))));
         match (self.pane, motion) {
             (Pane::List, Motion::Right) if !is_group && !self.tree.is_folded() => self.enter(),
             (Pane::List, _) => {
-                self.tree.motion(motion);
+                let has_moved = self.tree.motion(motion);
                 self.follow_list(shell);
+                return has_moved;
             }
             (Pane::Timeline | Pane::Summary, Motion::Left) => self.pane = Pane::List,
             (Pane::Timeline, Motion::Right) => self.focus(Pane::Detail),
@@ -278,8 +279,9 @@ impl Screen for Sessions {
                 self.follow_timeline(shell);
             }
             (Pane::Detail, Motion::Left) => self.pane = Pane::Timeline,
-            (Pane::Detail | Pane::Summary, _) => self.detail.motion(motion),
+            (Pane::Detail | Pane::Summary, _) => return self.detail.motion(motion),
         }
+        self.pane != before
     }
 
     fn mouse(&mut self, mouse: Mouse, shell: &mut Shell) {

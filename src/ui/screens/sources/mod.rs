@@ -307,11 +307,13 @@ impl Screen for Sources {
         }
     }
 
-    fn motion(&mut self, motion: Motion, shell: &mut Shell) {
-        match self.detail_has_keys {
-            true => self.page.motion(motion),
-            false => self.navigate(shell, |screen| _ = screen.outline_mut().tree.motion(motion)),
+    fn motion(&mut self, motion: Motion, shell: &mut Shell) -> bool {
+        if self.detail_has_keys {
+            return self.page.motion(motion);
         }
+        let mut has_moved = false;
+        self.navigate(shell, |screen| has_moved = screen.outline_mut().tree.motion(motion));
+        has_moved
     }
 
     fn mouse(&mut self, mouse: Mouse, shell: &mut Shell) {

@@ -198,7 +198,7 @@ impl Screen for Window {
         }
     }
 
-    fn motion(&mut self, motion: Motion, shell: &mut Shell) {
+    fn motion(&mut self, motion: Motion, shell: &mut Shell) -> bool {
         match motion {
             Motion::Left => self.step(Direction::Earlier, false, shell),
             Motion::Right => self.step(Direction::Later, false, shell),
@@ -212,6 +212,7 @@ impl Screen for Window {
                 self.read_texts(shell);
             }
         }
+        self.shown.is_some()
     }
 
     fn mouse(&mut self, mouse: Mouse, shell: &mut Shell) {

@@ -159,12 +159,15 @@ impl Pane for ChangeList {
         }
     }
 
-    fn motion(&mut self, motion: Motion) {
+    fn motion(&mut self, motion: Motion) -> bool {
         if self.is_in_detail {
-            self.detail.motion(motion);
-        } else if self.tree.motion(motion) {
+            return self.detail.motion(motion);
+        }
+        let has_moved = self.tree.motion(motion);
+        if has_moved {
             self.detail = Page::default();
         }
+        has_moved
     }
 
     fn mouse(&mut self, mouse: Mouse) -> bool {
