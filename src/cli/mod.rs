@@ -44,7 +44,7 @@ const USAGE: &str = "ctxscope                   the UI on this machine's LoopX s
 
 /// See what context a coding agent was handed, verify it, and learn why it was not smaller.
 #[derive(Debug, Parser)]
-#[command(version, max_term_width = 100, subcommand_precedence_over_arg = true, override_usage = USAGE)]
+#[command(version, max_term_width = 100, override_usage = USAGE)]
 pub struct Arguments {
     #[command(flatten)]
     browse: browse::Browse,

@@ -139,6 +139,30 @@ fn the_agent_obeys_the_saved_preference() {
 }
 
 #[test]
+fn an_option_takes_a_value_that_is_also_a_command() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.run(["demo", "--write", "demo"]).code, 0);
+    for words in [&["--home", "demo"][..], &["--home", "demo", "sessions"], &["sessions", "--home", "demo"]] {
+        assert!(sandbox.run(words).stdout.contains("codex-main"), "{words:?}");
+    }
+}
+
+#[test]
+fn turning_delivery_off_is_no_cause_of_what_came_before_and_on_names_only_threads_that_began_meanwhile() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.run(["demo", "--write", "demo"]).code, 0);
+    let set = |words: &[&str]| sandbox.run([&["--home", "demo", "pref", "set"], words].concat()).stdout;
+    let before = stories(&sandbox, "demo");
+    assert!(set(&["off", "--yes"]).contains("no session gets deltas until"));
+    assert_eq!(stories(&sandbox, "demo"), before);
+    let findings = sandbox.run(["--home", "demo", "--json", "doctor"]).json();
+    let off = findings["findings"].as_array().unwrap().iter().filter(|it| it["code"] == "preference_off");
+    assert_eq!(off.map(|it| it["session_id"].is_null()).collect::<Vec<_>>(), [true]);
+    let preview = set(&["on"]);
+    assert!(preview.contains("first response is full") && !preview.contains("resume"), "{preview}");
+}
+
+#[test]
 fn a_view_is_of_a_real_size_and_its_references_lead_somewhere() {
     let sandbox = Sandbox::new();
     let capture = hooked(&sandbox).1.respond().unwrap().capture.unwrap();
