@@ -87,17 +87,9 @@ impl Diff {
                 Topic::Requirement | Topic::Repeat => self.one_change(news, group, out)?,
                 Topic::Content => self.container(news, group, out)?,
                 Topic::Volatile if self.all => {
-                    out.line([Tone::Heading.of("ids, times and counters")])?;
+                    out.line([Tone::Heading.of(verdict::VOLATILE)])?;
                     for entry in &group.entries {
-                        out.line(self.change(
-                            news,
-                            entry,
-                            [
-                                plain("  "),
-                                verdict::of_change(entry.kind),
-                                plain(format_args!("{}  ", entry.place.pointer)),
-                            ],
-                        ))?;
+                        out.line(self.entry(news, entry, format!("{}  ", entry.place.pointer)))?;
                     }
                 }
                 Topic::Volatile => {}
@@ -109,8 +101,7 @@ impl Diff {
         let is_folded = !self.all && news.count(Topic::Volatile) > 0;
         out.line([plain(news.summary()), Tone::Dim.of(if is_folded { " (--all lists them)" } else { "" })])?;
         if news.defers_material() {
-            out.line([Tone::Dim
-                .of("These files leave out what is read on demand. To see that too, compare their directories.")])?;
+            out.line([Tone::Dim.of(verdict::DEFERRED)])?;
         }
         Ok(())
     }
@@ -135,9 +126,13 @@ impl Diff {
         let line = |entry: &Entry| {
             let mut name = entry.label();
             name.extend(std::iter::repeat_n(' ', width.saturating_sub(text::width(&name)) + 2));
-            self.change(news, entry, [plain("  "), verdict::of_change(entry.kind), plain(name)])
+            self.entry(news, entry, name)
         };
         out.lines(&group.entries, line)
+    }
+
+    fn entry(&self, news: &News, entry: &Entry, name: String) -> Vec<Cell> {
+        self.change(news, entry, [plain("  "), verdict::of_change(entry.kind), plain(name)])
     }
 
     fn change(&self, news: &News, entry: &Entry, label: impl IntoIterator<Item = Cell>) -> Vec<Cell> {

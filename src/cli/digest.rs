@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use super::output::{Tone, plain};
+use super::output::plain;
 use super::{Answer, Options, Output};
 use crate::digest::FileDigest;
 use crate::fs;
@@ -25,10 +25,7 @@ impl Digest {
         if out.wants_json() {
             out.json(&serde_json::json!({ "file_sha256": file_sha256, "context_digest": context_digest }))?;
         } else {
-            out.table(
-                &[],
-                [vec![Tone::Dim.of("file"), plain(file_sha256)], vec![Tone::Dim.of("context"), plain(context_digest)]],
-            )?;
+            out.facts([("file", plain(file_sha256)), ("context", plain(context_digest))])?;
         }
         Ok(Answer::Yes)
     }

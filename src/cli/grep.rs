@@ -39,11 +39,6 @@ struct Match<'a> {
     excerpt: &'a str,
 }
 
-#[derive(Serialize)]
-struct Matches<'a> {
-    matches: Vec<Match<'a>>,
-}
-
 type Searched = (PathBuf, Result<Found, Problem>);
 
 impl Grep {
@@ -66,7 +61,7 @@ impl Grep {
             matches.extend(hits.map(|hit| Match { path, pointer: &hit.pointer, excerpt: &hit.excerpt }));
         }
         let answer = Answer::from(!matches.is_empty());
-        print(Matches { matches }, results.len() > 1 || self.files.is_empty(), out)?;
+        print(&matches, results.len() > 1 || self.files.is_empty(), out)?;
         anyhow::ensure!(
             unlisted.is_empty() && (troubles == 0 || self.files.is_empty()),
             "not everything could be read, so matches may be missing"
@@ -101,11 +96,11 @@ impl Grep {
     }
 }
 
-fn print(found: Matches, names_files: bool, out: &mut Output) -> std::io::Result<()> {
+fn print(matches: &[Match<'_>], names_files: bool, out: &mut Output) -> std::io::Result<()> {
     if out.wants_json() {
-        return out.json(&found);
+        return out.json_under("matches", matches);
     }
-    for in_file in found.matches.chunk_by(|a, b| a.path == b.path) {
+    for in_file in matches.chunk_by(|a, b| a.path == b.path) {
         if names_files {
             out.line([Tone::Heading.of(in_file[0].path.display())])?;
         }

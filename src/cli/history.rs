@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, anyhow, ensure};
 use serde_json::{Map, json};
 
-use super::output::{Tone, plain, tell};
+use super::output::{plain, tell};
 use super::{Answer, Options, Output};
 use crate::history::{self, SCHEMA_VERSION, SIZE_LIMIT};
 use crate::live;
@@ -79,7 +79,7 @@ fn show(history: &history::History, path: &Path, cache: &Path, out: &mut Output)
             "limit_bytes": SIZE_LIMIT,
             "schema_version": SCHEMA_VERSION,
             "rows": rows,
-        "cache": {"path": cache.to_string_lossy(), "bytes": cache_bytes},
+            "cache": {"path": cache.to_string_lossy(), "bytes": cache_bytes},
         }))?);
     }
     let rows = kept.map(|(kind, count)| text::counted(count as usize, kind));
@@ -89,5 +89,5 @@ fn show(history: &history::History, path: &Path, cache: &Path, out: &mut Output)
         ("rows", rows.join(", ")),
         ("cache", format!("{}, {}", cache.display(), Size(cache_bytes))),
     ];
-    Ok(out.table(&[], facts.map(|(name, value)| vec![Tone::Dim.of(name), plain(value)]))?)
+    Ok(out.facts(facts.map(|(name, value)| (name, plain(value))))?)
 }

@@ -7,38 +7,26 @@ use clap_mangen::Man as Page;
 
 use super::{Answer, Arguments, Output};
 
-#[derive(Debug, clap::Args)]
-pub struct Completions {
-    shell: clap_complete::Shell,
+pub fn completions(shell: clap_complete::Shell, out: &mut Output) -> anyhow::Result<Answer> {
+    // The generator panics on a closed pipe, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "ctxscope", &mut script);
+    out.write_all(&script)?;
+    Ok(Answer::Yes)
 }
 
-impl Completions {
-    pub fn run(self, out: &mut Output) -> anyhow::Result<Answer> {
-        // The generator panics on a closed pipe, so it writes to memory.
-        let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Arguments::command(), "ctxscope", &mut script);
-        out.write_all(&script)?;
-        Ok(Answer::Yes)
-    }
-}
-
-#[derive(Debug, clap::Args)]
-pub struct Man {}
-
-impl Man {
-    pub fn run(self, out: &mut Output) -> anyhow::Result<Answer> {
-        let mut program = Arguments::command().disable_help_subcommand(true);
-        program.build();
-        let page = Page::new(program.clone());
-        page.render_title(out)?;
-        page.render_name_section(out)?;
-        page.render_synopsis_section(out)?;
-        page.render_options_section(out)?;
-        writeln!(out, ".SH COMMANDS")?;
-        program.get_subcommands().try_for_each(|command| describe(command, "ctxscope", out))?;
-        writeln!(out, ".SH EXIT STATUS\n0: fine. 1: the answer is no. 2: the command could not run.")?;
-        Ok(Answer::Yes)
-    }
+pub fn man_page(out: &mut Output) -> anyhow::Result<Answer> {
+    let mut program = Arguments::command().disable_help_subcommand(true);
+    program.build();
+    let page = Page::new(program.clone());
+    page.render_title(out)?;
+    page.render_name_section(out)?;
+    page.render_synopsis_section(out)?;
+    page.render_options_section(out)?;
+    writeln!(out, ".SH COMMANDS")?;
+    program.get_subcommands().try_for_each(|command| describe(command, "ctxscope", out))?;
+    writeln!(out, ".SH EXIT STATUS\n0: fine. 1: the answer is no. 2: the command could not run.")?;
+    Ok(Answer::Yes)
 }
 
 /// One page holds every command, so `man ctxscope` is all there is to install.

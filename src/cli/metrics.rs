@@ -1,15 +1,10 @@
 use super::{Answer, Options, Output};
 use crate::report;
 
-#[derive(Debug, clap::Args)]
-pub struct Metrics {}
-
-impl Metrics {
-    pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
-        let mut scanner = options.scanner_of(options.places()?);
-        let model = scanner.load();
-        let checks = scanner.verify(&model, |_| true);
-        out.verbatim(report::metrics(&model, &checks, jiff::Timestamp::now()).as_bytes())?;
-        Ok(Answer::Yes)
-    }
+pub fn run(options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
+    let mut scanner = options.scanner_of(options.places()?);
+    let model = scanner.load();
+    let checks = scanner.verify(&model, |_| true);
+    out.verbatim(report::metrics(&model, &checks, jiff::Timestamp::now()).as_bytes())?;
+    Ok(Answer::Yes)
 }

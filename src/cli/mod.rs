@@ -71,7 +71,7 @@ enum Command {
     /// Show what the model held in a request, and whether its requirements were among it
     Window(window::Window),
     /// Print changes as they happen, and record them in the history
-    Watch(watch::Watch),
+    Watch,
     /// Show or change LoopX's saved context_delivery preference
     Pref(pref::Pref),
     /// Print the value at a JSON Pointer, exactly as the file spells it
@@ -95,17 +95,17 @@ enum Command {
     /// Show what a Context.json manifest would load, and check it
     Sections(sections::Sections),
     /// Print a report that is safe to attach to a public issue
-    Report(report::Report),
+    Report,
     /// Print Prometheus metrics, for node_exporter's textfile collector
-    Metrics(metrics::Metrics),
+    Metrics,
     /// Show or clear what ctxscope remembers
     History(history::History),
     /// Open the UI on a generated home with a simulated agent, or only write one
     Demo(demo::Demo),
     /// Print a completion script for a shell
-    Completions(manual::Completions),
+    Completions { shell: clap_complete::Shell },
     /// Print the man page
-    Man(manual::Man),
+    Man,
 }
 
 /// What a command that ran has to say. One that could not run returns an error instead.
@@ -160,7 +160,7 @@ fn run(command: Command, options: &Options, out: &mut Output) -> anyhow::Result<
         Command::Verify(command) => command.run(options, out),
         Command::Usage(command) => command.run(options, out),
         Command::Window(command) => command.run(options, out),
-        Command::Watch(command) => command.run(options, out.ending_with_its_reader()),
+        Command::Watch => watch::run(options, out.ending_with_its_reader()),
         Command::Pref(command) => command.run(options, out),
         Command::Get(command) => command.run(options, out),
         Command::Grep(command) => command.run(options, out),
@@ -172,12 +172,12 @@ fn run(command: Command, options: &Options, out: &mut Output) -> anyhow::Result<
         Command::Open(command) => command.run(options, out),
         Command::Stores(command) => command.run(options, out),
         Command::Sections(command) => command.run(options, out),
-        Command::Report(command) => command.run(options, out),
-        Command::Metrics(command) => command.run(options, out),
+        Command::Report => report::run(options, out),
+        Command::Metrics => metrics::run(options, out),
         Command::History(command) => command.run(options, out),
         Command::Demo(command) => command.run(options, out),
-        Command::Completions(command) => command.run(out),
-        Command::Man(command) => command.run(out),
+        Command::Completions { shell } => manual::completions(shell, out),
+        Command::Man => manual::man_page(out),
     }
 }
 

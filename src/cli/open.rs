@@ -79,5 +79,5 @@ fn print_text(target: &Target, out: &mut Output) -> std::io::Result<()> {
         .into_iter()
         .chain(pointers.map(|pointer| ("at", Tone::Accent.of(text::shell_word(pointer.as_str())))))
         .chain(target.notes.iter().map(|note| ("note", plain(note))));
-    out.table(&[], rows.map(|(label, value)| vec![Tone::Dim.of(label), value]))
+    out.facts(rows)
 }

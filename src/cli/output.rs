@@ -1,5 +1,6 @@
 //! Standard output, as JSON or as aligned text. Text passes through here to be made safe.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
@@ -121,6 +122,11 @@ impl Output {
         self.stream.write_all(b"\n")
     }
 
+    /// Prints an object whose only member is `value`. Unlike `json!`, it builds no copy of a long list.
+    pub fn json_under(&mut self, name: &str, value: impl Serialize) -> io::Result<()> {
+        self.json(&BTreeMap::from([(name, value)]))
+    }
+
     /// Prints other people's text: byte for byte into a pipe or file, made safe on a terminal.
     pub fn verbatim(&mut self, bytes: &[u8]) -> io::Result<()> {
         if !self.is_terminal {
@@ -134,6 +140,11 @@ impl Output {
     pub fn line(&mut self, cells: impl IntoIterator<Item = Cell>) -> io::Result<()> {
         cells.into_iter().try_for_each(|cell| self.cell(&cell))?;
         self.stream.write_all(b"\n")
+    }
+
+    /// Prints `title` in bold, with a dim `remark` beside it.
+    pub fn heading(&mut self, title: impl Display, remark: impl Display) -> io::Result<()> {
+        self.line([Tone::Heading.of(title), Tone::Dim.of(format_args!("  {remark}"))])
     }
 
     /// Prints a line for each of very many `items`, putting the lines together on all cores.
@@ -183,6 +194,11 @@ impl Output {
             }
         }
         Ok(())
+    }
+
+    /// Prints each value after its dim label. Unlike [`fields`](Self::fields), nothing is indented or wrapped.
+    pub fn facts<'a>(&mut self, facts: impl IntoIterator<Item = (&'a str, Cell)>) -> io::Result<()> {
+        self.table(&[], facts.into_iter().map(|(label, value)| vec![Tone::Dim.of(label), value]))
     }
 
     /// Prints `rows` in aligned columns, under `heading` unless that is empty.

@@ -36,11 +36,6 @@ pub struct Usage {
 }
 
 #[derive(Serialize)]
-struct Listed<'a> {
-    sessions: &'a [Measured],
-}
-
-#[derive(Serialize)]
 struct Measured {
     #[serde(flatten)]
     usage: usage::Usage,
@@ -68,7 +63,7 @@ impl Usage {
         let range = self.period.range()?;
         let sessions = self.measure(options, &places, range)?;
         if out.wants_json() {
-            out.json(&Listed { sessions: &sessions })?;
+            out.json_under("sessions", &sessions)?;
         } else if sessions.is_empty() && !range.is_all() {
             out.line([plain("No session was active in that time.")])?;
         } else if sessions.is_empty() {

@@ -3,7 +3,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
 use itertools::Itertools;
-use serde::Serialize;
 
 use super::output::{Cell, Tone, plain};
 use super::{Answer, Options, Output};
@@ -19,11 +18,6 @@ pub struct Verify {
     /// List the checks that passed too
     #[arg(long, short)]
     all: bool,
-}
-
-#[derive(Serialize)]
-struct Verified<'a> {
-    checks: &'a [Check],
 }
 
 impl Verify {
@@ -52,7 +46,7 @@ impl Verify {
             checks.push(Check::of_unread(problem));
         }
         if out.wants_json() {
-            out.json(&Verified { checks: &checks })?;
+            out.json_under("checks", &checks)?;
         } else if model.is_empty() && checks.is_empty() {
             super::sessions::print_nothing_found(scanner.places(), out)?;
         } else {
@@ -90,14 +84,13 @@ fn print(checks: &[Check], shows_all: bool, home: &Home, out: &mut Output) -> io
         .filter(|(count, _)| *count > 0)
         .map(|(count, what)| format!("{} {what}", grouped(*count as u64)))
         .join(", ");
-    match (checks.len(), failed) {
-        (0, _) => out.line([plain("Nothing to check: LoopX has saved no captures here.")]),
-        (total, 0) if checks.iter().all(|check| check.excused) => {
-            out.line([plain(format_args!("Nothing is left to check. {}: {summary}", counted(total, "check")))])
-        }
-        (total, 0) => out.line([Tone::Good.of("✓ "), plain(format_args!("{}: {summary}", counted(total, "check")))]),
-        (total, _) => out.line([Tone::Bad.of("✗ "), plain(format_args!("{}: {summary}", counted(total, "check")))]),
-    }
+    let verdict = match failed {
+        0 if checks.is_empty() => return out.line([plain("Nothing to check: LoopX has saved no captures here.")]),
+        0 if checks.iter().all(|check| check.excused) => plain("Nothing is left to check. "),
+        0 => Tone::Good.of("✓ "),
+        _ => Tone::Bad.of("✗ "),
+    };
+    out.line([verdict, plain(format_args!("{}: {summary}", counted(checks.len(), "check")))])
 }
 
 fn cells(check: &Check, home: &Home) -> Vec<Cell> {

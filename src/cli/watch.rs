@@ -10,31 +10,26 @@ use crate::scan::Scanner;
 use crate::text;
 use crate::view::json::EventJson;
 
-#[derive(Debug, clap::Args)]
-pub struct Watch {}
-
-impl Watch {
-    pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
-        let scanner = Scanner::new(options.awaited_places()?, options.history().or_temporary());
-        let (sender, notices) = mpsc::channel();
-        // A reader that has stopped reading must not stop the recording, nor make old models pile up.
-        let report = move |notice| {
-            if !matches!(notice, Notice::Model(_)) {
-                let _ = sender.send(notice);
-            }
-        };
-        let _watcher = Watcher::start(|| scanner, Purpose::Record, options.poll, report);
-        let mut known = Status::default();
-        for notice in notices {
-            match notice {
-                Notice::Events(events) => events.iter().try_for_each(|event| print(event, text::clock, out))?,
-                Notice::Status(status) => tell_changes(&std::mem::replace(&mut known, status), &known),
-                Notice::Model(_) => {}
-            }
-            out.flush()?;
+pub fn run(options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
+    let scanner = Scanner::new(options.awaited_places()?, options.history().or_temporary());
+    let (sender, notices) = mpsc::channel();
+    // A reader that has stopped reading must not stop the recording, nor make old models pile up.
+    let report = move |notice| {
+        if !matches!(notice, Notice::Model(_)) {
+            let _ = sender.send(notice);
         }
-        anyhow::bail!("the watcher stopped unexpectedly; run `ctxscope watch` again")
+    };
+    let _watcher = Watcher::start(|| scanner, Purpose::Record, options.poll, report);
+    let mut known = Status::default();
+    for notice in notices {
+        match notice {
+            Notice::Events(events) => events.iter().try_for_each(|event| print(event, text::clock, out))?,
+            Notice::Status(status) => tell_changes(&std::mem::replace(&mut known, status), &known),
+            Notice::Model(_) => {}
+        }
+        out.flush()?;
     }
+    anyhow::bail!("the watcher stopped unexpectedly; run `ctxscope watch` again")
 }
 
 fn tell_changes(old: &Status, new: &Status) {

@@ -1,7 +1,6 @@
 //! Finding the folders that hold stores: one per host, and one per Gestalt workspace.
 
 use std::collections::VecDeque;
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -41,10 +40,12 @@ const WALK_FOLDERS: usize = 5000;
 const WALK_DEPTH: usize = 6;
 const NEVER_WORKSPACES: [&str; 6] = ["node_modules", "target", "vendor", "venv", "__pycache__", "Library"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Host {
     /// A program, or the variable or option that named the folder.
+    #[strum(transparent)]
     Named(&'static str),
+    #[strum(to_string = "Gestalt workspace")]
     Workspace,
 }
 
@@ -56,15 +57,6 @@ pub struct Root {
     pub stores: Vec<Store>,
     /// Why it was not read.
     pub problem: Option<String>,
-}
-
-impl fmt::Display for Host {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Named(name) => name,
-            Self::Workspace => "Gestalt workspace",
-        })
-    }
 }
 
 /// Where the hosts would keep their stores.

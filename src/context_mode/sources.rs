@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use rusqlite::Connection;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use super::{Error, Store};
 use crate::digest::FileDigest;
 use crate::fs::{self, Links, Problem};
 use crate::home::real;
 use crate::sqlite::{BATCH, Fields, batched, is_blank, rows};
+use crate::text::Size;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Source {
@@ -24,15 +25,15 @@ pub struct Source {
     pub content_hash: Option<FileDigest>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, strum::IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum State {
     Fresh,
     Changed,
     Missing,
     NoFile,
     /// With why it could not be compared.
-    Unknown(String),
+    Unknown(#[serde(skip)] String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum, strum::Display)]
@@ -79,12 +80,6 @@ impl State {
     }
 }
 
-impl Serialize for State {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.into())
-    }
-}
-
 impl Source {
     fn read(row: &Fields<'_>) -> Self {
         Self {
@@ -100,6 +95,11 @@ impl Source {
 }
 
 impl Chunk {
+    /// `prose, 1.2 KB`.
+    pub fn summary(&self) -> String {
+        format!("{}, {}", self.content_type, Size(self.content.len() as u64))
+    }
+
     /// From `SELECT rowid AS row, *`.
     pub(super) fn read(row: &Fields<'_>) -> Self {
         Self {

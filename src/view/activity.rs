@@ -11,11 +11,15 @@ use rayon::prelude::*;
 use crate::diagnose::{self, Finding, Severity, Why};
 use crate::model::{Mode, Model, Name, Response, Session, SessionKey, TimeRange, Turn, Usage};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Scope {
+    #[default]
     Everything,
     Goal(Option<Name>),
-    Agent { goal: Option<Name>, agent: Option<Name> },
+    Agent {
+        goal: Option<Name>,
+        agent: Option<Name>,
+    },
     Session(SessionKey),
 }
 
@@ -33,7 +37,7 @@ pub enum Order {
     Tokens,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Activity {
     pub scope: Scope,
     pub goal: Option<Name>,
@@ -96,23 +100,7 @@ impl Activity {
             Scope::Agent { goal, agent } => (goal.clone(), agent.clone()),
             Scope::Everything | Scope::Session(_) => (None, None),
         };
-        Self {
-            scope,
-            goal,
-            agent,
-            sessions: Vec::new(),
-            usage: None,
-            responses: Vec::new(),
-            turns: Vec::new(),
-            findings: Vec::new(),
-            last_active: Timestamp::MIN,
-            deltas: 0,
-            offered_bytes: None,
-            input_tokens: None,
-            always_whole: None,
-            has_several_agents: false,
-            uses_loopx: true,
-        }
+        Self { scope, goal, agent, last_active: Timestamp::MIN, uses_loopx: true, ..Self::default() }
     }
 
     fn of_session(session: &Arc<Session>, range: TimeRange, model: &Model) -> Self {

@@ -6,6 +6,10 @@ use crate::json::diff::ChangeKind;
 use crate::live::Level;
 use crate::scan::verify::Status;
 
+/// The heading of the changes that come with every turn.
+pub const VOLATILE: &str = "ids, times and counters";
+pub const DEFERRED: &str = "These files leave out what is read on demand. To see that too, compare their directories.";
+
 /// Its sign, and a space.
 pub fn of_change(kind: ChangeKind) -> Cell {
     let tone = match kind {

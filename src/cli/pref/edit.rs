@@ -131,7 +131,7 @@ fn print_preview(editor: &Editor, proposal: &Proposal, out: &mut Output) -> io::
         warn_if_doubtful(proposal);
         return print_record(&proposal.record(), out);
     }
-    out.table(&[], proposal.facts().into_iter().map(|(label, fact)| vec![Tone::Dim.of(label), plain(fact)]))?;
+    out.facts(proposal.facts().into_iter().map(|(label, fact)| (label, plain(fact))))?;
     if proposal.plan.action == Action::Blocked {
         out.line([])?;
         out.line([Tone::Bad.of(format_args!("✗ {}", Error::Blocked))])?;
@@ -192,7 +192,7 @@ fn report(
     ];
     let undo = |id| Tone::Accent.of(editor.command(&Change::Rollback(id)));
     rows.extend(receipt.transaction.clone().map(|id| ("to undo", undo(id))));
-    out.table(&[], rows.into_iter().map(|(label, value)| vec![Tone::Dim.of(label), value]))?;
+    out.facts(rows)?;
     print_caution(threads, out)?;
     Ok(Answer::Yes)
 }

@@ -43,7 +43,7 @@ pub fn show(places: &Places, referee: &Referee, out: &mut Output) -> anyhow::Res
         ("loopx", Some(plain(probe))),
         ("switches", switches(probe.support()).map(plain)),
     ];
-    out.table(&[], facts.into_iter().filter_map(|(label, value)| Some(vec![Tone::Dim.of(label), value?])))?;
+    out.facts(facts.into_iter().filter_map(|(label, value)| Some((label, value?))))?;
     out.line([])?;
     let rows = effective.iter().map(|row| vec![plain(row.caller.label()), plain(row), Tone::Dim.of(row.source)]);
     out.table(&["guard call", "gets", "decided by"], rows)?;

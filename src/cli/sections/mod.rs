@@ -119,8 +119,7 @@ fn list_skills(installs: &Installs, out: &mut Output) -> anyhow::Result<Answer> 
             }));
             continue;
         }
-        let count = Tone::Dim.of(format!("  {} with a manifest", counted(skills.len(), "skill")));
-        out.line([Tone::Heading.of(install.root.display()), count])?;
+        out.heading(install.root.display(), format_args!("{} with a manifest", counted(skills.len(), "skill")))?;
         out.table(&["skill", "bundles", "sections", "check"], skills.iter().map(skill_row))?;
     }
     if out.wants_json() {

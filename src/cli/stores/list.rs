@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
 use jiff::Timestamp;
 use rayon::prelude::*;
@@ -9,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Answer, Found, Output, identity, merged, print_problem};
 use crate::cli::output::{Cell, Tone, plain, tell};
 use crate::context_mode::{Error, Expiry, Root, Source, State, Store};
-use crate::text::{Size, age, counted, grouped};
+use crate::text::{age, counted, grouped};
 
 /// One store with its files compared.
 struct Listing<'a> {
@@ -41,7 +39,7 @@ pub fn sources(found: &Found, out: &mut Output) -> anyhow::Result<Answer> {
     let listings = found.stores().map(|(root, store)| Listing::read(root, store)).collect_vec();
     if out.wants_json() {
         let stores = listings.iter().map(|listing| Printed { store: listing.json(), sources: &listing.sources });
-        out.json(&BTreeMap::from([("stores", stores.collect_vec())]))?;
+        out.json_under("stores", stores.collect_vec())?;
     } else {
         for (index, listing) in listings.iter().enumerate() {
             if index > 0 {
@@ -122,13 +120,9 @@ pub fn chunks(found: &Found, wanted: &str, out: &mut Output) -> anyhow::Result<A
             listed.push(merged([identity(root, store), json!({"label": source.label, "chunks": chunks})]));
             continue;
         }
-        out.line([
-            Tone::Heading.of(&source.label),
-            Tone::Dim.of(format!("  {} in {}", counted(chunks.len(), "chunk"), store.name())),
-        ])?;
+        out.heading(&source.label, format_args!("{} in {}", counted(chunks.len(), "chunk"), store.name()))?;
         for chunk in chunks {
-            let facts = format!("  {}, {}", chunk.content_type, Size(chunk.content.len() as u64));
-            out.line([Tone::Accent.of(format!("── {}", chunk.title)), Tone::Dim.of(facts)])?;
+            out.line([Tone::Accent.of(format!("── {}", chunk.title)), Tone::Dim.of(format!("  {}", chunk.summary()))])?;
             out.verbatim(chunk.content.as_bytes())?;
             out.line([])?;
         }

@@ -96,8 +96,7 @@ impl Found {
     }
 
     fn print_heading(&self, root: &Root, store: &Store, out: &mut Output) -> std::io::Result<()> {
-        let place = format!("  {} · {}", root.host, self.home.abbreviate(&root.path));
-        out.line([Tone::Heading.of(store.name()), Tone::Dim.of(place)])
+        out.heading(store.name(), format_args!("{} · {}", root.host, self.home.abbreviate(&root.path)))
     }
 }
 

@@ -53,7 +53,7 @@ pub fn show(found: &Found, id: &str, out: &mut Output) -> anyhow::Result<Answer>
             listed.push(merged([identity(root, store), json!(session), json!({"events": events})]));
             continue;
         }
-        out.line([Tone::Heading.of(&session.session_id), Tone::Dim.of(format!("  {}", store.name()))])?;
+        out.heading(&session.session_id, store.name())?;
         print_fields(session.fields(), out)?;
         out.table(&["", "time", "event", "data"], events.iter().map(event_row))?;
         if let Some(resume) = &session.resume {
@@ -85,7 +85,7 @@ pub fn stats(found: &Found, out: &mut Output) -> anyhow::Result<Answer> {
             let own = json!({"session_id": session.session_id, "tool_calls": session.tool_calls});
             measured.push(merged([identity(root, store), own, json!(measurements)]));
         } else {
-            out.line([Tone::Heading.of(store.name()), Tone::Dim.of(format!("  session {}", session.session_id))])?;
+            out.heading(store.name(), format_args!("session {}", session.session_id))?;
             print_fields(measurements.fields(session), out)?;
         }
     }
@@ -109,7 +109,7 @@ fn counters_json(file: &CountersFile) -> Value {
 }
 
 fn print_counters(found: &Found, file: &CountersFile, out: &mut Output) -> std::io::Result<()> {
-    out.line([Tone::Heading.of("server counters"), Tone::Dim.of(format!("  {}", found.home.abbreviate(&file.path)))])?;
+    out.heading("server counters", found.home.abbreviate(&file.path))?;
     match &file.counters {
         Ok(counters) => print_fields(counters.fields(), out),
         Err(problem) => print_problem(problem, out),

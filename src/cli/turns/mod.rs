@@ -8,7 +8,6 @@ use std::sync::Arc;
 use itertools::Itertools;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use serde::Serialize;
 
 use super::output::{Tone, plain, tell_problems};
 use super::period::Period;
@@ -44,13 +43,6 @@ pub struct Turns {
     period: Period,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Listed<'a> {
-    Turns(Vec<TurnJson<'a>>),
-    Groups(Vec<GroupJson<'a>>),
-}
-
 impl Turns {
     pub fn run(self, options: &Options, out: &mut Output) -> anyhow::Result<Answer> {
         anyhow::ensure!(!(self.csv && out.wants_json()), "give --csv or --json, not both");
@@ -75,7 +67,7 @@ impl Turns {
             let keys = self.by.iter().copied().unique().collect_vec();
             print_groups(&Group::all(&model, turns, &keys, now, &TimeZone::system()), &model, out)?;
         } else if out.wants_json() {
-            out.json(&Listed::Turns(listed().collect()))?;
+            out.json_under("turns", listed().collect_vec())?;
         } else {
             let limit = if self.all || is_named || !range.is_all() { usize::MAX } else { RECENT };
             print_turns(turns, limit, &model, now, out)?;
@@ -144,7 +136,7 @@ fn print_turns(
 
 fn print_groups(groups: &[Group], model: &Model, out: &mut Output) -> io::Result<()> {
     if out.wants_json() {
-        return out.json(&Listed::Groups(groups.iter().map(GroupJson::of).collect()));
+        return out.json_under("groups", groups.iter().map(GroupJson::of).collect_vec());
     }
     turn::group_lines(groups, model).into_iter().try_for_each(|line| out.line(line))
 }
