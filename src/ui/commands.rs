@@ -1,5 +1,7 @@
 //! The actions that work on every screen, with the palette and the theme picker.
 
+use anyhow::Context;
+
 use super::app::App;
 use super::help::Help;
 use super::jobs::Slot;
@@ -118,15 +120,9 @@ impl App {
 
     fn keep_theme(&mut self) {
         let name = self.shell.theme.name.clone();
-        self.shell.spawn(
-            Slot::write("Saving the theme"),
-            move |_| Settings::save_theme(&name),
-            |_: &mut Reader, saved, shell| match saved {
-                Ok(path) => {
-                    shell.say(Role::Good, format!("✓ Theme saved in {}", shell.shared.places.home.abbreviate(&path)))
-                }
-                Err(error) => shell.fail(error.context("the theme is set, but not saved")),
-            },
-        );
+        let save = move || Settings::save_theme(&name).context("the theme is set, but not saved");
+        self.shell.try_spawn(Slot::write("Saving the theme"), save, |_: &mut Reader, path, shell| {
+            shell.say(Role::Good, format!("✓ Theme saved in {}", shell.shared.places.home.abbreviate(&path)));
+        });
     }
 }

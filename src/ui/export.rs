@@ -34,14 +34,10 @@ impl Export {
         shell.ask("Save as", &self.file_name.clone(), move |_: &mut S, typed, shell| {
             let Typed::Submitted(name) = typed else { return };
             let export = self.clone();
-            shell.spawn(
-                Slot::write("Saving"),
-                move |_| export.write_new(&name),
-                |_: &mut S, saved, shell| match saved {
-                    Ok((path, size)) => shell.say(Role::Good, format_args!("✓ Saved {size} to {}", path.display())),
-                    Err(error) => shell.fail(error),
-                },
-            );
+            let save = move || export.write_new(&name);
+            shell.try_spawn(Slot::write("Saving"), save, |_: &mut S, (path, size), shell| {
+                shell.say(Role::Good, format_args!("✓ Saved {size} to {}", path.display()));
+            });
         });
     }
 

@@ -73,6 +73,20 @@ impl Shell {
         self.jobs.start(S::TAB, slot, Box::new(work));
     }
 
+    /// The same for work that can fail. A failure is shown in the footer, and `done` is not run.
+    pub fn try_spawn<S: Screen, T: Send + 'static>(
+        &mut self,
+        slot: Slot,
+        work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+        done: impl FnOnce(&mut S, T, &mut Shell) + Send + 'static,
+    ) {
+        let finish = |screen: &mut S, outcome, shell: &mut Shell| match outcome {
+            Ok(value) => done(screen, value, shell),
+            Err(error) => shell.fail(error),
+        };
+        self.spawn(slot, |_| work(), finish);
+    }
+
     /// Drops the result of the job in `slot`.
     pub fn cancel<S: Screen>(&mut self, slot: Slot) {
         self.jobs.cancel(S::TAB, slot);
@@ -94,14 +108,9 @@ impl Shell {
 
     /// Leaves this machine's state for the demo's.
     pub fn start_demo(&mut self) {
-        self.spawn(
-            Slot::write("Writing the demo"),
-            |_| Running::start(),
-            |_: &mut Sessions, demo, shell| match demo {
-                Ok(demo) => shell.later.push_back(Box::new(|app| app.enter_demo(demo))),
-                Err(error) => shell.fail(error),
-            },
-        );
+        self.try_spawn(Slot::write("Writing the demo"), Running::start, |_: &mut Sessions, demo, shell| {
+            shell.later.push_back(Box::new(|app| app.enter_demo(demo)));
+        });
     }
 
     /// Has the screen in view catch up, as when the shared state has changed.

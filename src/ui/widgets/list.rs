@@ -97,17 +97,9 @@ impl List {
         has_keys: bool,
         mut row: impl FnMut(usize, usize) -> Line<'static>,
     ) {
-        let height = usize::from(area.height).max(1);
         let rows = self.rows_in_view(area).map(|number| row(number, usize::from(area.width).saturating_sub(2)));
         paint_rows(canvas, area, rows, self.cursor - self.top, has_keys);
-        if self.len > height {
-            paint_scrollbar(
-                canvas,
-                area,
-                self.top as f64 / (self.len - height) as f64,
-                height as f64 / self.len as f64,
-            );
-        }
+        paint_scrollbar(canvas, area, self.top, area.height.into(), self.len);
     }
 }
 
@@ -148,8 +140,15 @@ fn highlight(canvas: &mut Canvas, row: Rect, has_keys: bool) {
     }
 }
 
+/// Shows that `in_view` of `total` rows or bytes are in view, from `top` on, unless that is all of them.
+pub fn paint_scrollbar(canvas: &mut Canvas, area: Rect, top: usize, in_view: usize, total: usize) {
+    if in_view < total {
+        paint_thumb(canvas, area, top as f64 / (total - in_view) as f64, in_view as f64 / total as f64);
+    }
+}
+
 /// Thickens the border to the right of `area`. `position` and `share` run from 0 to 1.
-pub fn paint_scrollbar(canvas: &mut Canvas, area: Rect, position: f64, share: f64) {
+pub fn paint_thumb(canvas: &mut Canvas, area: Rect, position: f64, share: f64) {
     let height = f64::from(area.height);
     let length = (height * share).round().max(1.0).min(height);
     let top = area.y + ((height - length) * position.clamp(0.0, 1.0)).round() as u16;

@@ -11,7 +11,7 @@ mod tree;
 
 pub use detail_pane::{DetailPane, Entry};
 pub use lines::{clip_line, field, highlighted, pad, spread, wrap_line};
-pub use list::{List, paint_rows, paint_scrollbar};
+pub use list::{List, paint_rows, paint_scrollbar, paint_thumb};
 pub use outline_pane::OutlinePane;
 pub use page::Page;
 pub use painter::{Painter, row_summary, summary};

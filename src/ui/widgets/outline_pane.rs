@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::{paint_rows, paint_scrollbar};
+use super::{paint_rows, paint_thumb};
 use crate::json::Pointer;
 use crate::json::outline::{Outline, Row};
 use crate::text;
@@ -119,7 +119,7 @@ impl OutlinePane {
         // Rows are never counted, so the scrollbar goes by bytes.
         let in_view = last.saturating_sub(first) as f64;
         if lines.len() == usize::from(area.height) && in_view < total {
-            paint_scrollbar(canvas, area, first as f64 / (total - in_view), (in_view / total).min(0.9));
+            paint_thumb(canvas, area, first as f64 / (total - in_view), (in_view / total).min(0.9));
         }
         paint_rows(canvas, area, lines.into_iter(), selected, true);
     }

@@ -36,11 +36,9 @@ impl Page {
         self.area = area;
         let inner = area.inner(Margin::new(1, 0));
         let rows: Vec<_> = lines.into_iter().flat_map(|line| wrap_line(line, inner.width.into())).collect();
-        let hidden = rows.len().saturating_sub(inner.height.into());
-        self.top = self.top.min(hidden);
-        if hidden > 0 {
-            paint_scrollbar(canvas, area, self.top as f64 / hidden as f64, f64::from(inner.height) / rows.len() as f64);
-        }
+        let height = usize::from(inner.height);
+        self.top = self.top.min(rows.len().saturating_sub(height));
+        paint_scrollbar(canvas, area, self.top, height, rows.len());
         canvas.lines(inner, rows.into_iter().skip(self.top));
     }
 }

@@ -75,12 +75,7 @@ impl Painter<'_> {
         } else {
             spans.extend(self.value(child.value, cells));
         }
-        self.with_size(spans, child.value, cells)
-    }
-
-    /// Adds the node's bytes on the right.
-    pub fn with_size(&self, spans: Vec<Span<'static>>, node: Node<'_>, cells: usize) -> Line<'static> {
-        self.with_bytes(spans, self.is_measured(node).then_some(node.size() as u64), cells)
+        self.with_bytes(spans, self.is_measured(child.value).then_some(child.value.size() as u64), cells)
     }
 
     fn with_bytes(&self, spans: Vec<Span<'static>>, bytes: Option<u64>, cells: usize) -> Line<'static> {
@@ -153,7 +148,8 @@ impl Painter<'_> {
         self.theme.span(Role::Dim, preview)
     }
 
-    fn marked(&self, role: Role, text: &str) -> Vec<Span<'static>> {
+    /// `text` with what the query finds in it marked.
+    pub fn marked(&self, role: Role, text: &str) -> Vec<Span<'static>> {
         let marks = self.query.into_iter().flat_map(|query| query.ranges(text));
         highlighted(text, self.theme.style(role), marks, self.theme.style(Role::Matched))
     }

@@ -165,15 +165,7 @@ impl TextView {
         for (row, place) in rows.into_iter().zip(area.inner(Margin::new(1, 0)).rows()) {
             ratatui::widgets::Widget::render(self.styled_row(row, &marks, marked), place, canvas.buffer);
         }
-        let in_view = end - self.top;
-        if in_view < text.len() {
-            paint_scrollbar(
-                canvas,
-                area,
-                self.top as f64 / (text.len() - in_view) as f64,
-                in_view as f64 / text.len() as f64,
-            );
-        }
+        paint_scrollbar(canvas, area, self.top, end - self.top, text.len());
         end
     }
 

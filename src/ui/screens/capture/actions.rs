@@ -1,11 +1,13 @@
 //! The Capture screen's keys, and what they do.
 
+use anyhow::Context;
+
 use super::matches::Matches;
 use super::{Capture, Listing, Opening, View};
 use crate::fs::Problem;
 use crate::json::outline::{ALL_LEVELS, Outline};
 use crate::json::search::Syntax;
-use crate::json::{Kind, Node, Pointer, pretty};
+use crate::json::{Kind, Node, pretty};
 use crate::model::Direction;
 use crate::text;
 use crate::ui::export::Export;
@@ -202,18 +204,7 @@ impl Capture {
         then: impl FnOnce(&mut Self, T, &mut Shell) + Send + 'static,
     ) {
         let Some(outline) = self.view.as_ref().map(|view| view.outline.clone()) else { return };
-        self.is_loading = true;
-        shell.spawn(
-            DECODE,
-            move |_| work(&outline),
-            |capture: &mut Self, outcome, shell| {
-                capture.is_loading = false;
-                match outcome {
-                    Ok(value) => then(capture, value, shell),
-                    Err(problem) => shell.fail(anyhow::Error::new(problem).context("the file")),
-                }
-            },
-        );
+        self.wait_for(DECODE, shell, move || work(&outline).context("the file"), then);
     }
 
     fn export(&mut self, shell: &mut Shell, send: fn(Export, &mut Shell)) {
@@ -311,13 +302,13 @@ fn offer_copies(view: &View, shell: &mut Shell) {
     {
         items.push(('f', "file's path", path.display().to_string()));
         items.extend(view.version.digest.map(|digest| ('d', "file's digest", digest.to_string())));
-        items.push(('c', "command", get_command(path, &pointer)));
+        items.push((
+            'c',
+            "command",
+            text::shell_command(["ctxscope", "get", &path.to_string_lossy(), pointer.as_str()]),
+        ));
     }
     shell.copy_menu(items);
-}
-
-fn get_command(path: &std::path::Path, pointer: &Pointer) -> String {
-    text::shell_command(["ctxscope", "get", &path.to_string_lossy(), pointer.as_str()])
 }
 
 fn ask_for_depth(shell: &mut Shell) {

@@ -101,28 +101,20 @@ impl Capture {
         }
         let path = view.file.as_ref().map(|(path, _)| path.clone()).unwrap_or_default();
         let home = shell.shared.places.home.clone();
-        self.is_loading = true;
-        shell.spawn(
-            LOAD,
-            move |_| link.follow(&document, &from, &path, &home),
-            |capture: &mut Self, destination, shell| {
-                capture.is_loading = false;
-                match destination {
-                    Ok(Destination::Here { pointer, note }) => {
-                        if let Some(view) = &capture.view {
-                            capture.history.step_in(view);
-                        }
-                        capture.go_to(&pointer, shell);
-                        tell(note.as_slice(), shell);
-                    }
-                    Ok(Destination::Elsewhere(target)) => {
-                        capture.step_into(opening_for(&target), shell);
-                        tell(&target.notes, shell);
-                    }
-                    Err(error) => shell.fail(error),
+        let follow = move || Ok(link.follow(&document, &from, &path, &home)?);
+        self.wait_for(LOAD, shell, follow, |capture, destination, shell| match destination {
+            Destination::Here { pointer, note } => {
+                if let Some(view) = &capture.view {
+                    capture.history.step_in(view);
                 }
-            },
-        );
+                capture.go_to(&pointer, shell);
+                tell(note.as_slice(), shell);
+            }
+            Destination::Elsewhere(target) => {
+                capture.step_into(opening_for(&target), shell);
+                tell(&target.notes, shell);
+            }
+        });
     }
 }
 

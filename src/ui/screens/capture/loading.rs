@@ -117,6 +117,25 @@ impl Capture {
         }
     }
 
+    /// Holds keys back while `work` runs off the UI thread, then hands `then` its value or shows its failure.
+    pub(super) fn wait_for<T: Send + 'static>(
+        &mut self,
+        slot: Slot,
+        shell: &mut Shell,
+        work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+        then: impl FnOnce(&mut Self, T, &mut Shell) + Send + 'static,
+    ) {
+        self.is_loading = true;
+        let finish = |capture: &mut Self, outcome, shell: &mut Shell| {
+            capture.is_loading = false;
+            match outcome {
+                Ok(value) => then(capture, value, shell),
+                Err(error) => shell.fail(error),
+            }
+        };
+        shell.spawn(slot, |_| work(), finish);
+    }
+
     pub(super) fn stop_loading(&mut self, shell: &mut Shell) {
         shell.cancel::<Self>(LOAD);
         self.is_loading = false;

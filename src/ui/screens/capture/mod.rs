@@ -150,7 +150,7 @@ impl Screen for Capture {
             return self.view.is_some();
         } else if !matches!(self.listing, Listing::Tree) {
             self.listing = Listing::Tree;
-        } else if self.search.is_active() {
+        } else if self.search.query.is_some() {
             self.search.clear(shell);
         } else if let Some(view) = self.history.step_out(&mut self.view) {
             self.show(view, shell);

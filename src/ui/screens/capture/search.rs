@@ -29,10 +29,6 @@ pub(super) struct Search {
 }
 
 impl Search {
-    pub fn is_active(&self) -> bool {
-        self.query.is_some()
-    }
-
     pub fn clear(&mut self, shell: &mut Shell) {
         shell.cancel::<Capture>(SEARCH);
         *self = Self::default();
@@ -148,10 +144,10 @@ impl Capture {
         shell.ask(label, "", move |capture: &mut Self, typed, shell| {
             if let Typed::Submitted(text) = typed {
                 capture.history.leave(&origin);
-                return Query::new(&text, syntax, Case::Smart)
-                    .err()
-                    .into_iter()
-                    .for_each(|error| shell.fail(regex_error(&error)));
+                if let Err(error) = Query::new(&text, syntax, Case::Smart) {
+                    shell.fail(regex_error(&error));
+                }
+                return;
             }
             // Each try starts from the same place, so that earlier tries leave nothing unfolded.
             let Some(view) = &mut capture.view else { return };

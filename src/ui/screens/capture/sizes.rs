@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use anyhow::Context;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::Line;
 
@@ -150,29 +151,25 @@ impl Capture {
             Listing::Sizes(sizes) => Some(sizes.repeats.clone()),
             _ => None,
         };
-        let weigh = move |_: &_| {
+        let weigh = move || {
             let text = container.text();
             let repeats = match known {
                 Some(repeats) => repeats,
-                None => Arc::new(Repeats::of(text)?),
+                None => Arc::new(Repeats::of(text).context("the file")?),
             };
-            let parts = largest_first(text, container.selected().child.value)?;
+            let parts = largest_first(text, container.selected().child.value).context("the file")?;
             let order: Vec<_> = parts.into_iter().map(|part| part.index).collect();
             let mut list = List::default();
             list.set_len(order.len());
             list.select(order.iter().position(|&index| Some(index) == selected).unwrap_or(0));
-            Ok::<_, Problem>(Sizes { container, order, repeats, list, pages_in_view: Vec::new() })
+            Ok(Sizes { container, order, repeats, list, pages_in_view: Vec::new() })
         };
-        self.is_loading = true;
-        shell.spawn(WEIGH, weigh, |capture: &mut Self, sizes, shell| {
-            capture.is_loading = false;
-            match (sizes, &mut capture.view) {
-                (Ok(sizes), Some(view)) if sizes.weighs(&view.version.text) => {
-                    sizes.point(&mut view.outline);
-                    capture.listing = Listing::Sizes(Box::new(sizes));
-                }
-                (Err(problem), _) => shell.fail(anyhow::Error::new(problem).context("the file")),
-                _ => {}
+        self.wait_for(WEIGH, shell, weigh, |capture, sizes, _| {
+            if let Some(view) = &mut capture.view
+                && sizes.weighs(&view.version.text)
+            {
+                sizes.point(&mut view.outline);
+                capture.listing = Listing::Sizes(Box::new(sizes));
             }
         });
     }

@@ -15,12 +15,8 @@ use crate::ui::shell::Shell;
 /// The picker lists this many of the latest responses. Older ones are reached by path or from Sessions.
 const LISTED: usize = 1000;
 
-pub(super) fn ask_for_pair(shell: &mut Shell) {
-    ask(None, shell);
-}
-
 /// Asks for the old side, or for the new one once `old` is known.
-fn ask(old: Option<Operand>, shell: &mut Shell) {
+pub(super) fn ask(old: Option<Operand>, shell: &mut Shell) {
     let title = old.as_ref().map_or_else(|| "Compare".to_owned(), |old| format!("Compare {} with", old.label()));
     let all = shell.shared.model.iter().flat_map(|model| model.responses());
     let responses = all

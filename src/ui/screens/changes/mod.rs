@@ -246,7 +246,7 @@ impl Screen for Changes {
             }
             Action::Step(direction) => self.step(direction, shell),
             Action::Skip(direction) => self.skip(direction, shell),
-            Action::Choose => choose::ask_for_pair(shell),
+            Action::Choose => choose::ask(None, shell),
             Action::Swap => {
                 if let Some(Subject { old: Some(old), new }) = self.subject.clone() {
                     self.load(Subject { old: Some(new), new: old }, shell);

@@ -67,12 +67,8 @@ fn group(label: &str, about: &str, count: usize) -> Row {
     Row::new(label, Item::Note(about.to_owned())).status(Role::Dim, grouped(count as u64))
 }
 
-fn problem(what: impl std::fmt::Display) -> Row {
-    Row::note(Role::Bad, format!("✗ {what}"))
-}
-
 fn add_root(rows: &mut Rows, root: &Arc<Root>, stage: Stage) {
-    rows.extend(root.problem.as_ref().map(problem));
+    rows.extend(root.problem.as_ref().map(Row::problem));
     root.stores.iter().for_each(|store| add_store(rows, root, &Arc::new(store.clone()), stage));
     if stage == Stage::Found {
         return;
@@ -117,12 +113,12 @@ fn add_store(rows: &mut Rows, root: &Arc<Root>, store: &Arc<Store>, stage: Stage
     rows.nest(row, |rows| {
         match sources {
             Ok(sources) => add_sources(rows, root, store, sources, stage),
-            Err(error) => rows.push(problem(error)),
+            Err(error) => rows.push(Row::problem(error)),
         }
         for session in store.sessions().into_iter().rev() {
             match session {
                 Ok(session) => add_session(rows, Arc::new(session)),
-                Err(error) => rows.push(problem(error)),
+                Err(error) => rows.push(Row::problem(error)),
             }
         }
     });
@@ -207,7 +203,7 @@ fn add_install(rows: &mut Rows, install: &Arc<Install>) {
                     let heading = group(label, &about, found.sources.len());
                     rows.nest(heading, |rows| rows.extend(found.sources.iter().map(|it| system_row(&it.id))));
                 }
-                Err(fault) => rows.push(problem(fault)),
+                Err(fault) => rows.push(Row::problem(fault)),
             }
         }
     });

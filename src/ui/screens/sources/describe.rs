@@ -55,42 +55,35 @@ impl Describer {
     }
 
     fn path(&mut self, name: &'static str, path: &Path) {
-        self.detail.field(name, Role::Text, self.home.abbreviate(path));
+        self.detail.fact(name, self.home.abbreviate(path));
         self.detail.offer_path(path);
     }
 
-    fn about(&mut self, text: &str) {
-        self.detail.field("what", Role::Text, text);
-    }
-
     fn root(&mut self, root: &Root) {
-        self.about(
+        self.detail.fact(
+            "what",
             "context-mode keeps long outputs out of the conversation. It stores them here, for the agent to search.",
         );
         self.path("folder", &root.path);
-        self.detail.field("projects", Role::Text, root.stores.len());
-        self.detail.field("on disk", Role::Text, Size(root.stores.iter().map(Store::disk_bytes).sum()));
+        self.detail.fact("projects", root.stores.len());
+        self.detail.fact("on disk", Size(root.stores.iter().map(Store::disk_bytes).sum()));
         self.detail.offer_command(["stores", "list", "--store", &root.path.to_string_lossy()]);
     }
 
     fn store(&mut self, root: &Root, store: &Store) -> anyhow::Result<()> {
-        self.about("One project's store. Press f to search it as the agent would.");
+        self.detail.fact("what", "One project's store. Press f to search it as the agent would.");
         match store.project_folder().or_else(|| store.project.clone()) {
             Some(project) => self.path("project", &project),
             None => {
                 self.detail.field("project", Role::Dim, "unknown: a store records only a hash of its project's path")
             }
         }
-        self.detail.field("store id", Role::Text, &store.key);
-        self.detail.field("on disk", Role::Text, Size(store.disk_bytes()));
+        self.detail.fact("store id", &store.key);
+        self.detail.fact("on disk", Size(store.disk_bytes()));
         self.detail.offer_command(["stores", "list", "--store", &root.path.to_string_lossy()]);
         let sources = store.sources()?;
         let chunks = sources.iter().map(|source| source.chunk_count).fold(0, u64::saturating_add) as usize;
-        self.detail.field(
-            "holds",
-            Role::Text,
-            format!("{} in {}", counted(sources.len(), "text"), counted(chunks, "chunk")),
-        );
+        self.detail.fact("holds", format!("{} in {}", counted(sources.len(), "text"), counted(chunks, "chunk")));
         for threat in store.expiries(&sources, Timestamp::now()) {
             self.detail.field("warning", Role::Warning, format!("! {threat}"));
         }
@@ -108,31 +101,27 @@ impl Describer {
             self.path("file", &file);
         }
         if let Some(hash) = source.content_hash {
-            self.detail.field("digest", Role::Text, format!("{}… when it was stored", hash.short()));
+            self.detail.fact("digest", format!("{}… when it was stored", hash.short()));
         }
         if let Some(at) = source.indexed_at {
-            self.detail.field("stored", Role::Text, date_time(at));
+            self.detail.fact("stored", date_time(at));
         }
         self.detail.offer_command(["stores", "chunks", "--store", &root.path.to_string_lossy(), "--", &source.label]);
         let chunks = store.chunks(source, LINE_LIMIT)?;
         let size = Size(chunks.iter().map(|chunk| chunk.content.len() as u64).sum());
         let bound = if (chunks.len() as u64) < source.chunk_count { "over " } else { "" };
-        self.detail.field(
-            "text",
-            Role::Text,
-            format!("{bound}{size} in {}", counted(source.chunk_count as usize, "chunk")),
-        );
+        self.detail.fact("text", format!("{bound}{size} in {}", counted(source.chunk_count as usize, "chunk")));
         chunks.iter().for_each(|chunk| self.chunk(chunk));
         Ok(())
     }
 
     fn chunk(&mut self, chunk: &Chunk) {
-        self.detail.heading(&chunk.title, format!("{}, {}", chunk.content_type, Size(chunk.content.len() as u64)));
+        self.detail.heading(&chunk.title, chunk.summary());
         self.detail.text(&chunk.content);
     }
 
     fn hit(&mut self, hit: &Hit) {
-        self.detail.field("source", Role::Text, &hit.source);
+        self.detail.fact("source", &hit.source);
         let given = |rank: Option<usize>| rank.map_or("not given".to_owned(), |rank| format!("hit {rank}"));
         match (hit.unfiltered_agent_rank, hit.agent_rank) {
             (None, None) => self.detail.field("agent", Role::Dim, "would not be given this: it gets two hits at most"),
@@ -167,7 +156,7 @@ impl Describer {
 
     fn snapshot(&mut self, session: &Session) {
         if let Some(resume) = &session.resume {
-            self.detail.field("state", Role::Text, resume.fate());
+            self.detail.fact("state", resume.fate());
             self.detail.heading("Snapshot", format!("of {}", counted(resume.event_count as usize, "event")));
             self.detail.text(&resume.snapshot);
         }
@@ -176,11 +165,7 @@ impl Describer {
     fn report(&mut self, file: &ReportFile) -> anyhow::Result<()> {
         self.detail.copies.push(('i', "report id", file.id.clone()));
         self.detail.offer_path(&file.path);
-        self.detail.field(
-            "session",
-            Role::Text,
-            file.session_id.as_deref().unwrap_or("no longer stored, or it had no id"),
-        );
+        self.detail.fact("session", file.session_id.as_deref().unwrap_or("no longer stored, or it had no id"));
         let report =
             file.read().map_err(|damage| anyhow::anyhow!("the server would refuse this report: it {damage}"))?;
         self.detail.field("digest", Role::Good, "✓ matches its name");
@@ -198,9 +183,9 @@ impl Describer {
     }
 
     fn install(&mut self, install: &Install) {
-        self.about("A skill's Context.json lets the agent load only the sections that it needs. This shows what each load would give it now; past loads are not logged.");
+        self.detail.fact("what", "A skill's Context.json lets the agent load only the sections that it needs. This shows what each load would give it now; past loads are not logged.");
         self.path("folder", &install.root);
-        self.detail.field("skills", Role::Text, install.manifest_skills().len());
+        self.detail.fact("skills", install.manifest_skills().len());
 
         self.detail.offer_command(["sections", "check", "--root", &install.root.to_string_lossy()]);
         install.check().iter().for_each(|finding| self.finding(finding));
@@ -208,14 +193,14 @@ impl Describer {
 
     fn skill(&mut self, install: &Install, skill: &Skill) {
         let (manifest, findings) = (&skill.manifest, skill.check());
-        self.about("A skill. The agent asks for one of its sections, or for a bundle of several.");
+        self.detail.fact("what", "A skill. The agent asks for one of its sections, or for a bundle of several.");
         if let Some(path) = skill.manifest_path() {
             self.path("manifest", &path);
         }
         let counts = [counted(manifest.bundles.len(), "bundle"), counted(manifest.sections.len(), "section")];
-        self.detail.field("holds", Role::Text, counts.join(", "));
+        self.detail.fact("holds", counts.join(", "));
         if !manifest.required.is_empty() {
-            self.detail.field("every load", Role::Text, format!("includes {}", manifest.required.join(", ")));
+            self.detail.fact("every load", format!("includes {}", manifest.required.join(", ")));
         }
         if findings.is_empty() {
             self.detail.field("check", Role::Good, "✓ every section loads");
@@ -227,21 +212,21 @@ impl Describer {
     fn finding(&mut self, finding: &Finding) {
         self.detail.heading(finding.id.as_deref().unwrap_or("Context.json"), finding.fault.code);
         self.detail.field("fault", Role::Bad, format!("✗ {}", finding.fault.message));
-        self.detail.field("effect", Role::Text, finding.consequence());
+        self.detail.fact("effect", finding.consequence());
     }
 
     fn request(&mut self, install: &Install, skill: &Skill, id: &str) -> anyhow::Result<()> {
         let (ids, root) = (requests(std::mem::take(&mut self.marked), id), install.root.to_string_lossy());
         let command = ["sections", "load", "--root", &root, &skill.name];
         self.detail.offer_command(command.into_iter().chain(ids.iter().map(String::as_str)));
-        self.detail.field("asked for", Role::Text, ids.join(" + "));
+        self.detail.fact("asked for", ids.join(" + "));
         if skill.manifest.bundles.contains_key(id) && skill.manifest.sections.contains_key(id) {
             self.detail.field("warning", Role::Warning, "! a section and a bundle share this name; the section wins");
         }
         let load = skill.load(&ids)?;
         let bytes = [load.body_bytes(), load.output_bytes()].map(|bytes| grouped(bytes as u64));
         let cost = format!("{} bytes in {} ({} as printed)", bytes[0], counted(load.blocks.len(), "section"), bytes[1]);
-        self.detail.field("agent gets", Role::Text, cost);
+        self.detail.fact("agent gets", cost);
         self.detail.spans([]);
         let cells = load.blocks.iter().map(|block| block.section.id.len()).max().unwrap_or(0).min(24);
         for block in &load.blocks {
@@ -265,7 +250,7 @@ impl Describer {
         self.detail.offer_command(["sections", "system", "load", id, "--root", &install.root.to_string_lossy()]);
         let extract = install.load_source(id, None)?;
         self.path("file", extract.path());
-        self.detail.field("sha256", Role::Text, extract.sha256);
+        self.detail.fact("sha256", extract.sha256);
         self.extract(id, Size(extract.bytes as u64), &extract);
         Ok(())
     }

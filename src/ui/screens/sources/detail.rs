@@ -7,7 +7,7 @@ use ratatui::text::Line;
 use crate::json::search::Query;
 use crate::text;
 use crate::ui::theme::{Role, Theme};
-use crate::ui::widgets::{field, highlighted};
+use crate::ui::widgets::{Painter, field};
 
 const LABEL_CELLS: usize = 12;
 
@@ -46,8 +46,13 @@ impl Detail {
         self.push(Piece::Field(name, role, text::clip(&value.to_string(), TEXT_LIMIT / 10).into_owned()));
     }
 
+    /// A field that is neither good nor bad news.
+    pub fn fact(&mut self, name: &'static str, value: impl ToString) {
+        self.field(name, Role::Text, value);
+    }
+
     pub fn fields(&mut self, fields: Vec<(&'static str, String)>) {
-        fields.into_iter().for_each(|(name, value)| self.field(name, Role::Text, value));
+        fields.into_iter().for_each(|(name, value)| self.fact(name, value));
     }
 
     pub fn spans(&mut self, spans: impl IntoIterator<Item = (Role, String)>) {
@@ -89,15 +94,9 @@ impl Detail {
         let line = |piece: &Piece| match piece {
             Piece::Field(name, role, value) => field(theme, name, LABEL_CELLS, [theme.span(*role, value)]),
             Piece::Spans(spans) => spans.iter().map(|(role, text)| theme.span(*role, text)).collect(),
-            Piece::Text(text) => marked(theme, text, Role::Text, query),
+            Piece::Text(text) => Painter { theme, query, is_whole: true }.marked(Role::Text, text).into(),
         };
         let more = self.is_full().then(|| theme.span(Role::Accent, "… Enter opens all of it").into());
         self.pieces.iter().map(line).chain(more).collect()
     }
-}
-
-/// `text` with what `query` finds in it marked.
-pub fn marked(theme: &Theme, text: &str, role: Role, query: Option<&Query>) -> Line<'static> {
-    let marks: Vec<_> = query.into_iter().flat_map(|query| query.ranges(text)).collect();
-    highlighted(text, theme.style(role), marks, theme.style(Role::Matched)).into()
 }

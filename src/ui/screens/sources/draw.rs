@@ -1,12 +1,12 @@
 use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::text::Line;
 
-use super::detail::marked;
 use super::outline::Key;
 use super::{Sources, is_marked};
 use crate::text;
 use crate::ui::canvas::Canvas;
 use crate::ui::theme::Role;
-use crate::ui::widgets::spread;
+use crate::ui::widgets::{Painter, spread};
 
 /// Below this the panes are stacked.
 const WIDE: u16 = 100;
@@ -53,9 +53,10 @@ impl Sources {
                 if tree.selected().is_some() { (Role::Accent, "filtered") } else { (Role::Warning, "no match") };
             canvas.caption(area, theme.span(role, format!("{text} · esc shows all")), false);
         }
+        let painter = Painter { theme, query: filter, is_whole: true };
         let line = |key: &Key, cells: usize| {
             let Some(row) = rows.get(*key) else { return Default::default() };
-            let mut label = marked(theme, text::fit(&row.label, cells + 1), row.role, filter);
+            let mut label = Line::from(painter.marked(row.role, text::fit(&row.label, cells + 1)));
             if is_marked(&self.marks, &row.item) {
                 label.spans.insert(0, theme.span(Role::Accent, "● "));
             }

@@ -179,15 +179,11 @@ impl Sources {
             (Item::NextPage(..), Some(found)) => self.search(found.scope.clone(), item, found.query.clone(), shell),
             _ if item.has_text() || item.has_tree() => {
                 let (marked, query) = (self.marked(), self.found.as_ref().and_then(|found| found.marks.clone()));
-                shell.spawn(
-                    OPEN,
-                    move |_| item.view(label, marked),
-                    |_: &mut Self, view, shell| match view {
-                        Ok(View::Tree(opening)) => shell.open(opening),
-                        Ok(View::Text(reading)) => shell.read(Reading { query, ..reading }),
-                        Err(error) => shell.fail(error),
-                    },
-                );
+                let view = move || item.view(label, marked);
+                shell.try_spawn(OPEN, view, |_: &mut Self, view, shell| match view {
+                    View::Tree(opening) => shell.open(opening),
+                    View::Text(reading) => shell.read(Reading { query, ..reading }),
+                });
             }
             _ => _ = self.outline_mut().tree.toggle(),
         }

@@ -51,6 +51,10 @@ impl Row {
         Self::new(text.to_string(), Item::Note(text.to_string())).in_role(role)
     }
 
+    pub fn problem(what: impl std::fmt::Display) -> Self {
+        Self::note(Role::Bad, format!("✗ {what}"))
+    }
+
     pub fn in_role(self, role: Role) -> Self {
         Self { role, ..self }
     }

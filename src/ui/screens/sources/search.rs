@@ -60,7 +60,7 @@ fn add_store(rows: &mut Rows, store: &Store, query: &str) {
     {
         Ok(results) if results.outcome != Outcome::Empty => results,
         Ok(_) => return rows.push(Row::note(Role::Dim, format!("{} is empty, so nothing could match", store.name()))),
-        Err(error) => return rows.push(Row::note(Role::Bad, format!("✗ {error}"))),
+        Err(error) => return rows.push(Row::problem(error)),
     };
     let label = results.corrected.as_ref().map_or_else(|| store.name(), |it| format!("{}, as “{it}”", store.name()));
     let hits = results.all().map(|(_, hit)| {
@@ -101,7 +101,7 @@ fn add_core(rows: &mut Rows, install: &Arc<Install>, query: &str) {
             let hits = hits.collect_vec();
             rows.nest(heading("Core", hits.len()), |rows| rows.extend(hits));
         }
-        Err(fault) => rows.push(Row::note(Role::Bad, format!("✗ Core: {fault}"))),
+        Err(fault) => rows.push(Row::problem(format_args!("Core: {fault}"))),
     }
 }
 

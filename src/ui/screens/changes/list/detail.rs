@@ -9,6 +9,7 @@ use crate::loopx::delta::news::{Entry, Group, News, Topic};
 use crate::text::{self, counted};
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Painter, field};
+use crate::view::verdict;
 
 const LABEL: usize = 5;
 /// The pane shows this many members of a value, or pieces of a text; the Capture screen has the rest.
@@ -78,8 +79,7 @@ fn about_group(theme: &Theme, news: &News, group: &Group) -> (String, Vec<Line<'
     let sentences = [
         (news.groups.len() == 1).then_some("Nothing else differs."),
         Some("Turn ids, event ids, reading times and spent slots change every turn, with no change of meaning."),
-        news.defers_material()
-            .then_some("These files leave out what is read on demand. To see that too, compare their directories."),
+        news.defers_material().then_some(verdict::DEFERRED),
         Some("Enter lists them."),
     ];
     (title, sentences.into_iter().flatten().map(|sentence| theme.span(Role::Text, sentence).into()).collect())

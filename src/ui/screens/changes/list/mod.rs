@@ -229,7 +229,7 @@ fn group_row(theme: &Theme, news: &News, group: &Group, cells: usize) -> Line<'s
             let heading = text::clip_start(&group.heading(), cells.saturating_sub(5)).into_owned();
             (vec![theme.span(Role::Key, heading)], text::grouped(count as u64))
         }
-        Topic::Volatile => (vec![theme.span(Role::Text, "ids, times and counters")], text::grouped(count as u64)),
+        Topic::Volatile => (vec![theme.span(Role::Text, verdict::VOLATILE)], text::grouped(count as u64)),
     };
     spread(spans, theme.span(Role::Dim, count), cells)
 }
