@@ -2,7 +2,6 @@
 //!
 //! We never take its `lock`. Hooks wait for that, and time out.
 
-use std::fmt;
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -59,13 +58,19 @@ pub struct UnsafeFile {
     pub reason: UnsafeReason,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum UnsafeReason {
+    #[strum(to_string = "has mode {mode:04o}, open to others")]
     Loose { mode: u32 },
+    #[strum(to_string = "belongs to another user")]
     OtherOwner,
+    #[strum(to_string = "is a symbolic link")]
     Symlink,
+    #[strum(to_string = "is not the kind of file that belongs there")]
     WrongKind,
+    #[strum(to_string = "is larger than LoopX's limit")]
     TooLarge,
+    #[strum(to_string = "does not hold a JSON object")]
     Corrupt,
 }
 
@@ -74,19 +79,6 @@ pub enum UnsafeReason {
 pub enum Expect {
     Directory,
     File,
-}
-
-impl fmt::Display for UnsafeReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Loose { mode } => write!(f, "has mode {mode:04o}, open to others"),
-            Self::OtherOwner => f.write_str("belongs to another user"),
-            Self::Symlink => f.write_str("is a symbolic link"),
-            Self::WrongKind => f.write_str("is not the kind of file that belongs there"),
-            Self::TooLarge => f.write_str("is larger than LoopX's limit"),
-            Self::Corrupt => f.write_str("does not hold a JSON object"),
-        }
-    }
 }
 
 impl UnsafeFile {

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -21,22 +20,28 @@ const ENVELOPE_SCHEMA: &str = "loopx_machine_configuration_v0";
 const NAMESPACES: &str = "namespaces";
 
 /// The digest of a configuration as stored, valid or not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 pub enum Revision {
+    #[strum(to_string = "absent")]
     Absent,
+    #[strum(transparent)]
     Of(ValueDigest),
 }
 
 /// What a configuration says of the preference.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, strum::Display)]
 pub enum Saved {
     /// No file or no entry. LoopX's default applies, which is not the same as off.
     #[default]
+    #[strum(to_string = "nothing saved")]
     Nothing,
+    #[strum(transparent)]
     Value(Preference),
     /// There is an entry, but no LoopX that we know takes it.
+    #[strum(to_string = "an unsupported value")]
     Invalid(String),
     /// The file cannot be read, or is not JSON as LoopX reads it.
+    #[strum(to_string = "unreadable")]
     Unreadable(String),
 }
 
@@ -175,29 +180,9 @@ impl Saved {
     }
 }
 
-impl fmt::Display for Saved {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Nothing => f.write_str("nothing saved"),
-            Self::Value(value) => value.fmt(f),
-            Self::Invalid(_) => f.write_str("an unsupported value"),
-            Self::Unreadable(_) => f.write_str("unreadable"),
-        }
-    }
-}
-
 impl Revision {
     pub fn short(self) -> String {
         if let Self::Of(digest) = self { digest.short() } else { self.to_string() }
-    }
-}
-
-impl fmt::Display for Revision {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Absent => f.write_str("absent"),
-            Self::Of(digest) => digest.fmt(f),
-        }
     }
 }
 

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::spelling::Record;
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Error {
     /// The write might stop LoopX, or cannot be made here.
     #[error("{0}")]
@@ -14,11 +15,13 @@ pub enum Error {
         "no loopx was found to check this write. LoopX 2.1.1 has no such preference, and stops every agent if one is \
          saved. Name the loopx that your agents run with --loopx PATH"
     )]
+    #[strum(serialize = "no_loopx")]
     NoReferee,
     #[error(
         "the plan is stale: the configuration is not as it was when the plan was made. Nothing was written; \
          preview again"
     )]
+    #[strum(serialize = "stale_plan")]
     Stale,
     #[error(
         "the rollback is blocked by a newer revision of the configuration. Roll back the later changes first, or set \
@@ -30,6 +33,7 @@ pub enum Error {
          done, and do not delete the lock file",
         .path.display()
     )]
+    #[strum(serialize = "lock_timeout")]
     LockHeld { path: PathBuf, holder: String },
     /// LoopX stopped working after the write.
     #[error("{failure}, though it worked before the write. {recovery}")]
@@ -37,10 +41,12 @@ pub enum Error {
     #[error("{}: {cause}. It is never overwritten: repair it by hand, or move it away", .path.display())]
     UnreadableStore { path: PathBuf, cause: String },
     #[error("cannot list past changes in {}: {cause}", .path.display())]
+    #[strum(serialize = "unreadable_store")]
     UnreadableHistory { path: PathBuf, cause: crate::fs::Problem },
     #[error("cannot roll back {id}: {cause}. `ctxscope pref history` lists the transactions")]
     BadTransaction { id: String, cause: String },
     #[error("{0}")]
+    #[strum(serialize = "write_failed")]
     Write(String),
 }
 
@@ -75,23 +81,12 @@ impl Error {
 
     /// LoopX's error object, with a `code` to tell the causes apart.
     pub fn record(&self) -> Record {
-        let code = match self {
-            Self::Refused(_) => "refused",
-            Self::NoReferee => "no_loopx",
-            Self::Stale => "stale_plan",
-            Self::Blocked => "blocked",
-            Self::LockHeld { .. } => "lock_timeout",
-            Self::Undone { .. } => "undone",
-            Self::UnreadableStore { .. } | Self::UnreadableHistory { .. } => "unreadable_store",
-            Self::BadTransaction { .. } => "bad_transaction",
-            Self::Write(_) => "write_failed",
-        };
         Record::of(serde_json::json!({
             "ok": false,
             "schema_version": "machine_configuration_error_v0",
             "status": "invalid_request",
             "error": self.to_string(),
-            "code": code,
+            "code": <&str>::from(self),
         }))
     }
 }

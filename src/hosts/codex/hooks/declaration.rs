@@ -43,7 +43,7 @@ pub(super) struct Declaration {
 pub(super) fn declarations(settings: &Settings) -> Vec<Declaration> {
     let mut found = Vec::new();
     for (name, groups) in settings.hooks.events() {
-        let Some(event) = HookEvent::ALL.into_iter().find(|event| event.name() == name) else { continue };
+        let Ok(event) = name.parse::<HookEvent>() else { continue };
         for (group_index, group) in groups.iter().enumerate() {
             for (index, handler) in group.hooks.iter().enumerate() {
                 let Some(command) = loopx_command(handler) else { continue };

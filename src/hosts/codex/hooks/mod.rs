@@ -22,7 +22,7 @@ pub use declaration::Aim;
 use loader::{File, Loader};
 
 /// The events on which LoopX wants its hook.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display, strum::EnumString)]
 pub enum HookEvent {
     SessionStart,
     PreCompact,
@@ -104,11 +104,6 @@ struct Setup {
 impl HookEvent {
     pub const ALL: [Self; 5] =
         [Self::SessionStart, Self::PreCompact, Self::PostCompact, Self::PostToolUse, Self::Interrupt];
-
-    /// Its name in declarations.
-    fn name(self) -> &'static str {
-        self.into()
-    }
 
     /// Its name in trust keys and hashes.
     fn key(self) -> &'static str {
