@@ -22,9 +22,8 @@ impl Home {
     pub fn own() -> Self {
         let directory = std::env::home_dir().filter(|path| !path.as_os_str().is_empty());
         let home = Self { directory: directory.as_deref().map(real), ..Self::default() };
-        // Other programs record it as `$HOME` spells it, which may be through a link.
-        match directory.filter(|spelled| spelled.is_absolute() && real(spelled) != *spelled) {
-            Some(spelled) => home.with_move(&spelled, &real(&spelled)),
+        match directory {
+            Some(spelled) => home.with_spelling(&spelled),
             None => home,
         }
     }
@@ -43,6 +42,12 @@ impl Home {
     pub fn with_move(mut self, recorded: &Path, actual: &Path) -> Self {
         self.moves.insert(0, (recorded.to_owned(), actual.to_owned()));
         self
+    }
+
+    /// Other programs record a directory as it was `spelled` to them, which may be through a link.
+    pub(crate) fn with_spelling(self, spelled: &Path) -> Self {
+        let actual = real(spelled);
+        if spelled.is_absolute() && actual != spelled { self.with_move(spelled, &actual) } else { self }
     }
 
     pub fn directory(&self) -> Option<&Path> {

@@ -9,12 +9,10 @@ use serde_json::{Value, json};
 
 use super::{Clock, Role, joined};
 use crate::digest::FileDigest;
-use crate::fs::{self, Links};
 use crate::home::Home;
-use crate::loopx::capture::PRIVATE_FILE_LIMIT;
+use crate::loopx::capture::{PRIVATE_FILE_LIMIT, read_digest};
 use crate::loopx::reader::{self, Flags, Reply};
 use crate::model::Mode;
-use crate::text::shell_command;
 
 const FULL_INSTRUCTION: &str = "Read the file with `command` before working, or select from it what the todo needs.";
 pub(super) const DELTA_INSTRUCTION: &str =
@@ -92,11 +90,7 @@ impl SavedFile {
 
     /// The command that selects `pointers` from it, or with none reads it from its start.
     pub fn read_command(&self, pointers: &[&str]) -> String {
-        let (path, digest) = (self.path.to_string_lossy(), self.sha256.hex());
-        let mut words = vec!["loopx", "--format", "json", "quota", "context-read"];
-        words.extend(["--capture-file", &path, "--capture-sha256", &digest, "--offset", "0"]);
-        words.extend(pointers.iter().flat_map(|pointer| ["--select", pointer]));
-        shell_command(words)
+        reader::loopx_command(&self.path.to_string_lossy(), self.sha256, pointers)
     }
 
     /// What that command prints, from the real reader.
@@ -115,6 +109,6 @@ impl SavedFile {
     }
 
     pub(super) fn is_intact(&self) -> bool {
-        fs::read(&self.path, Links::Refuse, PRIVATE_FILE_LIMIT).is_ok_and(|it| FileDigest::of(&*it) == self.sha256)
+        read_digest(&self.path, PRIVATE_FILE_LIMIT) == Ok(self.sha256)
     }
 }

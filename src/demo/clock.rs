@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use super::{make_parent, random_hex};
 use crate::fs;
@@ -29,23 +29,19 @@ impl Clock {
 
     /// Shows the same time, but goes on by itself.
     pub(super) fn fork(&self) -> Self {
-        Self { past: Arc::new(Mutex::new(*self.past())), tick: self.tick }
-    }
-
-    fn past(&self) -> MutexGuard<'_, Option<Timestamp>> {
-        self.past.lock()
+        Self { past: Arc::new(Mutex::new(*self.past.lock())), tick: self.tick }
     }
 
     pub(super) fn is_present(&self) -> bool {
-        self.past().is_none()
+        self.past.lock().is_none()
     }
 
     pub fn now(&self) -> Timestamp {
-        self.past().unwrap_or_else(Timestamp::now)
+        self.past.lock().unwrap_or_else(Timestamp::now)
     }
 
     pub(super) fn advance(&self, duration: Duration) {
-        if let Some(then) = &mut *self.past() {
+        if let Some(then) = &mut *self.past.lock() {
             *then = then.checked_add(duration).unwrap_or(*then);
         }
     }
@@ -55,7 +51,7 @@ impl Clock {
     }
 
     pub(super) fn catch_up(&self) {
-        *self.past() = None;
+        *self.past.lock() = None;
     }
 
     /// As LoopX spells times.
@@ -81,7 +77,7 @@ impl Clock {
 
     /// Backdates a file or directory.
     pub(super) fn date(&self, path: &Path) -> io::Result<()> {
-        let Some(then) = *self.past() else { return Ok(()) };
+        let Some(then) = *self.past.lock() else { return Ok(()) };
         File::open(path)?.set_modified(then.try_into().map_err(io::Error::other)?)
     }
 

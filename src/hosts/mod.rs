@@ -64,7 +64,7 @@ pub struct TranscriptFile {
 /// What to take from a transcript. Lines that hold none of it are never parsed.
 #[derive(Clone, Debug)]
 pub struct Interest {
-    needles: Option<Regex>,
+    needles: Regex,
     /// Keep every item, and not only the outputs that were cut.
     pub has_all_items: bool,
     /// The host's limit for a tool's output as it is configured today, for records that do not give theirs.
@@ -189,16 +189,12 @@ impl Interest {
         let all = needles.iter().chain(&codex::CUT_NEEDLES).chain(&claude_code::CUT_NEEDLES);
         // The search stops wherever a needle's first four bytes stand, and the start of a word stands everywhere.
         let patterns: Vec<_> = all.map(|needle| regex::escape(from_first_joint(needle))).collect();
-        Self {
-            needles: Regex::new(&patterns.join("|")).ok(),
-            has_all_items: false,
-            output_limit: None,
-            key_in_prompt: |_| None,
-        }
+        let needles = Regex::new(&patterns.join("|")).unwrap_or_else(|error| unreachable!("{error}"));
+        Self { needles, has_all_items: false, output_limit: None, key_in_prompt: |_| None }
     }
 
     fn is_in(&self, line: &[u8]) -> bool {
-        self.needles.as_ref().is_none_or(|needles| needles.is_match(line))
+        self.needles.is_match(line)
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use jiff::Timestamp;
 
-use super::{Cut, CutKind, Host};
+use super::{Cut, CutKind};
 use crate::lines::Position;
 use crate::text::Name;
 
@@ -76,11 +76,6 @@ pub struct StoredOutput {
 }
 
 impl Part {
-    /// Takes in the text of its saved copy.
-    pub fn set_whole(&mut self, host: Host, saved: &str) {
-        self.copy = Some(FullerCopy { text: host.unwrapped(saved), is_whole: true });
-    }
-
     pub fn received_bytes(&self) -> u64 {
         self.cut.map_or(self.text.len() as u64 + self.wrapping_bytes, |cut| cut.received_bytes)
     }

@@ -12,7 +12,7 @@ use crate::json;
 
 const DEFAULT_ROOT: &str = ".loopx";
 const LEGACY_ROOT: &str = ".codex/loopx";
-const GLOBAL_REGISTRY: &str = "registry.global.json";
+pub(super) const GLOBAL_REGISTRY: &str = "registry.global.json";
 const CONTROL_FILE_LIMIT: u64 = 16 << 20;
 
 /// How many entries of a root without a registry are asked where the root used to be.
@@ -125,11 +125,8 @@ impl Places {
         }
         request.runtime_roots.iter().for_each(|path| places.add(named(path), Route::Flag));
         places.share_moves();
-        // Other programs record a directory as it was spelled to them, which may be through a link.
-        for spelled in request.captures.iter().chain(&request.runtime_roots).map(|path| home.expand(path)) {
-            if spelled.is_absolute() && real(&spelled) != spelled {
-                places.home = places.home.with_move(&spelled, &real(&spelled));
-            }
+        for spelled in request.captures.iter().chain(&request.runtime_roots) {
+            places.home = places.home.with_spelling(&home.expand(spelled));
         }
         places
     }

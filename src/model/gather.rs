@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::facts::SessionFacts;
 use super::sources::Sources;
-use super::{Call, CaptureId, Facts, Response, ResponseId, SessionKey, SessionTranscript, TurnId, Witness};
+use super::{Call, CaptureId, Claim, Facts, Response, ResponseId, SessionKey, SessionTranscript, TurnId, Witness};
 use crate::loopx::calls::{GuardCall, Printed};
 use crate::loopx::capture::{FileRef, Payload, Record};
 use crate::loopx::journal::SessionDirectory;
@@ -198,7 +198,7 @@ impl Gatherer<'_> {
                 let sources = self.sources_of(id);
                 sources.claim(Witness::LaterDelta, source, base);
                 let listed = sources.listing().and_then(|listing| listing.file(listing.view()?));
-                self.sources[next - 1].unnamed_base = sources.record().recovery.or(listed);
+                self.sources[next - 1].unnamed_base = Claim::merge(&sources.claims).recovery.or(listed);
             } else {
                 has_all = false;
             }

@@ -14,8 +14,9 @@ use crate::json::Pointer;
 use crate::loopx::calls::{GuardCall, Invocation, LostFields, Printed};
 use crate::loopx::capture::{FileRef, Listing, Mode, Problem, ProblemKind, Record};
 use crate::loopx::delta::{Basis, Binding};
+use crate::loopx::reader::loopx_command;
 use crate::loopx::turns::TurnJournal;
-use crate::text::{Name, shell_command};
+use crate::text::Name;
 
 /// A place that can be opened. In a transcript or log, the pointer's first token is the record.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
@@ -107,6 +108,17 @@ pub struct Response {
 impl Location {
     pub fn of_file(path: &Path) -> Self {
         Self { path: path.into(), pointer: Pointer::default() }
+    }
+}
+
+impl Claim {
+    /// What `claims` say together. Where they disagree, the earlier counts.
+    pub(super) fn merge<'a>(claims: impl IntoIterator<Item = &'a Self>) -> Record {
+        let mut record = Record::default();
+        for claim in claims {
+            record.fill(&claim.record);
+        }
+        record
     }
 }
 
@@ -256,12 +268,15 @@ impl Response {
         !file.is_outside && !self.is_pruned && !is_gone
     }
 
+    /// The full view, unless it lies outside the inspected copy.
+    pub fn readable_view(&self) -> Option<&FileRef> {
+        self.recovery.as_ref().filter(|view| !view.is_outside)
+    }
+
     /// The command that reads the full view from where it is now. It needs a recorded digest.
     pub fn recovery_command(&self) -> Option<String> {
-        let view = self.recovery.as_ref().filter(|view| !view.is_outside)?;
-        let (path, digest) = (view.path.to_str()?, view.sha256?.hex());
-        let words = ["loopx", "--format", "json", "quota", "context-read", "--capture-file", path];
-        Some(shell_command(words.into_iter().chain(["--capture-sha256", &digest, "--offset", "0"])))
+        let view = self.readable_view()?;
+        Some(loopx_command(view.path.to_str()?, view.sha256?, &[]))
     }
 
     /// What our history should keep of it. `None` unless its capture has been read and understood.
@@ -270,10 +285,7 @@ impl Response {
         if contents.packet.goal_id.is_none() || self.unsupported().is_some() {
             return None;
         }
-        let mut record = Record::default();
-        for claim in self.claims.iter().filter(|claim| claim.witness != Witness::JournalRead) {
-            record.fill(&claim.record);
-        }
+        let mut record = Claim::merge(self.claims.iter().filter(|claim| claim.witness != Witness::JournalRead));
         record.drop_outside_files();
         let (session, session_id) = (self.session.map(|key| key.0), self.session_id.clone());
         Some(Remembered { files: RememberedFiles::of(contents), session, session_id, record })

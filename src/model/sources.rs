@@ -56,15 +56,6 @@ impl Sources {
         self.claims.insert(at, Claim { witness, source: source.clone(), record: record.clone() });
     }
 
-    /// What the claims say together.
-    pub fn record(&self) -> Record {
-        let mut record = Record::default();
-        for claim in &self.claims {
-            record.fill(&claim.record);
-        }
-        record
-    }
-
     pub fn listing(&self) -> Option<&Listing> {
         self.capture.as_ref()?.listing.as_ref()
     }
@@ -75,7 +66,7 @@ impl Sources {
 
     /// `None` if there is too little to show: not even the mode.
     pub fn into_response(self, id: ResponseId) -> Option<Response> {
-        let mut record = self.record();
+        let mut record = Claim::merge(&self.claims);
         let packet = self.packet(&record);
         let mode = self.mode(&record, &packet)?;
         let contents = self.capture.as_ref().map(|capture| &capture.contents);

@@ -69,7 +69,7 @@ impl Links {
 
 impl Session {
     /// The last response before number `index` in which a journal took part. Its view is that one's baseline.
-    pub fn previous(&self, index: usize) -> Option<&Arc<Response>> {
+    pub fn previous(&self, index: usize) -> Option<&Response> {
         Some(&self.responses[self.links[index].previous? as usize])
     }
 
@@ -112,7 +112,7 @@ impl<'a> Step<'a> {
 
     /// See [`Session::previous`].
     pub fn previous(&self) -> Option<&'a Response> {
-        self.linked(|links| links.previous)
+        self.session?.previous(self.index)
     }
 
     /// The last earlier response whose binding is known.

@@ -94,3 +94,9 @@ pub(super) fn chosen_inside(root: &Path) -> Result<Vec<PathBuf>, fs::Problem> {
     found.sort();
     Ok(found)
 }
+
+/// Lists a directory of LoopX's. A link in its place is not followed.
+pub(super) fn entries_unless_linked(directory: &Path) -> Result<Vec<std::fs::DirEntry>, Problem> {
+    let entries = if directory.is_symlink() { Err(fs::Problem::Symlink) } else { fs::list::entries(directory) };
+    entries.map_err(|problem| ProblemKind::from(problem).at(directory))
+}

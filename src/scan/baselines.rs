@@ -1,11 +1,8 @@
 //! Looks at baselines again, to see what LoopX saw when it chose full.
 
-use std::path::Path;
-
 use super::cache::Cache;
-use crate::digest::FileDigest;
-use crate::fs::{self, Links, Stamp};
-use crate::loopx::capture::{self, FileRef, PRIVATE_FILE_LIMIT, read_object};
+use crate::fs::{self, Stamp};
+use crate::loopx::capture::{self, FileRef, PRIVATE_FILE_LIMIT, read_digest, read_object};
 use crate::loopx::delta::{self, NumberGuard};
 use crate::loopx::journal::{Expect, UnsafeFile};
 use crate::model::{BaselineCheck, BaselineState, Baselines, Comparison, Response, Session};
@@ -39,28 +36,20 @@ fn state(view: &FileRef, owner: u32, cache: &Cache) -> BaselineState {
         return BaselineState::Unsafe(refused);
     }
     let (Some(recorded), stamp) = (view.sha256, Stamp::of(&metadata)) else { return BaselineState::NotRecorded };
-    match cache.answer(stamp, || digest(&view.path)) {
+    match cache.answer(stamp, || read_digest(&view.path, PRIVATE_FILE_LIMIT)) {
         Ok(found) if found == recorded => BaselineState::Intact,
         Ok(_) => BaselineState::Changed { at: stamp.modified() },
         Err(_) => BaselineState::Unreadable,
     }
 }
 
-fn digest(path: &Path) -> Result<FileDigest, fs::Problem> {
-    Ok(FileDigest::of(&*fs::read(path, Links::Refuse, PRIVATE_FILE_LIMIT)?))
-}
-
 fn stamp(response: &Response) -> Option<Stamp> {
-    let view = response.recovery.as_ref().filter(|view| !view.is_outside)?;
-    Some(Stamp::of(&view.path.symlink_metadata().ok()?))
+    Some(Stamp::of(&response.readable_view()?.path.symlink_metadata().ok()?))
 }
 
 /// What a delta from `earlier` to `later` would have weighed. `None` unless both views can be read.
 pub fn compare(earlier: &Response, later: &Response) -> Option<Comparison> {
-    let read = |response: &Response| {
-        let view = response.recovery.as_ref().filter(|view| !view.is_outside)?;
-        read_object(&view.path, PRIVATE_FILE_LIMIT).ok()
-    };
+    let read = |response: &Response| read_object(&response.readable_view()?.path, PRIVATE_FILE_LIMIT).ok();
     let (base, current) = (read(earlier)?, read(later)?);
     let changes = delta::make(base.root(), current.root()).ok()?;
     let usual = usual_binding();

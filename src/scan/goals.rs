@@ -1,7 +1,6 @@
 //! Reads what LoopX keeps in each goal's directory: its event log and its Turn journals.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,6 +8,7 @@ use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
 
+use super::areas::entries_unless_linked;
 use super::cache::{Cache, CacheKind};
 use super::growing::{Bookmark, Change};
 use crate::fs::{self, Stamp};
@@ -176,10 +176,9 @@ fn process_of(journal: &Path, read: Stamp) -> Process {
     if has_moved_on { Process::Alive } else { process }
 }
 
-/// The journals in a goal's `turns` directory. A link in its place is not followed.
+/// The journals in a goal's `turns` directory.
 pub(super) fn turn_journals(directory: &Path) -> Result<Vec<Arc<Path>>, Problem> {
-    let entries = if directory.is_symlink() { Err(fs::Problem::Symlink) } else { fs::list::entries(directory) };
-    let paths = entries.map_err(|problem| ProblemKind::from(problem).at(directory))?.into_iter().map(|it| it.path());
+    let paths = entries_unless_linked(directory)?.into_iter().map(|it| it.path());
     Ok(paths.filter(|path| is_turn_journal(path)).map(Arc::from).collect())
 }
 
@@ -201,7 +200,7 @@ fn read_log(path: &Path, known: Option<&(Bookmark, usize)>, cache: &Cache, since
         let add_line = if path.ends_with(RUN_INDEX) { EventLog::add_run } else { EventLog::add_event };
         let add = |line: &Line<'_>| {
             add_line(&mut log, line);
-            ControlFlow::Continue(())
+            Ok(())
         };
         problem = bookmark.read_on(path, add).err();
     }

@@ -1,7 +1,6 @@
 //! Reads a JSON Lines file that another program appends to, so that an append costs only its own bytes.
 
 use std::io::{self, Read, Seek, SeekFrom};
-use std::ops::ControlFlow;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -52,8 +51,8 @@ impl Bookmark {
         }
     }
 
-    /// Hands `each` the lines after the bookmark. After an error, the file counts as rewritten.
-    pub fn read_on(&mut self, path: &Path, each: impl FnMut(&Line<'_>) -> ControlFlow<Problem>) -> Result<(), Problem> {
+    /// Hands `each` the lines after the bookmark, until it fails. After an error, the file counts as rewritten.
+    pub fn read_on(&mut self, path: &Path, each: impl FnMut(&Line<'_>) -> Result<(), Problem>) -> Result<(), Problem> {
         self.version = None;
         let (mut file, metadata) = fs::open(path, Links::Refuse)?;
         let (stamp, start) = (Stamp::of(&metadata), first_bytes(&mut file)?);
@@ -70,7 +69,7 @@ impl Bookmark {
     pub fn read_named(
         &mut self,
         path: &Path,
-        each: impl FnMut(&Line<'_>) -> ControlFlow<Problem>,
+        each: impl FnMut(&Line<'_>) -> Result<(), Problem>,
     ) -> Result<(), Problem> {
         match fs::open_pipe(path)? {
             Some(pipe) => self.read_lines(as_utf8(pipe)?, each),
@@ -81,13 +80,11 @@ impl Bookmark {
     fn read_lines(
         &mut self,
         stream: Stream,
-        mut each: impl FnMut(&Line<'_>) -> ControlFlow<Problem>,
+        mut each: impl FnMut(&Line<'_>) -> Result<(), Problem>,
     ) -> Result<(), Problem> {
         let mut lines = Lines::new(stream, self.position);
         while let Some(line) = lines.next_line()? {
-            if let ControlFlow::Break(problem) = each(&line) {
-                return Err(problem);
-            }
+            each(&line)?;
         }
         (self.position, self.is_unfinished) = (lines.position(), lines.is_unfinished());
         Ok(())

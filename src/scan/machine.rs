@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use super::areas::chosen_inside;
+use super::areas::{chosen_inside, entries_unless_linked};
 use crate::config::{Acceptance, Settings};
 use crate::fs::{self, Access, Stamp};
 use crate::home::real;
@@ -14,7 +14,7 @@ use crate::hosts::codex::hooks::{Aim, Hooks};
 use crate::hosts::codex::output_limit;
 use crate::loopx::capture::ProblemKind;
 use crate::loopx::journal::{Expect, UnsafeFile};
-use crate::loopx::preference::{Configuration, Saved, Status, Store};
+use crate::loopx::preference::{Configuration, Overview, Saved, Status, Store};
 use crate::loopx::root::{Places, Root, Route};
 use crate::loopx::turns;
 use crate::model::{Area, LimitSetting, Machine, Preference, PreferenceChange, Site};
@@ -100,7 +100,7 @@ fn add_root(machine: &mut Machine, root: &Root) {
         machine.pruned_before = machine.pruned_before.max(Timestamp::from_second(hour * 3600).ok());
     }
     // In a copy, a link in its place may lead back to the original.
-    if !native.is_symlink() || root.home.rebase(real(&native)) == Some(real(&native)) {
+    if !native.is_symlink() || root.home.reaches(&real(&native)) {
         add_area(machine, area(native, Site::Native));
     } else {
         machine.problems.push(ProblemKind::Outside.at(&native));
@@ -113,14 +113,13 @@ fn add_root(machine: &mut Machine, root: &Root) {
         Ok(goals) => machine.goals.extend(goals),
         Err(problem) => machine.problems.push(problem),
     }
-    let goals = root.path.join("goals");
-    match if goals.is_symlink() { Err(fs::Problem::Symlink) } else { fs::list::entries(&goals) } {
+    match entries_unless_linked(&root.path.join("goals")) {
         Ok(entries) => {
             let directories = entries.iter().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
             machine.goal_directories.extend(directories.map(|entry| entry.path().into()));
             machine.goal_directories.sort();
         }
-        Err(problem) => machine.problems.push(ProblemKind::from(problem).at(&goals)),
+        Err(problem) => machine.problems.push(problem),
     }
 }
 
@@ -132,14 +131,13 @@ fn add_area(machine: &mut Machine, area: Area) {
 
 fn read_preference(root: &Root) -> Preference {
     let store = Store::of(root);
-    let configuration = store.load();
-    let saved = configuration.as_ref().map_or_else(|why| Saved::Unreadable(why.clone()), Configuration::saved);
+    let Overview { configuration, saved } = Overview::of(&store);
     let problem = match &saved {
         Saved::Invalid(why) | Saved::Unreadable(why) => Some(why.clone()),
-        Saved::Value(_) | Saved::Nothing => configuration.as_ref().ok().and_then(Configuration::problem),
+        Saved::Value(_) | Saved::Nothing => configuration.as_ref().and_then(Configuration::problem),
     };
     let written = store.path().metadata().ok().map(|metadata| Stamp::of(&metadata).modified());
-    let revision = configuration.as_ref().ok().map(Configuration::revision);
+    let revision = configuration.as_ref().map(Configuration::revision);
     let current = PreferenceChange { at: written.unwrap_or(Timestamp::MIN), revision, saved: Some(saved.clone()) };
     Preference {
         changes: preference_changes(&store, current),

@@ -1,7 +1,5 @@
 //! Fetches the words of a failure, for a person who asks about it. They never enter the facts, so nothing stores them.
 
-use std::ops::ControlFlow;
-
 use super::growing::Bookmark;
 use crate::fs;
 use crate::hosts::{Host, Interest, Parser, ToolOutput, Transcript, record_at};
@@ -32,14 +30,14 @@ pub(super) fn outputs_in(location: &Location, host: Host, record: u64) -> Result
     let mut found = None;
     let read = Bookmark::default().read_on(&location.path, |line| {
         if line.position.record + CALL_DISTANCE < record {
-            return ControlFlow::Continue(());
+            return Ok(());
         }
         let outputs = parser.read(line, &interest, &mut content);
         if line.position.record < record {
-            return ControlFlow::Continue(());
+            return Ok(());
         }
         found = Some(outputs);
-        ControlFlow::Break(fs::Problem::Missing)
+        Err(fs::Problem::Missing)
     });
     found.ok_or_else(|| read.err().unwrap_or(fs::Problem::Missing))
 }

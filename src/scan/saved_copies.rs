@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::fs::{self, Links, Stamp};
-use crate::hosts::{CopyFile, Host, ToolOutput, Transcript};
+use crate::hosts::{CopyFile, FullerCopy, Host, ToolOutput, Transcript};
 use crate::lines::LINE_LIMIT;
 use crate::loopx::calls::Calls;
 use crate::loopx::root::Places;
@@ -66,18 +66,27 @@ fn is_inside(path: &Path, host: Host, home: &Path) -> bool {
     !way.any(Path::is_symlink)
 }
 
-/// Looks for the copies that the latest record of `transcript` names.
-pub fn find(record: u64, transcript: &mut Transcript, places: &Places, all_seen: &mut Vec<Seen>) {
+/// Looks for the copies that the latest record of `transcript` names, and completes its `outputs` from them.
+pub fn attach(
+    record: u64,
+    outputs: &mut [ToolOutput],
+    transcript: &mut Transcript,
+    places: &Places,
+    all_seen: &mut Vec<Seen>,
+) {
     let first = transcript.saved_copies.iter().rposition(|copy| copy.record != record).map_or(0, |at| at + 1);
     for index in first..transcript.saved_copies.len() {
         let seen = Seen::now(transcript.host, Path::new(&*transcript.saved_copies[index].recorded), places, None);
         transcript.locate_copy(index, seen.file.clone(), seen.version.map(|(size, _)| size));
         all_seen.push(seen);
     }
+    for output in outputs {
+        complete(output, transcript);
+    }
 }
 
 /// Gives an output of LoopX's the text of its saved copy, unless its record holds all of it.
-pub fn complete(output: &mut ToolOutput, transcript: &Transcript) {
+fn complete(output: &mut ToolOutput, transcript: &Transcript) {
     let Some(copy) = transcript.saved_copy(output.position.record, output.call_id.as_ref()) else { return };
     if !Calls::may_be_in(output) {
         return;
@@ -93,6 +102,6 @@ pub fn complete(output: &mut ToolOutput, transcript: &Transcript) {
     if let Ok(bytes) = fs::read(path, Links::Refuse, LINE_LIMIT as u64)
         && copy.bytes == Some(bytes.len() as u64)
     {
-        part.set_whole(transcript.host, &text::decode(&bytes));
+        part.copy = Some(FullerCopy { text: transcript.host.unwrapped(&text::decode(&bytes)), is_whole: true });
     }
 }

@@ -4,7 +4,6 @@
 //! a delta's verdict) is remembered, under their digest, so a changed file cannot pass.
 
 use std::cell::OnceCell;
-use std::fmt;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -81,10 +80,12 @@ pub struct Check {
     pub excused: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display)]
 #[serde(untagged)]
 pub enum Digest {
+    #[strum(transparent)]
     File(FileDigest),
+    #[strum(transparent)]
     Value(ValueDigest),
 }
 
@@ -107,19 +108,14 @@ impl Digest {
     }
 }
 
-impl fmt::Display for Digest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::File(digest) => digest.fmt(f),
-            Self::Value(digest) => digest.fmt(f),
-        }
-    }
-}
-
 impl Check {
     /// For a place that could not be looked at.
     pub fn of_unread(problem: &Problem) -> Self {
-        Self::new(&problem.path, Checked::Place, None).spoiled(&problem.kind)
+        Self::of_problem(problem, Checked::Place)
+    }
+
+    fn of_problem(problem: &Problem, kind: Checked) -> Self {
+        Self::new(&problem.path, kind, None).spoiled(&problem.kind)
     }
 
     pub fn is_failure(&self) -> bool {
@@ -220,9 +216,10 @@ impl<'a> Verifier<'a> {
             let parses =
                 |loaded: Rc<Loaded>| self.cache.answer(("parses", loaded.digest), || loaded.document().map(drop));
             let check = Check::new(&file.path, kind, None);
-            return vec![
-                loaded.and_then(parses).map_or_else(|problem| check.clone().spoiled(&problem), |()| check.clone()),
-            ];
+            return match loaded.and_then(parses) {
+                Ok(()) => vec![check],
+                Err(problem) => vec![check.spoiled(&problem)],
+            };
         }
         let found = loaded.as_ref().map(|loaded| Digest::File(loaded.digest));
         digests
@@ -313,11 +310,11 @@ impl<'a> Verifier<'a> {
         self.decision(row, &mut checks);
         for problem in &row.problems {
             if matches!(problem.kind, ProblemKind::Unsupported(_)) {
-                checks.push(Check::new(&problem.path, Checked::Format, None).spoiled(&problem.kind));
+                checks.push(Check::of_problem(problem, Checked::Format));
             } else if !checks.iter().any(|check| check.path == problem.path) {
                 let kind = if row.capture() == Some(&problem.path) { Checked::Capture } else { Checked::Sidecar };
                 let kind = if row.trace.is_some() { Checked::Journal } else { kind };
-                checks.push(Check::new(&problem.path, kind, None).spoiled(&problem.kind));
+                checks.push(Check::of_problem(problem, kind));
             }
         }
         checks
@@ -341,7 +338,7 @@ impl<'a> Verifier<'a> {
     /// The journal itself, and the next baseline: its loss is never retention's doing.
     fn session(&mut self, session: &Session) -> Vec<Check> {
         let problem = session.directory.as_ref().and_then(|directory| directory.problem.as_ref());
-        let damaged = problem.map(|problem| Check::new(&problem.path, Checked::Journal, None).spoiled(&problem.kind));
+        let damaged = problem.map(|problem| Check::of_problem(problem, Checked::Journal));
         let view = session.journal().and_then(|journal| journal.latest.as_ref()?.recovery.as_ref());
         let gone = view.filter(|view| {
             !view.is_outside && view.path.parent().is_some_and(|directory| !fs::list::may_exist(directory))

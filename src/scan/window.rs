@@ -1,9 +1,9 @@
 //! Reads one transcript for its window: once through, then only what is appended, and an item's text on demand.
 
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::growing::{self, Bookmark, Change};
@@ -13,7 +13,7 @@ use crate::fs::{self, Links, Problem, Stamp};
 use crate::hosts::{Base, Host, Interest, ItemKind, ItemText, MarkKind, Parser, ToolOutput, Transcript};
 use crate::lines::Line;
 use crate::loopx::calls::Calls;
-use crate::loopx::requirements::{Requirement, Stated};
+use crate::loopx::requirements::Stated;
 use crate::loopx::root::Places;
 use crate::model::window::{Basis, Current, Holding, Status, Window};
 use crate::model::{Location, Model, Session};
@@ -89,7 +89,7 @@ impl WindowFile {
         let limits = Limits::default();
         bookmark.get_or_insert_default().read_on(&self.path, |line| {
             self.lock().take_in(line, &self.places, &limits)?;
-            if go_on(line.position.offset) { ControlFlow::Continue(()) } else { ControlFlow::Break(stopped()) }
+            if go_on(line.position.offset) { Ok(()) } else { Err(stopped()) }
         })?;
         let read = self.lock();
         match read.window.transcript.last_active {
@@ -136,7 +136,7 @@ impl WindowFile {
         // It is stopped at the last record that counts, so whether enough came tells if it failed.
         let _ = Bookmark::default().read_on(&path, |line| {
             if left == 0 || !go_on(0) {
-                return ControlFlow::Break(stopped());
+                return Err(stopped());
             }
             left -= 1;
             read.take_in(line, &self.places, &limits)
@@ -179,16 +179,13 @@ impl ReadWindow {
         holding
     }
 
-    fn take_in(&mut self, line: &Line<'_>, places: &Places, limits: &Limits) -> ControlFlow<Problem> {
+    fn take_in(&mut self, line: &Line<'_>, places: &Places, limits: &Limits) -> Result<(), Problem> {
         let transcript = &mut self.window.transcript;
         self.offset = line.position.offset;
         self.interest.output_limit = limits.of(transcript.host, &transcript.workspace, places);
         let (broken, marks) = (transcript.broken_lines.len(), transcript.marks.len());
         let mut outputs = self.parser.read(line, &self.interest, transcript);
-        saved_copies::find(line.position.record, transcript, places, &mut Vec::new());
-        for output in &mut outputs {
-            saved_copies::complete(output, transcript);
-        }
+        saved_copies::attach(line.position.record, &mut outputs, transcript, places, &mut Vec::new());
         transcripts::check_broken_lines(transcript)?;
         let is_broken = transcript.broken_lines.len() > broken;
         if transcript.marks.iter().skip(marks).any(|mark| mark.kind == MarkKind::Compaction) {
@@ -206,29 +203,24 @@ impl ReadWindow {
             let is_its_output = |it: &&mut ToolOutput| item.kind == ItemKind::ToolOutput && it.call_id == item.call_id;
             let mut output = outputs.iter_mut().find(is_its_output);
             let text = match output.as_mut().and_then(|output| Some((output.sent.take()?, output.parts.clone()))) {
-                Some((sent, parts)) => Ok(ItemText { sent, parts, ..ItemText::default() }),
-                None if is_of_this_line => {
-                    self.parser.item_text(line, item, &self.interest).ok_or_else(|| fs::changed().into())
-                }
-                None => self.text(number),
+                Some((sent, parts)) => ItemText { sent, parts, ..ItemText::default() },
+                None if is_of_this_line => self.parser.item_text(line, item, &self.interest).ok_or_else(fs::changed)?,
+                None => self.text(number)?,
             };
             let output = output.as_deref();
             if let Some(output) = output {
                 self.calls.add(output, &self.window.transcript, &places.home);
             }
-            let has_new_wording = match text {
-                Ok(text) => self.window.note(&text, output, &self.calls),
-                Err(problem) => return ControlFlow::Break(problem),
-            };
-            if has_new_wording && let Err(problem) = self.search_before(number) {
-                return ControlFlow::Break(problem);
+            let has_new_wording = self.window.note(&text, output, &self.calls);
+            if has_new_wording {
+                self.search_before(number)?;
             }
         }
         if self.calls.guards.len() + self.calls.reads.len() > 2 * KEPT_CALLS {
             self.calls.guards.drain(..self.calls.guards.len().saturating_sub(KEPT_CALLS));
             self.calls.reads.clear();
         }
-        ControlFlow::Continue(())
+        Ok(())
     }
 
     /// A file or a message may have held a requirement before any packet stated it.
@@ -326,9 +318,9 @@ fn head_of(path: &Path) -> Result<(Host, Option<Base>), Problem> {
         *known = host;
         // A host's first few records may bear no sign of it.
         if host == Host::default() && line.position.record < HEAD_RECORDS {
-            return ControlFlow::Continue(());
+            return Ok(());
         }
-        ControlFlow::Break(stopped())
+        Err(stopped())
     });
     match head {
         Some(head) => Ok(head),
@@ -339,7 +331,7 @@ fn head_of(path: &Path) -> Result<(Host, Option<Base>), Problem> {
 /// The first file of a session: beside `child`, or in the host's home.
 fn find_parent(host: Host, child: &Path, session_id: &Name, places: &Places) -> Option<PathBuf> {
     let mut directories = Vec::from_iter(child.parent().map(|directory| (directory.to_owned(), 0)));
-    for (_, home) in places.hosts().filter(|(other, _)| *other == host) {
+    if let Some(home) = places.home_of(host) {
         directories.extend(host.directories(home));
     }
     let files = TranscriptFiles::of(host, &directories, &places.home).files;
@@ -350,22 +342,10 @@ fn find_parent(host: Host, child: &Path, session_id: &Name, places: &Places) -> 
 /// The requirements that bind a session's agent, for each of its goals that a store or a saved response speaks for.
 pub fn current_requirements(model: &Model, session: Option<&Session>, goals: &[Name]) -> Vec<Current> {
     let responses = session.map_or(&[][..], |session| &session.responses);
-    let mut all: Vec<&Name> = Vec::new();
-    for goal_id in responses.iter().filter_map(|response| response.goal_id.as_ref()).chain(goals) {
-        if !all.contains(&goal_id) {
-            all.push(goal_id);
-        }
-    }
-
     let mut current = Vec::new();
-    for goal_id in all {
+    for goal_id in responses.iter().filter_map(|response| response.goal_id.as_ref()).chain(goals).unique() {
         if let Some(stored) = model.requirements(goal_id) {
-            let (mut requirements, mut earlier) = (Vec::new(), Vec::new());
-            for it in stored {
-                let worded = |text: &Name| Requirement { id: it.id.clone(), text: text.clone() };
-                requirements.push(worded(&it.description));
-                earlier.extend(it.earlier.iter().map(worded));
-            }
+            let (requirements, earlier) = (stored.to_vec(), model.earlier_requirements(goal_id).to_vec());
             current.push(Current { goal_id: Some(goal_id.clone()), basis: Basis::Store, requirements, earlier });
             continue;
         }

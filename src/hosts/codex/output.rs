@@ -5,6 +5,7 @@ use serde::Deserialize;
 use super::cut::{Clues, Sent, TOKEN_BYTES, ToolCut, history_cut};
 use crate::hosts::{Cut, CutForm, CutKind, Part};
 use crate::json::{Kind, Node, Pointer, rough};
+use crate::text::escaped_length;
 
 /// In code mode, this stands between the two ends of an output that was too long for its session.
 const SESSION_LIMIT_NOTICE: &str = "[Code Mode session output limit reached: omitted ";
@@ -128,11 +129,7 @@ fn start_of_escaped_end(text: &str, mut escaped: usize) -> usize {
         if escaped == 0 {
             return at + 1;
         }
-        escaped = escaped.saturating_sub(match byte {
-            b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 8 | 12 => 2,
-            ..b' ' => 6,
-            _ => 1,
-        });
+        escaped = escaped.saturating_sub(escaped_length(byte));
     }
     0
 }

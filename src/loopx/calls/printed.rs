@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::ReadOutcome;
 use crate::home::Home;
 use crate::json::{Node, rough};
-use crate::loopx::capture::record::{parsed, stateless_reason};
+use crate::loopx::capture::record::{decision_hash, parsed, stateless_reason};
 use crate::loopx::capture::{FileRef, Mode, Packet, Record};
 use crate::text::as_name;
 
@@ -181,11 +181,8 @@ fn packet(root: Node<'_>, bytes: u64, home: &Home) -> Printed {
     }
     let [details, runtime_root] = root.pick(["detail_ref", "runtime_root"]);
     let saved = FileRef::at(details.unwrap_or(root), "captured_decision", home);
-    let decision = saved.map(|file| Record {
-        original: Some(file),
-        decision_hash: root.get("action_signature").and_then(|signature| parsed(signature, "source_decision_hash")),
-        ..Record::default()
-    });
+    let decision =
+        saved.map(|file| Record { original: Some(file), decision_hash: decision_hash(root), ..Record::default() });
     let runtime_root = runtime_root.and_then(Node::string).map(|path| FileRef::recorded(&path, home));
     Printed::Packet { packet, bytes: Some(bytes), runtime_root, decision: decision.map(Arc::new) }
 }

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{FileRef, Listing, Mode, Packet, Problem, ProblemKind, Record, Role, parse_object, read_object};
+use super::{
+    FileRef, Listing, Mode, Packet, Problem, ProblemKind, Record, Role, parse_object, read_digest, read_object,
+};
 use crate::digest::FileDigest;
 use crate::fs::{self, Links};
 use crate::home::Home;
@@ -77,7 +79,7 @@ impl Contents {
         let mut head = Packet::default();
         contents.payload = reader.payload(&mut head, &mut contents.measured);
         if listing.view() == Some(Role::Projection) && listing.sidecars.is_empty() {
-            let digest = |path: &Path| Ok(FileDigest::of(&*fs::read(path, Links::Refuse, SCAN_LIMIT)?));
+            let digest = |path: &Path| read_digest(path, SCAN_LIMIT);
             contents.measured.decision = reader.attempt(Role::Decision, digest);
             contents.measured.view = reader.attempt(Role::Projection, digest);
         }

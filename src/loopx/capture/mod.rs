@@ -13,10 +13,12 @@ use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 pub use crate::text::Name;
 pub use contents::{Contents, Measured, Payload};
 pub use packet::{Packet, is_reusable};
-pub use problem::{Problem, ProblemKind, parse_object, read_object};
+pub use problem::{Problem, ProblemKind, parse_object, read_digest, read_if_present, read_object};
 pub use record::{FileRef, Mode, Record};
 
 use crate::fs::{self, Stamp};
@@ -27,14 +29,20 @@ pub const PRIVATE_FILE_LIMIT: u64 = 8 << 20;
 pub const EARLIER_FILE_LIMIT: u64 = 2 << 20;
 
 /// The files that a capture can hold, in the order they are written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr, strum::EnumString)]
 pub enum Role {
+    #[strum(serialize = "decision.json")]
     Decision,
+    #[strum(serialize = "projection.json")]
     Projection,
+    #[strum(serialize = "required-context.json")]
     Required,
+    #[strum(serialize = "delivery.json")]
     Delivery,
     /// A host's own continuity request; that route has no journal.
+    #[strum(serialize = "delivery-request.json")]
     Handoff,
+    #[strum(serialize = "failure.json")]
     Failure,
 }
 
@@ -49,18 +57,11 @@ impl Role {
     pub const TO_COMPARE: [Self; 4] = [Self::Projection, Self::Required, Self::Decision, Self::Delivery];
 
     pub fn named(file_name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|role| role.file_name() == file_name)
+        file_name.parse().ok()
     }
 
     pub fn file_name(self) -> &'static str {
-        match self {
-            Self::Decision => "decision.json",
-            Self::Projection => "projection.json",
-            Self::Required => "required-context.json",
-            Self::Delivery => "delivery.json",
-            Self::Handoff => "delivery-request.json",
-            Self::Failure => "failure.json",
-        }
+        self.into()
     }
 }
 

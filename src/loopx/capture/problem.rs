@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::digest::FileDigest;
 use crate::fs::{self, Bytes};
 use crate::json::{Document, Kind};
 use crate::text::Name;
@@ -64,4 +65,18 @@ pub fn parse_object(bytes: Bytes) -> Result<Document, ProblemKind> {
 /// Reads such a file.
 pub fn read_object(path: &Path, limit: u64) -> Result<Document, ProblemKind> {
     parse_object(fs::read(path, fs::Links::Refuse, limit)?)
+}
+
+/// Reads such a file, unless there is none.
+pub fn read_if_present(path: &Path, limit: u64) -> Result<Option<Document>, Problem> {
+    match read_object(path, limit) {
+        Ok(document) => Ok(Some(document)),
+        Err(ProblemKind::Unreadable(fs::Problem::Missing)) => Ok(None),
+        Err(kind) => Err(kind.at(path)),
+    }
+}
+
+/// The digest of a file's bytes as they are now.
+pub fn read_digest(path: &Path, limit: u64) -> Result<FileDigest, ProblemKind> {
+    Ok(FileDigest::of(&*fs::read(path, fs::Links::Refuse, limit)?))
 }

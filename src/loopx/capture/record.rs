@@ -216,3 +216,8 @@ pub(crate) fn basis(holder: Node<'_>) -> Option<Basis> {
 pub(crate) fn sentence(node: Node<'_>) -> Option<Name> {
     Some(crate::text::clip(&node.string()?, 400).into())
 }
+
+/// The canonical digest that a turn envelope records for its decision.
+pub(crate) fn decision_hash(envelope: Node<'_>) -> Option<ValueDigest> {
+    parsed(envelope.get("action_signature")?, "source_decision_hash")
+}

@@ -10,6 +10,7 @@ use crate::fs::{self, Links};
 use crate::home::Home;
 use crate::json::canonical::{self, Dialect};
 use crate::json::{Document, Layout, Node, Pointer, Trail};
+use crate::loopx::capture::read_digest;
 use crate::loopx::reader::{InvalidSidecar, SIZE_LIMIT, Selection, Shape, Sidecar};
 use crate::loopx::reference;
 use crate::text::grouped;
@@ -124,7 +125,11 @@ impl Target {
     fn go_to(&mut self, address: Address) {
         let mut selected = address.selection.iter().flat_map(|selection| &selection.pointers).unique();
         for written in selected.by_ref().take(POINTER_LIMIT) {
-            let pointer = self.nearest_place(written);
+            let (pointer, note) = reference::nearest_place(self.document.root(), written);
+            if let Some(note) = note {
+                self.missing.push(written.to_owned());
+                self.notes.push(note);
+            }
             self.pointers.push(pointer);
         }
         if selected.next().is_some() {
@@ -142,15 +147,6 @@ impl Target {
             }
         }
         self.notes.extend(address.notes);
-    }
-
-    fn nearest_place(&mut self, written: &str) -> Pointer {
-        let (pointer, note) = reference::nearest_place(self.document.root(), written);
-        if let Some(note) = note {
-            self.missing.push(written.to_owned());
-            self.notes.push(note);
-        }
-        pointer
     }
 
     /// A cursor with a selection counts bytes of its view, which must be the one that we can build.
@@ -194,8 +190,6 @@ fn explain_difference(expected: FileDigest, owner: Option<&Path>, document: &Doc
 fn sibling_with(digest: FileDigest, path: &Path) -> Option<PathBuf> {
     let siblings = std::fs::read_dir(path.parent()?).ok()?.flatten().map(|entry| entry.path());
     let captures = siblings.filter(|sibling| sibling != path && sibling.extension().is_some_and(|it| it == "json"));
-    let has_digest = |sibling: &PathBuf| {
-        fs::read(sibling, Links::Refuse, SIZE_LIMIT).is_ok_and(|bytes| FileDigest::of(&*bytes) == digest)
-    };
+    let has_digest = |sibling: &PathBuf| read_digest(sibling, SIZE_LIMIT) == Ok(digest);
     captures.take(SIBLING_LIMIT).sorted().find(has_digest)
 }

@@ -104,3 +104,11 @@ impl Words {
         self
     }
 }
+
+/// LoopX's own command that selects `pointers` from a capture, or with none reads it from its start.
+pub fn loopx_command(path: &str, sha256: FileDigest, pointers: &[&str]) -> String {
+    let mut words = Words(["loopx", "--format", "json", "quota", "context-read"].map(String::from).into());
+    words.flag("--capture-file", [path]).flag("--capture-sha256", [sha256]).flag("--offset", [0]);
+    words.flag("--select", pointers);
+    shell_command(words.0)
+}

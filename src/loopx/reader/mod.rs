@@ -14,6 +14,7 @@ mod view;
 
 use std::path::PathBuf;
 
+pub(crate) use cursor::loopx_command;
 use cursor::{Cursor, Naming, Window};
 pub(crate) use files::real_place;
 use files::{Capture, Reference};

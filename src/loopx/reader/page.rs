@@ -8,6 +8,7 @@ use super::cursor::{Cursor, Naming, Window};
 use super::refusal::{Class, Refusal};
 use super::{Selection, Shape};
 use crate::digest::FileDigest;
+use crate::text::escaped_length;
 
 pub(super) const PAGE_SCHEMA: &str = "context_capture_page_v1";
 const PINNED_PAGE_SCHEMA: &str = "context_capture_selection_page_v1";
@@ -73,9 +74,9 @@ impl Body<'_> {
         let Some(budget) = self.cursor.window.budget.filter(|&budget| line.len() > budget) else { return Ok(line) };
         // Only the digits of the offsets make the frame grow, so this guess is long by a few characters at most.
         let mut room = budget.saturating_sub(self.render("").len());
-        let mut fits = |c: char| room.checked_sub(escaped_length(c)).map(|left| room = left).is_some();
-        let guess = full.find(|c| !fits(c)).unwrap_or(full.len());
-        let longest = &full[..guess.min(full.floor_char_boundary(full.len().saturating_sub(1)))];
+        let mut fits = |byte| room.checked_sub(escaped_length(byte)).map(|left| room = left).is_some();
+        let guess = full.bytes().position(|byte| !fits(byte)).unwrap_or(full.len());
+        let longest = &full[..full.floor_char_boundary(guess.min(full.len().saturating_sub(1)))];
         let ends = longest.char_indices().rev().map(|(at, c)| at + c.len_utf8());
         let mut lines = ends.map(|end| self.render(&full[..end]));
         lines.find(|line| line.len() <= budget).ok_or_else(|| {
@@ -114,13 +115,5 @@ impl Body<'_> {
         };
         // Strings and numbers always serialize.
         serde_json::to_string(&page).unwrap_or_default() + "\n"
-    }
-}
-
-fn escaped_length(c: char) -> usize {
-    match c {
-        '"' | '\\' | '\u{8}' | '\t' | '\n' | '\u{c}' | '\r' => 2,
-        ..' ' => 6,
-        _ => c.len_utf8(),
     }
 }

@@ -9,7 +9,7 @@ use crate::digest::FileDigest;
 use crate::fs;
 use crate::home::Home;
 use crate::json::{Document, Node};
-use crate::loopx::capture::{PRIVATE_FILE_LIMIT, ProblemKind, read_object};
+use crate::loopx::capture::{PRIVATE_FILE_LIMIT, read_if_present, read_object};
 use crate::loopx::journal::{JOURNAL, directory_digest};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,11 +66,8 @@ impl Session {
         let mut views = Vec::new();
         for entry in fs::list::entries(root).map_err(|problem| problem.to_string())? {
             let damaged = |damage: String| format!("{}/{JOURNAL}: {damage}", entry.file_name().display());
-            let journal = match read_journal(&entry.path()) {
-                Ok(journal) => journal,
-                Err(ProblemKind::Unreadable(fs::Problem::Missing)) => continue,
-                Err(damage) => return Err(damaged(damage.to_string())),
-            };
+            let journal = read_if_present(&entry.path().join(JOURNAL), PRIVATE_FILE_LIMIT);
+            let Some(journal) = journal.map_err(|problem| damaged(problem.kind.to_string()))? else { continue };
             if let Some(view) = recovery_in(&journal).map_err(damaged)?
                 && self.mismatch(&journal, &view, None).is_none()
             {
@@ -85,7 +82,8 @@ impl Session {
     }
 
     fn view_in(&self, directory: &Path, thread: Option<&str>) -> Result<(PathBuf, FileDigest), String> {
-        let journal = read_journal(directory).map_err(|damage| format!("{JOURNAL}: {damage}"))?;
+        let journal = read_object(&directory.join(JOURNAL), PRIVATE_FILE_LIMIT);
+        let journal = journal.map_err(|damage| format!("{JOURNAL}: {damage}"))?;
         let view = recovery_in(&journal).map_err(|damage| format!("{JOURNAL}: {damage}"))?;
         let view = view.ok_or("the session has had no response yet")?;
         match self.mismatch(&journal, &view, thread) {
@@ -113,8 +111,4 @@ fn recovery_in(journal: &Document) -> Result<Option<Recovery>, String> {
         Some(recovery) => recovery.deserialize().map_err(|error| format!("recovery: {error}")),
         None => Ok(None),
     }
-}
-
-fn read_journal(directory: &Path) -> Result<Document, ProblemKind> {
-    read_object(&directory.join(JOURNAL), PRIVATE_FILE_LIMIT)
 }

@@ -5,10 +5,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::json::{Node, Pointer};
+use crate::text::pattern;
 
 /// One step of `$.a[0]["b c"][0:2]`.
-static STEP: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r#"\.([^.\[\]\s]+)|\[([0-9]+)\]|\["([^"]*)"\]|\['([^']*)'\]|\[[0-9]*:[0-9]*\]"#).ok());
+static STEP: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"\.([^.\[\]\s]+)|\[([0-9]+)\]|\["([^"]*)"\]|\['([^']*)'\]|\[[0-9]*:[0-9]*\]"#));
 
 /// Reads `/a/0`, `#/a/0` or `$.a[0]`. A slice such as `[0:2]` stands for its array.
 pub fn parse_place(text: &str) -> Option<Pointer> {
@@ -33,7 +34,7 @@ pub fn nearest_place(root: Node<'_>, written: &str) -> (Pointer, Option<String>)
 
 fn path_expression(steps: &str) -> Option<Pointer> {
     let (mut pointer, mut read) = (Pointer::default(), 0);
-    for step in STEP.as_ref()?.captures_iter(steps) {
+    for step in STEP.captures_iter(steps) {
         read += step.get(0)?.len();
         if let Some(token) = step.iter().skip(1).flatten().next() {
             pointer.push(token.as_str());

@@ -50,8 +50,9 @@ pub enum Waiver {
 }
 
 /// What the guard told the agent.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Answer {
+    #[default]
     Run,
     /// The same, to `turn run-once`. Only its journal says what became of that.
     RunOnce,
@@ -62,7 +63,7 @@ pub enum Answer {
 }
 
 /// What the rows of one turn say together.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TurnRows {
     /// The latest answer, and when it was given.
     pub answer: Answer,
@@ -204,15 +205,7 @@ impl IndexedRun {
 impl TurnRows {
     /// Before its first row, which was written `at`, is added.
     pub fn new(at: Timestamp) -> Self {
-        Self {
-            answer: Answer::Run,
-            answered_at: at,
-            last_at: at,
-            todo_id: None,
-            must_settle: false,
-            is_written_back: false,
-            is_spent: false,
-        }
+        Self { answered_at: at, last_at: at, ..Self::default() }
     }
 
     pub fn add(&mut self, row: &Row) {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use crate::json::Node;
 use crate::loopx::capture::record::name;
-use crate::loopx::capture::{Name, Problem, ProblemKind, read_object};
+use crate::loopx::capture::{Name, Problem, read_if_present};
+use crate::loopx::root::GLOBAL_REGISTRY;
 
 const REGISTRY_LIMIT: u64 = 64 << 20;
 
@@ -21,12 +22,8 @@ pub struct Goal {
 
 /// The goals in a root's global registry. With no registry there are none.
 pub fn goals(root: &Path) -> Result<Vec<Goal>, Problem> {
-    let path = root.join("registry.global.json");
-    match read_object(&path, REGISTRY_LIMIT) {
-        Ok(registry) => Ok(items(registry.root().get("goals")).filter_map(|row| Goal::of(row, root)).collect()),
-        Err(ProblemKind::Unreadable(crate::fs::Problem::Missing)) => Ok(Vec::new()),
-        Err(damage) => Err(damage.at(&path)),
-    }
+    let Some(registry) = read_if_present(&root.join(GLOBAL_REGISTRY), REGISTRY_LIMIT)? else { return Ok(Vec::new()) };
+    Ok(items(registry.root().get("goals")).filter_map(|row| Goal::of(row, root)).collect())
 }
 
 impl Goal {

@@ -9,7 +9,7 @@ use super::goals::items;
 use crate::digest::{FileDigest, ValueDigest};
 use crate::fs;
 use crate::json::{Node, Pointer};
-use crate::loopx::capture::record::{name, parsed, sentence};
+use crate::loopx::capture::record::{decision_hash, name, sentence};
 use crate::loopx::capture::{Name, Packet, ProblemKind, read_object};
 
 const SCHEMA: &str = "loopx_turn_journal_v0";
@@ -153,8 +153,4 @@ impl TurnJournal {
     pub fn envelope() -> Pointer {
         Pointer::from_iter(ENVELOPE)
     }
-}
-
-fn decision_hash(envelope: Node<'_>) -> Option<ValueDigest> {
-    parsed(envelope.get("action_signature")?, "source_decision_hash")
 }

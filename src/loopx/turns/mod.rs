@@ -9,4 +9,4 @@ pub(crate) use events::{Answer, EVENT_LOG, EventLog, RUN_INDEX, Row, RowKind, Tu
 pub(crate) use goals::{Goal, goals};
 pub(crate) use journal::{Process, TurnStatus, key_in_prompt, key_of_journal};
 pub use journal::{TurnJournal, is_turn_journal};
-pub(crate) use store::{Closed, GoalState, GoalStore, Requirement, STORES, StoreVersion, Todo};
+pub(crate) use store::{Closed, GoalState, GoalStore, STORES, StoreVersion, Todo};

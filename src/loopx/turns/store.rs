@@ -8,7 +8,8 @@ use crate::digest::FileDigest;
 use crate::fs::{self, Stamp};
 use crate::json::{Document, Node};
 use crate::loopx::capture::record::name;
-use crate::loopx::capture::{Name, Problem, ProblemKind, read_object};
+use crate::loopx::capture::{Name, Problem, ProblemKind, read_if_present};
+use crate::loopx::requirements::Requirement;
 use crate::sqlite::{Database, batched, is_blank, rows};
 
 /// In a runtime root.
@@ -20,6 +21,8 @@ const FILE_LIMIT: u64 = 256 << 20;
 pub struct GoalState {
     pub todos: BTreeMap<Name, Todo>,
     pub requirements: Vec<Requirement>,
+    /// Their other wordings, oldest first. They are read from a SQLite store only.
+    pub earlier: Vec<Requirement>,
     /// Counts the changes to the requirements.
     revision: Option<u64>,
 }
@@ -39,14 +42,6 @@ pub enum Closed {
     Deferred,
     #[strum(serialize = "waiting for its successors")]
     Waiting,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Requirement {
-    pub id: Name,
-    pub description: Name,
-    /// Its other wordings, oldest first. They are read from a SQLite store only.
-    pub earlier: Vec<Name>,
 }
 
 /// The files that a goal's store may consist of.
@@ -90,11 +85,11 @@ impl GoalStore {
 
     /// `None` if the goal has no store on this machine. `known` spares reading the earlier wordings again.
     pub fn read(&self, known: Option<&GoalState>) -> Result<Option<GoalState>, Problem> {
-        let selector = read_if_present(&self.selector)?;
+        let selector = read_if_present(&self.selector, FILE_LIMIT)?;
         match selector.and_then(|selector| name(selector.root(), "provider")).as_deref() {
             Some("sqlite") => self.read_database(known).map_err(|kind| kind.at(&self.database)),
             Some("file") | None => {
-                let Some(store) = read_if_present(&self.file)? else { return Ok(None) };
+                let Some(store) = read_if_present(&self.file, FILE_LIMIT)? else { return Ok(None) };
                 let head = store.root().get("head").ok_or(ProblemKind::Foreign("a goal's Todos").at(&self.file))?;
                 Ok(Some(GoalState::of(head)))
             }
@@ -114,8 +109,11 @@ impl GoalStore {
         });
         let Some(head) = heads.map_err(unreadable)?.pop() else { return Ok(None) };
         let mut state = GoalState::of(parse(head)?.root());
-        if let Some(known) = known.filter(|known| known.has_requirements_of(&state)) {
-            state.requirements.clone_from(&known.requirements);
+        if let Some(known) = known
+            && known.revision == state.revision
+            && known.requirements == state.requirements
+        {
+            state.earlier.clone_from(&known.earlier);
         } else if state.revision > Some(1) {
             let commits = ("commits", "instr(receipts, ?1)", "goal_acceptance_contract");
             let receipts = database.read(|connection| batched(connection, commits, |row| row.text("receipts")));
@@ -124,14 +122,6 @@ impl GoalStore {
             }
         }
         Ok(Some(state))
-    }
-}
-
-fn read_if_present(path: &Path) -> Result<Option<Document>, Problem> {
-    match read_object(path, FILE_LIMIT) {
-        Ok(document) => Ok(Some(document)),
-        Err(ProblemKind::Unreadable(fs::Problem::Missing)) => Ok(None),
-        Err(kind) => Err(kind.at(path)),
     }
 }
 
@@ -144,9 +134,8 @@ fn text(node: Node<'_>, key: &str) -> Option<Name> {
 }
 
 fn requirements(contract: Option<Node<'_>>) -> impl Iterator<Item = Requirement> {
-    items(contract.and_then(|contract| contract.get("criteria"))).filter_map(|row| {
-        Some(Requirement { id: text(row, "id")?, description: text(row, "description")?, earlier: Vec::new() })
-    })
+    items(contract.and_then(|contract| contract.get("criteria")))
+        .filter_map(|row| Some(Requirement { id: text(row, "id")?, text: text(row, "description")? }))
 }
 
 impl GoalState {
@@ -154,23 +143,16 @@ impl GoalState {
         Self {
             todos: items(head.get("todos")).filter_map(|row| Some((name(row, "todo_id")?, Todo::of(row)))).collect(),
             requirements: requirements(head.dig(&["goal_acceptance", "document"])).collect(),
+            earlier: Vec::new(),
             revision: head.dig(&["goal_acceptance", "revision"]).and_then(Node::as_u64),
         }
     }
 
-    fn has_requirements_of(&self, other: &Self) -> bool {
-        let wording = |it: &Requirement| (it.id.clone(), it.description.clone());
-        self.revision == other.revision
-            && self.requirements.iter().map(wording).eq(other.requirements.iter().map(wording))
-    }
-
     fn add_earlier_wordings(&mut self, receipts: Node<'_>) {
         for old in receipts.items().flat_map(|it| requirements(it.dig(&["result", "goal_acceptance_contract"]))) {
-            if let Some(current) = self.requirements.iter_mut().find(|current| current.id == old.id)
-                && current.description != old.description
-                && !current.earlier.contains(&old.description)
-            {
-                current.earlier.push(old.description);
+            let current = self.requirements.iter().find(|current| current.id == old.id);
+            if current.is_some_and(|current| current.text != old.text) && !self.earlier.contains(&old) {
+                self.earlier.push(old);
             }
         }
     }

@@ -19,7 +19,7 @@ pub use work::Work;
 
 use super::{Location, Mode, Model, Problem, Response, Run, Session, SessionKey, TurnId};
 use crate::hosts::Tokens;
-use crate::loopx::turns::Requirement;
+use crate::loopx::requirements::Requirement;
 use crate::text::Name;
 
 /// One wake of one agent for one goal.
@@ -234,5 +234,10 @@ impl Model {
     /// As they are worded now. `None` if the goal has no store, or it could not be read.
     pub fn requirements(&self, goal_id: &str) -> Option<&[Requirement]> {
         Some(&self.goal_states.get(goal_id)?.requirements)
+    }
+
+    /// Their earlier wordings, as far as the store keeps them.
+    pub fn earlier_requirements(&self, goal_id: &str) -> &[Requirement] {
+        self.goal_states.get(goal_id).map_or(&[], |state| &state.earlier)
     }
 }

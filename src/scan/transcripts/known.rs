@@ -60,29 +60,27 @@ impl Known {
         let earlier = match &self.read {
             Some((progress, read)) => match change(progress, &read.content) {
                 Change::Nothing if read.path == path => return None,
-                Change::Rewritten => (Change::Rewritten, None),
+                Change::Rewritten => None,
                 change => {
                     let (progress, content, calls) = (progress.clone(), read.content.clone(), read.calls.clone());
-                    (change, Some(Reading { progress, content, calls, is_host_unknown: false }))
+                    Some((change, Reading { progress, content, calls, is_host_unknown: false }))
                 }
             },
             None => {
                 let usable = |stored: Reading| match change(&stored.progress, &stored.content) {
                     Change::Rewritten => None,
-                    change => Some((change, Some(stored))),
+                    change => Some((change, stored)),
                 };
                 let recent = context.cache.get_recent(&path, context.since).and_then(usable);
                 self.is_trimmed = recent.is_some();
                 let whole = || context.cache.get(CacheKind::Transcript, &path).and_then(usable);
-                recent.or_else(whole).unwrap_or((Change::Rewritten, None))
+                recent.or_else(whole)
             }
         };
-        self.is_saved = self.read.is_none() && earlier.0 == Change::Nothing;
-        self.is_trimmed &= earlier.0 != Change::Rewritten;
-        let (mut reading, has_more) = match earlier {
-            (change @ (Change::Nothing | Change::Appended), Some(reading)) => (reading, change == Change::Appended),
-            _ => (Reading::new(host), true),
-        };
+        let (change, mut reading) = earlier.unwrap_or_else(|| (Change::Rewritten, Reading::new(host)));
+        let has_more = change != Change::Nothing;
+        self.is_saved = self.read.is_none() && !has_more;
+        self.is_trimmed &= change != Change::Rewritten;
         let problem = if has_more { reading.read_on(&path, context.places, limits).err() } else { None };
         let old = self.read.replace(reading.finish(&self.file, path, problem)).map(|(_, old)| old);
         if context.since > Timestamp::MIN {

@@ -1,6 +1,5 @@
 //! Feeds the lines of one transcript to its host's adapter, and its outputs to LoopX's.
 
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
@@ -99,7 +98,7 @@ impl Reading {
         &'a mut self,
         places: &'a Places,
         limits: &Limits,
-    ) -> impl FnMut(&Line<'_>) -> ControlFlow<fs::Problem> {
+    ) -> impl FnMut(&Line<'_>) -> Result<(), fs::Problem> {
         let (mut interest, mut workspace) = (INTEREST.clone(), None);
         let Self { progress, content, calls, is_host_unknown } = self;
         let mut calls = CallWriter::new(calls, &places.home);
@@ -114,10 +113,9 @@ impl Reading {
                 progress.limits.retain(|(known, _)| known != current);
                 progress.limits.push((current.clone(), interest.output_limit));
             }
-            let outputs = progress.parser.read(line, &interest, content);
-            saved_copies::find(line.position.record, content, places, &mut progress.saved_copies);
-            for mut output in outputs {
-                saved_copies::complete(&mut output, content);
+            let mut outputs = progress.parser.read(line, &interest, content);
+            saved_copies::attach(line.position.record, &mut outputs, content, places, &mut progress.saved_copies);
+            for output in outputs {
                 calls.add(output, content);
             }
             check_broken_lines(content)
@@ -152,11 +150,11 @@ impl Reading {
     }
 }
 
-pub fn check_broken_lines(transcript: &Transcript) -> ControlFlow<fs::Problem> {
+pub fn check_broken_lines(transcript: &Transcript) -> Result<(), fs::Problem> {
     if transcript.broken_lines.len() < BROKEN_LINE_LIMIT {
-        return ControlFlow::Continue(());
+        return Ok(());
     }
-    ControlFlow::Break(fs::Problem::Io(format!("has {} or more broken lines", grouped(BROKEN_LINE_LIMIT as u64))))
+    Err(fs::Problem::Io(format!("has {} or more broken lines", grouped(BROKEN_LINE_LIMIT as u64))))
 }
 
 pub fn not_a_transcript(host: impl std::fmt::Display) -> fs::Problem {

@@ -104,8 +104,7 @@ impl Settings {
     /// An absent file says nothing.
     pub fn read(path: &Path, home: &Home) -> Result<Self, Unusable> {
         // People link their settings in from elsewhere, but in a copy a link may lead to the original.
-        let target = home::real(path);
-        let links = if home.rebase(&target) == Some(target) { Links::Follow } else { Links::Refuse };
+        let links = if home.reaches(&home::real(path)) { Links::Follow } else { Links::Refuse };
         let bytes = match fs::read(path, links, SETTINGS_LIMIT) {
             Ok(bytes) => bytes,
             Err(Problem::Missing) if path.is_symlink() => return Err(Unusable::Dangling),
