@@ -19,7 +19,7 @@ pub(crate) use output::{Execution, FullerCopy, Part, StoredOutput, ToolCall, Too
 use regex::bytes::Regex;
 pub(crate) use saved_copy::{CopyFile, SavedCopy};
 use serde::{Deserialize, Serialize};
-pub(crate) use text::{Base, ItemText};
+pub(crate) use text::{Base, ItemText, decode_cut_string};
 pub(crate) use transcript::{
     Counted, Cut, CutForm, CutKind, Item, ItemKind, Mark, MarkKind, Occupancy, Parent, Relation, Request, Tokens,
     Transcript, Turn, TurnEnd,
@@ -101,11 +101,11 @@ impl Host {
         self == Self::ClaudeCode
     }
 
-    /// Where, in the host's home, is the output that it saved at `recorded`. `None` if it saves none there.
-    pub fn saved_copy(self, host_home: &Path, recorded: &Path) -> Option<PathBuf> {
+    /// Where, in the host's home, is the output that `transcript` says it saved at `recorded`. `None` if it saves none there.
+    pub fn saved_copy(self, host_home: &Path, recorded: &Path, transcript: &Path) -> Option<PathBuf> {
         match self {
             Self::Codex => None,
-            Self::ClaudeCode => claude_code::saved_copy(host_home, recorded),
+            Self::ClaudeCode => claude_code::saved_copy(host_home, recorded, transcript),
         }
     }
 

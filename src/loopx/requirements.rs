@@ -9,6 +9,7 @@ use memchr::memmem;
 use regex::Regex;
 use serde::Deserialize;
 
+use crate::hosts::decode_cut_string;
 use crate::json::write_string;
 use crate::text::{Name, as_name, pattern};
 
@@ -109,20 +110,11 @@ fn unescape(text: &str) -> (String, &str) {
     while let Some(at) = text.as_bytes().get(end..).and_then(|rest| memchr::memchr3(b'"', b'\\', b'\n', rest)) {
         end += at;
         if text.as_bytes()[end] != b'\\' {
-            return (decode(&text[..end]), &text[end..]);
+            return (decode_cut_string(&text[..end]).unwrap_or_default(), &text[end..]);
         }
         end += 2;
     }
-    (decode(text), "")
-}
-
-/// A cut may fall inside an escape, of which a surrogate pair is the longest.
-fn decode(inside: &str) -> String {
-    let decoded = |dropped| {
-        let kept = &inside[..inside.floor_char_boundary(inside.len().saturating_sub(dropped))];
-        serde_json::from_str(&format!("\"{kept}\"")).ok()
-    };
-    (0..12).find_map(decoded).unwrap_or_default()
+    (decode_cut_string(text).unwrap_or_default(), "")
 }
 
 /// The goal that a packet in `text` names first.

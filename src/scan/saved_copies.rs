@@ -26,10 +26,10 @@ pub struct Seen {
 
 impl Seen {
     /// `checked` is the version that was found to lie inside the home before. That saves looking for links.
-    fn now(host: Host, recorded: &Path, places: &Places, checked: Option<Version>) -> Self {
+    fn now(host: Host, recorded: &Path, transcript: &Path, places: &Places, checked: Option<Version>) -> Self {
         let mut seen = Self { recorded: recorded.to_owned(), place: None, file: CopyFile::Outside, version: None };
         let Some(home) = places.home_of(host) else { return seen };
-        seen.place = host.saved_copy(home, recorded);
+        seen.place = host.saved_copy(home, recorded, transcript);
         let Some(path) = &seen.place else { return seen };
         seen.file = match fs::list::metadata(path) {
             Ok(None) => CopyFile::Missing,
@@ -45,8 +45,8 @@ impl Seen {
         seen
     }
 
-    pub fn is_outdated(&self, host: Host, places: &Places) -> bool {
-        *self != Self::now(host, &self.recorded, places, self.version)
+    pub fn is_outdated(&self, host: Host, transcript: &Path, places: &Places) -> bool {
+        *self != Self::now(host, &self.recorded, transcript, places, self.version)
     }
 
     pub fn lies_under(&self, path: &Path) -> bool {
@@ -66,17 +66,18 @@ fn is_inside(path: &Path, host: Host, home: &Path) -> bool {
     !way.any(Path::is_symlink)
 }
 
-/// Looks for the copies that the latest record of `transcript` names, and completes its `outputs` from them.
+/// Looks for the copies that the latest record of the `transcript` at `path` names, and completes its `outputs` from them.
 pub fn attach(
     record: u64,
     outputs: &mut [ToolOutput],
     transcript: &mut Transcript,
+    path: &Path,
     places: &Places,
     all_seen: &mut Vec<Seen>,
 ) {
     let first = transcript.saved_copies.iter().rposition(|copy| copy.record != record).map_or(0, |at| at + 1);
     for index in first..transcript.saved_copies.len() {
-        let seen = Seen::now(transcript.host, Path::new(&*transcript.saved_copies[index].recorded), places, None);
+        let seen = Seen::now(transcript.host, Path::new(&*transcript.saved_copies[index].recorded), path, places, None);
         transcript.locate_copy(index, seen.file.clone(), seen.version.map(|(size, _)| size));
         all_seen.push(seen);
     }

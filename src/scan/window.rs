@@ -88,7 +88,7 @@ impl WindowFile {
         }
         let limits = Limits::default();
         bookmark.get_or_insert_default().read_on(&self.path, |line| {
-            self.lock().take_in(line, &self.places, &limits)?;
+            self.lock().take_in(line, &self.path, &self.places, &limits)?;
             if go_on(line.position.offset) { Ok(()) } else { Err(stopped()) }
         })?;
         let read = self.lock();
@@ -139,7 +139,7 @@ impl WindowFile {
                 return Err(stopped());
             }
             left -= 1;
-            read.take_in(line, &self.places, &limits)
+            read.take_in(line, &path, &self.places, &limits)
         });
         read.parser.hand_down(&mut read.window.transcript);
         read.calls = Calls::default();
@@ -179,13 +179,13 @@ impl ReadWindow {
         holding
     }
 
-    fn take_in(&mut self, line: &Line<'_>, places: &Places, limits: &Limits) -> Result<(), Problem> {
+    fn take_in(&mut self, line: &Line<'_>, path: &Path, places: &Places, limits: &Limits) -> Result<(), Problem> {
         let transcript = &mut self.window.transcript;
         self.offset = line.position.offset;
         self.interest.output_limit = limits.of(transcript.host, &transcript.workspace, places);
         let (broken, marks) = (transcript.broken_lines.len(), transcript.marks.len());
         let mut outputs = self.parser.read(line, &self.interest, transcript);
-        saved_copies::attach(line.position.record, &mut outputs, transcript, places, &mut Vec::new());
+        saved_copies::attach(line.position.record, &mut outputs, transcript, path, places, &mut Vec::new());
         transcripts::check_broken_lines(transcript)?;
         let is_broken = transcript.broken_lines.len() > broken;
         if transcript.marks.iter().skip(marks).any(|mark| mark.kind == MarkKind::Compaction) {

@@ -248,6 +248,17 @@ fn a_session_in_two_project_folders_counts_once_from_its_longer_file() {
 }
 
 #[test]
+fn saved_outputs_are_found_after_their_project_folder_is_renamed() {
+    let (sandbox, mut agent) = start();
+    agent.respond_reading_copy().unwrap().unwrap();
+    let bytes = usage(&sandbox)["cuts"][0]["original_bytes"].take();
+    fs::rename(main_transcript(&sandbox).parent().unwrap(), sandbox.path("home/.claude/projects/--moved")).unwrap();
+    let cut = usage(&sandbox)["cuts"][0].take();
+    assert_eq!((&cut["saved_copy"]["status"], &cut["original_bytes"]), (&json!("present"), &bytes));
+    assert!(cut["saved_copy"]["path"].as_str().unwrap().contains("/--moved/"));
+}
+
+#[test]
 fn a_turn_pays_for_the_compaction_in_its_middle() {
     let (sandbox, mut agent) = start();
     agent.respond().unwrap();

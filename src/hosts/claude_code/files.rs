@@ -44,12 +44,21 @@ pub fn recognise(path: &Path) -> Option<TranscriptFile> {
 }
 
 /// Only `PROJECT/SESSION/tool-results/FILE` is taken from the recorded path, so the home may be a copy.
-pub fn saved_copy(claude_home: &Path, recorded: &Path) -> Option<PathBuf> {
+pub fn saved_copy(claude_home: &Path, recorded: &Path, transcript: &Path) -> Option<PathBuf> {
     let steps: Vec<_> = recorded.components().collect();
     let last: &[Component<'_>; 4] = steps.last_chunk()?;
     let is_plain = last.iter().all(|step| matches!(step, Component::Normal(_)));
     if !is_plain || last[2].as_os_str() != SAVED_OUTPUTS {
         return None;
     }
-    Some(claude_home.join(PROJECTS).join(PathBuf::from_iter(last)))
+    let projects = claude_home.join(PROJECTS);
+    let place = |project: Component<'_>| projects.join(project).join(PathBuf::from_iter(&last[1..]));
+    // People rename a project's folder when they move the project.
+    if let Some(own) = transcript.strip_prefix(&projects).ok().and_then(|inside| inside.components().next())
+        && own != last[0]
+        && place(own).exists()
+    {
+        return Some(place(own));
+    }
+    Some(place(last[0]))
 }

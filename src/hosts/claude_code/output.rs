@@ -4,8 +4,8 @@ use std::cell::LazyCell;
 use std::ops::Range;
 
 use super::record::{Field, Record};
-use crate::hosts::{Cut, CutForm, CutKind, FullerCopy, Part};
-use crate::json::{Document, Layout, Pointer};
+use crate::hosts::{Cut, CutForm, CutKind, FullerCopy, Part, decode_cut_string};
+use crate::json::Pointer;
 
 /// The record of a result that was cut holds one of these.
 pub const CUT_NEEDLES: [&str; 4] = [PREVIEW_START, "exceeds maximum allowed", "s truncated]", "truncatedByTokenCap"];
@@ -169,19 +169,7 @@ fn host_copy(record: &Record<'_>) -> Option<FullerCopy> {
 
 /// The text inside an MCP tool's wrapper, which may stop anywhere. Any other text comes back as it is.
 pub fn unwrapped(text: &str) -> String {
-    /// A surrogate pair.
-    const LONGEST_ESCAPE: usize = 12;
-    if !text.starts_with(MCP_WRAPPER) {
-        return text.to_owned();
-    }
-    let quoted = &text[MCP_WRAPPER.len() - 1..];
-    let first_string = |json: &str| Some(Document::salvage(json, Layout::Single).root().string()?.into_owned());
-    let closed = |dropped| {
-        let start = first_string(&format!("{}\"", quoted.get(..quoted.len().checked_sub(dropped)?)?))?;
-        // It may have stopped between the halves of a pair.
-        Some(start.strip_suffix(char::REPLACEMENT_CHARACTER).unwrap_or(&start).to_owned())
-    };
-    first_string(quoted).or_else(|| (0..LONGEST_ESCAPE).find_map(closed)).unwrap_or_else(|| text.to_owned())
+    text.strip_prefix(MCP_WRAPPER).and_then(decode_cut_string).unwrap_or_else(|| text.to_owned())
 }
 
 #[cfg(test)]

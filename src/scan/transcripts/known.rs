@@ -54,7 +54,9 @@ impl Known {
             return None;
         }
         let change = |progress: &Progress, content: &Transcript| match stamp {
-            Some(stamp) if !progress.is_outdated(content, context.places, limits) => progress.change(&path, stamp),
+            Some(stamp) if !progress.is_outdated(content, &path, context.places, limits) => {
+                progress.change(&path, stamp)
+            }
             _ => Change::Rewritten,
         };
         let earlier = match &self.read {

@@ -21,7 +21,7 @@ const SIDE_LEVELS: usize = 2;
 pub fn read_named(path: &Path, places: &Places) -> Result<Arc<SessionTranscript>, fs::Problem> {
     let mut reading = Reading { is_host_unknown: true, ..Reading::new(Host::default()) };
     let mut bookmark = Bookmark::default();
-    let problem = bookmark.read_named(path, reading.reader(places, &Limits::default())).err();
+    let problem = bookmark.read_named(path, reading.reader(path, places, &Limits::default())).err();
     if reading.content.last_active.is_none() {
         return Err(problem.unwrap_or_else(|| not_a_transcript("Codex or Claude Code")));
     }

@@ -59,10 +59,10 @@ pub struct Limits(Mutex<HashMap<(Host, Workspace), Option<usize>>>);
 
 impl Progress {
     /// Whether something besides its own file has changed, on which `content` rests.
-    pub fn is_outdated(&self, content: &Transcript, places: &Places, limits: &Limits) -> bool {
+    pub fn is_outdated(&self, content: &Transcript, path: &Path, places: &Places, limits: &Limits) -> bool {
         let has_changed = |(workspace, limit): &(Workspace, _)| limits.of(content.host, workspace, places) != *limit;
         (content.uses_configured_limit && self.limits.iter().any(has_changed))
-            || self.saved_copies.iter().any(|seen| seen.is_outdated(content.host, places))
+            || self.saved_copies.iter().any(|seen| seen.is_outdated(content.host, path, places))
     }
 
     /// What has happened to its file, as far as reading on is concerned.
@@ -88,7 +88,7 @@ impl Reading {
 
     pub fn read_on(&mut self, path: &Path, places: &Places, limits: &Limits) -> Result<(), fs::Problem> {
         let mut bookmark = self.progress.bookmark;
-        let outcome = bookmark.read_on(path, self.reader(places, limits));
+        let outcome = bookmark.read_on(path, self.reader(path, places, limits));
         self.progress.bookmark = bookmark;
         outcome
     }
@@ -96,6 +96,7 @@ impl Reading {
     /// Takes in one line after another.
     pub fn reader<'a>(
         &'a mut self,
+        path: &Path,
         places: &'a Places,
         limits: &Limits,
     ) -> impl FnMut(&Line<'_>) -> Result<(), fs::Problem> {
@@ -114,7 +115,7 @@ impl Reading {
                 progress.limits.push((current.clone(), interest.output_limit));
             }
             let mut outputs = progress.parser.read(line, &interest, content);
-            saved_copies::attach(line.position.record, &mut outputs, content, places, &mut progress.saved_copies);
+            saved_copies::attach(line.position.record, &mut outputs, content, path, places, &mut progress.saved_copies);
             for output in outputs {
                 calls.add(output, content);
             }
