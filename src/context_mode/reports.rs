@@ -134,7 +134,7 @@ impl ReportFile {
     /// `None` unless `path` is named like a report.
     pub fn at(path: PathBuf) -> Option<Self> {
         let id = path.file_name()?.to_str()?.strip_suffix(".json").filter(|id| id.starts_with("report-"))?.to_owned();
-        let modified_at = path.symlink_metadata().ok().map(|found| Stamp::of(&found).modified());
+        let modified_at = Stamp::at(&path).map(|it| it.modified());
         Some(Self { id, path, session_id: None, modified_at, unlisted: None })
     }
 

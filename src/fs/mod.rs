@@ -230,6 +230,11 @@ pub struct Stamp {
 }
 
 impl Stamp {
+    /// Of `path` itself, not of where it may lead. `None` if it cannot be told.
+    pub fn at(path: &Path) -> Option<Self> {
+        Some(Self::of(&path.symlink_metadata().ok()?))
+    }
+
     pub fn of(metadata: &Metadata) -> Self {
         let nanoseconds = |seconds: i64, part: i64| seconds.saturating_mul(1_000_000_000).saturating_add(part);
         Self {

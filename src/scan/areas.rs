@@ -68,7 +68,7 @@ impl Survey {
             self.sessions.push(area.path.as_path().into());
         } else if Role::named(&name).is_some() {
             self.captures.push((CaptureId(area.path.as_path().into()), true));
-        } else if (is_capture_name(&name) && !name.ends_with(".json"))
+        } else if is_capture_name(&name)
             // `--decision-output-dir` lets the caller name a capture anything.
             || (area.site == Site::Chosen && fs::list::may_exist(&path.join(Role::Decision.file_name())))
         {

@@ -44,7 +44,7 @@ fn state(view: &FileRef, owner: u32, cache: &Cache) -> BaselineState {
 }
 
 fn stamp(response: &Response) -> Option<Stamp> {
-    Some(Stamp::of(&response.readable_view()?.path.symlink_metadata().ok()?))
+    Stamp::at(&response.readable_view()?.path)
 }
 
 /// What a delta from `earlier` to `later` would have weighed. `None` unless both views can be read.

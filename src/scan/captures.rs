@@ -41,7 +41,7 @@ impl Due {
             return self;
         }
         // A directory whose time cannot be told is looked at, and its problem reported.
-        let is_old = |id: &CaptureId| id.symlink_metadata().is_ok_and(|it| Stamp::of(&it).modified() < since);
+        let is_old = |id: &CaptureId| Stamp::at(id).is_some_and(|it| it.modified() < since);
         Self(self.0.into_par_iter().filter(|(id, _, known)| known.is_some() || !is_old(id)).collect())
     }
 

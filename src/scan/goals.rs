@@ -118,7 +118,7 @@ impl Goals {
             if known.is_none() && own != Stamp::default() && own.modified() < since {
                 return None;
             }
-            let decision = TurnJournal::decision_of(&path).symlink_metadata().ok().map(|it| Stamp::of(&it));
+            let decision = Stamp::at(&TurnJournal::decision_of(&path));
             let version = (own.changed_ns, decision.map(|stamp| stamp.changed_ns));
             let has_same_process = || self.unfinished.get(&path).is_none_or(|seen| *seen == process_of(&path, own));
             if known == Some(&version) && has_same_process() {
@@ -172,7 +172,7 @@ fn logs_of(goal: &Path) -> impl Iterator<Item = Arc<Path>> {
 fn process_of(journal: &Path, read: Stamp) -> Process {
     let process = TurnJournal::process_of(journal);
     // It may have ended well since we read its journal.
-    let has_moved_on = journal.symlink_metadata().is_ok_and(|now| Stamp::of(&now) != read);
+    let has_moved_on = Stamp::at(journal).is_some_and(|now| now != read);
     if has_moved_on { Process::Alive } else { process }
 }
 

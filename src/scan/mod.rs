@@ -78,7 +78,7 @@ pub struct Scanner {
 
 /// The epoch if it cannot be told, which only ever puts a file among the old ones for sorting.
 fn modified(path: &Path) -> Timestamp {
-    path.symlink_metadata().map(|metadata| Stamp::of(&metadata).modified()).unwrap_or_default()
+    Stamp::at(path).map(|it| it.modified()).unwrap_or_default()
 }
 
 impl Scanner {

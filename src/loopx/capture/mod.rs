@@ -77,9 +77,9 @@ pub fn files_in(directory: &Path, roles: &[Role]) -> anyhow::Result<Vec<PathBuf>
     Ok(files)
 }
 
-/// Whether a directory of this name holds a response, unlike `recovery-…` and `settlement-…`.
+/// Whether a directory of this name holds a response, unlike `recovery-…`, `settlement-…` and someone's `.bak`.
 pub fn is_capture_name(name: &str) -> bool {
-    name.starts_with("decision-")
+    name.strip_prefix("decision-").is_some_and(|rest| !rest.contains(['.', ' ']))
         || name.strip_prefix("context-").is_some_and(|rest| rest.len() == 8 && rest != "delivery")
 }
 

@@ -117,8 +117,9 @@ fn of_words(words: &[String], layers: usize) -> Option<Result<Address, Error>> {
     }
 }
 
+/// Of several, LoopX takes the last.
 fn value_of<'a>(flag: &str, words: &'a [String]) -> Option<&'a str> {
-    let at = words.iter().position(|word| word.split('=').next() == Some(flag))?;
+    let at = words.iter().rposition(|word| word.split('=').next() == Some(flag))?;
     words[at].split_once('=').map(|(_, value)| value).or_else(|| words.get(at + 1).map(String::as_str))
 }
 

@@ -78,7 +78,7 @@ impl Store {
             status: Status::Damaged,
             transaction_id: None,
             rollback_id: None,
-            at: path.symlink_metadata().map(|file| Stamp::of(&file).modified()).unwrap_or_default(),
+            at: Stamp::at(&path).map(|it| it.modified()).unwrap_or_default(),
             prior_revision: None,
             applied_revision: None,
             changed_namespaces: Vec::new(),

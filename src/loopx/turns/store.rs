@@ -74,7 +74,7 @@ impl GoalStore {
     /// A file that cannot be looked at has none. Reading it then says why.
     pub fn version(&self) -> StoreVersion {
         StoreVersion(self.files().map(|file| {
-            let stamp = Stamp::of(&file.symlink_metadata().ok()?);
+            let stamp = Stamp::at(&file)?;
             Some((stamp.inode, stamp.size, stamp.modified_ns))
         }))
     }
