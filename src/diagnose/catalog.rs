@@ -29,7 +29,7 @@ impl Cause {
         use Nature::{Lasting, Passing, Recurring};
         let (nature, label, meaning, advice) = match self {
             Self::PreferenceOff => (Lasting, "preference off",
-                "The saved preference turns context delivery off.",
+                "With the preference saved as off, LoopX prints the whole packet.",
                 "Turn the preference on. A session that began while it was off must then be resumed."),
             Self::NotActivated => (Lasting, "delivery not used",
                 "LoopX printed the whole packet, because the call did not use context delivery (saved packets and deltas).",
@@ -59,7 +59,7 @@ impl Cause {
                 "The response did not fit in --max-page-output-bytes.",
                 "Raise --max-page-output-bytes, or leave it out."),
             Self::DeltaOff => (Lasting, "deltas off",
-                "Deltas are switched off.",
+                "With deltas switched off, every response is full.",
                 "Turn deltas on in the preference. A session that began while they were off must then be resumed."),
             Self::HooksMissing => (Lasting, "hooks missing",
                 "LoopX's SessionStart hook never ran, so nothing records what this session was sent.",
@@ -148,7 +148,7 @@ impl Trigger {
                 "Nothing, if it is rare. Otherwise let Codex finish; look for a timeout that is too short."),
             Self::FailedRead => ("failed read",
                 "The agent's `context-read` of a saved response failed, so LoopX started again from a full response.",
-                "Correct the failing context-read: one bad --select is enough. Use --list to find pointers."),
+                "Correct the agent's context-read. Even one bad --select makes it fail, and --list shows the pointers."),
             Self::Resume => ("resume",
                 "The session was resumed, and LoopX could not tell what the model still held.",
                 "Keep the session open between turns. A resume resets if the latest response was read only in part, \

@@ -138,7 +138,8 @@ impl<'a> ResponseSeries<'a> {
         let alike = full.iter().take_while(|row| row.cause() == why.cause).count();
         let stands = match latest.nature() {
             Nature::Lasting => !self.has_healed(why),
-            _ => alike > 1 || full.len() >= MIXED_RUN,
+            // A lasting cause that gave way to another has ended, and says nothing of what comes next.
+            _ => alike > 1 || full.iter().take_while(|row| row.nature() != Nature::Lasting).count() >= MIXED_RUN,
         };
         stands
             .then(|| Finding::standing(why, self.scope()).counting(full[..alike].iter().rev().map(|row| row.response)))

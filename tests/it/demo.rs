@@ -139,6 +139,27 @@ fn the_agent_obeys_the_saved_preference() {
 }
 
 #[test]
+fn neither_a_backup_of_a_capture_nor_a_healed_preference_raises_an_alarm() {
+    let sandbox = Sandbox::new();
+    let stage = DemoHome::new(&sandbox.path("demo")).unwrap();
+    stage.install_hooks(Goal::LedgerExport).unwrap();
+    let mut agent = stage.start(Goal::LedgerExport, "codex-main").unwrap();
+    let capture = agent.respond().unwrap().capture.unwrap();
+    let copied = std::process::Command::new("cp").arg("-Rp").arg(&capture).arg(capture.with_extension("bak")).status();
+    assert!(copied.unwrap().success());
+    stage.save_preference(Switch::Off).unwrap();
+    assert_eq!([(); 2].map(|()| agent.respond().unwrap().mode), [Mode::Inline; 2]);
+    stage.save_preference(Switch::On).unwrap();
+    agent.compact().unwrap();
+    agent.respond().unwrap();
+    assert_eq!(stories(&sandbox, "demo")["ledger-export"], "cold_start preference_off preference_off epoch_changed");
+    let listing = sandbox.run(["sessions", "--json", "--home", "demo"]).json();
+    assert_eq!(listing["sessions"][0]["deliveries"][1]["confidence"], "recorded");
+    let doctor = sandbox.run(["doctor", "--home", "demo"]);
+    assert_eq!(doctor.code, 0, "{}", doctor.stdout);
+}
+
+#[test]
 fn an_option_takes_a_value_that_is_also_a_command() {
     let sandbox = Sandbox::new();
     assert_eq!(sandbox.run(["demo", "--write", "demo"]).code, 0);

@@ -69,10 +69,11 @@ fn preference_off(step: &Step<'_>) -> Option<Why> {
     let preference = &step.model.machine.preference;
     let was_off = preference.was(step.response.at, Saved::is_off);
     let is_forced = step.response.invocation().is_some_and(|flags| flags.forces_delivery);
-    if !preference.is_off() || was_off == Some(false) || is_forced {
+    if !was_off.unwrap_or(preference.is_off()) || is_forced {
         return None;
     }
-    let why = Why::new(Cause::PreferenceOff, Recorded, Evidence::preference(preference, "the saved preference is off"))
+    let text = if preference.is_off() { "the saved preference is off" } else { "the saved preference was off then" };
+    let why = Why::new(Cause::PreferenceOff, Recorded, Evidence::preference(preference, text))
         .and([shown_by(step.response, "this turn got the whole packet")]);
     Some(if was_off.is_some() { why } else { why.or(&[Cause::NotActivated]) })
 }
@@ -95,11 +96,12 @@ fn hooks_elsewhere(step: &Step<'_>) -> Option<Why> {
         .then(|| Why::new(Cause::OtherLocation, Inferred, fault.evidence).or(&[Cause::NotActivated]))
 }
 
+/// The configuration has been rewritten since, and no receipt says from what.
 fn preference_was_off(step: &Step<'_>) -> Option<Why> {
     let preference = &step.model.machine.preference;
     let written =
         preference.written.filter(|written| *written > step.response.at && step.model.machine.has_feature())?;
-    if preference.was(step.response.at, Saved::is_off) == Some(false) {
+    if preference.was(step.response.at, Saved::is_off).is_some() {
         return None;
     }
     let evidence = Evidence::preference(
