@@ -63,11 +63,14 @@ const CAPTURE: &[Term] = &[
     marks("8›", "›", "Stands for eight levels of indent"),
 ];
 
+const DOCTOR: &[Term] = &[word("accept", "Say that a problem is intended, so that it no longer alarms")];
+
 const CHANGES: &[Term] = &[marks("+ − ~", "", "Added, removed, changed")];
 
 const PREFERENCE: &[Term] = &[
     word("entry", "The context_delivery part of LoopX's settings for this machine"),
     word("revision", "A checksum of the settings. A write is refused if it changed since the preview"),
+    marks("SSH Goal", "ssh goal", "A goal that the Codex App runs over SSH"),
     word("receipt", "LoopX's record of one write, from which it can be rolled back"),
 ];
 
@@ -100,7 +103,8 @@ pub(super) fn on_screen(tab: Tab, shown: &str) -> Vec<&'static Term> {
         Tab::Preference => PREFERENCE,
         Tab::Sources => SOURCES,
         Tab::Window => WINDOW,
-        Tab::Doctor | Tab::Live | Tab::Reader => &[],
+        Tab::Doctor => DOCTOR,
+        Tab::Live | Tab::Reader => &[],
     };
     let shown = shown.to_lowercase();
     own.iter().chain(EVERYWHERE).filter(|term| shown.contains(term.sign)).collect()

@@ -101,11 +101,20 @@ impl Proposal {
         let after = self.plan.desired.saved();
         let is_overridden = |value: Preference| value.delta_delivery == Some(Delta::Auto) && !value.allows_deltas();
         let starts_failing = |change: EffectChange| change.after.effect == Effect::Error && change.is_change();
+        let may_start_failing = |change: EffectChange| {
+            change.after.possible.len() > 1
+                && change.after.possible.contains(&Effect::Error)
+                && !change.before.possible.contains(&Effect::Error)
+        };
         let is_removal = after == Saved::Nothing && self.plan.current.entry().is_some();
         let cautions = [
             (
                 self.effect_changes(support).any(starts_failing),
                 "Guard calls with no host flag, such as --codex-app, will start to fail.",
+            ),
+            (
+                !is_removal && self.effect_changes(support).any(may_start_failing),
+                "On early builds of LoopX, guard calls with no host flag, such as --codex-app, will start to fail.",
             ),
             (
                 after.value().is_some_and(is_overridden),
@@ -133,7 +142,7 @@ impl fmt::Display for Approval {
         match self {
             Self::NotNeeded => f.write_str("none needed: nothing is added to the configuration"),
             Self::Confirmed(installed) => write!(f, "accepted by {}", installed.iter().join(" and ")),
-            Self::Unconfirmed => f.write_str("not confirmed: no loopx was found to ask"),
+            Self::Unconfirmed => f.write_str("not confirmed by LoopX: name yours with --loopx PATH"),
             Self::Unchecked => f.write_str("not confirmed: a LoopX that does not know the entry will stop every agent"),
         }
     }

@@ -181,7 +181,7 @@ impl fmt::Display for Probe {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NotFound => f.write_str("no loopx on PATH"),
-            Self::NotAsked => f.write_str("none is asked about another home, unless --loopx names it"),
+            Self::NotAsked => f.write_str("under --home, only a LoopX that --loopx names is asked"),
             Self::Failed { program, error } => write!(f, "{} failed: {error}", program.display()),
             Self::Answered(installed) => installed.fmt(f),
         }

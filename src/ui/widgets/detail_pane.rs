@@ -59,12 +59,14 @@ impl<T: Clone> DetailPane<T> {
         self.targets = targets;
         self.list.set_len(rows.len());
         if has_keys {
-            return self.list.draw(canvas, area, true, |row, _| rows[row].clone());
+            self.list.draw(canvas, area, true, |row, _| rows[row].clone());
+        } else {
+            self.list.place(area);
+            canvas.lines(area.inner(Margin::new(1, 0)), rows);
         }
-        self.list.place(area);
-        if let hidden @ 1.. = rows.len().saturating_sub(area.height.into()) {
-            canvas.caption(panel, canvas.theme.span(Role::Dim, format!("{hidden} more ↓ tab")), true);
+        if let hidden @ 1.. = self.list.rows_below() {
+            let key = if has_keys { "" } else { " tab" };
+            canvas.caption(panel, canvas.theme.span(Role::Dim, format!("{hidden} more ↓{key}")), true);
         }
-        canvas.lines(area.inner(Margin::new(1, 0)), rows);
     }
 }

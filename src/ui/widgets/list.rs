@@ -38,6 +38,11 @@ impl List {
         self.cursor = row.min(self.len.saturating_sub(1));
     }
 
+    /// How many rows lay below the view when it was last drawn.
+    pub fn rows_below(&self) -> usize {
+        self.len.saturating_sub(self.top + usize::from(self.area.height))
+    }
+
     /// The selected row is now number `row` of `len`: it stays where it is on screen.
     pub fn renumber(&mut self, row: usize, len: usize) {
         self.top = (self.top + row).saturating_sub(self.cursor);

@@ -13,7 +13,7 @@ use crate::model::{Model, Response};
 use crate::text;
 use crate::ui::canvas::Canvas;
 use crate::ui::theme::{Role, Theme};
-use crate::ui::widgets::pad;
+use crate::ui::widgets::{pad, wrap_line};
 use crate::view::before_after::BeforeAndAfter;
 use crate::view::response;
 
@@ -35,10 +35,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect, effect: Option<&BeforeAndAfter>) {
 fn draw_effect(canvas: &mut Canvas, area: Rect, effect: &BeforeAndAfter) {
     let theme = canvas.theme;
     let inner = canvas.panel(area, "Around the last change", false).inner(Margin::new(1, 0));
-    canvas.caption(area, theme.span(Role::Dim, "medians prove no saving"), false);
-    for (cells, row) in effect.lines(inner.width.into()).into_iter().zip(inner.rows()) {
-        canvas.line(row, theme.line(cells));
-    }
+    canvas.caption(area, theme.span(Role::Dim, "sizes: median per turn"), false);
+    let figures = effect.lines(inner.width.into()).into_iter().map(|cells| theme.line(cells));
+    let caveat = theme.span(Role::Dim, "Tokens rise anyway as a session grows.");
+    canvas.lines(inner, figures.chain(wrap_line(caveat.into(), inner.width.into())));
 }
 
 fn draw_latest(canvas: &mut Canvas, area: Rect) {

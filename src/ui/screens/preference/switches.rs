@@ -53,9 +53,9 @@ impl SwitchRow {
         let other_delta = RequestedValue { delta: delta(deltas != Some(true)), ..kept };
         let other_antigravity = RequestedValue { antigravity: Some(switch(antigravity != Some(true))), ..kept };
         let mut rows = vec![
-            row(MODE_KEY, "on", "packets as files, and deltas too", reads, other_mode),
-            row(DELTA_KEY, "auto", "deltas between turns", deltas, other_delta),
-            row(ANTIGRAVITY_KEY, "on", "Antigravity reads history by file", antigravity, other_antigravity),
+            row(MODE_KEY, "on", "on: packets as files, and deltas", reads, other_mode),
+            row(DELTA_KEY, "auto", "auto: deltas between turns", deltas, other_delta),
+            row(ANTIGRAVITY_KEY, "on", "on: its history is read by file", antigravity, other_antigravity),
         ];
         rows.retain(|row| exists(row.key));
         rows

@@ -84,6 +84,7 @@ impl Sessions {
         let for_problems = (self.listing.problems.len().min(999) as u16 + 4).min(area.height.saturating_sub(8));
         match self.topic {
             _ if area.height < TALL && self.pane != Pane::List => 3,
+            Topic::Timeline if self.pane == Pane::Summary => wanted.min(CHART_ROWS),
             Topic::Timeline => wanted.min((area.height * 9 / 20).max(for_problems)),
             _ if area.height < TALL => wanted.min(3),
             _ => wanted.min(area.height / 3),
