@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::{Response, ResponseId, Session, SessionKey};
@@ -40,9 +40,13 @@ pub(super) fn guess<'a>(
         return guesses;
     }
     let mut candidates = Candidates::default();
+    let agents: HashSet<_> = responses.iter().filter_map(|it| it.goal_id.as_ref().zip(it.agent_id.as_ref())).collect();
     for session in sessions {
-        let bound_until = session.responses.iter().rev().find(|it| it.binding.is_some()).map(|it| it.at);
         let agent = session.goal_id.as_ref().zip(session.agent_id.as_ref());
+        if agent.is_some_and(|agent| !agents.contains(&agent)) {
+            continue;
+        }
+        let bound_until = session.responses.iter().rev().find(|it| it.binding.is_some()).map(|it| it.at);
         candidates.all.insert(session.key, Candidate { session, bound_until });
         candidates.by_agent.entry(agent).or_default().insert((session.started, session.key));
     }

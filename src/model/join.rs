@@ -25,6 +25,8 @@ pub struct Join {
     gathered: HashMap<SessionKey, GatheredSession>,
     /// The sessions that depend on each capture, with whether they list it.
     dependents: HashMap<CaptureId, Vec<(SessionKey, bool)>>,
+    /// The sessions that may claim a capture or a receipt for its time alone.
+    matching_by_time: HashSet<SessionKey>,
     turns: TurnJoin,
     pruned_before: Option<Timestamp>,
     unattributed: HashMap<ResponseId, Arc<Response>>,
@@ -41,6 +43,13 @@ struct GatheredSession {
     session: Session,
     passed_over: Vec<CaptureId>,
     seeks_base: bool,
+}
+
+impl GatheredSession {
+    fn matches_by_time(&self) -> bool {
+        let mut calls = self.session.all_transcripts().flat_map(|transcript| &transcript.calls.guards);
+        self.session.uses_loopx() && (self.seeks_base || calls.any(|call| is_matched_by_time(call)))
+    }
 }
 
 /// What one update did.
@@ -134,7 +143,7 @@ impl Join {
         let goes_on = |it: &&Arc<SessionTranscript>| {
             it.content.last_active.is_some_and(|last| last.as_second() >= times.start().as_second())
         };
-        for (key, gathered) in self.gathered.iter().filter(|(_, it)| it.session.uses_loopx()) {
+        for (key, gathered) in self.matching_by_time.iter().filter_map(|key| self.gathered.get_key_value(key)) {
             let ran_meanwhile = gathered.session.all_transcripts().filter(goes_on).any(|transcript| {
                 let calls = &transcript.calls.guards;
                 let later = &calls[calls.partition_point(|call| running_time(call).end() < times.start())..];
@@ -189,6 +198,11 @@ impl Join {
             for capture in &ours.passed_over {
                 self.set_dependent(capture, (key, false), is_added);
             }
+        }
+        if new.as_ref().is_some_and(GatheredSession::matches_by_time) {
+            self.matching_by_time.insert(key);
+        } else {
+            self.matching_by_time.remove(&key);
         }
         self.gathered.extend(new.map(|new| (key, new)));
         self.unpublished.insert(key);

@@ -157,11 +157,15 @@ impl Model {
     /// The session of the same goal and agent that began just before this one.
     pub fn predecessor(&self, session: &Session) -> Option<&Arc<Session>> {
         let predecessors = self.predecessors.get_or_init(|| {
-            let named = self.sessions.iter().filter(|it| it.goal_id.is_some() && it.agent_id.is_some());
-            let in_order = named.sorted_unstable_by_key(|it| (&it.agent_id, &it.goal_id, it.started, it.key));
-            let pairs =
-                in_order.tuple_windows().filter(|(a, b)| (&a.goal_id, &a.agent_id) == (&b.goal_id, &b.agent_id));
-            pairs.map(|(earlier, later)| (later.key, earlier.key)).collect()
+            let (mut latest, mut predecessors) = (HashMap::default(), HashMap::default());
+            for session in self.sessions.iter().sorted_by_cached_key(|it| (it.started, it.key)) {
+                if let Some(agent) = session.goal_id.as_ref().zip(session.agent_id.as_ref())
+                    && let Some(earlier) = latest.insert(agent, session.key)
+                {
+                    predecessors.insert(session.key, earlier);
+                }
+            }
+            predecessors
         });
         self.session(*predecessors.get(&session.key)?)
     }

@@ -97,6 +97,9 @@ pub fn clip(text: &str, cells: usize) -> Cow<'_, str> {
 
 /// Like [`clip`], but keeps the end: the telling part of a path or pointer.
 pub fn clip_start(text: &str, cells: usize) -> Cow<'_, str> {
+    if text.len() <= cells {
+        return text.into();
+    }
     let (mut used, mut kept) = (0, text.len());
     for (at, cluster) in text.grapheme_indices(true).rev() {
         used += cluster.width();
