@@ -41,7 +41,7 @@ const EVERYWHERE: &[Term] = &[
     word("hook", "A command that Codex runs to tell LoopX of a start, a compaction or a read"),
     word("digest", "A SHA-256 checksum. If one byte changes, it no longer matches"),
     word("offered", "The bytes that LoopX printed or pointed at, whether or not they arrived"),
-    word("received", "The bytes that reached the model"),
+    word("received", "The bytes that reached the model. Paging adds to them, and what goes unread is not among them"),
     marks("cut", " cut", "The host left part of a long output out before the model saw it"),
     marks("compaction", "compact", "The host replaced the conversation so far with a summary"),
     word("unsettled", "The turn took a Todo and ended without reporting back. That holds up the next"),

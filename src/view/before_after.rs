@@ -11,6 +11,7 @@ const COLUMNS: [Column; 3] = [Column::text("", 0), Column::number("before", 0), 
 
 pub struct BeforeAndAfter {
     rows: Vec<Row>,
+    pub has_turns_after: bool,
 }
 
 impl BeforeAndAfter {
@@ -26,6 +27,7 @@ impl BeforeAndAfter {
         }
         let mut rows =
             Vec::from(["turns", "settled", "deltas", "offered", "tokens"].map(|it| vec![vec![Tone::Dim.of(it)]]));
+        let has_turns_after = !after.is_empty();
         for turns in [before, after] {
             let group = Group::all(model, turns.iter().copied(), &[], now, &TimeZone::UTC).pop();
             let count = |count: usize| plain(grouped(count as u64));
@@ -42,7 +44,7 @@ impl BeforeAndAfter {
             ];
             rows.iter_mut().zip(figures).for_each(|(row, figure)| row.push(vec![figure]));
         }
-        Some(Self { rows })
+        Some(Self { rows, has_turns_after })
     }
 
     pub fn lines(&self, cells: usize) -> Vec<Vec<Cell>> {

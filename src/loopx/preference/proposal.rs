@@ -49,7 +49,7 @@ impl Proposal {
     pub fn cost(&self) -> &'static str {
         match [&self.plan.current, &self.plan.desired].map(|side| side.saved().is_delta_off()) {
             [true, true] => "none: deltas are off, and stay off",
-            [true, false] => "none, but each session's first response is full",
+            [true, false] => "each session's first response is full",
             [false, true] => "no session gets deltas until you turn them on again",
             [false, false] => "one full response for each session that is getting deltas",
         }
@@ -110,11 +110,11 @@ impl Proposal {
         let cautions = [
             (
                 self.effect_changes(support).any(starts_failing),
-                "Guard calls with no host flag, such as --codex-app, will start to fail.",
+                "Guard calls that name no host will start to fail. Those with --codex-app will not.",
             ),
             (
                 !is_removal && self.effect_changes(support).any(may_start_failing),
-                "On early builds of LoopX, guard calls with no host flag, such as --codex-app, will start to fail.",
+                "On early builds of LoopX, guard calls that name no host will start to fail. Those with --codex-app will not.",
             ),
             (
                 after.value().is_some_and(is_overridden),

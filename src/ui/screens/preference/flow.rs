@@ -14,6 +14,7 @@ use crate::ui::screen::Screen;
 use crate::ui::shell::Shell;
 use crate::ui::theme::{Role, Theme};
 use crate::ui::widgets::{Page, clip_line, field, pad};
+use crate::view::doctor::threads_to_resume;
 
 const APPLY: Slot = Slot::write("Applying");
 const WIDEST: u16 = 110;
@@ -135,11 +136,9 @@ impl Flow {
                 (title, writing_lines(theme, proposal, steps, outcome.as_ref()))
             }
         };
-        if let Stage::Preview(proposal) | Stage::Writing { proposal, outcome: Some(Ok(_)), .. } = &self.stage
-            && let Some(model) = &canvas.shared.model
-            && let Some(threads) = crate::view::doctor::threads_to_resume(model, proposal)
-        {
-            lines.push(theme.span(Role::Warning, format!("! {threads}")).into());
+        if let Stage::Preview(proposal) | Stage::Writing { proposal, outcome: Some(Ok(_)), .. } = &self.stage {
+            let threads = canvas.shared.model.as_ref().and_then(|model| threads_to_resume(model, proposal));
+            lines.extend(proposal.cautions(support).into_iter().chain(threads.as_deref()).map(|it| caution(theme, it)));
         }
         let area = area.centered_horizontally(Constraint::Max(WIDEST));
         let inner = canvas.panel(area, format!("{title}: {}", self.change.arguments()), true);
@@ -150,10 +149,9 @@ impl Flow {
     }
 
     fn preview_lines(&self, theme: &Theme, proposal: &Proposal, support: Support, width: u16) -> Vec<Line<'static>> {
-        let caution = |text: &str| Line::from(theme.span(Role::Warning, format!("! {text}")));
         let mut lines = Vec::new();
         if self.is_repeat {
-            lines.push(caution("The file changed meanwhile, so nothing was written. This is the new plan."));
+            lines.push(caution(theme, "The file changed meanwhile, so nothing was written. This is the new plan."));
         }
         lines.extend(proposal.facts().into_iter().map(|(label, fact)| {
             let role = match label {
@@ -180,7 +178,6 @@ impl Flow {
             lines.push(theme.span(Role::Dim, Effect::UNSETTLED).into());
         }
         lines.push(Line::default());
-        lines.extend(proposal.cautions(support).into_iter().map(caution));
         lines
     }
 }
@@ -198,6 +195,10 @@ fn shift_lines(theme: &Theme, shifts: &[EffectChange]) -> Vec<Line<'static>> {
         Line::from(vec![theme.span(Role::Text, before), after])
     });
     std::iter::once(heading.into()).chain(rows).collect()
+}
+
+fn caution(theme: &Theme, text: &str) -> Line<'static> {
+    theme.span(Role::Warning, format!("! {text}")).into()
 }
 
 fn failure(theme: &Theme, error: &Error) -> Line<'static> {

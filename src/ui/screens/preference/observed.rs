@@ -35,9 +35,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect, effect: Option<&BeforeAndAfter>) {
 fn draw_effect(canvas: &mut Canvas, area: Rect, effect: &BeforeAndAfter) {
     let theme = canvas.theme;
     let inner = canvas.panel(area, "Around the last change", false).inner(Margin::new(1, 0));
-    canvas.caption(area, theme.span(Role::Dim, "sizes: median per turn"), false);
+    let caption = if effect.has_turns_after { "sizes: median per turn" } else { "waiting for a turn" };
+    canvas.caption(area, theme.span(Role::Dim, caption), false);
     let figures = effect.lines(inner.width.into()).into_iter().map(|cells| theme.line(cells));
-    let caveat = theme.span(Role::Dim, "Tokens rise anyway as a session grows.");
+    let caveat = theme.span(Role::Dim, "Tokens also rise with age and fall at a compaction.");
     canvas.lines(inner, figures.chain(wrap_line(caveat.into(), inner.width.into())));
 }
 

@@ -53,9 +53,9 @@ impl SwitchRow {
         let other_delta = RequestedValue { delta: delta(deltas != Some(true)), ..kept };
         let other_antigravity = RequestedValue { antigravity: Some(switch(antigravity != Some(true))), ..kept };
         let mut rows = vec![
-            row(MODE_KEY, "on", "on: packets as files, and deltas", reads, other_mode),
-            row(DELTA_KEY, "auto", "auto: deltas between turns", deltas, other_delta),
-            row(ANTIGRAVITY_KEY, "on", "on: its history is read by file", antigravity, other_antigravity),
+            row(MODE_KEY, "on", "if on: packets as files, deltas", reads, other_mode),
+            row(DELTA_KEY, "auto", "if auto: deltas between turns", deltas, other_delta),
+            row(ANTIGRAVITY_KEY, "on", "Antigravity reads history by file", antigravity, other_antigravity),
         ];
         rows.retain(|row| exists(row.key));
         rows
@@ -67,15 +67,15 @@ impl SwitchRow {
             false => theme.span(Role::Dim, pad(&format!("○ {name}"), cells)),
         };
         let origin = match (self.is_saved, self.is_on) {
-            (true, _) => "saved",
-            (false, Some(_)) => "default",
+            (true, _) => "(saved)",
+            (false, Some(_)) => "(default)",
             (false, None) => "",
         };
         Line::from(vec![
             theme.span(Role::Key, pad(self.key, LABEL_CELLS)),
             position(self.on_name, true, 8),
             position("off", false, 7),
-            theme.span(Role::Text, pad(origin, 9)),
+            theme.span(Role::Text, pad(origin, 10)),
             theme.span(Role::Dim, self.meaning),
         ])
     }

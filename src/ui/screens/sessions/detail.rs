@@ -123,7 +123,7 @@ impl Detail<'_> {
         let deferred = self
             .inspection
             .and_then(|it| it.deferred)
-            .map(|count| dim(format!("{} not sent", text::counted(count, "field"))));
+            .map(|count| dim(format!("{} on demand", text::counted(count, "field"))));
         let rows = [
             ("sent", Checked::Sent, sent, self.note(Checked::Delta, "rebuilds in full")),
             (
