@@ -1,5 +1,7 @@
 //! The Sessions screen's layout: the list, the timeline and a detail, each at full width.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use jiff::Timestamp;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
@@ -132,8 +134,6 @@ impl Sessions {
             canvas.corner(area, theme.span(Role::Accent, format!("reading {share}%")));
         } else if self.has_no_loopx() {
             canvas.corner(area, theme.span(Role::Dim, "no LoopX state found"));
-        } else if inner.height > 1 {
-            canvas.caption(area, self.legend(theme), true);
         }
         let heading = Constraint::Length(u16::from(inner.height > 1));
         let [heading, body] = Layout::vertical([heading, Constraint::Fill(1)]).areas(inner);
@@ -144,25 +144,19 @@ impl Sessions {
         );
         let (widths, now) = (listing.widths.fitted(&columns, room), Timestamp::now());
         canvas.line(heading, theme.line([view::plain("   ")].into_iter().chain(widths.heading(&columns))));
+        let mut in_view = Vec::from_iter(self.activity().cloned());
         self.tree.draw(canvas, body, has_keys, |place: &Place, cells| {
             let Some(item) = listing.items.get(place) else { return Line::default() };
+            in_view.extend(item.subject.iter().map(|subject| subject.activity.clone()));
             let mut cells = widths.line(&columns, item.row(&listing.model, now), room.saturating_sub(cells));
             if self.finds.as_ref().zip(place.scope.as_ref()).is_some_and(|(finds, scope)| finds.passes_over(scope)) {
                 cells.iter_mut().for_each(|cell| cell.tone = Tone::Dim);
             }
             theme.line(cells)
         });
-    }
-
-    /// Explains the marks of the selected row.
-    fn legend(&self, theme: &Theme) -> Line<'static> {
-        let mut line = Line::default();
-        let marks = self.activity().map(|activity| session::marks(activity, Timestamp::now())).unwrap_or_default();
-        for (mark, word) in marks.into_iter().unique_by(|(mark, _)| mark.text.clone()) {
-            line.extend([theme.cell(mark), theme.span(Role::Dim, format!(" {}", word.text)), "  ".into()]);
+        if inner.height > 1 && listing.model.progress.is_none() && !self.has_no_loopx() {
+            canvas.caption(area, legend(theme, &in_view, room), true);
         }
-        line.spans.pop();
-        line
     }
 
     fn draw_charts(&self, canvas: &mut Canvas, area: Rect, title: &str) {
@@ -304,4 +298,18 @@ impl Sessions {
         }
         self.detail.draw(canvas, area, has_keys, entries);
     }
+}
+
+/// Explains the marks of `rows`, in their order, as far as `cells` allow.
+fn legend(theme: &Theme, rows: &[Arc<Activity>], cells: usize) -> Line<'static> {
+    let (mut line, now) = (Line::default(), Timestamp::now());
+    let marks = rows.iter().flat_map(|activity| session::marks(activity, now));
+    for (mark, word) in marks.unique_by(|(mark, word)| (mark.text.clone(), word.text.clone())) {
+        if line.width() + text::width(&mark.text) + 1 + text::width(&word.text) > cells {
+            break;
+        }
+        line.extend([theme.cell(mark), theme.span(Role::Dim, format!(" {}", word.text)), "  ".into()]);
+    }
+    line.spans.pop();
+    line
 }
