@@ -259,10 +259,7 @@ impl Worker {
                 self.scanner.history().add_event(*root, event.row());
             }
         }
-        // LoopX writes a response in several steps, and its row is stored once, with its event.
-        if !events.is_empty() || self.events.responses.deadline().is_none() {
-            self.scanner.commit(&self.events.model);
-        }
+        self.scanner.commit(&self.events.model);
         let status =
             Status { polling: self.hints.as_ref().err().cloned(), history_trouble: self.scanner.history().trouble() };
         if self.status.as_ref() != Some(&status) {

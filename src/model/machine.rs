@@ -74,6 +74,8 @@ pub struct PreferenceChange {
     /// Either is `None` where no file says.
     pub revision: Option<Revision>,
     pub saved: Option<Saved>,
+    /// What its receipt says it replaced. If that is not the change before, something came between them.
+    pub prior_revision: Option<Revision>,
 }
 
 /// A directory that holds captures and session directories.
@@ -103,15 +105,17 @@ impl Preference {
         self.changes.iter().rfind(|change| change.at <= at)?.revision
     }
 
-    /// The value in force at `at`, if a change on record has replaced it since.
-    fn replaced_value_at(&self, at: Timestamp) -> Option<&Saved> {
-        self.changes.windows(2).find(|pair| pair[0].at <= at && at < pair[1].at)?[0].saved.as_ref()
-    }
-
-    /// Whether the value in force at `at` passed `test`. `None` if it was rewritten since, and no receipt says from what.
+    /// Whether the value in force at `at` passed `test`. `None` if a write without a receipt may have come between.
     pub fn was(&self, at: Timestamp, test: impl Fn(&Saved) -> bool) -> Option<bool> {
-        let is_current = self.written.is_none_or(|written| written <= at);
-        if is_current { Some(test(&self.saved)) } else { self.replaced_value_at(at).map(test) }
+        if self.written.is_some_and(|written| written <= at) {
+            return Some(test(&self.saved));
+        }
+        let (earlier, later) = self.changes.split_at(self.changes.partition_point(|change| change.at <= at));
+        match (earlier.last(), later.first()) {
+            (Some(then), Some(next)) if next.prior_revision == then.revision => then.saved.as_ref().map(test),
+            (_, None) if self.written.is_none() => Some(test(&self.saved)),
+            _ => None,
+        }
     }
 
     /// When the saved value changed, oldest first. Other settings of the machine change without it.

@@ -14,7 +14,7 @@ use crate::hosts::codex::hooks::{Aim, Hooks};
 use crate::hosts::codex::output_limit;
 use crate::loopx::capture::ProblemKind;
 use crate::loopx::journal::{Expect, UnsafeFile};
-use crate::loopx::preference::{Configuration, Overview, Saved, Status, Store};
+use crate::loopx::preference::{Configuration, Entry, Overview, Saved, Status, Store};
 use crate::loopx::root::{Places, Root, Route};
 use crate::loopx::turns;
 use crate::model::{Area, LimitSetting, Machine, Preference, PreferenceChange, Site};
@@ -138,7 +138,12 @@ fn read_preference(root: &Root) -> Preference {
     };
     let written = store.path().metadata().ok().map(|metadata| Stamp::of(&metadata).modified());
     let revision = configuration.as_ref().map(Configuration::revision);
-    let current = PreferenceChange { at: written.unwrap_or(Timestamp::MIN), revision, saved: Some(saved.clone()) };
+    let current = PreferenceChange {
+        at: written.unwrap_or(Timestamp::MIN),
+        revision,
+        saved: Some(saved.clone()),
+        prior_revision: None,
+    };
     Preference {
         changes: preference_changes(&store, current),
         written,
@@ -153,18 +158,20 @@ fn read_preference(root: &Root) -> Preference {
 fn preference_changes(store: &Store, current: PreferenceChange) -> Vec<PreferenceChange> {
     // With the receipts out of reach, what held before the last write is unknown. `pref history` says why.
     let entries = store.history().unwrap_or_default();
+    let at_first = |revision, saved| PreferenceChange { at: Timestamp::MIN, revision, saved, prior_revision: None };
     let mut changes = Vec::new();
     for entry in entries.into_iter().filter(|it| matches!(it.status, Status::Applied | Status::RolledBack)) {
+        let Entry { at, prior_revision, applied_revision, before, after, .. } = entry;
         if changes.is_empty() {
-            changes.push(PreferenceChange { at: Timestamp::MIN, revision: entry.prior_revision, saved: entry.before });
+            changes.push(at_first(prior_revision, before));
         }
-        changes.push(PreferenceChange { at: entry.at, revision: entry.applied_revision, saved: entry.after });
+        changes.push(PreferenceChange { at, revision: applied_revision, saved: after, prior_revision });
     }
     match changes.last() {
         Some(last) if last.revision == current.revision => {}
         Some(last) => changes.push(PreferenceChange { at: current.at.max(last.at), ..current }),
         None if current.at == Timestamp::MIN => changes.push(current),
-        None => changes.extend([PreferenceChange { at: Timestamp::MIN, revision: None, saved: None }, current]),
+        None => changes.extend([at_first(None, None), current]),
     }
     changes
 }

@@ -147,6 +147,7 @@ fn neither_a_backup_of_a_capture_nor_a_healed_preference_raises_an_alarm() {
     let capture = agent.respond().unwrap().capture.unwrap();
     let copied = std::process::Command::new("cp").arg("-Rp").arg(&capture).arg(capture.with_extension("bak")).status();
     assert!(copied.unwrap().success());
+    sandbox.write("demo/.loopx/context-delivery/context-map.json", "{}");
     stage.save_preference(Switch::Off).unwrap();
     assert_eq!([(); 2].map(|()| agent.respond().unwrap().mode), [Mode::Inline; 2]);
     stage.save_preference(Switch::On).unwrap();
@@ -157,6 +158,33 @@ fn neither_a_backup_of_a_capture_nor_a_healed_preference_raises_an_alarm() {
     assert_eq!(listing["sessions"][0]["deliveries"][1]["confidence"], "recorded");
     let doctor = sandbox.run(["doctor", "--home", "demo"]);
     assert_eq!(doctor.code, 0, "{}", doctor.stdout);
+}
+
+#[test]
+fn the_preference_of_a_past_response_is_known_only_where_the_receipts_have_no_gap() {
+    let sandbox = Sandbox::new();
+    let stage = DemoHome::new(&sandbox.path("demo")).unwrap();
+    let mut agent = stage.start(Goal::LedgerExport, "codex-main").unwrap();
+    let pref =
+        |words: &[&str]| assert_eq!(sandbox.run([&["--home", "demo", "pref"], words, &["--yes"]].concat()).code, 0);
+    let verdicts = || {
+        let listing = sandbox.run(["sessions", "--json", "--home", "demo"]).json();
+        let rows = listing["sessions"][0]["deliveries"].as_array().unwrap();
+        rows.iter().map(|row| format!("{} {}", row["cause"], row["confidence"]).replace('"', "")).collect::<Vec<_>>()
+    };
+    let configuration = sandbox.path("demo/.loopx/machine/configuration.json");
+    stage.save_preference(Switch::Off).unwrap();
+    let off = std::fs::read(&configuration).unwrap();
+    agent.respond().unwrap();
+    pref(&["remove"]);
+    assert_eq!(verdicts(), ["preference_off recorded"]);
+
+    stage.save_preference(Switch::On).unwrap();
+    std::fs::write(&configuration, &off).unwrap();
+    agent.respond().unwrap();
+    let later = std::time::SystemTime::now() + Duration::from_secs(5);
+    std::fs::File::open(&configuration).unwrap().set_modified(later).unwrap();
+    assert_eq!(verdicts(), ["preference_off recorded", "preference_off inferred"]);
 }
 
 #[test]

@@ -79,8 +79,8 @@ pub fn files_in(directory: &Path, roles: &[Role]) -> anyhow::Result<Vec<PathBuf>
 
 /// Whether a directory of this name holds a response, unlike `recovery-…`, `settlement-…` and someone's `.bak`.
 pub fn is_capture_name(name: &str) -> bool {
-    name.strip_prefix("decision-").is_some_and(|rest| !rest.contains(['.', ' ']))
-        || name.strip_prefix("context-").is_some_and(|rest| rest.len() == 8 && rest != "delivery")
+    let is_context = name.strip_prefix("context-").is_some_and(|rest| rest.len() == 8 && rest != "delivery");
+    (name.starts_with("decision-") || is_context) && !name.contains(['.', ' '])
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
