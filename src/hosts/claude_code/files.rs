@@ -56,7 +56,7 @@ pub fn saved_copy(claude_home: &Path, recorded: &Path, transcript: &Path) -> Opt
     // People rename a project's folder when they move the project.
     if let Some(own) = transcript.strip_prefix(&projects).ok().and_then(|inside| inside.components().next())
         && own != last[0]
-        && place(own).exists()
+        && crate::fs::list::may_exist(&place(own))
     {
         return Some(place(own));
     }
