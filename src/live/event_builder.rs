@@ -13,7 +13,7 @@ use super::sessions;
 use super::turns::Turns;
 use crate::history::RootId;
 use crate::loopx::root::Places;
-use crate::model::{Machine, Model, Preference};
+use crate::model::{Machine, Model};
 use crate::scan::Update;
 use crate::scan::history_roots;
 
@@ -24,20 +24,17 @@ pub(super) struct EventBuilder {
     pub model: Arc<Model>,
     journals: Journals,
     pub roots: Vec<(PathBuf, RootId)>,
-    preference: Preference,
 }
 
 impl EventBuilder {
     /// One for whom `model` is no news.
     pub fn of(model: &Arc<Model>) -> Self {
-        let Machine { places, preference, .. } = &*model.machine;
         Self {
             responses: Responses::of(model),
             turns: Turns::of(model, jiff::Timestamp::now()),
             model: model.clone(),
             journals: Journals::of(model),
-            roots: history_roots(places),
-            preference: preference.clone(),
+            roots: history_roots(&model.machine.places),
         }
     }
 
@@ -105,14 +102,13 @@ impl EventBuilder {
         events
     }
 
-    fn preference_event(&mut self, machine: &Machine) -> Option<Event> {
-        let now = &machine.preference;
-        if (now.written, &now.problem) == (self.preference.written, &self.preference.problem) {
+    fn preference_event(&self, machine: &Machine) -> Option<Event> {
+        let (before, now) = (&self.model.machine.preference, &machine.preference);
+        if (now.written, &now.problem) == (before.written, &before.problem) {
             return None;
         }
-        let before = std::mem::replace(&mut self.preference, now.clone()).saved;
         let what = match &now.saved {
-            same if *same == before => "machine configuration changed, with the same preference".to_owned(),
+            same if *same == before.saved => "machine configuration changed, with the same preference".to_owned(),
             value if value.is_entry() => format!("preference saved: {value}"),
             _ => "preference removed".to_owned(),
         };

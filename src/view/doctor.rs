@@ -100,8 +100,8 @@ pub fn evidence(label: &'static str, evidence: &[Evidence]) -> Vec<Field> {
 
 /// Names the threads that `proposal` will not reach by itself.
 pub fn threads_to_resume(model: &Model, proposal: &Proposal) -> Option<String> {
-    let threads = diagnose::threads_without_journal(model);
-    if threads.is_empty() || !proposal.turns_deltas_on() {
+    let threads = if proposal.turns_deltas_on() { diagnose::threads_without_journal(model) } else { Vec::new() };
+    if threads.is_empty() {
         return None;
     }
     let mut names = threads.iter().take(THREADS_NAMED).map(|session| session.title()).join("; ");

@@ -50,7 +50,7 @@ pub fn show(places: &Places, referee: &Referee, out: &mut Output) -> anyhow::Res
     out.line([Tone::Dim.of(Effect::LEGEND)])?;
     out.line([])?;
     if effective.iter().any(|row| row.possible.len() > 1) {
-        out.line([Tone::Dim.of(Effect::UNSETTLED)])?;
+        out.line([Tone::Dim.of(Effect::BY_VERSION)])?;
     }
     out.line([match alarm {
         Some(alarm) if alarm.is_cured_by_removal => {

@@ -145,7 +145,7 @@ impl Effect {
     pub const LEGEND: &str = "inline: printed whole · full: saved whole, read in pages · deltas: changes";
 
     /// What it means when there are several.
-    pub const UNSETTLED: &str = "\"or\": versions of LoopX differ here. With --loopx PATH, yours is asked.";
+    pub const BY_VERSION: &str = "\"or\": versions of LoopX differ here. With --loopx PATH, yours is asked.";
 
     /// The timeline's word for the responses that it gives.
     pub fn label(self) -> &'static str {

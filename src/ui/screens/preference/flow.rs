@@ -175,7 +175,7 @@ impl Flow {
             .effect_changes(support)
             .any(|shift| shift.before.possible.len() > 1 || shift.after.possible.len() > 1)
         {
-            lines.push(theme.span(Role::Dim, Effect::UNSETTLED).into());
+            lines.push(theme.span(Role::Dim, Effect::BY_VERSION).into());
         }
         lines.push(Line::default());
         lines
