@@ -32,9 +32,9 @@ use crate::scan::Scanner;
 pub enum Notice {
     /// Partial while its `progress` is set. Later ones come only when something differs.
     Model(Arc<Model>),
-    /// They are in the history by now. The first of all is [`EventKind::Ready`].
+    /// A recorder's are in the history by now. The first of all is [`EventKind::Ready`].
     Events(Vec<Event>),
-    /// Sent before the first event, and whenever it changes.
+    /// Sent once the watches are set, and whenever it changes.
     Status(Status),
 }
 

@@ -116,7 +116,7 @@ impl Watches {
             self.directories.extend(new);
         }
         if is_per_directory() {
-            self.descend(trees.iter().flat_map(subdirectories).collect(), DEPTH)?;
+            self.descend(trees.iter().flat_map(subdirectories).collect(), Vec::new())?;
         } else {
             let linked = trees.iter().flat_map(|tree| linked_folders(tree, DEPTH)).collect_vec();
             self.apply(trees.iter().chain(&linked).map(PathOp::watch_recursive))?;
@@ -144,35 +144,41 @@ impl Watches {
     }
 
     /// Takes in directories that have appeared in a tree.
-    pub fn add(&mut self, arrivals: Vec<PathBuf>) -> Result<(), Polling> {
-        if is_per_directory() { self.descend(arrivals, DEPTH) } else { Ok(()) }
+    pub fn add(&mut self, mut arrivals: Vec<PathBuf>) -> Result<(), Polling> {
+        if !is_per_directory() {
+            return Ok(());
+        }
+        let operations = self.keep_newest(arrivals.extract_if(.., |path| is_capture(path)).collect());
+        self.descend(arrivals, operations)
     }
 
     /// Each level is watched before it is listed, so nothing falls between the two.
-    fn descend(&mut self, mut level: Vec<PathBuf>, depth: usize) -> Result<(), Polling> {
+    /// `operations` are sent with the first level's, since each sending waits for another thread.
+    fn descend(&mut self, mut level: Vec<PathBuf>, mut operations: Vec<PathOp>) -> Result<(), Polling> {
         let mut captures = Vec::new();
-        for _ in 0..depth {
+        for _ in 0..DEPTH {
             captures.extend(level.extract_if(.., |path| is_capture(path)));
-            self.apply(level.iter().map(PathOp::watch_non_recursive))?;
+            self.apply(operations.drain(..).chain(level.iter().map(PathOp::watch_non_recursive)))?;
             let below = level.iter().flat_map(subdirectories).collect();
             self.directories.extend(std::mem::replace(&mut level, below));
         }
+        let operations = self.keep_newest(captures);
+        self.apply(operations)
+    }
+
+    /// What it takes to watch the newest of `captures`, in the place of the oldest so far.
+    fn keep_newest(&mut self, mut captures: Vec<PathBuf>) -> Vec<PathOp> {
         captures.sort_by_cached_key(|path| path.symlink_metadata().and_then(|metadata| metadata.modified()).ok());
         let newest = captures.split_off(captures.len().saturating_sub(WATCHED_CAPTURES));
         let excess = (self.captures.len() + newest.len()).saturating_sub(WATCHED_CAPTURES);
-        let retired = self
-            .captures
-            .drain(..excess)
-            .filter(|path| !self.attended.contains(path))
-            .map(PathOp::unwatch)
-            .collect_vec();
-        self.apply(retired.into_iter().chain(newest.iter().map(PathOp::watch_non_recursive)))?;
+        let retired = self.captures.drain(..excess).filter(|path| !self.attended.contains(path));
+        let operations = retired.map(PathOp::unwatch).chain(newest.iter().map(PathOp::watch_non_recursive)).collect();
         self.captures.extend(newest);
-        Ok(())
+        operations
     }
 
-    fn apply(&mut self, operations: impl Iterator<Item = PathOp>) -> Result<(), Polling> {
-        let mut operations = operations.collect_vec();
+    fn apply(&mut self, operations: impl IntoIterator<Item = PathOp>) -> Result<(), Polling> {
+        let mut operations = Vec::from_iter(operations);
         while !operations.is_empty() {
             let Err(failure) = self.watcher.update_paths(operations) else { break };
             Polling::unless_harmless(&failure.source)?;

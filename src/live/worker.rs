@@ -52,8 +52,9 @@ pub(super) struct Worker {
     /// Since when a newer model has been held back, because a response was half written.
     held_since: Option<Instant>,
     next_rescan: Instant,
-    /// For a recorder: how many responses it may know of before it forgets the older ones.
-    forgets_at: Option<usize>,
+    purpose: Purpose,
+    /// How many responses a recorder may know of before it forgets the older ones.
+    forgets_at: usize,
 }
 
 impl Worker {
@@ -79,7 +80,8 @@ impl Worker {
             shown,
             held_since: None,
             next_rescan: Instant::now(),
-            forgets_at: (purpose == Purpose::Record).then_some(2 * RECORDER_RESPONSES),
+            purpose,
+            forgets_at: 2 * RECORDER_RESPONSES,
         })
     }
 
@@ -120,7 +122,7 @@ impl Worker {
         let is_eventful = !events.is_empty();
         self.announce(events);
         self.show(update.model, is_eventful);
-        if self.forgets_at.is_some_and(|count| self.events.responses.count() > count) {
+        if self.purpose == Purpose::Record && self.events.responses.count() > self.forgets_at {
             self.forget_old_responses();
         }
     }
@@ -139,7 +141,7 @@ impl Worker {
         // A clock that was wrong once must not make us deaf to the present.
         let since = since.min(Timestamp::now() - RECORDER_MARGIN);
         self.events.responses.forget_before(since);
-        self.forgets_at = Some(self.events.responses.count() + RECORDER_RESPONSES);
+        self.forgets_at = self.events.responses.count() + RECORDER_RESPONSES;
         let (now, update) = (Instant::now(), self.scanner.forget_before(since));
         self.events.turns.forget_before(since, &update.model);
         let events = self.events.build(&update, now);
@@ -252,21 +254,31 @@ impl Worker {
         update
     }
 
-    /// Records first, under the first root, so that whatever was printed survives a kill.
+    /// Events are recorded under the first root.
     fn announce(&mut self, events: Vec<Event>) {
         if let Some((_, root)) = self.events.roots.first() {
             for event in &events {
                 self.scanner.history().add_event(*root, event.row());
             }
         }
+        // Whatever a recorder has printed must survive a kill. A screen need not wait for that.
+        if self.purpose == Purpose::Record {
+            self.commit();
+        }
+        if !events.is_empty() {
+            (self.report)(Notice::Events(events));
+        }
+        if self.purpose == Purpose::Browse {
+            self.commit();
+        }
+    }
+
+    fn commit(&mut self) {
         self.scanner.commit(&self.events.model);
         let status =
             Status { polling: self.hints.as_ref().err().cloned(), history_trouble: self.scanner.history().trouble() };
         if self.status.as_ref() != Some(&status) {
             (self.report)(Notice::Status(self.status.insert(status).clone()));
-        }
-        if !events.is_empty() {
-            (self.report)(Notice::Events(events));
         }
     }
 

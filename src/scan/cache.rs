@@ -177,7 +177,7 @@ impl State {
     fn get(&mut self, key: &Key) -> Option<Vec<u8>> {
         self.attempt(|connection| {
             if connection.is_autocommit() {
-                connection.execute_batch("BEGIN")?;
+                connection.prepare_cached("BEGIN")?.execute([])?;
             }
             let mut statement = connection.prepare_cached("SELECT value FROM rows WHERE key = ?")?;
             statement.query_row([key], |row| row.get(0)).optional()
@@ -236,7 +236,7 @@ impl State {
 }
 
 fn end_reading(connection: &mut Connection) -> rusqlite::Result<()> {
-    if connection.is_autocommit() { Ok(()) } else { connection.execute_batch("COMMIT") }
+    if connection.is_autocommit() { Ok(()) } else { connection.prepare_cached("COMMIT")?.execute([]).map(drop) }
 }
 
 fn open(path: &Path) -> Result<Connection, Error> {
