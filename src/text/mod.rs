@@ -91,8 +91,13 @@ pub fn clip(text: &str, cells: usize) -> Cow<'_, str> {
     } else if cells == 0 {
         Cow::Borrowed("")
     } else {
-        Cow::Owned(format!("{}…", fit(text, cells - 1)))
+        Cow::Owned(with_ellipsis(fit(text, cells - 1)))
     }
+}
+
+/// A text that was shortened before may end in one already.
+pub fn with_ellipsis(start: &str) -> String {
+    format!("{}…", start.trim_end_matches('…'))
 }
 
 /// Like [`clip`], but keeps the end: the telling part of a path or pointer.
@@ -262,6 +267,7 @@ mod tests {
         assert_eq!(clip("宽字符", 6), "宽字符");
         assert_eq!(clip("宽字符", 5), "宽字…");
         assert_eq!(clip("宽字符", 4), "宽…");
+        assert_eq!(clip("\"ab…\", 1", 5), "\"ab…");
         assert_eq!(clip("a👩‍🔬bc", 4), "a👩‍🔬…");
         assert_eq!(clip("abc", 0), "");
         assert_eq!(clip_start("/a/宽字", 4), "…字");

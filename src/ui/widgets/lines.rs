@@ -38,7 +38,9 @@ pub fn clip_line(mut line: Line<'static>, cells: usize) -> Line<'static> {
     for span in line.spans.drain(..) {
         let fitting = text::fit(&span.content, room);
         if fitting.len() < span.content.len() {
-            kept.push(Span::styled(format!("{fitting}…"), span.style));
+            if !fitting.is_empty() || !kept.last().is_some_and(|last: &Span<'_>| last.content.ends_with('…')) {
+                kept.push(Span::styled(text::with_ellipsis(fitting), span.style));
+            }
             break;
         }
         room -= text::width(fitting);
@@ -119,6 +121,13 @@ mod tests {
         assert_eq!(wrapped(&["at  ", "/a/long/path"], 10), ["at  /a/lon", "    g/path"]);
         assert_eq!(wrapped(&["a 宽字符宽"], 5), ["a 宽", "字符", "宽"]);
         assert_eq!(wrapped(&["宽字"], 0), ["宽", "字"]);
+    }
+
+    #[test]
+    fn a_line_that_is_cut_after_an_ellipsis_gets_no_second_one() {
+        for spans in [vec!["ab…cde"], vec!["ab…", "cde"]] {
+            assert_eq!(clip_line(Line::from_iter(spans), 4).to_string(), "ab…");
+        }
     }
 
     #[test]
