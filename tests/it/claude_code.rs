@@ -256,6 +256,12 @@ fn saved_outputs_are_found_after_their_project_folder_is_renamed() {
     let cut = usage(&sandbox)["cuts"][0].take();
     assert_eq!((&cut["saved_copy"]["status"], &cut["original_bytes"]), (&json!("present"), &bytes));
     assert!(cut["saved_copy"]["path"].as_str().unwrap().contains("/--moved/"));
+
+    // A link to itself cannot be looked into, even by root.
+    let folder = std::path::Path::new(cut["saved_copy"]["path"].as_str().unwrap()).parent().unwrap();
+    fs::remove_dir_all(folder).unwrap();
+    std::os::unix::fs::symlink(folder, folder).unwrap();
+    assert_eq!(usage(&sandbox)["cuts"][0]["saved_copy"]["status"], "unreadable");
 }
 
 #[test]

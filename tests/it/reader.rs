@@ -194,6 +194,14 @@ fn a_response_opens_its_current_view_and_a_reference_file_its_capture() {
 }
 
 #[test]
+fn of_a_repeated_flag_the_last_counts() {
+    let sandbox = Sandbox::new();
+    let last = Saved::new(&sandbox, "last.json", &json!({})).path;
+    let text = format!("loopx quota replan-view --decision-file=/first.json --decision-file {}", last.display());
+    assert_eq!(open(&text).path, last);
+}
+
+#[test]
 fn a_wrong_digest_is_traced_to_its_sibling() {
     let sandbox = Sandbox::new();
     let sibling = Saved::new(&sandbox, "bob's files/original.json", &json!({"zone": "west"}));
