@@ -53,7 +53,10 @@ const SESSIONS: &[Term] = &[
     marks("● … · -", "latest", "Or its latest turns: settled, running, stopped, skipped"),
     marks("x r ! ✗ ?", "latest", "And: refused, recovery, unsettled, failed, unknown"),
     marks("━━┄┄", "━", "What was offered, as a share of the whole packet"),
-    word("tokens in", "A session's row counts all its requests; a goal's or an agent's, only those made in its turns"),
+    word(
+        "tokens in",
+        "The input of all of a session's requests, also between turns. One that serves two goals gives each its turns'",
+    ),
     marks("settled", " settled", "The turn's work was written back and its quota spent"),
 ];
 

@@ -61,6 +61,8 @@ pub struct Activity {
     pub has_several_agents: bool,
     /// False for a session that has had nothing to do with the inspected LoopX.
     pub uses_loopx: bool,
+    /// The input tokens of each session that served nothing outside this scope. Of another, only its turns count.
+    own_sessions: HashMap<SessionKey, u64>,
 }
 
 /// A turn's responses, or one that belongs to no turn.
@@ -84,12 +86,13 @@ impl Scope {
         session_of(response, model).map_or_else(|| Self::agent_of(response, model), |it| Self::Session(it.key))
     }
 
-    fn wider(&self) -> Option<Self> {
-        match self {
+    /// Itself and, for an agent or a goal, each scope that holds it.
+    fn and_wider(&self) -> impl Iterator<Item = Self> + use<> {
+        std::iter::successors(Some(self.clone()), |scope| match scope {
             Self::Agent { goal, .. } => Some(Self::Goal(goal.clone())),
             Self::Goal(_) => Some(Self::Everything),
             Self::Everything | Self::Session(_) => None,
-        }
+        })
     }
 }
 
@@ -125,7 +128,10 @@ impl Activity {
         self.turns.sort_by(|a, b| a.order().cmp(&b.order()));
         self.turns.dedup_by(|a, b| Arc::ptr_eq(a, b));
         if self.usage.is_none() {
-            self.input_tokens = self.turns.iter().filter_map(|it| Some(it.tokens()?.input)).reduce(u64::saturating_add);
+            let works = self.turns.iter().filter_map(|turn| turn.work.as_ref());
+            let of_others = works.filter(|it| !self.own_sessions.contains_key(&it.session)).filter_map(|it| it.tokens);
+            self.input_tokens =
+                of_others.map(|it| it.input).chain(self.own_sessions.values().copied()).reduce(u64::saturating_add);
         }
         let responses = &self.responses;
         self.last_active = responses.last().map_or(self.last_active, |latest| latest.at.max(self.last_active));
@@ -195,15 +201,19 @@ impl Activities {
             if served.is_empty() {
                 served.insert(own, Vec::new());
             }
-            for (agent, responses) in served {
+            let tokens = all[&Scope::Session(session.key)].input_tokens;
+            for (agent, responses) in &served {
                 add(&mut all, agent, |activity| {
+                    if served.keys().all(|agent| agent.and_wider().any(|scope| scope == activity.scope)) {
+                        activity.own_sessions.extend(tokens.map(|tokens| (session.key, tokens)));
+                    }
                     if activity.sessions.last().is_none_or(|last| last.key != session.key) {
                         activity.sessions.push(session.clone());
                     }
                     if responses.is_empty() {
                         activity.last_active = activity.last_active.max(session.last_active);
                     }
-                    activity.responses.extend_from_slice(&responses);
+                    activity.responses.extend_from_slice(responses);
                 });
             }
         }
@@ -216,7 +226,7 @@ impl Activities {
                     first_use = own.sessions.first().cloned();
                 }
             }
-            add(&mut all, Scope::agent_of(response, model), |activity| {
+            add(&mut all, &Scope::agent_of(response, model), |activity| {
                 activity.responses.push(response.clone());
                 activity.sessions.extend(first_use.clone());
             });
@@ -228,7 +238,7 @@ impl Activities {
             let agent = Scope::Agent { goal: finding.goal_id.clone(), agent: finding.agent_id.clone() };
             let scopes = finding.session.map(Scope::Session).into_iter();
             let finding = Arc::new(finding.clone());
-            for scope in scopes.chain(std::iter::successors(Some(agent), Scope::wider)) {
+            for scope in scopes.chain(agent.and_wider()) {
                 // What was not active in the range has no trouble there either.
                 let Some(activity) = all.get_mut(&scope) else { break };
                 activity.findings.push(finding.clone());
@@ -314,15 +324,15 @@ fn add_turns(all: &mut IndexMap<Scope, Activity>, model: &Model) {
     };
     let found: Vec<_> = Vec::from_iter(all.values()).par_iter().map(turns_of).collect();
     for (place, turns) in found.into_iter().enumerate() {
-        for scope in std::iter::successors(Some(all[place].scope.clone()), Scope::wider) {
+        for scope in all[place].scope.and_wider() {
             all[&scope].turns.extend_from_slice(&turns);
         }
     }
 }
 
 /// Applies `change` to an agent, its goal and everything.
-fn add(all: &mut IndexMap<Scope, Activity>, agent: Scope, mut change: impl FnMut(&mut Activity)) {
-    for scope in std::iter::successors(Some(agent), Scope::wider) {
+fn add(all: &mut IndexMap<Scope, Activity>, agent: &Scope, mut change: impl FnMut(&mut Activity)) {
+    for scope in agent.and_wider() {
         change(all.entry(scope.clone()).or_insert_with(|| Activity::new(scope)));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ctxscope::demo::{Clock, CodexTranscript, Heartbeat};
+use ctxscope::demo::{Clock, CodexTranscript, Goal, Heartbeat};
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
@@ -106,6 +106,38 @@ fn a_session_that_served_two_goals_is_under_both() {
     terminal.wait_for("▾ second").wait_for("▾ g");
     let rows = terminal.text().lines().filter(|row| row.starts_with('│') && row.contains("s-both")).count();
     assert!(rows >= 2, "{}", terminal.text());
+}
+
+#[test]
+fn a_goal_has_the_tokens_of_its_own_sessions_and_of_a_shared_one_only_its_turns() {
+    let script = Script::new();
+    let mut shared = script.home.start(Goal::InvoiceMailer, "b").unwrap();
+    shared.respond().unwrap();
+    shared.respond_with(|packet| packet["goal_id"] = "second".into()).unwrap();
+    let mut claude = script.home.start_claude_code(Goal::InvoiceMailer, "c");
+    claude.respond().unwrap();
+    claude.transcript.prompt("Something else.").unwrap();
+    claude.transcript.bash("ls", "README").unwrap();
+
+    let sum = |command: &str, list: &str, has: &dyn Fn(&Value) -> bool| {
+        let answer = script.run(&[command, "--json"]).json();
+        let rows = answer[list].as_array().unwrap().iter().filter(|row| has(row));
+        rows.map(|row| row["tokens"]["input"].as_u64().unwrap()).sum::<u64>()
+    };
+    let of_claude = sum("usage", "sessions", &|row| row["host"] == "claude-code");
+    let of_codex = sum("usage", "sessions", &|row| row["host"] == "codex");
+    let of_second = sum("turns", "turns", &|row| row["goal_id"] == "second");
+    assert!(of_second > 0 && of_claude > sum("turns", "turns", &|row| row["agent_id"] == "c"));
+    let mut terminal = open(&script, 130, 45);
+    terminal.wait_for("All goals");
+    for (name, tokens) in [
+        ("▾ invoice-mailer", of_claude + of_codex - of_second),
+        ("▾ second", of_second),
+        ("All goals", of_claude + of_codex),
+    ] {
+        let text = terminal.text().replace(',', "");
+        assert!(text.lines().any(|row| row.contains(name) && row.contains(&format!(" {tokens} "))), "{tokens}\n{text}");
+    }
 }
 
 #[test]
