@@ -219,8 +219,8 @@ impl Overlay {
     /// Takes the footer too. Returns where the text cursor goes.
     pub fn draw(&mut self, canvas: &mut Canvas, body: Rect, footer: Rect) -> Option<Position> {
         let rows = self.shown.len().min(12) as u16;
-        let above_footer = |height: u16| {
-            Rect { y: body.bottom().saturating_sub(height).max(body.y), width: 80, height, ..body }.intersection(body)
+        let above_footer = |height: u16, width: u16| {
+            Rect { y: body.bottom().saturating_sub(height).max(body.y), width, height, ..body }.intersection(body)
         };
         if self.kind != Kind::Prompt {
             let hints =
@@ -230,13 +230,15 @@ impl Overlay {
         match self.kind {
             Kind::Prompt => {
                 if rows > 0 {
-                    let inner = canvas.popup(above_footer(rows.min(8) + 2), "tab completes");
+                    let inner = canvas.popup(above_footer(rows.min(8) + 2, 80), "tab completes");
                     self.draw_choices(canvas, inner);
                 }
                 Some(self.draw_input(canvas, footer, &self.title))
             }
             Kind::Menu => {
-                let inner = canvas.popup(above_footer(rows + 2), &self.title);
+                let is_long = |choice: &Choice| text::width(&choice.label) + text::width(&choice.detail) > 70;
+                let width = if self.choices.iter().any(is_long) { body.width } else { 80 };
+                let inner = canvas.popup(above_footer(rows + 2, width), &self.title);
                 self.draw_choices(canvas, inner);
                 None
             }

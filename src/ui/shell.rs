@@ -145,7 +145,7 @@ impl Shell {
             return self
                 .say(Role::Warning, "! That is more than a terminal's clipboard takes. Save it to a file instead.");
         }
-        self.say(Role::Good, format_args!("Sent {what} to the clipboard: {}", text::clip(&content, 200)));
+        self.say(Role::Good, format_args!("Sent {what} to the clipboard: {}", text::clip(&content, 400)));
         self.requests.push(Request::Copy(content));
     }
 

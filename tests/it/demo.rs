@@ -202,7 +202,7 @@ fn turning_delivery_off_is_no_cause_of_what_came_before_and_on_names_only_thread
     assert_eq!(sandbox.run(["demo", "--write", "demo"]).code, 0);
     let set = |words: &[&str]| sandbox.run([&["--home", "demo", "pref", "set"], words].concat()).stdout;
     let before = stories(&sandbox, "demo");
-    assert!(set(&["off", "--yes"]).contains("no session gets deltas until"));
+    assert!(set(&["off", "--yes"]).contains("no session gets deltas by default"));
     assert_eq!(stories(&sandbox, "demo"), before);
     let findings = sandbox.run(["--home", "demo", "--json", "doctor"]).json();
     let off = findings["findings"].as_array().unwrap().iter().filter(|it| it["code"] == "preference_off");

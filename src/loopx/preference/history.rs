@@ -94,7 +94,7 @@ impl Store {
         let backup = self.backup(&id);
         let problem = match &backup {
             Ok(prior) if Some(prior.revision()) == current => {
-                "the write did not finish; the configuration is as before it"
+                "the write did not finish; the configuration is as it was"
             }
             Ok(_) => "the write did not finish, and may have changed the configuration; LoopX cannot roll it back",
             Err(cause) => cause,
@@ -167,7 +167,7 @@ impl Entry {
         match (&self.problem, self.rollback, self.status) {
             (Some(problem), ..) => problem.clone(),
             (_, _, Status::RolledBack) => "undid that change".into(),
-            (_, Some(Action::Unchanged), _) => "the configuration is as before it".into(),
+            (_, Some(Action::Unchanged), _) => "nothing left to undo".into(),
             (_, Some(Action::Blocked), _) => "superseded".into(),
             (_, Some(_), _) => "can be rolled back".into(),
             (_, None, _) => "the configuration is unreadable".into(),

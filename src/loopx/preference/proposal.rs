@@ -50,7 +50,7 @@ impl Proposal {
         match [&self.plan.current, &self.plan.desired].map(|side| side.saved().is_delta_off()) {
             [true, true] => "none: deltas are off, and stay off",
             [true, false] => "each session's first response is full",
-            [false, true] => "no session gets deltas until you turn them on again",
+            [false, true] => "no session gets deltas by default until you turn them on again",
             [false, false] => "one full response for each session that is getting deltas",
         }
     }
