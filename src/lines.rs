@@ -3,6 +3,8 @@
 //! An indented object, as jq prints one, counts as a single line.
 
 use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::mpsc::{self, SyncSender};
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -12,6 +14,9 @@ pub const LINE_LIMIT: usize = 16 << 20;
 
 /// Small enough to stay in the processor's cache between the read and the scan.
 const BLOCK: usize = 128 << 10;
+
+/// So many bytes of lines pass between threads at a time.
+const BATCH: usize = 512 << 10;
 
 /// The start of a line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -137,6 +142,58 @@ impl<R: Read> Lines<R> {
     }
 }
 
+/// Lines on their way to another thread.
+struct Batch {
+    text: Vec<u8>,
+    /// Each with its place in `text`, and whether it is clipped.
+    lines: Vec<(Position, Range<usize>, bool)>,
+}
+
+impl<R: Read + Send> Lines<R> {
+    /// Hands `each` the remaining lines until it fails, while another thread reads the next ones.
+    pub fn read_ahead<E: From<io::Error>>(
+        &mut self,
+        mut each: impl FnMut(&Line<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        std::thread::scope(|scope| {
+            let (sender, batches) = mpsc::sync_channel(1);
+            scope.spawn(move || self.send_batches(&sender));
+            for batch in batches {
+                let Batch { text, lines } = batch?;
+                for (position, range, is_clipped) in lines {
+                    each(&Line { position, text: &text[range], is_clipped })?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Stops early if nobody receives them. An error comes after the lines before it.
+    fn send_batches(&mut self, sender: &SyncSender<io::Result<Batch>>) {
+        loop {
+            let mut batch = Batch { text: Vec::with_capacity(BATCH + BLOCK), lines: Vec::new() };
+            let has_more = self.fill_batch(&mut batch);
+            if sender.send(Ok(batch)).is_err() {
+                return;
+            }
+            match has_more {
+                Ok(true) => {}
+                Ok(false) => return,
+                Err(error) => return drop(sender.send(Err(error))),
+            }
+        }
+    }
+
+    fn fill_batch(&mut self, batch: &mut Batch) -> io::Result<bool> {
+        while batch.text.len() < BATCH {
+            let Some(Line { position, text, is_clipped }) = self.next_line()? else { return Ok(false) };
+            batch.lines.push((position, batch.text.len()..batch.text.len() + text.len(), is_clipped));
+            batch.text.extend_from_slice(text);
+        }
+        Ok(true)
+    }
+}
+
 /// Whether a last line may be half of a record. Lines that end in a bare carriage return are all there, but broken.
 fn may_go_on(text: &[u8]) -> bool {
     serde_json::from_slice::<IgnoredAny>(text).is_err() && (opens_block(text) || !text.contains(&b'\r'))
@@ -163,6 +220,24 @@ mod tests {
             let mut lines = Lines::new(text.as_bytes(), Position::default());
             assert_eq!((lines.next_line().unwrap().is_none(), lines.is_unfinished()), (is_left, is_left), "{text}");
         }
+    }
+
+    #[test]
+    fn reading_ahead_gives_every_line_before_an_error_and_stops_when_told() {
+        let text: String = (0..200_000).map(|number| format!("{{\"n\":{number}}}\r\n\n")).collect();
+        let directory = std::fs::File::open("/").unwrap();
+        let mut count = 0;
+        let outcome = Lines::new(text.as_bytes().chain(directory), Position::default()).read_ahead(|line| {
+            assert_eq!(line.text, format!("{{\"n\":{count}}}").as_bytes());
+            assert_eq!((line.position.record, line.position.line), (count, 2 * count));
+            count += 1;
+            io::Result::Ok(())
+        });
+        assert_eq!((count, outcome.unwrap_err().kind()), (200_000, io::ErrorKind::IsADirectory));
+
+        let mut lines = Lines::new(text.as_bytes(), Position::default());
+        assert!(lines.read_ahead(|_| Err(io::Error::other("enough"))).is_err());
+        assert!(lines.position().record < 200_000);
     }
 
     #[test]

@@ -234,7 +234,8 @@ impl Usage {
         self.responses = are_recorded.then_some(counted.len() as u64);
         self.tokens_are_lower_bound = !are_recorded || lacks_requests(session);
 
-        let by_file = counted.iter().into_group_map_by(|(_, transcript)| &transcript.name);
+        let of_sides = counted.iter().filter(|(_, transcript)| transcript.thread != Thread::Main);
+        let by_file = of_sides.into_group_map_by(|(_, transcript)| &transcript.name);
         for side in &session.side_transcripts {
             let Some(own) = by_file.get(&side.name) else { continue };
             let tokens = own.iter().map(|(request, _)| request.tokens).sum();

@@ -18,6 +18,9 @@ const RECODED_LIMIT: u64 = 256 << 20;
 /// A line this near is quicker to read up to than to seek.
 const NEAR: u64 = 128 << 10;
 
+/// From this many bytes on, a second thread saves more than it costs.
+const LONG: u64 = 8 << 20;
+
 type Stream = Box<dyn Read + Send>;
 
 /// How far a file has been read.
@@ -60,7 +63,7 @@ impl Bookmark {
         self.seam = if is_plain { Some(seam(&file, stamp.size)?) } else { None };
         file.seek(SeekFrom::Start(self.position.offset))?;
         let stream = if is_plain { Box::new(file) } else { as_utf8(Box::new(file))? };
-        self.read_lines(stream, each)?;
+        self.read_lines(stream, stamp.size >= self.position.offset + LONG, each)?;
         self.version = Some((stamp.inode, stamp.size, stamp.changed_ns));
         Ok(())
     }
@@ -72,7 +75,7 @@ impl Bookmark {
         each: impl FnMut(&Line<'_>) -> Result<(), Problem>,
     ) -> Result<(), Problem> {
         match fs::open_pipe(path)? {
-            Some(pipe) => self.read_lines(as_utf8(pipe)?, each),
+            Some(pipe) => self.read_lines(as_utf8(pipe)?, false, each),
             None => self.read_on(path, each),
         }
     }
@@ -80,11 +83,16 @@ impl Bookmark {
     fn read_lines(
         &mut self,
         stream: Stream,
+        is_long: bool,
         mut each: impl FnMut(&Line<'_>) -> Result<(), Problem>,
     ) -> Result<(), Problem> {
         let mut lines = Lines::new(stream, self.position);
-        while let Some(line) = lines.next_line()? {
-            each(&line)?;
+        if is_long {
+            lines.read_ahead(each)?;
+        } else {
+            while let Some(line) = lines.next_line()? {
+                each(&line)?;
+            }
         }
         (self.position, self.is_unfinished) = (lines.position(), lines.is_unfinished());
         Ok(())

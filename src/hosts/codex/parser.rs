@@ -294,10 +294,11 @@ impl Parser {
 
     fn open_call(&mut self, step: &mut Step<'_>) -> Result<(), BrokenLine> {
         let record = document(step.line)?;
+        let call = payload(&record);
         if step.interest.has_all_items {
-            self.add_item(payload(&record), None, None, step);
+            self.add_item(call, None, None, step);
         }
-        let id = payload(&record).get("call_id").and_then(Node::string).unwrap_or_default().into_owned();
+        let id = call.get("call_id").and_then(Node::string).unwrap_or_default().into_owned();
         self.open.open(id, step.at, step.line.text);
         Ok(())
     }
