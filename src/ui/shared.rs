@@ -74,6 +74,8 @@ pub struct SharedState {
     /// Of that model, what stands first. Empty until it is whole.
     pub findings: Vec<Finding>,
     pub checklist: Vec<Item>,
+    /// Counts the changes of the findings, which may change while the model does not.
+    pub examinations: u64,
     pub selection: Selection,
     /// The file named on the command line, until Window has looked whether it is a transcript.
     pub named_file: Option<Arc<Path>>,
@@ -100,6 +102,7 @@ impl SharedState {
             model,
             findings,
             checklist,
+            examinations: 0,
             selection,
             named_file: None,
             live,
@@ -162,6 +165,7 @@ impl SharedState {
     pub fn set_examination(&mut self, Examination { findings, checklist }: Examination) {
         self.standing_problems = diagnose::merged(findings.iter().filter(|finding| finding.is_standing())).len();
         (self.findings, self.checklist) = (findings, checklist);
+        self.examinations += 1;
     }
 
     /// The header's right side, the root first.

@@ -72,6 +72,8 @@ pub struct Sessions {
     choices: Choices,
     listing: Listing,
     pending: Option<Pending>,
+    /// The number of the examination that the newest listing is built from.
+    examination: u64,
     /// Where the cursor is to go once the listing is there.
     wanted: Option<(Option<ResponseId>, Option<SessionKey>)>,
     tree: Tree<Place>,
@@ -113,6 +115,11 @@ impl Sessions {
         self.is_loaded && self.listing.model.is_empty() && self.listing.model.progress.is_none()
     }
 
+    fn is_listing_current(&self, shell: &Shell) -> bool {
+        let is_same_model = shell.shared.model.as_ref().is_some_and(|model| Arc::ptr_eq(model, &self.listing.model));
+        is_same_model && self.pending.is_none() && self.examination == shell.shared.examinations
+    }
+
     fn relist(&mut self, is_awaited: bool, shell: &mut Shell) {
         let Some(model) = shell.shared.model.clone() else { return };
         if !is_awaited && let Some(pending) = self.pending.as_mut() {
@@ -120,6 +127,7 @@ impl Sessions {
             return;
         }
         self.pending = Some(Pending { is_awaited, is_outdated: false });
+        self.examination = shell.shared.examinations;
         let findings: Vec<_> = shell.shared.findings.iter().filter(|it| it.is_standing()).cloned().collect();
         let choices = self.choices.clone();
         shell.spawn(LIST, move |_| Listing::of(model, &findings, &choices), Self::show_listing);
@@ -321,7 +329,11 @@ impl Screen for Sessions {
     fn refresh(&mut self, shell: &mut Shell) {
         // Another screen may have stepped away from the selection, and is to come back to it.
         shell.shared.selection.serial += 1;
-        self.relist(self.wanted.is_some(), shell);
+        if self.wanted.is_none() && self.is_listing_current(shell) {
+            self.follow_list(shell);
+        } else {
+            self.relist(self.wanted.is_some(), shell);
+        }
     }
 
     fn holds_keys(&self) -> bool {
