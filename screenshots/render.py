@@ -1,4 +1,4 @@
-"""Draws the contents of a tmux pane as a PNG. Needs Pillow, pyte, and DejaVu and Noto CJK fonts."""
+"""Draws the contents of a tmux pane as a PNG. Needs Pillow, pyte 0.8.2, and DejaVu and Noto CJK fonts."""
 
 from __future__ import annotations
 
