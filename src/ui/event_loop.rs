@@ -4,12 +4,11 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crossterm::event::Event;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 
 use super::app::App;
-use super::input::Input;
+use super::input::{Input, Typed};
 use super::jobs::{Callback, Slot};
 use super::screen::Tab;
 use super::shared::Launch;
@@ -21,13 +20,11 @@ use crate::fs::process;
 const BRIEF: Duration = Duration::from_millis(4);
 /// A steady flow of messages still gets a frame this often.
 const FRAME: Duration = Duration::from_millis(16);
-/// Keys that were typed ahead arrive within this of each other, and share one frame.
-const BURST_GAP: Duration = Duration::from_micros(150);
 const SPINNER_STEP: Duration = Duration::from_millis(100);
 
 pub(super) enum Message {
     /// The input thread reads on once this is handled, so it never takes keys from a pager.
-    Input(Event),
+    Input(Typed),
     Call(Callback),
     Finished(Tab, Slot),
     Signal(i32),
@@ -42,7 +39,7 @@ pub fn run(launch: Launch) -> anyhow::Result<()> {
     let terminal = Terminal::open(app.settings.mouse)?;
     let input = Input::start(sender);
     let mut session =
-        Session { terminal, app, messages, input, is_dirty: true, had_input: false, is_over: false, signal: None };
+        Session { terminal, app, messages, input, is_dirty: true, typing: Typing::None, is_over: false, signal: None };
     let outcome = session.run();
     let signal = session.close();
     if let Some(signal) = signal {
@@ -51,14 +48,22 @@ pub fn run(launch: Launch) -> anyhow::Result<()> {
     outcome
 }
 
+/// What has come from the keyboard and mouse since the last frame.
+#[derive(Clone, Copy)]
+enum Typing {
+    None,
+    /// More is on its way, and shares the next frame.
+    Unfinished,
+    Finished,
+}
+
 struct Session {
     terminal: Terminal,
     app: App,
     messages: Receiver<Message>,
     input: Input,
     is_dirty: bool,
-    /// Since the last frame.
-    had_input: bool,
+    typing: Typing,
     is_over: bool,
     /// The signal that ended the session, to die of once everything is tidied.
     signal: Option<i32>,
@@ -72,7 +77,7 @@ impl Session {
         while !self.is_over {
             if std::mem::take(&mut self.is_dirty) {
                 self.terminal.draw(|frame| self.app.draw(frame))?;
-                self.had_input = false;
+                self.typing = Typing::None;
             }
             let patience = if self.app.is_busy() { SPINNER_STEP } else { Duration::MAX };
             match self.messages.recv_timeout(patience) {
@@ -93,21 +98,22 @@ impl Session {
 
     /// How long to wait for one more message before drawing the frame that fell due at `due`.
     fn time_to_spare(&self, due: Instant) -> Duration {
-        if !self.had_input {
-            Duration::ZERO
-        } else if self.app.shell.jobs.has_brief_work(self.app.tab) {
-            BRIEF.saturating_sub(due.elapsed())
-        } else {
-            BURST_GAP
-        }
+        let patience = match self.typing {
+            Typing::Unfinished => FRAME,
+            Typing::Finished if self.app.shell.jobs.has_brief_work(self.app.tab) => BRIEF,
+            Typing::Finished | Typing::None => Duration::ZERO,
+        };
+        patience.saturating_sub(due.elapsed())
     }
 
     fn handle(&mut self, message: Message) -> anyhow::Result<()> {
         let was_input = matches!(message, Message::Input(_));
-        self.had_input |= was_input;
         self.is_dirty |= !matches!(message, Message::Finished(..));
         match message {
-            Message::Input(event) => self.app.input(event),
+            Message::Input(Typed { event, has_more }) => {
+                self.typing = if has_more { Typing::Unfinished } else { Typing::Finished };
+                self.app.input(event);
+            }
             Message::Call(callback) => self.app.call(callback),
             Message::Finished(tab, slot) => self.is_dirty |= self.app.shell.jobs.finish(tab, slot),
             Message::Signal(SIGTSTP) => self.terminal.suspend(process::stop)?,

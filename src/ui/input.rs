@@ -13,6 +13,14 @@ use super::event_loop::Message;
 
 const POLL_TIMEOUT: Duration = Duration::from_millis(1);
 const BETWEEN_POLLS: Duration = Duration::from_millis(4);
+/// With no time at all, crossterm does not look.
+const GLANCE: Duration = Duration::from_micros(30);
+
+pub(super) struct Typed {
+    pub event: Event,
+    /// Whether the next event has already arrived, as when keys are typed ahead or pasted.
+    pub has_more: bool,
+}
 
 pub(super) struct Input {
     permission: Sender<()>,
@@ -50,7 +58,7 @@ impl Input {
     }
 }
 
-fn next_event(are_keys_waiting: &Mutex<bool>) -> io::Result<Event> {
+fn next_event(are_keys_waiting: &Mutex<bool>) -> io::Result<Typed> {
     loop {
         let are_waiting = are_keys_waiting.lock();
         if !*are_waiting || event::poll(POLL_TIMEOUT)? {
@@ -59,5 +67,8 @@ fn next_event(are_keys_waiting: &Mutex<bool>) -> io::Result<Event> {
         drop(are_waiting);
         thread::sleep(BETWEEN_POLLS);
     }
-    event::read()
+    let event = event::read()?;
+    let _held = are_keys_waiting.lock();
+    // A failure shows again at the next read.
+    Ok(Typed { event, has_more: event::poll(GLANCE).unwrap_or(false) })
 }

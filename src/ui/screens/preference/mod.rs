@@ -82,6 +82,8 @@ pub struct Preference {
     proposed: Option<Change>,
     page: Page,
     effect: Option<BeforeAndAfter>,
+    /// Which examination of the model `effect` is from.
+    examination: Option<u64>,
 }
 
 impl Loaded {
@@ -306,9 +308,12 @@ impl Screen for Preference {
     }
 
     fn refresh(&mut self, shell: &mut Shell) {
-        if let Some(model) = shell.shared.model.clone() {
+        let examination = Some(shell.shared.examinations);
+        if let Some(model) = shell.shared.model.clone().filter(|_| self.examination != examination) {
             let compare = move |_: &_| BeforeAndAfter::of(&model, jiff::Timestamp::now());
-            shell.spawn(Slot::quiet("compare"), compare, |screen: &mut Self, effect, _| screen.effect = effect);
+            shell.spawn(Slot::quiet("compare"), compare, move |screen: &mut Self, effect, _| {
+                (screen.effect, screen.examination) = (effect, examination);
+            });
         }
         if self.read != Read::Idle {
             self.read = Read::Outdated;
