@@ -184,17 +184,19 @@ pub fn record_at(pointer: &Pointer) -> Option<u64> {
 }
 
 impl Interest {
-    /// The tool outputs whose call or text holds one of `needles`, and those that were cut.
+    /// The tool outputs whose call or text holds one of `needles`, those that were cut, and those with a record inside.
     pub fn in_outputs_with(needles: &[&str]) -> Self {
-        let all = needles.iter().chain(&codex::CUT_NEEDLES).chain(&claude_code::CUT_NEEDLES);
+        let of_cuts = codex::CUT_NEEDLES.iter().chain(&claude_code::CUT_NEEDLES);
+        let all = needles.iter().chain(of_cuts).chain(&[codex::RECORD_START]);
         // The search stops wherever a needle's first four bytes stand, and the start of a word stands everywhere.
         let patterns: Vec<_> = all.map(|needle| regex::escape(from_first_joint(needle))).collect();
         let needles = Regex::new(&patterns.join("|")).unwrap_or_else(|error| unreachable!("{error}"));
         Self { needles, has_all_items: false, output_limit: None, key_in_prompt: |_| None }
     }
 
-    fn is_in(&self, line: &[u8]) -> bool {
-        self.needles.is_match(line)
+    /// `text` is JSON, so only a record's own start could match at its first byte.
+    fn is_in(&self, text: &[u8]) -> bool {
+        self.needles.is_match(text.get(1..).unwrap_or_default())
     }
 }
 

@@ -5,7 +5,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -213,8 +213,9 @@ impl Usage {
 
     fn add_tokens(&mut self, session: &Session, range: TimeRange, copies: &CopiedRequests) {
         // Each of the provider's responses counts once, from the record of it with the most output.
-        let mut counted: Vec<(&Request, &SessionTranscript)> = Vec::new();
-        let mut places = HashMap::default();
+        let most = session.all_transcripts().map(|transcript| transcript.content.requests.len()).sum();
+        let mut counted: Vec<(&Request, &SessionTranscript)> = Vec::with_capacity(most);
+        let mut places = HashMap::with_capacity(most);
         for transcript in session.all_transcripts() {
             for request in &transcript.content.requests {
                 let place = request.id.map_or(counted.len(), |id| *places.entry(id).or_insert(counted.len()));

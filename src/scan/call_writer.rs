@@ -1,6 +1,7 @@
 //! Finds LoopX's calls in a long transcript's outputs on a second thread, while the first reads on.
 //! Each takes about half of the time.
 
+use std::sync::mpsc::{self, SyncSender};
 use std::thread::JoinHandle;
 
 use crate::home::Home;
@@ -17,8 +18,13 @@ pub(super) struct CallWriter<'a> {
     calls: &'a mut Calls,
     home: &'a Home,
     waiting: Batch,
-    /// It has the calls while it runs.
-    worker: Option<JoinHandle<Calls>>,
+    worker: Option<Worker>,
+}
+
+/// It has the calls until it has been sent its last batch.
+struct Worker {
+    batches: SyncSender<Batch>,
+    thread: JoinHandle<Calls>,
 }
 
 impl<'a> CallWriter<'a> {
@@ -33,26 +39,32 @@ impl<'a> CallWriter<'a> {
         if offset - self.waiting[0].0.position.offset < BATCH_BYTES {
             return;
         }
-        self.wait_for_worker();
-        let (mut calls, batch, home) =
-            (std::mem::take(self.calls), std::mem::take(&mut self.waiting), self.home.clone());
-        self.worker = Some(std::thread::spawn(move || {
-            add_all(&mut calls, batch, &home);
-            calls
-        }));
-    }
-
-    fn wait_for_worker(&mut self) {
-        if let Some(worker) = self.worker.take() {
-            *self.calls = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        }
+        let worker = self.worker.get_or_insert_with(|| Worker::start(std::mem::take(self.calls), self.home.clone()));
+        // It fails only if the worker has panicked, which joining it passes on.
+        let _ = worker.batches.send(std::mem::take(&mut self.waiting));
     }
 }
 
 impl Drop for CallWriter<'_> {
     fn drop(&mut self) {
-        self.wait_for_worker();
+        if let Some(Worker { batches, thread }) = self.worker.take() {
+            drop(batches);
+            *self.calls = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        }
         add_all(self.calls, std::mem::take(&mut self.waiting), self.home);
+    }
+}
+
+impl Worker {
+    fn start(mut calls: Calls, home: Home) -> Self {
+        let (batches, received) = mpsc::sync_channel(1);
+        let thread = std::thread::spawn(move || {
+            for batch in received {
+                add_all(&mut calls, batch, &home);
+            }
+            calls
+        });
+        Self { batches, thread }
     }
 }
 

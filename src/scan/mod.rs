@@ -157,12 +157,14 @@ impl Scanner {
 
     /// Like [`load`](Self::load), but shows the newest files first. `show` may give up on the rest.
     pub fn load_gradually(&mut self, mut show: impl FnMut(Arc<Model>) -> ControlFlow<()>) -> Option<Arc<Model>> {
-        let mut survey = Survey::of(&self.machine.areas);
-        let mut names = self.transcripts.find(&self.machine.places);
+        let find_transcripts = || {
+            let mut names = self.transcripts.find(&self.machine.places);
+            self.transcripts.sort_by_age(&mut names);
+            names
+        };
+        let (mut survey, mut names) = rayon::join(|| Survey::oldest_first(&self.machine.areas), find_transcripts);
         let (total, mut batch) = (survey.captures.len() + names.len(), FIRST_BATCH);
         if total > batch {
-            survey.captures.par_sort_by_cached_key(|(id, _)| modified(id));
-            self.transcripts.sort_by_age(&mut names);
             self.read_sessions(survey.sessions.clone());
         }
         while survey.captures.len() + names.len() > batch {

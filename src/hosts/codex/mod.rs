@@ -19,4 +19,4 @@ pub(super) use cut::CUT_NEEDLES;
 pub(super) use files::{directories, recognise};
 pub(super) use output::output_pointer;
 pub(crate) use parser::Parser;
-pub(super) use record::base;
+pub(super) use record::{RECORD_START, base};

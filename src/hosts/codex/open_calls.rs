@@ -43,19 +43,18 @@ impl OpenCalls {
         self.0.push_back(OpenCall { id, at, line: line.to_vec(), executions: Vec::new() });
     }
 
-    /// Keeps the record of a command that ran, if it may be wanted. Returns whether it did.
+    /// Keeps the record of a command that ran, if it may be wanted.
     ///
     /// A direct call's execution bears the call's id. A program's belongs to the latest call.
-    pub fn keep_execution(&mut self, line: &[u8], interest: &Interest) -> bool {
+    pub fn keep_execution(&mut self, line: &[u8], interest: &Interest) {
         if self.is_empty() || !self.has_room_for(line) || !(interest.has_all_items || interest.is_in(line)) {
-            return false;
+            return;
         }
         let start = &line[..line.len().min(512)];
         let is_named = |call: &OpenCall| memmem::find(start, format!("\"{}\"", call.id).as_bytes()).is_some();
         let latest = self.0.len() - 1;
         let owner = self.0.iter().take(latest).position(is_named).unwrap_or(latest);
         self.0[owner].executions.push(line.to_vec());
-        true
     }
 
     /// If the call's record is lost, an empty one stands in.

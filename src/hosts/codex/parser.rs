@@ -105,7 +105,10 @@ impl Parser {
             Kind::TokenCount => self.add_running_total(parse(line)?, step),
             Kind::Item if interest.has_all_items => self.add_item(payload(&document(line)?), None, None, step),
             Kind::Call => self.open_call(step)?,
-            Kind::Execution if self.open.keep_execution(line.text, interest) => {}
+            Kind::Execution => {
+                skip(line)?;
+                self.open.keep_execution(line.text, interest);
+            }
             Kind::Output => return self.close_call(&head.call_id, step),
             _ => skip(line)?,
         }
@@ -308,10 +311,15 @@ impl Parser {
         let open = self.open.close(id);
         let limit = self.limit_of(text, interest);
         step.transcript.uses_configured_limit |= limit.is_assumed;
-        let is_of_interest =
-            || text.len() / TOKEN_BYTES >= limit.tokens || open.is_of_interest(interest) || interest.is_in(text);
-        if !(interest.has_all_items || (self.is_own() && is_of_interest())) {
-            return skip(step.line).map(|()| None);
+        if !interest.has_all_items {
+            if !self.is_own() {
+                return skip(step.line).map(|()| None);
+            }
+            let may_be_cut = text.len() / TOKEN_BYTES >= limit.tokens;
+            // This search also finds a second record on the line, so the line need not be searched again.
+            if !(may_be_cut || open.is_of_interest(interest) || interest.is_in(text)) {
+                return Ok(None);
+            }
         }
         let record = document(step.line)?;
         let output = payload(&record).get("output");

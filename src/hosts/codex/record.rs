@@ -11,6 +11,8 @@ use crate::json::{Document, Node};
 use crate::lines::Line;
 use crate::text::as_name;
 
+/// How every record begins.
+pub(in crate::hosts) const RECORD_START: &str = "{\"timestamp\"";
 const LIMIT_KEY: &str = "fallback_token_limit_override";
 
 #[derive(Default, Deserialize)]
@@ -84,7 +86,7 @@ pub(super) fn parse<T: DeserializeOwned>(line: &Line<'_>) -> Result<T, BrokenLin
 
 /// After a crash, the next record is appended to half of the last. Both ends of that line look sound.
 pub(super) fn skip(line: &Line<'_>) -> Result<(), BrokenLine> {
-    static START: LazyLock<memmem::Finder<'_>> = LazyLock::new(|| memmem::Finder::new(b"{\"timestamp\""));
+    static START: LazyLock<memmem::Finder<'_>> = LazyLock::new(|| memmem::Finder::new(RECORD_START));
     if line.is_clipped || START.find(&line.text[1..]).is_none() {
         return Ok(());
     }
