@@ -121,7 +121,7 @@ impl Issue {
             Self::TurnsFailing => "An agent's latest three turns failed, and LoopX starts the next as usual.",
             Self::DamagedFile => "A file cannot be read as what it should be.",
             Self::UnsupportedFormat => {
-                "LoopX wrote a format that this ctxscope does not know, so it cannot be checked."
+                "LoopX or a host wrote a format that this ctxscope does not know, so it cannot be checked."
             }
             Self::HooksIncomplete => {
                 "A LoopX hook does not run, so a delta may build on a response that the model has lost."

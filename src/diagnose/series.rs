@@ -9,7 +9,6 @@ use super::{
     Cause, Code, Confidence, Evidence, Finding, Fix, Issue, Nature, Scope, Severity, Trigger, Why, cuts, machine,
 };
 use crate::hosts::Host;
-use crate::loopx::capture::ProblemKind;
 use crate::model::{Mode, Model, Problem, Response, Session, SessionTranscript, Step};
 use crate::text::counted;
 
@@ -217,14 +216,11 @@ impl<'a> ResponseSeries<'a> {
             });
         }
         if let Some(session) = self.session {
-            // What could not be read at all is a finding of the machine's.
-            let is_told = |problem: &&Problem| {
-                matches!(problem.kind, ProblemKind::Unreadable(_))
-                    && session.transcripts.iter().any(|it| it.path == problem.path)
-            };
+            // A transcript's problem is a finding of the machine's.
+            let is_told = |problem: &&Problem| session.all_transcripts().any(|it| it.path == problem.path);
             let others = session.problems().filter(|problem| !is_told(problem));
             found.extend(others.map(|problem| Finding::of_problem(problem, Severity::Info, self.scope())));
-            let gap = session.transcript().and_then(|transcript| gap_in(transcript));
+            let gap = session.transcript().filter(|it| it.content.missing_member.is_none()).and_then(|it| gap_in(it));
             found.extend(
                 gap.map(|gap| Finding::issue(Issue::DamagedFile, Severity::Info, gap, Fix::new("Nothing to do."))),
             );

@@ -249,6 +249,6 @@ impl Parser {
     }
 }
 
-/// A line that is not a whole record, or is too long to keep.
+/// A line that is not a whole record of a shape that we know, or is too long to keep.
 #[derive(Clone, Copy, Debug)]
 struct BrokenLine;

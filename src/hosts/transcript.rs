@@ -10,7 +10,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Host, SavedCopy};
+use super::{BrokenLine, Host, SavedCopy};
 use crate::digest::FileDigest;
 use crate::lines::Position;
 use crate::text::Name;
@@ -38,8 +38,16 @@ pub struct Transcript {
     pub marks: Vec<Mark>,
     pub occupancy: Option<Occupancy>,
     pub broken_lines: Vec<Position>,
+    /// The first of them that is a whole record, but lacks a member that we rely on. A later version may have renamed it.
+    pub missing_member: Option<MissingMember>,
     /// Something rests on today's output limit, so another limit may give another answer.
     pub uses_configured_limit: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MissingMember {
+    pub position: Position,
+    pub name: Name,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -215,6 +223,12 @@ impl Transcript {
 
     pub fn compactions(&self) -> impl Iterator<Item = &Mark> {
         self.marks.iter().filter(|mark| mark.kind == MarkKind::Compaction)
+    }
+
+    /// Gives up on the record at `position`, which has no member called `name`.
+    pub(super) fn lacks(&mut self, name: &str, position: Position) -> BrokenLine {
+        self.missing_member.get_or_insert_with(|| MissingMember { position, name: name.into() });
+        BrokenLine
     }
 
     /// Drops what stands before `record`, to bound the memory of a watcher that runs for months.

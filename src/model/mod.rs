@@ -101,7 +101,7 @@ impl Model {
     pub fn blind_spots(&self) -> impl Iterator<Item = &Problem> {
         let of_transcripts =
             self.all_sessions().flat_map(|it| it.all_transcripts()).filter_map(|it| it.problem.as_ref());
-        self.problems.iter().chain(of_transcripts).filter(|problem| matches!(problem.kind, ProblemKind::Unreadable(_)))
+        self.problems.iter().filter(|problem| matches!(problem.kind, ProblemKind::Unreadable(_))).chain(of_transcripts)
     }
 
     /// Every response, a session at a time.

@@ -169,6 +169,20 @@ fn a_broken_line_costs_only_itself_and_unknown_records_are_skipped() {
 }
 
 #[test]
+fn a_renamed_member_makes_a_transcript_unsupported_and_not_empty() {
+    let (sandbox, mut agent) = start();
+    agent.respond().unwrap();
+    let text = fs::read_to_string(agent.transcript.path()).unwrap();
+    assert_eq!(finding(&sandbox, "unsupported_format"), None);
+    for (old, member) in [("tool_use_id", "tool_use_id"), ("\"input", "input"), ("put_tokens", "input_tokens")] {
+        fs::write(agent.transcript.path(), text.replace(&format!("{old}\":"), &format!("{old}_v2\":"))).unwrap();
+        let problem = usage(&sandbox)["coverage"][0]["problem"].to_string();
+        assert!(problem.contains(&format!("has no `{member}`")), "{problem}");
+        assert_eq!(finding(&sandbox, "unsupported_format").unwrap()["severity"], "warning");
+    }
+}
+
+#[test]
 fn watch_sees_a_first_session_and_a_response_that_is_appended() {
     let (sandbox, mut agent) = start();
     let mut watch = Recorder::start(sandbox.command().args(["--home", "home"]));

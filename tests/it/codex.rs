@@ -180,6 +180,40 @@ fn broken_and_unfinished_lines_are_reported_and_cost_only_themselves() {
 }
 
 #[test]
+fn a_renamed_member_makes_a_rollout_unsupported_and_not_empty() {
+    for (member, line) in [("call_id", 6), ("arguments", 6), ("output", 7), ("input_tokens", 3)] {
+        let sandbox = Sandbox::new();
+        let renamed = lines(session()).replace(&format!("{member}\":"), "renamed\":");
+        let renamed = if member == "input_tokens" { renamed.replace("output_tokens", "other") } else { renamed };
+        sandbox.write(format!("home/{}", rollout_name("thread-one")), renamed);
+        let ask = |command| sandbox.run(["--home", "home", "--json", command]);
+
+        let problem = format!("has a format that this ctxscope does not know: line {line} has no `{member}`");
+        assert_eq!(ask("usage").json()["sessions"][0]["coverage"][0]["problem"], problem);
+        let findings = ask("doctor").json()["findings"].take();
+        let count = |code| findings.as_array().unwrap().iter().filter(|it| it["code"] == code).count();
+        assert_eq!((count("unsupported_format"), count("damaged_file")), (1, 0), "{findings}");
+        assert_ne!(ask("verify").code, 0);
+    }
+}
+
+#[test]
+fn a_record_appended_to_half_an_output_or_execution_is_a_broken_line() {
+    let in_order = |kind: &str, payload: &str| {
+        format!(r#"{{"timestamp":"2027-03-04T05:06:07Z","type":"{kind}","payload":{{{payload}"#)
+    };
+    let next = in_order("event_msg", r#""type":"task_started"}}"#);
+    for half in [
+        in_order("response_item", r#""type":"function_call_output","call_id":"other","output":"pla"#),
+        in_order("event_msg", r#""type":"item_completed","item":{"type":"CommandExecution","command":"should-run"#),
+    ] {
+        let [open, _] = call("c", GUARD, 0, "");
+        let usage = usage_of(format!("{}{half}{next}\n", lines([event("task_started"), open])));
+        assert_eq!(usage["coverage"][0]["first_broken_line"], 3, "{half}");
+    }
+}
+
+#[test]
 fn what_is_no_rollout_is_refused_by_name() {
     let sandbox = Sandbox::new();
     sandbox.write("notes.txt", "hello\n");

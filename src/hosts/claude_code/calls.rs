@@ -40,6 +40,16 @@ impl OpenCall {
     }
 }
 
+/// What `block` lacks, if it is a call or a result that cannot be read without it.
+pub fn missing_member(block: Field<'_>) -> Option<&'static str> {
+    let needed: &[&str] = match &*block.get("type").text()? {
+        "tool_use" => &["id", "name", "input"],
+        "tool_result" => &["tool_use_id"],
+        _ => &[],
+    };
+    needed.iter().copied().find(|member| block.get(member).0.is_none())
+}
+
 /// Notes what a call with `input` gave the model of the copy that it names: a result of `bytes`, in `record`.
 pub fn note_reading(copies: &mut [SavedCopy], input: &str, call_id: Option<&Name>, bytes: u64, record: &Record<'_>) {
     let is_named = |copy: &&mut SavedCopy| copy.recorded.rsplit('/').next().is_some_and(|name| input.contains(name));

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::calls::{OpenCall, note_reading};
+use super::calls::{OpenCall, missing_member, note_reading};
 use super::items::{pieces, text_of};
 use super::output::{self, Found};
 use super::record::{Field, Glance, Record, looks_whole, tokens};
@@ -74,7 +74,7 @@ impl Parser {
         let step = &mut Step { line, record, at, interest, transcript, items: Vec::new() };
         let mut outputs = Vec::new();
         match &*kind {
-            "user" => outputs = self.read_user(step),
+            "user" => outputs = self.read_user(step)?,
             "assistant" => self.read_response(step)?,
             "attachment" => self.read_attachment(step)?,
             "system" if record.subtype.is("compact_boundary") => self.compact(step),
@@ -106,16 +106,17 @@ impl Parser {
         }
     }
 
-    fn read_user(&mut self, step: &mut Step<'_>) -> Vec<ToolOutput> {
+    fn read_user(&mut self, step: &mut Step<'_>) -> Result<Vec<ToolOutput>, BrokenLine> {
         step.note_activity();
         let content = step.record.message.get("content");
+        step.check_blocks(content)?;
         let is_result = |(_, block): &(usize, Field<'_>)| block.get("type").is("tool_result");
         let results: Vec<_> = content.items().enumerate().filter(is_result).collect();
         if results.is_empty() && !step.record.is_summary {
             self.read_prompt(content, step);
         }
         self.list_pieces(step);
-        results.into_iter().filter_map(|(index, block)| self.read_result(index, block, step)).collect()
+        Ok(results.into_iter().filter_map(|(index, block)| self.read_result(index, block, step)).collect())
     }
 
     fn read_prompt(&mut self, content: Field<'_>, step: &mut Step<'_>) {
@@ -173,7 +174,10 @@ impl Parser {
             // The versions that do not record a request do not record the calls that they make on the side.
             step.transcript.omits_requests |= record.request.0.is_none();
             self.add_request(id, tokens, false, step);
+        } else if usage.0.is_some_and(|usage| usage.members().next().is_some()) {
+            return Err(step.transcript.lacks("input_tokens", step.line.position));
         }
+        step.check_blocks(content)?;
         self.open_calls(content, step);
         self.list_pieces(step);
         Ok(())
@@ -313,6 +317,13 @@ impl Step<'_> {
             transcript.parent = parent.map(|session_id| Parent { session_id, relation: Relation::SubAgent });
         }
         self.note_workspace();
+    }
+
+    fn check_blocks(&mut self, content: Field<'_>) -> Result<(), BrokenLine> {
+        match content.items().find_map(missing_member) {
+            Some(member) => Err(self.transcript.lacks(member, self.line.position)),
+            None => Ok(()),
+        }
     }
 
     fn note_workspace(&mut self) {

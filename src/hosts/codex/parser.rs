@@ -101,7 +101,7 @@ impl Parser {
             Kind::TurnAborted => self.end_turn(TurnEnd::Interrupted, step),
             Kind::SettingsApplied if self.is_between_turns => self.mark(MarkKind::Resume, step),
             Kind::Compacted => self.compact(step)?,
-            Kind::Usage => self.add_usage(parse(line)?, step),
+            Kind::Usage => self.add_usage(parse(line)?, step)?,
             Kind::TokenCount => self.add_running_total(parse(line)?, step),
             Kind::Item if interest.has_all_items => self.add_item(payload(&document(line)?), None, None, step),
             Kind::Call => self.open_call(step)?,
@@ -242,13 +242,16 @@ impl Parser {
         Ok(())
     }
 
-    fn add_usage(&mut self, record: UsageRecord, step: &mut Step<'_>) {
+    fn add_usage(&mut self, record: UsageRecord, step: &mut Step<'_>) -> Result<(), BrokenLine> {
         let threads = record.thread_id.as_deref().zip(step.transcript.session_id.as_deref());
         let is_own = threads.map_or(self.is_own(), |(theirs, ours)| theirs == ours);
         let (Some(usage), true) = (record.usage, is_own) else {
             self.reply_start = None;
-            return;
+            return Ok(());
         };
+        if !usage.has_counts() {
+            return Err(step.lacks("input_tokens"));
+        }
         if self.response_ids.is_empty() {
             self.response_ids.extend(step.transcript.requests.iter().filter_map(|request| request.id));
         }
@@ -257,6 +260,7 @@ impl Parser {
         if id.is_none_or(|id| self.response_ids.insert(id)) {
             self.add_request(id, usage.tokens(), Counted::Recorded, step);
         }
+        Ok(())
     }
 
     /// The running total counts only until the first record of a response.
@@ -298,11 +302,13 @@ impl Parser {
     fn open_call(&mut self, step: &mut Step<'_>) -> Result<(), BrokenLine> {
         let record = document(step.line)?;
         let call = payload(&record);
+        let [id, arguments, input] = call.pick(["call_id", "arguments", "input"]);
+        let id = id.and_then(Node::string).ok_or_else(|| step.lacks("call_id"))?;
+        arguments.or(input).ok_or_else(|| step.lacks("arguments"))?;
         if step.interest.has_all_items {
             self.add_item(call, None, None, step);
         }
-        let id = call.get("call_id").and_then(Node::string).unwrap_or_default().into_owned();
-        self.open.open(id, step.at, step.line.text);
+        self.open.open(id.into_owned(), step.at, step.line.text);
         Ok(())
     }
 
@@ -322,8 +328,8 @@ impl Parser {
             }
         }
         let record = document(step.line)?;
-        let output = payload(&record).get("output");
-        let output = output.map(|output| Output::of(output, limit, interest.has_all_items)).unwrap_or_default();
+        let output = payload(&record).get("output").ok_or_else(|| step.lacks("output"))?;
+        let output = Output::of(output, limit, interest.has_all_items);
         let (call_id, cut) = (as_name(&String::from_utf8_lossy(id)), output.cut().map(Box::new));
         if cut.is_some() || interest.has_all_items {
             let item = Item { cut, ..self.item(ItemKind::ToolOutput, output.sent_bytes, call_id.clone(), step) };
@@ -355,6 +361,12 @@ impl Parser {
         let tool_limit = interest.output_limit.unwrap_or(default);
         // Codex cuts its history at a fifth above the limit for tools.
         Limit { tokens: tool_limit.saturating_add(tool_limit / 5), is_assumed: true, cuts_direct_calls: is_old }
+    }
+}
+
+impl Step<'_> {
+    fn lacks(&mut self, member: &str) -> BrokenLine {
+        self.transcript.lacks(member, self.line.position)
     }
 }
 

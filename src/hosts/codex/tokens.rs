@@ -7,9 +7,9 @@ use crate::hosts::{Occupancy, Tokens};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Usage {
-    input_tokens: u64,
+    input_tokens: Option<u64>,
     cached_input_tokens: u64,
-    output_tokens: u64,
+    output_tokens: Option<u64>,
     reasoning_output_tokens: u64,
     total_tokens: u64,
 }
@@ -37,11 +37,15 @@ pub struct RunningTotal {
 }
 
 impl Usage {
+    pub fn has_counts(self) -> bool {
+        self.input_tokens.or(self.output_tokens).is_some()
+    }
+
     pub fn tokens(self) -> Tokens {
         Tokens {
-            input: self.input_tokens,
+            input: self.input_tokens.unwrap_or(0),
             cached_input: self.cached_input_tokens,
-            output: self.output_tokens,
+            output: self.output_tokens.unwrap_or(0),
             reasoning_output: self.reasoning_output_tokens,
         }
     }

@@ -24,7 +24,7 @@ pub enum ProblemKind {
     Invalid(String),
     #[error("does not hold {0}")]
     Foreign(&'static str),
-    /// It may well be sound: LoopX changes its formats often.
+    /// It may well be sound: LoopX and the hosts change their formats often.
     #[error("has a format that this ctxscope does not know: {0}")]
     Unsupported(Name),
     #[error("is not a directory")]

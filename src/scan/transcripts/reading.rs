@@ -133,6 +133,9 @@ impl Reading {
         if content.last_active.is_none() && !content.broken_lines.is_empty() {
             problem.get_or_insert_with(|| not_a_transcript(content.host));
         }
+        let unsupported = content.missing_member.as_ref().map(|member| {
+            ProblemKind::Unsupported(format!("line {} has no `{}`", member.position.line + 1, member.name).into())
+        });
         let session_id = match &content.parent {
             Some(parent) if file.thread != Thread::Main => &parent.session_id,
             _ => &file.session_id,
@@ -143,7 +146,7 @@ impl Reading {
             thread: file.thread,
             content,
             calls,
-            problem: problem.map(|problem| ProblemKind::from(problem).at(&path)),
+            problem: problem.map(ProblemKind::from).or(unsupported).map(|kind| kind.at(&path)),
             is_unfinished: progress.bookmark.is_unfinished,
             path,
         };
