@@ -1,11 +1,7 @@
 //! What is in the directories that hold captures and session directories.
 
-use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
-
-use rayon::prelude::*;
 
 use crate::fs;
 use crate::loopx::capture::{Problem, ProblemKind, Role, is_capture_name};
@@ -23,12 +19,6 @@ pub(super) struct Survey {
     pub sessions: Vec<Arc<Path>>,
     /// Directories that cannot be listed.
     pub problems: Vec<Problem>,
-    is_oldest_first: bool,
-}
-
-/// Asking the entry is quicker than asking its path, which the kernel would walk again.
-fn modified(entry: &DirEntry) -> Option<SystemTime> {
-    entry.metadata().ok()?.modified().ok()
 }
 
 /// The session in whose directory a capture lies.
@@ -38,26 +28,13 @@ pub(super) fn holder_of(capture: &Path) -> Option<SessionKey> {
 
 impl Survey {
     pub fn of(areas: &[Area]) -> Self {
-        Self::default().with_areas(areas)
-    }
-
-    /// The captures in a session's directory stay together, where that directory's age puts them.
-    pub fn oldest_first(areas: &[Area]) -> Self {
-        Self { is_oldest_first: true, ..Self::default() }.with_areas(areas)
-    }
-
-    fn with_areas(mut self, areas: &[Area]) -> Self {
-        let mut children = Vec::new();
+        let mut survey = Self::default();
         for area in areas {
-            children.extend(self.list(&area.path).into_iter().map(|entry| (entry, area)));
+            for entry in survey.list(&area.path) {
+                survey.add_child(area, entry.path(), entry.file_type().is_ok_and(|kind| kind.is_dir()), None);
+            }
         }
-        if self.is_oldest_first {
-            children.par_sort_by_cached_key(|(entry, _)| modified(entry));
-        }
-        for (entry, area) in children {
-            self.add_child(area, entry.path(), entry.file_type().is_ok_and(|kind| kind.is_dir()), None);
-        }
-        self
+        survey
     }
 
     /// Adds what a change at `path`, inside `area`, may have altered.
@@ -68,19 +45,11 @@ impl Survey {
         }
     }
 
-    fn list(&mut self, directory: &Path) -> Vec<DirEntry> {
+    fn list(&mut self, directory: &Path) -> Vec<std::fs::DirEntry> {
         fs::list::entries(directory).unwrap_or_else(|problem| {
             self.problems.push(ProblemKind::from(problem).at(directory));
             Vec::new()
         })
-    }
-
-    fn paths_in(&mut self, directory: &Path) -> Vec<PathBuf> {
-        let mut entries = self.list(directory);
-        if self.is_oldest_first {
-            entries.sort_by_cached_key(modified);
-        }
-        entries.iter().map(DirEntry::path).collect()
     }
 
     /// An area may itself be one capture, or one session's directory. Of a session, only `inner` is meant if given.
@@ -89,7 +58,7 @@ impl Survey {
         if name.parse::<crate::digest::FileDigest>().is_ok() {
             let inside = match inner {
                 Some(inner) => vec![path.join(inner)],
-                None if path.is_dir() && !path.is_symlink() => self.paths_in(&path),
+                None if path.is_dir() && !path.is_symlink() => self.list(&path).iter().map(|it| it.path()).collect(),
                 None => Vec::new(),
             };
             let is_capture = |path: &PathBuf| path.file_name().is_some_and(|it| is_capture_name(&it.to_string_lossy()));
@@ -110,7 +79,7 @@ impl Survey {
 
 /// The directories directly inside `root` that someone has pointed `--decision-output-root` at.
 pub(super) fn chosen_inside(root: &Path) -> Result<Vec<PathBuf>, fs::Problem> {
-    let is_capture = |entry: DirEntry| {
+    let is_capture = |entry: std::fs::DirEntry| {
         entry.file_name().to_string_lossy().starts_with("decision-")
             && entry.path().join(Role::Decision.file_name()).exists()
     };
@@ -127,7 +96,7 @@ pub(super) fn chosen_inside(root: &Path) -> Result<Vec<PathBuf>, fs::Problem> {
 }
 
 /// Lists a directory of LoopX's. A link in its place is not followed.
-pub(super) fn entries_unless_linked(directory: &Path) -> Result<Vec<DirEntry>, Problem> {
+pub(super) fn entries_unless_linked(directory: &Path) -> Result<Vec<std::fs::DirEntry>, Problem> {
     let entries = if directory.is_symlink() { Err(fs::Problem::Symlink) } else { fs::list::entries(directory) };
     entries.map_err(|problem| ProblemKind::from(problem).at(directory))
 }

@@ -53,7 +53,7 @@ use crate::model::{CaptureId, Facts, Join, Machine, Model, Problem, Progress, Se
 use crate::text::Name;
 
 /// The first picture of a large home holds this many captures or transcripts, and each next one eight times more.
-const FIRST_BATCH: usize = 128;
+const FIRST_BATCH: usize = 64;
 
 /// How far the time of a file may be from the times that are written in it.
 const CLOCK_MARGIN: SignedDuration = SignedDuration::from_hours(24);
@@ -157,14 +157,12 @@ impl Scanner {
 
     /// Like [`load`](Self::load), but shows the newest files first. `show` may give up on the rest.
     pub fn load_gradually(&mut self, mut show: impl FnMut(Arc<Model>) -> ControlFlow<()>) -> Option<Arc<Model>> {
-        let find_transcripts = || {
-            let mut names = self.transcripts.find(&self.machine.places);
-            self.transcripts.sort_by_age(&mut names);
-            names
-        };
-        let (mut survey, mut names) = rayon::join(|| Survey::oldest_first(&self.machine.areas), find_transcripts);
+        let (mut survey, mut names) =
+            rayon::join(|| Survey::of(&self.machine.areas), || self.transcripts.find(&self.machine.places));
         let (total, mut batch) = (survey.captures.len() + names.len(), FIRST_BATCH);
         if total > batch {
+            survey.captures.par_sort_by_cached_key(|(id, _)| modified(id));
+            self.transcripts.sort_by_age(&mut names);
             self.read_sessions(survey.sessions.clone());
         }
         while survey.captures.len() + names.len() > batch {

@@ -158,7 +158,7 @@ fn a_refresh_shares_the_rows_it_did_not_touch() {
     let before = scanner.load_gradually(show).unwrap();
     assert_eq!(
         (pictures, before.responses().filter(|row| diagnose::why(&before.step(row)).is_some()).count()),
-        (vec![128], 140)
+        (vec![64], 140)
     );
 
     let update = scanner.refresh([thread.delta(), thread.session.directory(), thread.transcript().to_owned()]);
