@@ -9,7 +9,7 @@ use super::{
     Cause, Code, Confidence, Evidence, Finding, Fix, Issue, Nature, Scope, Severity, Trigger, Why, cuts, machine,
 };
 use crate::hosts::Host;
-use crate::model::{Mode, Model, Problem, Response, Session, SessionTranscript, Step};
+use crate::model::{Mode, Model, Response, Session, SessionTranscript, Step};
 use crate::text::counted;
 
 /// A response this young may be half written.
@@ -216,10 +216,9 @@ impl<'a> ResponseSeries<'a> {
             });
         }
         if let Some(session) = self.session {
-            // A transcript's problem is a finding of the machine's.
-            let is_told = |problem: &&Problem| session.all_transcripts().any(|it| it.path == problem.path);
-            let others = session.problems().filter(|problem| !is_told(problem));
-            found.extend(others.map(|problem| Finding::of_problem(problem, Severity::Info, self.scope())));
+            // A transcript's problem is a finding of the machine's, which leaves the journal's.
+            let of_journal = session.directory.as_ref().and_then(|directory| directory.problem.as_ref());
+            found.extend(of_journal.map(|problem| Finding::of_problem(problem, Severity::Info, self.scope())));
             let gap = session.transcript().filter(|it| it.content.missing_member.is_none()).and_then(|it| gap_in(it));
             found.extend(
                 gap.map(|gap| Finding::issue(Issue::DamagedFile, Severity::Info, gap, Fix::new("Nothing to do."))),
