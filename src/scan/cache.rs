@@ -20,7 +20,7 @@ use crate::history::file::{self, Error};
 use crate::loopx::root::Places;
 
 /// Raise it when a cached type, or the way that one is read from files, changes.
-const FORMAT: u32 = 10;
+const FORMAT: u32 = 11;
 const SIZE_LIMIT: u64 = 512 << 20;
 /// Rows are written once they weigh this much together.
 const BATCH_BYTES: usize = 2 << 20;

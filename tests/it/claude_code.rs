@@ -174,8 +174,8 @@ fn a_renamed_member_makes_a_transcript_unsupported_and_not_empty() {
     agent.respond().unwrap();
     let text = fs::read_to_string(agent.transcript.path()).unwrap();
     assert_eq!(finding(&sandbox, "unsupported_format"), None);
-    for (old, member) in [("tool_use_id", "tool_use_id"), ("\"input", "input"), ("put_tokens", "input_tokens")] {
-        fs::write(agent.transcript.path(), text.replace(&format!("{old}\":"), &format!("{old}_v2\":"))).unwrap();
+    for member in ["tool_use_id", "input", "input_tokens", "output_tokens"] {
+        fs::write(agent.transcript.path(), text.replace(&format!("\"{member}\":"), "\"renamed\":")).unwrap();
         let problem = usage(&sandbox)["coverage"][0]["problem"].to_string();
         assert!(problem.contains(&format!("has no `{member}`")), "{problem}");
         assert_eq!(finding(&sandbox, "unsupported_format").unwrap()["severity"], "warning");

@@ -181,10 +181,9 @@ fn broken_and_unfinished_lines_are_reported_and_cost_only_themselves() {
 
 #[test]
 fn a_renamed_member_makes_a_rollout_unsupported_and_not_empty() {
-    for (member, line) in [("call_id", 6), ("arguments", 6), ("output", 7), ("input_tokens", 3)] {
+    for (member, line) in [("call_id", 6), ("arguments", 6), ("output", 7), ("input_tokens", 3), ("output_tokens", 3)] {
         let sandbox = Sandbox::new();
-        let renamed = lines(session()).replace(&format!("{member}\":"), "renamed\":");
-        let renamed = if member == "input_tokens" { renamed.replace("output_tokens", "other") } else { renamed };
+        let renamed = lines(session()).replace(&format!("\"{member}\":"), "\"renamed\":");
         sandbox.write(format!("home/{}", rollout_name("thread-one")), renamed);
         let ask = |command| sandbox.run(["--home", "home", "--json", command]);
 

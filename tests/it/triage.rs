@@ -214,7 +214,7 @@ fn a_named_session_needs_no_transcript_from_before_it_began() {
     let script = Script::new();
     let (old, mut new) = (script.thread("s-old"), script.thread("s-new"));
     new.inline();
-    new.record("token_usage_record", json!({"usage": {"input_tokens": 7}}));
+    new.record("token_usage_record", json!({"usage": {"input_tokens": 7, "output_tokens": 1}}));
     std::fs::File::open(old.transcript()).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     let usage = script.run(&["usage", "new", "--json"]).json();
     assert_eq!(usage["sessions"][0]["tokens"]["input"], 7);

@@ -142,7 +142,7 @@ impl Parser {
         let record = step.record;
         let [id, model, content, stop_reason, usage] =
             record.message.pick(["id", "model", "content", "stop_reason", "usage"]);
-        let (id, tokens) = (id.text().map(|id| hash_id(&id)), tokens(usage)?);
+        let (id, tokens) = (id.text().map(|id| hash_id(&id)), step.tokens(usage)?);
         if std::mem::replace(&mut self.response_id, id) != id {
             self.open.clear();
         }
@@ -174,8 +174,6 @@ impl Parser {
             // The versions that do not record a request do not record the calls that they make on the side.
             step.transcript.omits_requests |= record.request.0.is_none();
             self.add_request(id, tokens, false, step);
-        } else if usage.0.is_some_and(|usage| usage.members().next().is_some()) {
-            return Err(step.transcript.lacks("input_tokens", step.line.position));
         }
         step.check_blocks(content)?;
         self.open_calls(content, step);
@@ -208,7 +206,7 @@ impl Parser {
         let [kind, source, answer, content] = step.record.attachment.pick(["type", "source", "came", "content"]);
         if kind.is("model_call") {
             step.note_activity();
-            if let Some(tokens) = tokens(answer.get("usage"))? {
+            if let Some(tokens) = step.tokens(answer.get("usage"))? {
                 let id = answer.get("requestId").text().map(|id| hash_id(&id));
                 self.add_request(id, tokens, source.is("compact"), step);
             }
@@ -317,6 +315,16 @@ impl Step<'_> {
             transcript.parent = parent.map(|session_id| Parent { session_id, relation: Relation::SubAgent });
         }
         self.note_workspace();
+    }
+
+    /// A `usage` that says anything must have both counts, or the missing one would pass for zero.
+    fn tokens(&mut self, usage: Field<'_>) -> Result<Option<Tokens>, BrokenLine> {
+        let counted = tokens(usage)?;
+        let says_anything = usage.0.is_some_and(|usage| usage.members().next().is_some());
+        match ["input_tokens", "output_tokens"].into_iter().find(|count| usage.get(count).0.is_none()) {
+            Some(count) if says_anything => Err(self.transcript.lacks(count, self.line.position)),
+            _ => Ok(counted),
+        }
     }
 
     fn check_blocks(&mut self, content: Field<'_>) -> Result<(), BrokenLine> {

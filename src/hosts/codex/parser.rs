@@ -249,8 +249,8 @@ impl Parser {
             self.reply_start = None;
             return Ok(());
         };
-        if !usage.has_counts() {
-            return Err(step.lacks("input_tokens"));
+        if let Some(count) = usage.missing_count() {
+            return Err(step.lacks(count));
         }
         if self.response_ids.is_empty() {
             self.response_ids.extend(step.transcript.requests.iter().filter_map(|request| request.id));

@@ -37,8 +37,12 @@ pub struct RunningTotal {
 }
 
 impl Usage {
-    pub fn has_counts(self) -> bool {
-        self.input_tokens.or(self.output_tokens).is_some()
+    pub fn missing_count(self) -> Option<&'static str> {
+        match (self.input_tokens, self.output_tokens) {
+            (None, _) => Some("input_tokens"),
+            (_, None) => Some("output_tokens"),
+            _ => None,
+        }
     }
 
     pub fn tokens(self) -> Tokens {
